@@ -1,0 +1,1 @@
+"""The loop, its limits, its context and its prompt."""

@@ -1,0 +1,1 @@
+"""What every front calls: sessions, questions, review, apply and revert."""

@@ -1,0 +1,1 @@
+"""A session's pending changes, and how they lie over the workspace."""

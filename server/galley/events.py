@@ -1,0 +1,344 @@
+"""The closed set of events. Fronts, the session log, replay and the tests all consume these.
+
+On the wire an event is a JSON object with camelCase keys and a snake_case `type`.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal, Self
+
+from msgspec import Struct
+
+from galley.changes import Change, File, FileUpdate
+from galley.settings import Mode
+
+Block = dict[str, Any]
+"""A content block of the Messages API. It is kept as it came, since thinking must go back verbatim."""
+
+Outcome = Literal["done", "limit", "stuck", "cancelled", "failed"]
+
+
+class Data(Struct, kw_only=True, rename="camel"):
+    """Plain data that may cross the wire."""
+
+
+class Usage(Data, kw_only=True):
+    input_tokens: int = 0
+    """Only those neither read from the cache nor written to it."""
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost: float | None = 0.0
+    """Dollars; None where the price is unknown."""
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.output_tokens
+
+    def __add__(self, other: Self) -> "Usage":
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cache_read_tokens=self.cache_read_tokens + other.cache_read_tokens,
+            cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
+            cost=None if self.cost is None or other.cost is None else self.cost + other.cost,
+        )
+
+
+class PlanStep(Data, kw_only=True):
+    text: str
+    status: Literal["pending", "active", "done"]
+
+
+class Problem(Data, kw_only=True):
+    """A diagnostic. `path` is as shown to the user, and `line` counts from 1."""
+
+    path: str
+    line: int
+    message: str
+    severity: Literal["error", "warning", "information", "hint"] = "error"
+    source: str = ""
+
+
+def _type_name(class_name: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", class_name).lower()
+
+
+class Event(Data, kw_only=True, tag_field="type", tag=_type_name):
+    """The session fills in `session`, `run` and `time` when the event is emitted."""
+
+    logged: ClassVar[bool] = True
+    shown: ClassVar[bool] = True
+    """Whether fronts get it. The others exist to rebuild the session from its log."""
+
+    session: str = ""
+    run: str = ""
+    time: float = 0.0
+    helper: str = ""
+    """The id of the `delegate` call that this event is part of."""
+
+
+Emit = Callable[[Event], None]
+
+
+class RunStarted(Event, kw_only=True):
+    task: str
+    mode: Mode
+    model: str
+
+
+class Steered(Event, kw_only=True):
+    """The user sent a message during the run."""
+
+    text: str
+
+
+class RunFinished(Event, kw_only=True):
+    outcome: Outcome
+    summary: str = ""
+    """The model's closing words."""
+    reason: str = ""
+    """Why it ended, unless it is done."""
+    steps: int = 0
+    usage: Usage
+
+
+class HistoryStarted(Event, kw_only=True):
+    """A fresh history. Its system prompt and tools never change, since thinking is bound to them."""
+
+    shown = False
+    system: str
+    tools: list[Block]
+
+
+class MessageAdded(Event, kw_only=True):
+    """Something other than a tool result that the model is told."""
+
+    shown = False
+    content: list[Block]
+    kind: Literal["task", "rules", "note", "summary"]
+
+
+class Compacted(Event, kw_only=True):
+    tokens_before: int
+    tokens_after: int
+    usage: Usage
+    """What the summary cost."""
+
+
+class Rewound(Event, kw_only=True):
+    """The conversation and the draft are as they were before run `to` started."""
+
+    to: str
+
+
+class RequestStarted(Event, kw_only=True):
+    step: int
+    model: str
+
+
+class TextDelta(Event, kw_only=True):
+    logged = False
+    text: str
+    thinking: bool = False
+
+
+class ReplyFinished(Event, kw_only=True):
+    content: list[Block]
+    stop_reason: str
+    model: str
+    usage: Usage
+    total: Usage
+    """The run's usage so far."""
+    seconds: float
+    first_token_seconds: float
+
+
+class ReplyDropped(Event, kw_only=True):
+    """The reply ended badly. Its text and its tool calls are void, and the draft is as it was before it."""
+
+    reason: str
+    usage: Usage
+    seconds: float
+    retry_in: float | None = None
+
+
+class ToolStarted(Event, kw_only=True):
+    id: str
+    name: str
+    input: dict[str, Any]
+    title: str
+    """One line for a person, such as `Read src/app.py`."""
+
+
+class ToolOutput(Event, kw_only=True):
+    """Live output of a tool call or a check."""
+
+    logged = False
+    id: str
+    text: str
+
+
+class ToolFinished(Event, kw_only=True):
+    id: str
+    name: str
+    output: str
+    is_error: bool
+    seconds: float
+    images: list[Block] = []
+
+
+class Question(Event, kw_only=True):
+    id: str
+    text: str
+    options: list[str]
+    kind: Literal["approval", "plan", "ask", "review"]
+    """An approval takes only its options. The others take free text too."""
+
+
+class QuestionAnswered(Event, kw_only=True):
+    id: str
+    answer: str | None
+    """None if nobody could answer, or the run ended first."""
+
+
+class PlanUpdated(Event, kw_only=True):
+    steps: list[PlanStep]
+
+
+class Remembered(Event, kw_only=True):
+    key: str
+    value: str
+
+
+class Notice(Event, kw_only=True):
+    text: str
+    level: Literal["info", "warning", "error"] = "info"
+
+
+class FileSeen(Event, kw_only=True):
+    """The workspace's content of a file that a tool used. `read` says that the model was shown it."""
+
+    shown = False
+    path: str
+    file: File | None
+    read: bool
+
+
+class DraftChanged(Event, kw_only=True):
+    """The draft's new entries, by absolute path. None removes one."""
+
+    shown = False
+    revision: int
+    changes: dict[str, Change | None]
+
+
+class ProposalChanged(Event, kw_only=True):
+    """Asking for the proposal may now give another answer."""
+
+    logged = False
+    revision: int
+
+
+class CheckStarted(Event, kw_only=True):
+    id: str
+    command: str
+
+
+class CheckFinished(Event, kw_only=True):
+    """A command's result, with the content it ran on."""
+
+    id: str
+    command: str
+    cwd: str = "."
+    exit_code: int | None
+    """None if it was denied, timed out or could not start; `output` then says which."""
+    output: str
+    configured: bool
+    """False for a command that the agent ran by itself."""
+    started: float
+    content: dict[str, str]
+    """The digest of each path that differed from the disk; empty for a deleted one."""
+    hunks: list[str] | None = None
+    """The hunks that it was limited to."""
+    fails_without_draft: bool | None = None
+
+
+class IgnoredWritten(Event, kw_only=True):
+    """A command wrote to ignored paths, which are never proposed."""
+
+    command: str
+    paths: list[str]
+
+
+class ProblemsFound(Event, kw_only=True):
+    """All the errors that the draft introduces, as far as language servers have told."""
+
+    problems: list[Problem]
+
+
+class ApplyStarted(Event, kw_only=True):
+    """The intent, recorded before any file changes, so that a crash or a retry applies nothing twice."""
+
+    shown = False
+    id: str
+    updates: list[FileUpdate]
+    reverts: str = ""
+    """The id of the apply that this one takes back."""
+
+
+class Applied(Event, kw_only=True):
+    """These files of apply `id` have shown their hunks. More may follow. Paths are absolute."""
+
+    id: str
+    paths: list[str]
+    hunks: list[str]
+
+
+class Reverted(Event, kw_only=True):
+    id: str
+    paths: list[str]
+
+
+class Discarded(Event, kw_only=True):
+    paths: list[str]
+    hunks: list[str]
+    reason: str = ""
+
+
+AnyEvent = (
+    RunStarted
+    | Steered
+    | RunFinished
+    | HistoryStarted
+    | MessageAdded
+    | Compacted
+    | Rewound
+    | RequestStarted
+    | TextDelta
+    | ReplyFinished
+    | ReplyDropped
+    | ToolStarted
+    | ToolOutput
+    | ToolFinished
+    | Question
+    | QuestionAnswered
+    | PlanUpdated
+    | Remembered
+    | Notice
+    | FileSeen
+    | DraftChanged
+    | ProposalChanged
+    | CheckStarted
+    | CheckFinished
+    | IgnoredWritten
+    | ProblemsFound
+    | ApplyStarted
+    | Applied
+    | Reverted
+    | Discarded
+)

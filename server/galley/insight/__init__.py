@@ -1,0 +1,1 @@
+"""Replay, statistics, evals and OpenTelemetry, all from session logs."""

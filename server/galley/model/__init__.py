@@ -1,0 +1,1 @@
+"""The Anthropic API. Nothing else imports its SDK."""

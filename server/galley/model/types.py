@@ -1,0 +1,78 @@
+"""What the agent knows of a model. Importing this does not import the SDK."""
+
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, TypedDict
+
+from galley.errors import GalleyError
+from galley.events import Block, Usage
+
+
+class Message(TypedDict):
+    role: Literal["user", "assistant"]
+    content: list[Block]
+
+
+@dataclass(frozen=True)
+class Request:
+    """A message is never changed once it is in a request: a longer one is a new object."""
+
+    model: str
+    system: str
+    tools: Sequence[Block]
+    messages: Sequence[Message]
+    allow_tools: bool = True
+
+
+@dataclass(frozen=True)
+class Delta:
+    text: str
+    thinking: bool = False
+
+
+@dataclass(frozen=True)
+class Call:
+    """A tool call whose input is complete JSON. The reply that holds it may still end badly."""
+
+    id: str
+    name: str
+    input: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A reply that reached `message_stop`, for whatever reason. `content` can be sent back as it is."""
+
+    content: list[Block]
+    stop_reason: str
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class Limits:
+    context_window: int
+    max_output: int
+
+
+@dataclass
+class ModelError(GalleyError):
+    """`passing` is worth another try, `overflow` needs a shorter history, and `final` needs the user."""
+
+    message: str
+    kind: Literal["passing", "overflow", "final"]
+    retry_after: float | None = None
+    usage: Usage = field(default_factory=Usage)
+    """What the broken reply is known to have cost."""
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class Model(Protocol):
+    def stream(self, request: Request) -> AsyncGenerator[Delta | Call | Reply, None]:
+        """One attempt. It ends with a Reply or raises ModelError; retrying is the caller's job."""
+
+    def limits(self, model: str) -> Limits:
+        """The best that is known now, without waiting."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Commands on a snapshot of the draft."""

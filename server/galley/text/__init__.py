@@ -1,0 +1,1 @@
+"""Pure functions on text: lines, positions, matching, diff and merge."""

@@ -1,0 +1,33 @@
+"""Lines as LSP counts them: they end at LF, CRLF or CR, and nowhere else."""
+
+import io
+from collections.abc import Sequence
+from functools import lru_cache
+
+BOM = "\ufeff"
+
+
+@lru_cache(maxsize=32)
+def split_lines(text: str) -> tuple[str, ...]:
+    """The lines with their endings. `str.splitlines` would also split at a form feed or U+2028."""
+    return tuple(io.StringIO(text, newline="").readlines())
+
+
+def ending_of(line: str) -> str:
+    return line[len(line.rstrip("\r\n")) :]
+
+
+def ending_near(lines: Sequence[str], index: int) -> str:
+    """The ending for a new line at `index`: that of the line there, or else of one before it."""
+    for line in reversed(lines[max(0, min(index, len(lines) - 1) - 1) : index + 1]):
+        if ending := ending_of(line):
+            return ending
+    return "\n"
+
+
+def bare_lines(lines: Sequence[str]) -> list[str]:
+    """The lines without endings or a BOM, on which an editor's buffer and its file may differ."""
+    bare = [line.rstrip("\r\n") for line in lines]
+    if bare:
+        bare[0] = bare[0].removeprefix(BOM)
+    return bare

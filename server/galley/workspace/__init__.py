@@ -1,0 +1,1 @@
+"""The folders that the editor opened: open buffers over the disk."""
