@@ -54,7 +54,9 @@ class File:
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(b"%o:" % self.git_mode + self.text.encode("utf-8", "surrogatepass")).hexdigest()[:24]
+        return hashlib.sha256(
+            b"%o:" % self.git_mode + self.text.encode("utf-8", "surrogatepass")
+        ).hexdigest()[:24]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, File) and self.git_mode == other.git_mode and self.text == other.text

@@ -41,24 +41,33 @@ class LanguageServer(Table, frozen=True, kw_only=True):
 
 
 class Settings(Table, frozen=True, kw_only=True):
-    model: Annotated[str, Meta(min_length=1, description="The model that does the work.")] = "claude-sonnet-5-6"
+    model: Annotated[str, Meta(min_length=1, description="The model that does the work.")] = (
+        "claude-sonnet-5-6"
+    )
     small_model: Annotated[str, Meta(min_length=1, description="The model behind `delegate`.")] = (
         "claude-haiku-5-5"
     )
     provider: Annotated[
         Literal["anthropic", "bedrock", "vertex", "foundry"],
-        Meta(description="Which of the SDK's clients to use. Credentials and the address are left to the SDK."),
+        Meta(
+            description="Which of the SDK's clients to use. Credentials and the address are left to the SDK."
+        ),
     ] = "anthropic"
     effort: Annotated[
         Literal["low", "medium", "high", "max"] | None,
         Meta(description="How hard a model with adaptive thinking works. By default the API decides."),
     ] = None
     mode: Annotated[
-        Mode, Meta(description="`edit` changes the draft, `plan` first asks to approve a plan, `ask` only answers.")
+        Mode,
+        Meta(
+            description="`edit` changes the draft, `plan` first asks to approve a plan, `ask` only answers."
+        ),
     ] = "edit"
     max_steps: Annotated[int, Meta(gt=0, description="Model replies in one run.")] = 100
     max_cost: Annotated[float, Meta(gt=0, description="Dollars in one run.")] = 5.0
-    max_tokens: Annotated[int, Meta(gt=0, description="Tokens in one run, cached ones included.")] = 20_000_000
+    max_tokens: Annotated[int, Meta(gt=0, description="Tokens in one run, cached ones included.")] = (
+        20_000_000
+    )
     max_minutes: Annotated[
         float, Meta(gt=0, description="Minutes in one run. Waiting for you is not counted.")
     ] = 60.0
@@ -81,7 +90,9 @@ class Settings(Table, frozen=True, kw_only=True):
     ] = ()
     expose: Annotated[
         tuple[str, ...],
-        Meta(description="Secret files and variables that commands may use. Their values are blanked in output."),
+        Meta(
+            description="Secret files and variables that commands may use. Their values are blanked in output."
+        ),
     ] = ()
     allow_commands: Annotated[
         tuple[str, ...], Meta(description="Command prefixes that need no question on the `copy` back end.")

@@ -1,0 +1,38 @@
+"""The draft: an immutable value, so that keeping an old one is a checkpoint."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from galley.changes import Change
+
+
+@dataclass(frozen=True)
+class Draft:
+    changes: Mapping[str, Change] = field(default_factory=dict)
+    """By the path whose content is the base, so a renamed file is under its old path."""
+
+    @cached_property
+    def sources(self) -> dict[str, str]:
+        """The old path of each renamed file, by its new one."""
+        return {
+            change.hunks[0].to: path
+            for path, change in self.changes.items()
+            if change.hunks[0].kind == "rename"
+        }
+
+    def updated(self, changes: Mapping[str, Change | None]) -> "Draft":
+        merged = dict(self.changes)
+        for path, change in changes.items():
+            if change and change.hunks:
+                merged[path] = change
+            else:
+                merged.pop(path, None)
+        return Draft(merged)
+
+    def since(self, older: "Draft") -> dict[str, Change | None]:
+        """What `older.updated` needs to become this draft."""
+        removed: dict[str, Change | None] = {path: None for path in older.changes if path not in self.changes}
+        return removed | {
+            path: change for path, change in self.changes.items() if older.changes.get(path) is not change
+        }

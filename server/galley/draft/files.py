@@ -1,0 +1,128 @@
+"""A session's hold on its draft: the tools' way to files, with commit and rollback."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+
+from galley.changes import Change, File
+from galley.draft.draft import Draft
+from galley.draft.rebase import rebase
+from galley.draft.view import Basis, View
+from galley.errors import GalleyError
+from galley.events import DraftChanged, Emit, Event, FileSeen
+from galley.workspace.disk import MAX_FILE_BYTES
+from galley.workspace.workspace import Workspace
+
+MAX_DRAFT_FILES = 10_000
+
+
+class DraftFiles:
+    """Tools start while their reply still streams, so they change a working draft that only they see.
+
+    The committed draft is what the log holds and the user reviews. It changes only through `observe`.
+    """
+
+    def __init__(self, workspace: Workspace, emit: Emit) -> None:
+        self.workspace = workspace
+        self.committed = self._working = Draft()
+        self.revision = 0
+        self.seen: dict[str, File | None] = {}
+        """The workspace's content of each file when the model last read it."""
+        self._emit = emit
+        self._logged: dict[str, File | None] = {}
+        self._sightings: dict[str, FileSeen] = {}
+
+    @property
+    def view(self) -> View:
+        return View(self.workspace, self._working)
+
+    @property
+    def committed_view(self) -> View:
+        return View(self.workspace, self.committed)
+
+    def read(self, path: str, *, shown: bool = False) -> File | None:
+        """`shown` says that the model gets to see the text."""
+        entry = self.view.entry_at(path)
+        earlier = self._sightings.get(entry.path)
+        if shown or not (earlier and earlier.read):
+            self._sightings[entry.path] = FileSeen(path=entry.path, file=entry.rebased.current, read=shown)
+        return entry.rebased.merged if entry.destination == path else None
+
+    def last_seen(self, path: str) -> Basis | None:
+        """The file as the model last read it, with its own edits since; None if it has not."""
+        entry = self.view.entry_at(path)
+        sighting = self._sightings.get(entry.path)
+        if sighting and sighting.read:
+            then = sighting.file
+        elif entry.path in self.seen:
+            then = self.seen[entry.path]
+        elif entry.rebased.current is None:
+            then = None
+        else:
+            return None
+        return Basis(then, rebase(entry.rebased.stored, then).merged if entry.rebased.stored else then)
+
+    def write(self, path: str, file: File | None, *, origin: str = "", since: Basis | None = None) -> None:
+        if file and len(file.text) > MAX_FILE_BYTES:
+            raise GalleyError(f"That is over the limit of {MAX_FILE_BYTES >> 20} MB for one file.")
+        if file:
+            self._check_folders(path)
+        self._change(self.view.write(path, file, origin, since))
+
+    def move(self, path: str, to: str, *, origin: str = "") -> None:
+        self._check_folders(to)
+        self._change(self.view.move(path, to, origin))
+
+    def checkpoint(self) -> Callable[[], None]:
+        """A function that takes back every write from here on. Nothing may be awaited in between."""
+        draft = self._working
+        return lambda: setattr(self, "_working", draft)
+
+    def commit(self) -> None:
+        sightings, self._sightings = self._sightings, {}
+        for path, sighting in sightings.items():
+            known = self.seen if sighting.read else self._logged
+            if path not in known or known[path] != sighting.file:
+                self._emit(sighting)
+        if self._working is not self.committed and (changes := self._working.since(self.committed)):
+            self._emit(DraftChanged(revision=self.revision + 1, changes=changes))
+        self._working = self.committed
+
+    def rollback(self) -> None:
+        self._working = self.committed
+        self._sightings = {}
+
+    def amend(self, decide: Callable[[View], Mapping[str, Change | None]]) -> None:
+        """Carry out the user's decision. It holds whether or not the step under way is rolled back."""
+        working = None if self._working is self.committed else self._working.updated(decide(self.view))
+        if changes := decide(self.committed_view):
+            self._emit(DraftChanged(revision=self.revision, changes=dict(changes)))
+        self._working = working or self.committed
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, DraftChanged):
+            settled = self._working is self.committed
+            self.committed, self.revision = self.committed.updated(event.changes), event.revision
+            if settled:
+                self._working = self.committed
+        elif isinstance(event, FileSeen):
+            self._logged[event.path] = event.file
+            if event.read:
+                self.seen.pop(event.path, None)
+                self.seen[event.path] = event.file
+
+    def _change(self, changes: Mapping[str, Change | None]) -> None:
+        draft = self._working.updated(changes)
+        if len(draft.changes) > MAX_DRAFT_FILES:
+            raise GalleyError(f"A draft holds at most {MAX_DRAFT_FILES:,} files. Have these reviewed first.")
+        self._working = draft
+
+    def _check_folders(self, path: str) -> None:
+        for folder in self._folders_above(path):
+            if self.view.read(folder):
+                name = self.workspace.policy.display(folder)
+                raise GalleyError(f"{name} is a file or a link, not a folder. Use another path.")
+
+    def _folders_above(self, path: str) -> Iterable[str]:
+        root = self.workspace.policy.root_of(path) or path
+        while len(path := os.path.dirname(path)) > len(root):
+            yield path

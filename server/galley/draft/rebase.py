@@ -1,0 +1,127 @@
+"""One file's change, seen against the file as it is now. The stored change is not altered by looking."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from msgspec.structs import replace
+
+from galley.changes import Change, File, Hunk
+from galley.draft.hunks import hunks_between, identified, in_order, with_hunks
+from galley.text.diff import Splice, growth, splice
+from galley.text.lines import split_lines
+from galley.text.merge import merge, overlap
+from galley.workspace.workspace import alike
+
+
+@dataclass(frozen=True)
+class Rebased:
+    """Hunks on `current`. Each method that returns a Change gives what the draft should hold instead."""
+
+    current: File | None
+    hunks: tuple[Hunk, ...] = ()
+    stored: Change | None = None
+
+    @cached_property
+    def merged(self) -> File | None:
+        """What tools see: at a conflict, the user's text stands."""
+        return with_hunks(self.current, [hunk for hunk in self.hunks if not hunk.conflict])
+
+    @property
+    def moved_to(self) -> str:
+        first = self.hunks[0] if self.hunks else None
+        return first.to if first and not first.conflict else ""
+
+    def revised(self, label: str, target: File | None, origin: str) -> Change:
+        """The change that gives `target`. A conflict stays unless the new text touches its lines."""
+        fresh = identified(label, self.current, hunks_between(self.current, target), self.hunks, origin)
+        if target is None:
+            return Change(self.current, tuple(fresh))
+        kept = [hunk for hunk in self.hunks if hunk.kind == "rename" and self.current]
+        if all(hunk.kind != "file" for hunk in fresh):
+            edits = [hunk for hunk in fresh if hunk.kind == "lines"]
+            conflicts = [hunk for hunk in self.hunks if hunk.conflict and hunk.kind == "lines"]
+            kept += [hunk for hunk in conflicts if not any(overlap(hunk, edit) for edit in edits)]
+        return self.holding([*kept, *fresh])
+
+    def without(self, ids: Collection[str]) -> Change:
+        return self.holding(hunk for hunk in self.hunks if hunk.id not in ids)
+
+    def overruling(self, conflict_id: str) -> Change:
+        """The change in which the draft's side of a conflict is an ordinary hunk."""
+        return self.holding(
+            replace(hunk, conflict=False, was=()) if hunk.id == conflict_id else hunk for hunk in self.hunks
+        )
+
+    def after(self, ids: Collection[str]) -> "Rebased":
+        """The other hunks, on the content that the hunks `ids` give."""
+        remaining, shift = [], 0
+        for hunk in self.hunks:
+            if hunk.id not in ids:
+                remaining.append(_shifted(hunk, shift))
+            elif hunk.kind == "lines":
+                shift += growth(hunk)
+        applied = with_hunks(self.current, [hunk for hunk in self.hunks if hunk.id in ids])
+        return Rebased(applied, tuple(remaining), self.stored)
+
+    def holding(self, hunks: Iterable[Hunk]) -> Change:
+        """Hunks on `current` as a change. A conflict keeps its old base, and so ends if the user undoes it."""
+        ordered = in_order(hunks)
+        if self.stored and any(hunk.conflict and hunk.kind == "file" for hunk in ordered):
+            return self.stored
+        stored, restored, shift = [], [], 0
+        for hunk in ordered:
+            moved = _shifted(hunk, shift)
+            if hunk.conflict and hunk.kind == "lines":
+                restored.append(Splice(hunk.start, hunk.end, hunk.was))
+                shift += growth(restored[-1])
+                moved = replace(moved, end=moved.start + len(hunk.was))
+            stored.append(replace(moved, conflict=False, was=()) if hunk.conflict else moved)
+        base = self.current
+        if base and restored:
+            base = File("".join(splice(split_lines(base.text), restored)), base.mode)
+        return Change(base, tuple(stored))
+
+
+@lru_cache(maxsize=512)
+def rebase(change: Change, current: File | None, destination_taken: bool = False) -> Rebased:
+    renames = [replace(hunk, conflict=destination_taken) for hunk in change.hunks if hunk.kind == "rename"]
+    content = change.hunks[len(renames) :]
+    if current == change.base:
+        return Rebased(current, (*renames, *content), change)
+    if current is None:
+        # Where the user removed the file, the draft's side of the conflict is to bring it back.
+        return Rebased(None, tuple(_rebase_whole(change, change.hunks[-1], None)), change)
+    hunks = [hunk for hunk in content if hunk.kind == "mode" and hunk.mode != current.git_mode]
+    edits = [hunk for hunk in content if hunk.kind == "lines"]
+    if edits and change.base and current.is_text:
+        hunks += _rebase_lines(change.base, edits, current)
+    elif content and content[-1].kind != "mode":
+        hunks = _rebase_whole(change, content[-1], current)
+    return Rebased(current, (*renames, *hunks), change)
+
+
+def _rebase_lines(base: File, edits: Sequence[Hunk], current: File) -> list[Hunk]:
+    return [
+        replace(edits[source], start=start, end=end, lines=lines, conflict=was is not None, was=was or ())
+        for start, end, lines, source, was in merge(split_lines(base.text), edits, split_lines(current.text))
+    ]
+
+
+def _rebase_whole(change: Change, hunk: Hunk, current: File | None) -> list[Hunk]:
+    target = with_hunks(change.base, change.hunks)
+    if alike(current, target):
+        if current and target and current.git_mode != target.git_mode:
+            return [Hunk(id=hunk.id, origin=hunk.origin, kind="mode", mode=target.git_mode)]
+        return []
+    # An editor creates a file empty and fills it afterwards, and an empty file holds nothing to lose.
+    untouched = alike(current, change.base) or (
+        change.base is None and current is not None and not current.text
+    )
+    return [Hunk(id=hunk.id, origin=hunk.origin, kind="file", file=target, conflict=not untouched)]
+
+
+def _shifted(hunk: Hunk, shift: int) -> Hunk:
+    if shift and hunk.kind == "lines":
+        return replace(hunk, start=hunk.start + shift, end=hunk.end + shift)
+    return hunk

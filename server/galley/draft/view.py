@@ -1,0 +1,128 @@
+"""The draft over buffers over the disk: what every tool sees."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from galley.changes import Change, File, Hunk
+from galley.draft.draft import Draft
+from galley.draft.hunks import hunks_between, identified
+from galley.draft.rebase import Rebased, rebase
+from galley.workspace.workspace import Workspace
+
+
+class Entry(NamedTuple):
+    """One of the draft's files as it is now."""
+
+    key: str
+    """Its path in the draft."""
+    path: str
+    """Where the workspace has it. That differs from `key` once the user has made the same rename."""
+    rebased: Rebased
+
+    @property
+    def destination(self) -> str:
+        return self.rebased.moved_to or self.path
+
+    def replaced_by(self, change: Change | None) -> dict[str, Change | None]:
+        return {self.key: None, self.path: change}
+
+
+class Basis(NamedTuple):
+    """What a writer started from, when that may be older than the file."""
+
+    workspace: File | None
+    viewed: File | None
+
+
+@dataclass(frozen=True)
+class View:
+    """The methods that write return the entries to give to `Draft.updated`."""
+
+    workspace: Workspace
+    draft: Draft
+
+    def entry(self, key: str) -> Entry:
+        current = self.workspace.read(key)
+        change = self.draft.changes.get(key)
+        if change is None:
+            return Entry(key, key, Rebased(current))
+        to = change.hunks[0].to
+        there = self.workspace.read(to) if to else None
+        if there and current is None:
+            return Entry(key, to, rebase(Change(change.base, change.hunks[1:]), there))
+        return Entry(key, key, rebase(change, current, there is not None))
+
+    def entries(self) -> Iterator[Entry]:
+        """The files that have hunks, by path."""
+        return (entry for key in sorted(self.draft.changes) if (entry := self.entry(key)).rebased.hunks)
+
+    def entry_at(self, path: str) -> Entry:
+        """The entry that decides what is at `path`."""
+        source = self.draft.sources.get(path)
+        if source and (moved := self.entry(source)).destination == path:
+            return moved
+        return self.entry(path)
+
+    def read(self, path: str) -> File | None:
+        entry = self.entry_at(path)
+        return entry.rebased.merged if entry.destination == path else None
+
+    def overlay(self) -> dict[str, File | None]:
+        """A snapshot of every path that may differ from the disk. None stands for a deleted one."""
+        paths = self.workspace.unsaved()
+        for entry in self.entries():
+            if any(not hunk.conflict for hunk in entry.rebased.hunks):
+                paths += (entry.path, entry.destination)
+        return {path: self.read(path) for path in paths}
+
+    def is_folder(self, path: str) -> bool:
+        inside = path + os.sep
+        added = (*self.draft.changes, *self.draft.sources, *self.workspace.buffers)
+        return os.path.isdir(path) or any(each.startswith(inside) and self.read(each) for each in added)
+
+    def write(
+        self, path: str, file: File | None, origin: str = "", since: Basis | None = None
+    ) -> Mapping[str, Change | None]:
+        """Put `file` at `path`, or delete it. With `since`, whatever changed after that is kept."""
+        entry = self.entry_at(path)
+        rebased, changes = entry.rebased, {}
+        if entry.destination != path:
+            if file is None:
+                return {}
+            # The old path is in use again, so what was a rename is now a new file.
+            if rebased.moved_to:
+                changes[entry.destination] = Rebased(None).revised(
+                    self._label(entry.destination), rebased.merged, rebased.hunks[0].origin
+                )
+                entry = Entry(path, path, Rebased(rebased.current, rebased.hunks[1:], rebased.stored))
+            else:
+                changes[entry.destination] = rebased.holding(rebased.hunks)
+                entry = Entry(path, path, Rebased(None))
+        elif since and since.viewed != rebased.merged:
+            late = rebase(Change(since.viewed, tuple(hunks_between(since.viewed, file))), rebased.merged)
+            if not any(hunk.conflict for hunk in late.hunks):
+                file = late.merged
+            elif rebased.stored:
+                entry = entry._replace(rebased=rebase(rebased.stored, since.workspace))
+            else:
+                entry = entry._replace(rebased=Rebased(since.workspace))
+        return entry.replaced_by(entry.rebased.revised(self._label(entry.path), file, origin)) | changes
+
+    def move(self, path: str, to: str, origin: str = "") -> Mapping[str, Change | None]:
+        """Move a file to a path where the view has none. Typing in the old file goes on merging."""
+        entry = self.entry_at(path)
+        rebased = entry.rebased
+        others = [hunk for hunk in rebased.hunks if hunk.kind != "rename"]
+        if to == entry.path:
+            return entry.replaced_by(rebased.holding(others))
+        if rebased.current is None or to in self.draft.changes or any(each.kind == "file" for each in others):
+            written = self.draft.updated(self.write(to, rebased.merged, origin))
+            return written.updated(View(self.workspace, written).write(path, None, origin)).since(self.draft)
+        label = f"{self._label(entry.path)} {self._label(to)}"
+        rename = identified(label, None, [Hunk(kind="rename", to=to)], (), origin)
+        return entry.replaced_by(rebased.holding([*rename, *others]))
+
+    def _label(self, path: str) -> str:
+        return self.workspace.policy.display(path)

@@ -1,0 +1,124 @@
+"""The three-way line merge: where the draft's changes belong in a text that the user has changed too."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from galley.text.diff import Replacement, Splice, diff, growth, splice
+from galley.text.lines import BOM, bare_lines, ending_near, ending_of
+
+
+class Placed(NamedTuple):
+    """A change in the user's text. It stems from change number `source`, the first if there were several."""
+
+    start: int
+    end: int
+    lines: tuple[str, ...]
+    source: int
+    was: tuple[str, ...] | None = None
+    """For a conflict, the lines that both sides started from."""
+
+
+@dataclass
+class _Region:
+    """Base lines that some changes overlap in."""
+
+    start: int
+    end: int
+    theirs: list[int] = field(default_factory=list)
+    mine: list[Splice] = field(default_factory=list)
+
+
+def merge(base: Sequence[str], changes: Sequence[Replacement], mine: Sequence[str]) -> list[Placed]:
+    """Place `changes`, written against `base`, in `mine`. Those that `mine` already shows are left out.
+
+    Endings and a BOM do not count as the user's changes: opening a file can be enough to alter them.
+    """
+    placed: list[Placed] = []
+    shift = 0
+    for region in _regions(changes, diff(bare_lines(base), bare_lines(mine))):
+        start = region.start + shift
+        shift += sum(map(growth, region.mine))
+        end = region.end + shift
+        theirs = [changes[index] for index in region.theirs]
+        if not theirs or (region.mine and _all_within(theirs, region.mine)):
+            continue
+        was = tuple(base[region.start : region.end])
+        local = [Splice(each.start - region.start, each.end - region.start, each.lines) for each in theirs]
+        lines = _in_my_style(splice(was, local), base, region, mine, start, end)
+        if region.mine and bare_lines(lines) == bare_lines(mine[start:end]):
+            continue
+        if not _all_within(region.mine, theirs):
+            placed.append(Placed(start, end, lines, region.theirs[0], was))
+        elif lines != tuple(mine[start:end]):
+            placed.append(Placed(start, end, lines, region.theirs[0]))
+    return placed
+
+
+def overlap(a: Replacement, b: Replacement) -> bool:
+    """Whether they change the same lines or insert at the same place. Neighbours do not overlap."""
+    return _overlap(a.start, a.end, b.start, b.end)
+
+
+def _overlap(start: int, end: int, other_start: int, other_end: int) -> bool:
+    return (start < other_end and other_start < end) or start == end == other_start == other_end
+
+
+def _regions(theirs: Sequence[Replacement], mine: Sequence[Splice]) -> Iterator[_Region]:
+    spans = [(change.start, change.end, True, index) for index, change in enumerate(theirs)]
+    spans += [(change.start, change.end, False, index) for index, change in enumerate(mine)]
+    region = None
+    for start, end, is_theirs, index in sorted(spans):
+        if region is None or not _overlap(region.start, region.end, start, end):
+            if region:
+                yield region
+            region = _Region(start, end)
+        region.end = max(region.end, end)
+        if is_theirs:
+            region.theirs.append(index)
+        else:
+            region.mine.append(mine[index])
+    if region:
+        yield region
+
+
+def _all_within(parts: Sequence[Replacement], wholes: Sequence[Replacement]) -> bool:
+    return all(any(_within(part, whole) for whole in wholes) for part in parts)
+
+
+def _within(part: Replacement, whole: Replacement) -> bool:
+    """Whether `whole` makes the change `part`, and perhaps more beside it."""
+    if part.start < whole.start or whole.end < part.end:
+        return False
+    inner, outer = bare_lines(part.lines), bare_lines(whole.lines)
+    if growth(part) < 0:
+        # Any further line of `whole` may be an edited form of one that `part` removes.
+        return inner == outer
+    at_start, at_end = part.start == whole.start, part.end == whole.end
+    spare = len(outer) - len(inner)
+    if at_start and at_end:
+        return spare >= 0 and inner in (outer[: len(inner)], outer[spare:])
+    if part.start == part.end:
+        return False
+    offset = spare if at_end else part.start - whole.start
+    return offset >= 0 and outer[offset : offset + len(inner)] == inner
+
+
+def _in_my_style(
+    lines: list[str], base: Sequence[str], region: _Region, mine: Sequence[str], start: int, end: int
+) -> tuple[str, ...]:
+    """`lines` with the endings, final newline and BOM that `mine` has in place of the base's."""
+    if not (lines and base and mine):
+        return tuple(lines)
+    old_ending, ending = ending_near(base, region.start), ending_near(mine, start)
+    if old_ending != ending:
+        lines = [line.rstrip("\r\n") + ending if ending_of(line) else line for line in lines]
+    if (
+        region.end == len(base)
+        and end == len(mine)
+        and bool(ending_of(base[-1])) != bool(ending_of(mine[-1]))
+    ):
+        lines[-1] = lines[-1].rstrip("\r\n") + ending_of(mine[-1]) or lines[-1]
+    if start == 0 and base[0].startswith(BOM) != mine[0].startswith(BOM):
+        lines[0] = BOM * (end > 0 and mine[0].startswith(BOM)) + lines[0].removeprefix(BOM)
+    return tuple(lines)

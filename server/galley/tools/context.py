@@ -1,0 +1,54 @@
+"""What a tool is given."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Protocol
+
+from galley.draft.files import DraftFiles
+from galley.events import Emit
+from galley.settings import Mode, Permission, Settings
+from galley.workspace.policy import PathPolicy
+
+if TYPE_CHECKING:
+    from galley.sandbox.sandbox import Sandbox
+
+
+class User(Protocol):
+    """The person whom questions go to. The time spent waiting for them does not count against a run."""
+
+    async def ask(
+        self, text: str, options: Sequence[str], kind: Literal["ask", "plan"] = "ask"
+    ) -> str | None:
+        """Their choice or their own words; None if there is nobody to ask."""
+
+    def grants(self, permission: Permission) -> Sequence[str]:
+        """The subjects that they approved for the session or for always."""
+
+    async def approve(self, permission: Permission, text: str, subjects: Sequence[str]) -> bool:
+        """Ask, unless `--allow` covers it. `subjects` is what "session" or "always" would add to the grants."""
+
+    async def offer_review(self, text: str) -> bool:
+        """Let them review the pending draft before something acts on the real files. False calls it off."""
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    mode: Mode
+    files: DraftFiles
+    user: User
+    emit: Emit
+    sandbox: "Sandbox"
+    documents: dict[str, Path]
+    """Files outside the workspace that `read_file` can page by name, such as `output:3`."""
+    delegate: Callable[["Context", str], Awaitable[str]]
+    output_limit: int
+    """The characters that one result may take."""
+    call_id: str
+    reply_confirmed: Callable[[], Awaitable[object]]
+    """A call starts while its reply still streams. Await this before a question, or any effect outside the draft."""
+
+    @property
+    def policy(self) -> PathPolicy:
+        return self.files.workspace.policy

@@ -1,0 +1,133 @@
+"""A tool is declared once, as a typed function. Its schema and its validation are derived from that."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, get_type_hints
+
+import msgspec
+
+from galley.errors import GalleyError
+from galley.events import Block
+from galley.tools.context import Context
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Output:
+    text: str
+    images: list[Block] = field(default_factory=list)
+    is_error: bool = False
+
+
+ToolFunction = Callable[..., Awaitable[str | Output]]
+
+
+@dataclass(frozen=True)
+class Tool:
+    function: ToolFunction
+    title: str
+    """A line for the user, with `{argument}` placeholders."""
+    concurrent: bool
+    """It only reads, so it may run beside others of its kind."""
+    edits: bool
+    """It exists to change the draft, which `plan` and `ask` mode do not allow."""
+    seconds: float | None
+    """Its time limit; None if it waits for the user and so keeps its own."""
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @cached_property
+    def _arguments(self) -> type[msgspec.Struct]:
+        types = get_type_hints(self.function, include_extras=True)
+        fields: list[Any] = [
+            (name, types[name])
+            if parameter.default is parameter.empty
+            else (name, types[name], parameter.default)
+            for name, parameter in list(inspect.signature(self.function).parameters.items())[1:]
+        ]
+        return msgspec.defstruct(self.name, fields, kw_only=True, forbid_unknown_fields=True)
+
+    @cached_property
+    def definition(self) -> Block:
+        (schema,), components = msgspec.json.schema_components([self._arguments], ref_template="{name}")
+        description = " ".join((self.function.__doc__ or "").split())
+        return {"name": self.name, "description": description, "input_schema": _plain(schema, components)}
+
+    def describe(self, arguments: dict[str, Any]) -> str:
+        return " ".join(self.title.format_map(_Blanks(arguments)).split())[:200]
+
+    async def call(self, context: Context, arguments: dict[str, Any]) -> Output:
+        """Never raises, unless it is cancelled: a failure is an answer that the model can act on."""
+        try:
+            if self.edits and context.mode != "edit":
+                raise GalleyError(f"Nothing may change in {context.mode} mode. Describe the change instead.")
+            values = self._validated(arguments)
+            async with asyncio.timeout(self.seconds):
+                result = await self.function(context, **values)
+        except GalleyError as error:
+            result = Output(str(error), is_error=True)
+        except TimeoutError:
+            result = Output(f"{self.name} took too long. Ask for less at once.", is_error=True)
+        except Exception as error:
+            log.debug("%s failed", self.name, exc_info=True)
+            result = Output(f"{self.name} failed with {error!r}. Try another way.", is_error=True)
+        output = Output(result) if isinstance(result, str) else result
+        return Output(_capped(output.text, context.output_limit), output.images, output.is_error)
+
+    def _validated(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        # Models write null for an argument that they mean to leave out, and numbers as strings.
+        given = {name: value for name, value in arguments.items() if value is not None}
+        try:
+            return msgspec.structs.asdict(msgspec.convert(given, self._arguments, strict=False))
+        except msgspec.ValidationError as error:
+            names = ", ".join(self._arguments.__struct_fields__)
+            raise GalleyError(f"Wrong arguments: {error}. {self.name} takes: {names}.") from error
+
+
+def tool(
+    title: str, *, concurrent: bool = False, edits: bool = False, seconds: float | None = 60
+) -> Callable[[ToolFunction], Tool]:
+    """Declare a tool. The function takes a Context first, and its docstring is what the model reads."""
+    return lambda function: Tool(function, title, concurrent, edits, seconds)
+
+
+def unknown_tool(name: str, tools: Sequence[str]) -> Output:
+    return Output(f"There is no tool {name} here. Use one of: {', '.join(tools)}.", is_error=True)
+
+
+class _Blanks(dict[str, Any]):
+    def __missing__(self, key: str) -> str:
+        return ""
+
+
+def _plain(schema: dict[str, Any], components: dict[str, Any]) -> dict[str, Any]:
+    """The schema in the few keywords that every endpoint takes, with references and optionals spelt out."""
+    inner = components[schema["$ref"]] if "$ref" in schema else {}
+    options = [option for option in schema.get("anyOf", ()) if option.get("type") != "null"]
+    merged = {**(_plain(options[0], components) if options else inner), **schema}
+    plain = {key: merged[key] for key in ("type", "enum", "required") if merged.get(key)}
+    if "enum" in plain:
+        plain["type"] = "string"
+    if "description" in schema:
+        plain["description"] = schema["description"]
+    if "items" in merged:
+        plain["items"] = _plain(merged["items"], components)
+    if "properties" in merged:
+        plain["properties"] = {name: _plain(each, components) for name, each in merged["properties"].items()}
+    return plain
+
+
+def _capped(text: str, limit: int) -> str:
+    """The last resort. A tool that can give a way to the rest cuts its own output, a little shorter."""
+    slack = 2000
+    if len(text) <= limit + slack:
+        return text
+    half = limit // 2
+    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters cut. Ask for less at once.]\n{text[-half:]}"

@@ -1,0 +1,45 @@
+"""The mirror of one open buffer. pygls' own splits lines where LSP does not, and is slow on long files."""
+
+from galley.changes import File
+from galley.text.lines import ending_of, split_lines
+from galley.text.positions import Encoding, index_of
+
+Position = tuple[int, int]
+
+
+class Buffer:
+    def __init__(self, text: str, version: int) -> None:
+        self.version = version
+        self._lines = list(split_lines(text))
+        self._file: File | None = None
+
+    def file(self, mode: int) -> File:
+        """The content, joined only when someone asks, so that a keystroke costs one line."""
+        if self._file is None or self._file.mode != mode:
+            self._file = File("".join(self._lines), mode)
+        return self._file
+
+    def replace_all(self, text: str) -> None:
+        self._lines = list(split_lines(text))
+        self._file = None
+
+    def replace(self, start: Position, end: Position, text: str, encoding: Encoding) -> None:
+        (first, head), (last, tail) = self._locate(start, encoding), self._locate(end, encoding)
+        # The line before is split again too: its CR and a new LF would make one ending.
+        previous = max(0, first - 1)
+        joined = (
+            "".join(self._lines[previous:first]) + self._line(first)[:head] + text + self._line(last)[tail:]
+        )
+        self._lines[previous : last + 1] = split_lines.__wrapped__(joined)
+        self._file = None
+
+    def _line(self, number: int) -> str:
+        return self._lines[number] if number < len(self._lines) else ""
+
+    def _locate(self, position: Position, encoding: Encoding) -> Position:
+        number, column = position
+        if number < len(self._lines):
+            return number, index_of(self._lines[number], column, encoding)
+        if self._lines and not ending_of(self._lines[-1]):
+            return len(self._lines) - 1, len(self._lines[-1])
+        return len(self._lines), 0

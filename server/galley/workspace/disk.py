@@ -1,0 +1,119 @@
+"""Reading and writing real files."""
+
+import contextlib
+import os
+import stat
+import tempfile
+import time
+from collections import OrderedDict
+
+from galley.changes import File
+from galley.errors import GalleyError
+
+MAX_FILE_BYTES = 64 << 20
+CACHED_BYTES = 32 << 20
+# A file can change again within one tick of its clock, and the coarsest clocks tick every two seconds.
+SETTLED_SECONDS = 2
+
+_Stamp = tuple[int, int, int, int]
+
+
+def read_file(path: str) -> File | None:
+    """The file or link at `path`; None if there is nothing or a folder."""
+    try:
+        status = os.lstat(path)
+        if stat.S_ISLNK(status.st_mode):
+            return File(os.readlink(path), stat.S_IFLNK)
+        if stat.S_ISDIR(status.st_mode):
+            return None
+        if not stat.S_ISREG(status.st_mode):
+            raise GalleyError(f"{path} is a pipe, a socket or a device, not a file.")
+        if status.st_size > MAX_FILE_BYTES:
+            raise GalleyError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MB for one file.")
+        with open(path, "rb") as file:
+            return File.from_bytes(file.read(), status.st_mode)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise GalleyError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+class DiskCache:
+    """Files by their status, so that an unchanged one costs a `stat` and keeps its identity."""
+
+    def __init__(self) -> None:
+        self._files: OrderedDict[str, tuple[_Stamp | None, File]] = OrderedDict()
+        self._size = 0
+
+    def read(self, path: str) -> File | None:
+        stamp = _stamp(path)
+        known_stamp, known = self._files.pop(path, (None, None))
+        self._size -= len(known.text) if known else 0
+        file = known if stamp and stamp == known_stamp else read_file(path)
+        if file is None:
+            return None
+        if known == file and known and known.mode == file.mode:
+            file = known
+        self._files[path] = stamp, file
+        self._size += len(file.text)
+        while self._size > CACHED_BYTES and len(self._files) > 1:
+            self._size -= len(self._files.popitem(last=False)[1][1].text)
+        return file
+
+
+def _stamp(path: str) -> _Stamp | None:
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    if time.time() - max(status.st_ctime, status.st_mtime) < SETTLED_SECONDS:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def write_file(path: str, file: File) -> None:
+    """Replace `path` in one step, keeping its owner, its other names and its extended attributes."""
+    folder = os.path.dirname(path)
+    os.makedirs(folder, exist_ok=True)
+    old = os.lstat(path) if os.path.isfile(path) and not os.path.islink(path) else None
+    if old and not file.is_link and _must_stay(path, old):
+        with open(path, "r+b") as stream:
+            stream.write(file.to_bytes())
+            stream.truncate()
+        if old.st_mode != file.mode:
+            os.chmod(path, stat.S_IMODE(file.mode))
+        return
+    descriptor, temporary = tempfile.mkstemp(dir=folder, prefix=".galley-")
+    try:
+        with open(descriptor, "wb") as stream:
+            stream.write(file.to_bytes())
+            stream.flush()
+            os.fsync(descriptor)
+        if file.is_link:
+            os.unlink(temporary)
+            os.symlink(file.text, temporary)
+        else:
+            if old:
+                _copy_identity(path, old, temporary)
+            os.chmod(temporary, stat.S_IMODE(file.mode))
+        os.replace(temporary, path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+        raise
+
+
+def _must_stay(path: str, status: os.stat_result) -> bool:
+    """A new file would part from the old one's hard links, or get around its being read-only."""
+    return status.st_nlink > 1 or not os.access(path, os.W_OK)
+
+
+def _copy_identity(path: str, status: os.stat_result, copy: str) -> None:
+    import shutil  # Only an apply needs it, and it takes several milliseconds to import.
+
+    shutil.copystat(path, copy)
+    os.utime(copy)
+    made = os.stat(copy)
+    if (made.st_uid, made.st_gid) != (status.st_uid, status.st_gid):
+        with contextlib.suppress(PermissionError):
+            shutil.chown(copy, status.st_uid, status.st_gid)

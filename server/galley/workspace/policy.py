@@ -1,0 +1,63 @@
+"""The one path policy: roots, links and secrets."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+
+from galley.errors import GalleyError
+from galley.workspace.folders import SCRATCH
+from galley.workspace.secrets import Secrets
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def is_internal(name: str) -> bool:
+    """Whether a file or folder of this name is git's or Galley's, however the file system spells it."""
+    return name.lower().rstrip(". ") in (".git", "git~1", SCRATCH)
+
+
+class PathPolicy:
+    """Inside Galley a path is a string, absolute and free of links. This class makes and shows them."""
+
+    def __init__(self, roots: Sequence[str | Path], secret_paths: Sequence[str] = ()) -> None:
+        self.roots = list(dict.fromkeys(os.path.realpath(root) for root in roots))
+        self.secrets = Secrets(self.roots, secret_paths)
+
+    def root_of(self, path: str) -> str | None:
+        return next((root for root in self.roots if is_within(path, root)), None)
+
+    def display(self, path: str) -> str:
+        """Relative to the first root where that is possible, as tools and the proposal spell it."""
+        first = self.roots[0]
+        return (path[len(first) :].lstrip(os.sep) or "." if is_within(path, first) else path).replace(
+            os.sep, "/"
+        )
+
+    def resolve(self, given: str, *, follow: bool = True) -> str:
+        """The real path that a tool may use for `given`. Without `follow`, a final link is the file itself."""
+        if "\0" in given:
+            raise GalleyError("A path cannot contain a NUL character.")
+        named = os.path.join(self.roots[0], given)
+        folder, name = os.path.split(named)
+        if follow or name in ("", ".", ".."):
+            path = os.path.realpath(named)
+        else:
+            path = os.path.join(os.path.realpath(folder), name)
+        refusal = self.refusal(path) or (self.secrets.covers(os.path.normpath(named)) and _SECRET)
+        if refusal:
+            raise GalleyError(f"{given} {refusal}")
+        return path
+
+    def refusal(self, path: str) -> str | None:
+        """Why a real path is off limits, as the rest of a sentence."""
+        root = self.root_of(path)
+        if root is None:
+            return f"is outside the workspace. Stay within {', '.join(self.roots)}."
+        if any(map(is_internal, PurePath(path[len(root) :]).parts)):
+            return "belongs to git or to Galley, not to the project. For history, run git in run_shell."
+        return _SECRET if self.secrets.covers(path) else None
+
+
+_SECRET = "is withheld as a secret. Work without it, or use its example file if there is one."

@@ -1,0 +1,78 @@
+"""Which files are withheld from the model and from commands."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from galley.workspace.folders import config_folder, state_folder
+
+_SECRET_NAME = re.compile(
+    r"(?!.*\.(example|sample|template|dist|defaults?)(\.|$))(\.env([._-].*)?|.+\.env)"
+    r"|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(p12|pfx|ppk|jks|keystore)|\.netrc|\.git-credentials",
+    re.IGNORECASE,
+)
+# These endings are used for public certificates too, which builds and tests need.
+_MAYBE_KEY = (".pem", ".key")
+_IN_HOME = (
+    ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker/config.json", ".netrc", "_netrc", ".npmrc", ".pypirc",
+    ".git-credentials", ".config/git/credentials", ".pgpass", ".my.cnf", ".vault-token", ".password-store",
+    ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials", ".m2/settings-security.xml",
+    ".terraform.d/credentials.tfrc.json", ".config/gcloud", ".config/gh", ".config/glab-cli", ".config/anthropic",
+    ".config/rclone", ".config/op", ".config/github-copilot", ".anthropic", ".claude/.credentials.json",
+    ".claude.json", ".codex/auth.json", ".cache/huggingface/token", ".local/share/keyrings", ".mozilla",
+    ".config/google-chrome", ".config/chromium", "Library/Keychains", ".bash_history", ".zsh_history",
+)  # fmt: skip
+
+
+class Secrets:
+    def __init__(self, roots: Sequence[str], patterns: Sequence[str]) -> None:
+        home = Path.home()
+        places = [*(home / name for name in _IN_HOME), state_folder(), config_folder() / "config.toml"]
+        self.places = sorted({form for place in places for form in (str(place), os.path.realpath(place))})
+        """Files and folders that are secret as a whole, whether or not they exist."""
+        self.patterns = tuple(patterns)
+        self._prefixes = tuple(place + os.sep for place in self.places)
+        self._added = _compile(roots, [pattern for pattern in patterns if not pattern.startswith("!")])
+        self._released = _compile(roots, [pattern[1:] for pattern in patterns if pattern.startswith("!")])
+
+    def covers(self, path: str) -> bool:
+        if self._released and self._released.match(path):
+            return False
+        name = os.path.basename(path)
+        return bool(
+            (path + os.sep).startswith(self._prefixes)
+            or (self._added and self._added.match(path))
+            or (_SECRET_NAME.fullmatch(name) and not os.path.isdir(path))
+            or (name.lower().endswith(_MAYBE_KEY) and _holds_key(path))
+        )
+
+
+def _holds_key(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    try:
+        with open(path, "rb") as file:
+            head = file.read(1 << 20)
+    except OSError:
+        return True
+    return b"PRIVATE KEY" in head or b"-----BEGIN" not in head
+
+
+def _compile(roots: Sequence[str], patterns: Sequence[str]) -> re.Pattern[str] | None:
+    """As in .gitignore, a pattern without a slash matches at any depth, and a folder covers its content."""
+    if not patterns:
+        return None
+    from wcmatch import glob  # Most users set no pattern, and need not wait for this import.
+
+    globs = []
+    for pattern in (os.path.expanduser(pattern).rstrip("/") for pattern in patterns):
+        if os.path.isabs(pattern):
+            globs.append(Path(pattern).as_posix())
+        else:
+            relative = pattern.removeprefix("./") if "/" in pattern else f"**/{pattern}"
+            globs += [f"{glob.escape(Path(root).as_posix())}/{relative}" for root in roots]
+    expressions, _ = glob.translate(
+        [*globs, *(f"{each}/**" for each in globs)], flags=glob.G | glob.D | glob.I
+    )
+    return re.compile("|".join(expressions))
