@@ -7,10 +7,15 @@ from functools import lru_cache
 BOM = "\ufeff"
 
 
-@lru_cache(maxsize=32)
-def split_lines(text: str) -> tuple[str, ...]:
+def split_once(text: str) -> tuple[str, ...]:
     """The lines with their endings. `str.splitlines` would also split at a form feed or U+2028."""
     return tuple(io.StringIO(text, newline="").readlines())
+
+
+@lru_cache(maxsize=32)
+def split_lines(text: str) -> tuple[str, ...]:
+    """`split_once` for a whole file, which is split again and again."""
+    return split_once(text)
 
 
 def ending_of(line: str) -> str:

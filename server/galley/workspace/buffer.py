@@ -1,7 +1,7 @@
 """The mirror of one open buffer. pygls' own splits lines where LSP does not, and is slow on long files."""
 
 from galley.changes import File
-from galley.text.lines import ending_of, split_lines
+from galley.text.lines import ending_of, split_once
 from galley.text.positions import Encoding, index_of
 
 Position = tuple[int, int]
@@ -10,7 +10,7 @@ Position = tuple[int, int]
 class Buffer:
     def __init__(self, text: str, version: int) -> None:
         self.version = version
-        self._lines = list(split_lines(text))
+        self._lines = list(split_once(text))
         self._file: File | None = None
 
     def file(self, mode: int) -> File:
@@ -20,7 +20,7 @@ class Buffer:
         return self._file
 
     def replace_all(self, text: str) -> None:
-        self._lines = list(split_lines(text))
+        self._lines = list(split_once(text))
         self._file = None
 
     def replace(self, start: Position, end: Position, text: str, encoding: Encoding) -> None:
@@ -30,7 +30,7 @@ class Buffer:
         joined = (
             "".join(self._lines[previous:first]) + self._line(first)[:head] + text + self._line(last)[tail:]
         )
-        self._lines[previous : last + 1] = split_lines.__wrapped__(joined)
+        self._lines[previous : last + 1] = split_once(joined)
         self._file = None
 
     def _line(self, number: int) -> str:

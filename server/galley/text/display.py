@@ -1,0 +1,68 @@
+"""Text from a file or the model, made safe to show: nothing in it can steer a terminal or hide."""
+
+import re
+import unicodedata
+
+_SURROGATE = "[\ud800-\udfff]"
+_NOT_PLAIN = r"[^\t\n -~]+"
+# Unicode files these under letters, marks or symbols, yet they are drawn as nothing.
+_BLANK = "\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0"
+# Format characters that Arabic, Syriac and Kaithi draw as signs.
+_SIGNS = "\u0600\u0601\u0602\u0603\u0604\u0605\u06dd\u070f\u0890\u0891\u08e2\U000110bd\U000110cd"
+_JOINERS = "\u200c\u200d"
+_FLAGS = tuple(
+    "\U0001f3f4" + "".join(chr(0xE0000 + ord(letter)) for letter in region) + "\U000e007f"
+    for region in ("gbeng", "gbsct", "gbwls")
+)
+
+
+def well_formed(text: str) -> str:
+    """`text` with U+FFFD for each lone surrogate, which is how a byte that is not UTF-8 is held."""
+    return text if text.isascii() else re.sub(_SURROGATE, "\ufffd", text)
+
+
+def visible(text: str) -> str:
+    """`text` with escapes such as `\\x1b` and `\\u202e` for the characters that would not show as they are."""
+    return re.sub(_NOT_PLAIN, _visible_run, text.replace("\r\n", "\n"))
+
+
+def _visible_run(match: re.Match[str]) -> str:
+    run, shown, index = match[0], [], 0
+    while index < len(run):
+        if run.startswith(_FLAGS, index):
+            piece = run[index : index + len(_FLAGS[0])]
+            shown.append(piece)
+        else:
+            piece = run[index]
+            shown.append(piece if _shows(run, index) else _escaped(piece))
+        index += len(piece)
+    return "".join(shown)
+
+
+def _shows(run: str, index: int) -> bool:
+    character, before = run[index], run[index - 1 : index] if index else ""
+    if _is_selector(character):
+        is_keycap = run[index : index + 2] == "\ufe0f\u20e3"
+        return is_keycap or (bool(before) and _is_drawn(before) and not _is_selector(before))
+    if character in _JOINERS:
+        # Emoji, Persian and Indic scripts need these after their own characters. Latin letters never do.
+        return before >= "\u0600" and _is_drawn(before)
+    return _is_drawn(character)
+
+
+def _is_selector(character: str) -> bool:
+    return "\ufe00" <= character <= "\ufe0f" or "\U000e0100" <= character <= "\U000e01ef"
+
+
+def _is_drawn(character: str) -> bool:
+    category = unicodedata.category(character)
+    if category == "Cn":
+        # An emoji or a letter newer than this Python, unless its block is reserved for invisible ones.
+        return not (character == "\u2065" or "\ufff0" <= character <= "\uffff" or character >= "\U000e0000")
+    return character in _SIGNS or (category not in ("Cc", "Cf", "Cs", "Zl", "Zp") and character not in _BLANK)
+
+
+def _escaped(character: str) -> str:
+    if "\udc80" <= character <= "\udcff":
+        return f"\\x{ord(character) - 0xDC00:02x}"
+    return character.encode("unicode_escape").decode()

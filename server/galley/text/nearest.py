@@ -1,0 +1,72 @@
+"""Why a quote fits nowhere: the text that comes nearest, and what differs."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from galley.text.diff import diff
+from galley.text.lines import split_lines, split_once
+from galley.text.quoting import numbered
+
+ANCHORS = 4
+COMPARED_CHARACTERS = 4000
+SHOWN_LINES = 12
+SHOWN_COLUMNS = 120
+
+
+def explain_miss(shown: str, old: str, new: str) -> str:
+    """Both the file and the edit are in their quoted form."""
+    lines, quote = split_lines(shown), split_once(old.strip("\n") or old)
+    parts = ["old fits nowhere."]
+    if all(re.match(r"\s*\d+\|", line) for line in quote):
+        parts.append("Leave out the line numbers that read_file puts before each line.")
+    if len(new.strip()) > 10 and new not in old and (done := shown.find(new)) >= 0:
+        number = shown.count("\n", 0, done) + 1
+        parts.append(f"new is already at line {number}, so this edit may have been made.")
+    first = _nearest(lines, quote)
+    if first is None:
+        return " ".join([*parts, "Nothing in the file is like it. Read the file again."])
+    window = lines[first : first + len(quote)]
+    index, difference = _first_difference(window, quote, first)
+    top = max(0, min(index - SHOWN_LINES // 2, len(window) - SHOWN_LINES))
+    excerpt = numbered(window[top : top + SHOWN_LINES], first + top + 1)
+    return f"{' '.join(parts)} The nearest text is:\n{excerpt}\n{difference}"
+
+
+def _nearest(lines: Sequence[str], quote: Sequence[str]) -> int | None:
+    from rapidfuzz import fuzz, process  # Only a failed edit needs these.
+
+    bare, wanted = ([line.strip()[:COMPARED_CHARACTERS] for line in each] for each in (lines, quote))
+    anchors = sorted(range(len(wanted)), key=lambda index: -len(wanted[index]))[:ANCHORS]
+    starts = {
+        max(0, index - anchor)
+        for anchor in anchors
+        for _, _, index in process.extract(wanted[anchor], bare, scorer=fuzz.ratio, limit=5, score_cutoff=40)
+    }
+
+    def likeness(start: int) -> float:
+        texts = (
+            "\n".join(each)[:COMPARED_CHARACTERS] for each in (wanted, bare[start : start + len(wanted)])
+        )
+        return fuzz.ratio(*texts)
+
+    return max(sorted(starts), key=likeness, default=None)
+
+
+def _first_difference(window: Sequence[str], quote: Sequence[str], first: int) -> tuple[int, str]:
+    """Its index in `window`, and a sentence. A difference in the words counts before one in the spacing."""
+    for strip in (str.strip, str.rstrip):
+        for start, end, lines in diff([*map(strip, window)], [*map(strip, quote)]):
+            number = first + start + 1
+            if start == end:
+                return (
+                    start,
+                    f"Before line {number}, old has {lines[0][:SHOWN_COLUMNS]!r}, and the file does not.",
+                )
+            real = strip(window[start])
+            if not lines:
+                return start, f"old leaves out line {number}, {real[:SHOWN_COLUMNS]!r}."
+            left = max(0, len(os.path.commonprefix([real, lines[0]])) - SHOWN_COLUMNS // 2)
+            has, wanted = (line[left : left + SHOWN_COLUMNS] for line in (real, lines[0]))
+            return start, f"Line {number} has {has!r} where old has {wanted!r}."
+    return 0, "The blank lines around it differ."

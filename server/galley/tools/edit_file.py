@@ -1,0 +1,70 @@
+"""The `edit_file` tool."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from galley.errors import GalleyError
+from galley.text.diff import diff, growth
+from galley.text.lines import split_lines
+from galley.text.matching import edited
+from galley.text.quoting import numbered
+from galley.tools.contents import require_text, revised
+from galley.tools.context import Context
+from galley.tools.edit_report import edit_report
+from galley.tools.paths import locate, missing
+from galley.tools.registry import tool
+
+MAX_EDITS = 200
+SHOWN_PLACES = 5
+SHOWN_LINES = 6
+
+
+class Edit(Struct, forbid_unknown_fields=True):
+    old: Annotated[str, Meta(description="Text from the file, without line numbers; enough to be unique")]
+    new: str
+    all: Annotated[bool | None, Meta(description="Replace every occurrence")] = None
+
+
+@tool("Edit {path}", edits=True)
+async def edit_file(
+    context: Context, path: str, edits: Annotated[list[Edit], Meta(min_length=1, max_length=MAX_EDITS)]
+) -> str:
+    """Replace text in a file. Edits apply in order, each to the result of the last; if one fails, none does."""
+    real = locate(context, path)
+    name, before = context.policy.display(real), context.files.read(real)
+    if before is None:
+        if context.files.view.is_folder(real):
+            raise GalleyError(f"{name} is a folder. Name a file in it.")
+        raise GalleyError(f"{await missing(context, real)} To create a file, use write_file.")
+    require_text(name, before)
+    text = before.text
+    for number, edit in enumerate(edits, 1):
+        try:
+            text = edited(text, edit.old, edit.new, everywhere=bool(edit.all))
+        except GalleyError as error:
+            which = f"In edit {number} of {len(edits)}, " if len(edits) > 1 else ""
+            raise GalleyError(f"Nothing changed in {name}. {which}{error}") from error
+    if text == before.text:
+        raise GalleyError(f"These edits leave {name} as it is. Read it again to see what it has.")
+    after = revised(name, before, text)
+    context.files.write(real, after)
+    return f"Edited {name}:\n{_landing(before.text, text)}{await edit_report(context, real, before, after)}"
+
+
+def _landing(before: str, after: str) -> str:
+    """The changed lines as they are now, with a line on each side."""
+    lines = split_lines(after)
+    spans: list[tuple[int, int]] = []
+    shift = 0
+    for change in diff(split_lines(before), lines):
+        start, end = max(0, change.start + shift - 1), change.start + shift + len(change.lines) + 1
+        shift += growth(change)
+        spans.append((spans.pop()[0] if spans and start <= spans[-1][1] else start, min(end, len(lines))))
+    parts, half = [], SHOWN_LINES // 2
+    for start, end in spans[:SHOWN_PLACES]:
+        pieces = [(start, end)] if end - start <= SHOWN_LINES else [(start, start + half), (end - half, end)]
+        parts += [numbered(lines[first:last], first + 1) for first, last in pieces]
+    if len(spans) > SHOWN_PLACES:
+        parts.append(f"[{len(spans) - SHOWN_PLACES} more, down to line {spans[-1][1]}]")
+    return "\n…\n".join(parts) or "[The file is empty now.]"

@@ -1,0 +1,95 @@
+"""The `read_file` tool."""
+
+import asyncio
+import os
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from msgspec import Meta
+
+from galley.changes import File
+from galley.errors import GalleyError
+from galley.text.lines import BOM, split_lines
+from galley.tools.contents import require_text
+from galley.tools.context import Context
+from galley.tools.folders import entries
+from galley.tools.images import image_block
+from galley.tools.paging import Window, page, page_of_document
+from galley.tools.paths import locate, missing
+from galley.tools.registry import Output, tool
+from galley.workspace.policy import is_internal, is_within
+
+DEFAULT_LINES = 2000
+_Count = Annotated[int, Meta(ge=0, le=1 << 40)]
+
+
+class _Sent(NamedTuple):
+    path: str
+    digest: str
+    first: int
+    last: int
+    column: int
+
+
+@tool("Read {path}", concurrent=True)
+async def read_file(
+    context: Context,
+    path: str,
+    offset: Annotated[_Count, Meta(description="First line, from 1")] = 1,
+    limit: Annotated[_Count, Meta(description="Number of lines")] = DEFAULT_LINES,
+    column: Annotated[_Count, Meta(description="Only to go on in a line that was cut")] = 1,
+) -> str | Output:
+    """Read a file as NUMBER|text lines, with your edits in place. Also shows an image or lists a folder.
+    In every tool, a path is relative to the workspace or absolute.
+    """
+    window = Window(offset or 1, limit or DEFAULT_LINES, column or 1, context.output_limit)
+    if document := _document(context, path):
+        return (await asyncio.to_thread(page_of_document, document, window)).text
+    real = locate(context, path)
+    if file := context.files.read(real, shown=True):
+        return _show(context, real, file, window)
+    if not context.files.view.is_folder(real):
+        raise await missing(context, real)
+    names = await entries(context, real)
+    return page(names, window, len(names), numbers=False).text
+
+
+def _show(context: Context, path: str, file: File, window: Window) -> str | Output:
+    name = context.policy.display(path)
+    if image := image_block(name, file):
+        return Output(f"{name} is this image.", [image])
+    require_text(name, file)
+    lines = split_lines(file.text.removeprefix(BOM))
+    text, last = page(lines, window, len(lines))
+    key = _Sent(path, file.digest, window.offset, last, window.column)
+    earlier = [each for each in context.sent if isinstance(each, _Sent) and each.path == path]
+    if key in earlier:
+        reminder = f"[Lines {key.first}-{last} of {name} are unchanged since you last read them.]"
+        return min(text, reminder, key=len)
+    # If the file returns to an older content, the model's latest picture of it is still the wrong one.
+    context.sent.difference_update(each for each in earlier if each.digest != key.digest)
+    context.sent.add(key)
+    return (
+        text
+        if file.is_utf8
+        else f"{text}\n[This file is not UTF-8. Each \ufffd is one byte; quote it as it is.]"
+    )
+
+
+def _document(context: Context, name: str) -> Path | None:
+    """What a name such as `output:3`, `skill:NAME` or `skill:NAME/file` stands for."""
+    if name in context.documents:
+        return context.documents[name]
+    skill, _, relative = name.partition("/")
+    if not (skill.startswith("skill:") and skill in context.documents):
+        kind, colon, _ = name.partition(":")
+        if colon and kind in ("skill", "output"):
+            known = ", ".join([each for each in context.documents if each.startswith(f"{kind}:")][-20:])
+            raise GalleyError(f"There is no {name}. {f'There are: {known}.' if known else ''}".strip())
+        return None
+    folder = os.path.realpath(context.documents[skill].parent)
+    path = os.path.realpath(os.path.join(folder, relative.replace("\0", "")))
+    allowed = is_within(path, folder) and not any(map(is_internal, path[len(folder) :].split(os.sep)))
+    if not allowed or context.policy.secrets.covers(path) or not os.path.isfile(path):
+        raise GalleyError(f"{skill} has no file {relative}. Only the files in its own folder can be read.")
+    return Path(path)

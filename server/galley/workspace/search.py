@@ -1,0 +1,169 @@
+"""Searching the disk and the contents that stand in for it, with one engine and one set of rules."""
+
+import asyncio
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+from galley.changes import File
+from galley.errors import GalleyError
+from galley.text.lines import BOM
+from galley.workspace.listing import list_files, run_ripgrep, walk_options
+from galley.workspace.policy import PathPolicy, is_within
+
+MAX_OUTPUT_BYTES = 8 << 20
+MAX_COLUMNS = 300
+# Sorting out more than this many bytes of output would hold up the event loop.
+INLINE_BYTES = 64 << 10
+
+_STANDARD_INPUT = "<stdin>"
+_SIMPLE_NAME = r"[\w*.-]*(\{[\w*.-]+(,[\w*.-]+)+\})?[\w*.-]*"
+
+
+class Found(NamedTuple):
+    files: list[tuple[str, bytes]]
+    """In order of path, each with its matches as lines of `NUMBER:TEXT`, which `matches` takes apart."""
+    complete: bool
+
+
+def matches(block: bytes) -> Iterator[tuple[int, str]]:
+    for line in block.split(b"\n"):
+        number, _, text = line.partition(b":")
+        if number.isdigit():
+            yield int(number), text.decode(errors="replace").rstrip("\r")
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Where to look. `overlay` takes the place of the disk; None in it stands for a deleted file."""
+
+    policy: PathPolicy
+    overlay: Mapping[str, File | None]
+    path: str | None = None
+    glob: str = ""
+
+    async def files(self) -> Found:
+        listing = await list_files(self._targets, roots=self.policy.roots, options=self._name_filter)
+        on_disk = [*listing.paths, *filter(os.path.isfile, self._targets)]
+        found = await asyncio.to_thread(
+            self._sorted, dict.fromkeys(on_disk, b""), dict.fromkeys(self._laid_over, b"")
+        )
+        return Found(found, listing.complete)
+
+    async def search(self, pattern: str) -> Found:
+        if "\0" in pattern:
+            raise GalleyError("A pattern cannot contain a NUL character.")
+        texts = {path: _searchable(file) for path, file in self._laid_over.items() if file.is_text}
+        # The overlay goes through the first run's standard input, so that it costs no second process.
+        runs = [
+            [*walk_options(each, self.policy.roots), "--", each] for each in self._targets if _is_real(each)
+        ]
+        runs = runs or [["--"]]
+        given = b"".join(texts.values())
+        if given or runs == [["--"]]:
+            runs[0].append("-")
+        options = [
+            *("--heading", "--with-filename", "--line-number", "--null", "--crlf", *self._name_filter),
+            *(f"--max-columns={MAX_COLUMNS}", "--max-columns-preview", f"--regexp={pattern}"),
+        ]
+        outputs, complete = [], True
+        for arguments in runs:
+            feed = given if arguments is runs[0] else b""
+            output, whole = await run_ripgrep([*options, *arguments], max_bytes=MAX_OUTPUT_BYTES, given=feed)
+            if not whole:
+                # Which part came first is chance. Sorted, ripgrep uses one thread, but can stop early.
+                ordered = ["--sort=path", *options, *arguments]
+                output, _ = await run_ripgrep(ordered, max_bytes=MAX_OUTPUT_BYTES, given=feed)
+                output = output[: output.rfind(b"\n", 0, MAX_OUTPUT_BYTES) + 1]
+            outputs.append(output)
+            complete &= whole
+        if sum(map(len, outputs)) > INLINE_BYTES:
+            return Found(await asyncio.to_thread(self._collected, outputs, texts), complete)
+        return Found(self._collected(outputs, texts), complete)
+
+    @property
+    def _targets(self) -> Sequence[str]:
+        return [self.path] if self.path else self.policy.roots
+
+    @cached_property
+    def _laid_over(self) -> dict[str, File]:
+        return {
+            path: file
+            for path, file in self.overlay.items()
+            if file and any(is_within(path, target) for target in self._targets)
+        }
+
+    def _collected(self, outputs: Sequence[bytes], texts: Mapping[str, bytes]) -> list[tuple[str, bytes]]:
+        blocks = {}
+        for output in outputs:
+            for section in re.split(rb"\n\r?\n", output):
+                name, separator, block = section.partition(b"\0")
+                if separator:
+                    blocks[os.fsdecode(name)] = block.rstrip(b"\n")
+        laid_over = _by_file(blocks.pop(_STANDARD_INPUT, b""), texts)
+        return self._sorted(blocks, laid_over)
+
+    def _sorted(
+        self, on_disk: Mapping[str, bytes], laid_over: Mapping[str, bytes]
+    ) -> list[tuple[str, bytes]]:
+        blocks = {path: block for path, block in on_disk.items() if path not in self.overlay} | dict(
+            laid_over
+        )
+        fits, is_secret = self._glob_test, self.policy.secrets.covers
+        paths = sorted((path for path in blocks if fits(path) and not is_secret(path)), key=_as_a_walk_goes)
+        return [(path, blocks[path]) for path in paths]
+
+    @cached_property
+    def _glob_test(self) -> Callable[[str], bool]:
+        """Our own, since a glob given to ripgrep brings ignored files back, and cannot see the overlay."""
+        if not self.glob:
+            return bool
+        from wcmatch import glob  # It takes 15 ms to import.
+
+        excluding, pattern = self.glob.startswith("!"), self.glob.removeprefix("!").rstrip("/")
+        relative = pattern.removeprefix("./").lstrip("/") if "/" in pattern else f"**/{pattern}"
+        bases = {each.replace(os.sep, "/").rstrip("/") for each in (*self._targets, *self.policy.roots)}
+        globs = [f"{glob.escape(base)}/{relative}" for base in bases] + [pattern] * os.path.isabs(pattern)
+        if excluding or self.glob.endswith("/"):
+            globs += [f"{each}/**" for each in globs]
+        expression = re.compile("|".join(glob.translate(globs, flags=glob.G | glob.D | glob.B | glob.C)[0]))
+        return lambda path: bool(expression.match(path)) != excluding
+
+    @property
+    def _name_filter(self) -> list[str]:
+        """Spares ripgrep the files whose name alone rules them out."""
+        name = self.glob.rpartition("/")[2]
+        if self.glob.startswith("!") or not name or "**" in name or not re.fullmatch(_SIMPLE_NAME, name):
+            return []
+        return [f"--type-add=wanted:{name}", "--type=wanted"]
+
+
+def _is_real(path: str) -> bool:
+    """ripgrep would wait for ever on a pipe that it is given by name."""
+    return os.path.isdir(path) or os.path.isfile(path)
+
+
+def _as_a_walk_goes(path: str) -> str:
+    return path.replace(os.sep, "\0")
+
+
+def _searchable(file: File) -> bytes:
+    data = file.text.removeprefix(BOM).encode(errors="replace")
+    return data if data.endswith(b"\n") or not data else data + b"\n"
+
+
+def _by_file(block: bytes, texts: Mapping[str, bytes]) -> dict[str, bytes]:
+    """Share out the matches in the joined `texts`, with each file's own line numbers."""
+    if not block:
+        return {}
+    paths, starts = list(texts), [0, *accumulate(text.count(b"\n") for text in texts.values())]
+    lines: dict[str, list[str]] = {}
+    for number, text in matches(block):
+        index = bisect_right(starts, number - 1) - 1
+        lines.setdefault(paths[index], []).append(f"{number - starts[index]}:{text}")
+    return {path: "\n".join(found).encode() for path, found in lines.items()}
