@@ -1,0 +1,187 @@
+"""Notices changes made outside the editor. It keeps displays current; no edit's safety depends on it."""
+
+import asyncio
+import contextlib
+import logging
+import math
+import os
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import PurePath
+from typing import TypeVar
+
+from galley.errors import GalleyError
+from galley.workspace.listing import list_files
+from galley.workspace.policy import is_internal
+from galley.workspace.scan import changed_at, folders_that_matter, scan_changes
+from galley.workspace.watches import RECURSIVE, Watches
+from galley.workspace.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+MAX_FOLDERS = 8000
+MAX_IGNORED = 100_000
+BUSY_SECONDS = 0.05
+IDLE_SECONDS = 0.5
+LISTING_ROUNDS = 5
+
+T = TypeVar("T")
+
+
+class Watcher:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._roots = workspace.policy.roots
+        self._watches = Watches()
+        self._thread = ThreadPoolExecutor(1, "galley-watcher")
+        self._task: asyncio.Task[None] | None = None
+        self._updating = asyncio.Lock()
+        self._files: set[str] = set()
+        self._ignored: set[str] = set()
+        self._followed: dict[str, tuple[int, ...]] = {}
+        self._record: dict[str, float] = {}
+        self._complete_since = math.inf
+        self.started = asyncio.Event()
+        """Set once the watches are in place, or the system has refused them."""
+
+    def start(self) -> None:
+        self._task = self._task or asyncio.create_task(self._run(), name="watcher")
+
+    async def close(self) -> None:
+        self._complete_since = math.inf
+        if task := self._task:
+            self._task = None
+            task.cancel()
+            await asyncio.wait([task])
+            await self._off_loop(self._watches.close)
+        self._thread.shutdown(wait=False)
+
+    def follow(self, paths: Iterable[str]) -> None:
+        """Report changes to these files too, even if they are ignored or lie past a limit."""
+        for path in paths:
+            if path not in self._followed:
+                self._followed[path] = _stamp(path)
+
+    async def changed_since(self, moment: float) -> set[str]:
+        """The files, not ignored, that were changed, created or deleted on disk since that `time.time()`.
+
+        Where the name of a deleted file cannot be known, its folder stands for it.
+        """
+        if self._complete_since <= moment:
+            # Half an update would lose its events.
+            await asyncio.shield(self._update())
+        if self._complete_since <= moment:
+            return {path for path, changed in self._record.items() if changed >= moment}
+        listing = await list_files(self._roots)
+        return await asyncio.to_thread(scan_changes, self._roots, listing.paths, moment)
+
+    async def _run(self) -> None:
+        try:
+            await self._list()
+            self.started.set()
+            pause = BUSY_SECONDS
+            while True:
+                await asyncio.sleep(pause)
+                began = time.monotonic()
+                if await self._update():
+                    # A build that keeps making files must not keep a core busy with listing them.
+                    pause = max(BUSY_SECONDS, 4 * (time.monotonic() - began))
+                else:
+                    pause = min(IDLE_SECONDS, pause * 1.2)
+        except GalleyError as error:
+            log.warning("Changes outside the editor will not be noticed at once: %s", error)
+        finally:
+            self._complete_since = math.inf
+            self.started.set()
+
+    async def _update(self) -> bool:
+        """Take in what has happened, and say whether anything has."""
+        async with self._updating:
+            if self._task is None:
+                return False
+            events, followed = await self._off_loop(self._poll, dict(self._followed))
+            if self._watches.failed:
+                self._complete_since = math.inf
+            if not (events or followed):
+                return False
+            self._followed.update(followed)
+            await self._report(events & self._files, followed, changed_at)
+            if await self._off_loop(self._needs_listing, events):
+                await self._report(await self._list(), (), lambda path: _arrived_at(path, events))
+                unlisted = await self._off_loop(set, filter(os.path.isfile, events - self._files))
+                self._ignored = unlisted | (self._ignored if len(self._ignored) < MAX_IGNORED else set())
+            return True
+
+    def _poll(self, followed: dict[str, tuple[int, ...]]) -> tuple[set[str], dict[str, tuple[int, ...]]]:
+        events = {path for path in self._watches.poll() if not self._is_internal(path)}
+        doubtful = (path for path in followed if events or not self._watches.covers(path))
+        return events, {path: stamp for path in doubtful if (stamp := _stamp(path)) != followed[path]}
+
+    def _is_internal(self, path: str) -> bool:
+        return any(map(is_internal, path[len(self._workspace.policy.root_of(path) or "") :].split(os.sep)))
+
+    def _needs_listing(self, events: set[str]) -> bool:
+        return any(
+            os.path.basename(path) == ".gitignore"
+            or os.path.isdir(path)
+            or (not os.path.isfile(path) if path in self._files else path not in self._ignored)
+            for path in events
+        )
+
+    async def _list(self) -> set[str]:
+        """Bring the files and the watches up to date, and give the files that came or went."""
+        before, complete = self._files, False
+        changed: set[str] = set()
+        for _ in range(LISTING_ROUNDS):
+            listing = await list_files(self._roots)
+            self._files = await self._off_loop(set, listing.paths)
+            whole, added = await self._off_loop(self._watch)
+            # Files may have appeared in a new folder before its watch did.
+            if not (added and whole and listing.complete):
+                complete = whole and listing.complete and not self._watches.failed
+                break
+            changed |= await self._off_loop(self._in_folders, added) if self.started.is_set() else set()
+        self._complete_since = min(self._complete_since, time.time()) if complete else math.inf
+        if not (self.started.is_set() and listing.complete):
+            return set()
+        return changed | await self._off_loop(before.symmetric_difference, self._files)
+
+    def _watch(self) -> tuple[bool, set[str]]:
+        """Whether every folder that matters was named, and those that were new."""
+        if RECURSIVE:
+            folders, whole = set(self._roots), True
+        else:
+            folders, whole = folders_that_matter(self._roots, self._files, MAX_FOLDERS)
+        fresh = set(filter(os.path.isdir, folders - self._watches.folders))
+        return whole, fresh if self._watches.watch(fresh | (folders & self._watches.folders)) else set()
+
+    def _in_folders(self, folders: set[str]) -> set[str]:
+        """A folder that was swapped for another has files with the same names, and no event for them."""
+        return {path for path in self._files if path.rpartition(os.sep)[0] in folders}
+
+    async def _report(self, files: set[str], followed: Iterable[str], when: Callable[[str], float]) -> None:
+        self._record.update(await self._off_loop(lambda: {path: when(path) for path in files}))
+        for count, path in enumerate(files.union(followed), 1):
+            self._workspace.changed(path)
+            if count % 200 == 0:
+                await asyncio.sleep(0)
+
+    async def _off_loop(self, function: Callable[..., T], *arguments: object) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
+
+
+def _arrived_at(path: str, events: set[str]) -> float:
+    """A file that moved with a folder keeps its own time, so that folder's counts too."""
+    return max(
+        changed_at(each)
+        for each in (path, *map(str, PurePath(path).parents))
+        if each in events or each == path
+    )
+
+
+def _stamp(path: str) -> tuple[int, ...]:
+    with contextlib.suppress(OSError):
+        status = os.lstat(path)
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return ()
