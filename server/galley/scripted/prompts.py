@@ -80,6 +80,14 @@ class Prompt:
     body: Json
     end: Position
     breakpoints: list[Position]
+    preamble: Position
+    """The end of the tools and the system prompt."""
+
+    def cache_key(self, position: Position) -> str:
+        """Cached messages are lost when one of these options changes."""
+        in_messages = position.depth > self.preamble.depth
+        options = [self.body.get(name) for name in ("tool_choice", "thinking") if in_messages]
+        return f"{self.body['model']} {options} {position.digest.hex()}"
 
 
 def _parse(data: bytes | msgspec.Raw, kind: Any = Any) -> Any:
@@ -95,7 +103,7 @@ class Prompts:
         self._models = models
         self._starts: dict[tuple[bytes, bytes], _Link] = {}
         self._following: dict[bytes, dict[bytes, _Link]] = {}
-        self._cached: set[tuple[str, bytes]] = set()
+        self._cached: set[str] = set()
         self._paused: set[bytes] = set()
 
     def card(self, model: str) -> ModelCard:
@@ -103,11 +111,13 @@ class Prompts:
             raise RejectedError(f"model: {model}", 404)
         return self._models[model]
 
-    def read(self, data: bytes) -> Prompt:
+    def read(self, data: bytes, *, counting: bool = False) -> Prompt:
         fields = _parse(data, dict[str, msgspec.Raw])
         messages = _parse(fields.pop("messages", b"[]"), list[msgspec.Raw])
-        link = self._start(bytes(fields.pop("tools", b"")), bytes(fields.pop("system", b"")))
+        link = start = self._start(bytes(fields.pop("tools", b"")), bytes(fields.pop("system", b"")))
         body = {**{name: _parse(raw) for name, raw in fields.items()}, **link.value}
+        if counting:
+            body["max_tokens"] = 0
         check_fields(body, "body", {"model": str, "max_tokens": int}, OPTIONAL_FIELDS)
         card = self.card(body["model"])
         check_options(body, card)
@@ -139,7 +149,7 @@ class Prompts:
             link.end.tokens <= card.context_window,
             f"prompt is too long: {link.end.tokens} tokens > {card.context_window} maximum",
         )
-        return Prompt(body, link.end, breakpoints)
+        return Prompt(body, link.end, breakpoints, start.end)
 
     def allow_resuming(self, end: Position) -> None:
         """A reply that stopped with `pause_turn` may come back as the last message."""
@@ -147,17 +157,16 @@ class Prompts:
 
     def charge(self, prompt: Prompt) -> dict[str, int]:
         """Read from the cache and write to it, and say how the prompt's tokens divide."""
-        model = prompt.body["model"]
         breakpoints = [each for each in prompt.breakpoints if each.tokens >= SMALLEST_CACHED]
         read = 0
         for point in breakpoints:
             position: Position | None = point
             while position and point.depth - position.depth < LOOK_BACK:
-                if (model, position.digest) in self._cached:
+                if prompt.cache_key(position) in self._cached:
                     read = max(read, position.tokens)
                     break
                 position = position.previous
-        self._cached.update((model, each.digest) for each in breakpoints)
+        self._cached.update(map(prompt.cache_key, breakpoints))
         cached = breakpoints[-1].tokens if breakpoints else 0
         return {
             "input_tokens": prompt.end.tokens - cached,
@@ -212,8 +221,8 @@ class Prompts:
             call = block["tool_use_id"]
             demand(
                 call in unanswered,
-                f"{where}: unexpected `tool_use_id` found in `tool_result` blocks: {call}. Each `tool_result` "
-                "block must have a corresponding `tool_use` block in the previous message.",
+                f"{where}: unexpected `tool_use_id` found in `tool_result` blocks: {call}. Each "
+                "`tool_result` must have a corresponding `tool_use` block in the previous message.",
             )
             unanswered.remove(call)
             self.results.setdefault(
@@ -226,8 +235,7 @@ class Prompts:
 def _demand_answered(calls: Sequence[str], where: str) -> None:
     demand(
         not calls,
-        f"{where}: `tool_use` ids were found without `tool_result` blocks immediately after: "
-        + ", ".join(calls),
+        f"{where}: `tool_use` ids were found without `tool_result` immediately after: " + ", ".join(calls),
     )
 
 

@@ -187,8 +187,6 @@ def _check_block(block: Any, holder: str, where: str) -> None:
         demand(re.fullmatch(NAME, block["id"]), f"{where}.id: String should match pattern '^{NAME}$'")
     elif kind == "tool_result":
         content = block.get("content", "")
-        demand(
-            content or not block.get("is_error"), f"{where}: content cannot be empty if `is_error` is true"
-        )
+        demand(content or not block.get("is_error"), f"{where}: cannot be empty if `is_error` is true")
         if not isinstance(content, str):
             checked_blocks(content, "tool_result", f"{where}.content")

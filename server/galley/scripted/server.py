@@ -134,6 +134,10 @@ class ScriptedServer:
             return fault(404, message=f"model: {model}")
         return self.models[model].describe(model)
 
+    def _count(self, data: bytes) -> Json:
+        with self._lock:
+            return {"input_tokens": self._prompts.read(data, counting=True).end.tokens}
+
     def _answer(self, data: bytes, connection: int) -> tuple[Received, Fault | tuple[Reply, Playback]]:
         arrived = time.monotonic()
         with self._lock:
@@ -197,6 +201,9 @@ class _Handler(BaseHTTPRequestHandler):
         data = self.rfile.read(int(self.headers.get("content-length", 0)))
         try:
             self._check_envelope(data)
+            if urlsplit(self.path).path.endswith("/count_tokens"):
+                self._send(self.scripted._count(data))
+                return
             request, answer = self.scripted._answer(data, self.client_address[1])
             if isinstance(answer, Fault):
                 request.finished = time.monotonic()
@@ -217,7 +224,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _check_envelope(self, data: bytes) -> None:
         if not self._has_key():
             raise RejectedError("Invalid API key", 401)
-        if urlsplit(self.path).path != "/v1/messages":
+        if urlsplit(self.path).path not in ("/v1/messages", "/v1/messages/count_tokens"):
             raise RejectedError("Not found", 404)
         if "anthropic-version" not in self.headers:
             raise RejectedError("anthropic-version: header is required")

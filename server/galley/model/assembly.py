@@ -1,0 +1,163 @@
+"""Puts a reply together from stream events. Pieces are joined and parsed once, so the cost is linear."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from galley.events import Block, Usage
+from galley.model.encoding import well_formed
+from galley.model.types import Call, Delta, ModelError
+
+USAGE_NAMES = {
+    "input_tokens": "input_tokens",
+    "output_tokens": "output_tokens",
+    "cache_read_input_tokens": "cache_read_tokens",
+    "cache_creation_input_tokens": "cache_write_tokens",
+}
+DELTA_FIELDS = {
+    "text_delta": "text",
+    "thinking_delta": "thinking",
+    "signature_delta": "signature",
+    "input_json_delta": "partial_json",
+}
+
+
+class _Opening(Struct):
+    usage: dict[str, Any] | None = None
+
+
+class _Event(Struct):
+    type: str
+    index: int = 0
+    message: _Opening | None = None
+    content_block: Block | None = None
+    delta: dict[str, Any] | None = None
+    usage: dict[str, Any] | None = None
+
+
+@dataclass
+class _Part:
+    block: Block
+    pieces: dict[str, list[str]] = field(default_factory=dict)
+    stopped: bool = False
+
+
+def _malformed(what: str) -> ModelError:
+    return ModelError(f"The model's reply was malformed: {what}.", "passing")
+
+
+class Assembly:
+    """Blocks may overlap, as llama.cpp's do. They are settled in the order in which they started."""
+
+    def __init__(self) -> None:
+        self.usage = Usage()
+        self.started = False
+        self.stopped = False
+        self._stop_reason = ""
+        self._unsettled: dict[int, _Part] = {}
+        self._content: list[Block] = []
+        self._calls: set[str] = set()
+        self._broken_call = False
+
+    def add(self, data: object) -> list[Delta | Call]:
+        """Kinds of event and of delta that came after this code are passed over."""
+        self.started = True
+        try:
+            event = msgspec.convert(data, _Event)
+        except (msgspec.ValidationError, UnicodeEncodeError) as error:
+            raise _malformed("an event has the wrong shape") from error
+        match event.type:
+            case "content_block_delta":
+                return self._extend(self._part(event.index), event.delta or {})
+            case "content_block_start":
+                return self._start(event.index, event.content_block or {})
+            case "content_block_stop" if event.index in self._unsettled:
+                self._unsettled[event.index].stopped = True
+                return self._settle()
+            case "message_start" if event.message:
+                self._count(event.message.usage)
+            case "message_delta":
+                self._count(event.usage)
+                self._stop_reason = str((event.delta or {}).get("stop_reason") or self._stop_reason)
+            case "message_stop":
+                self.stopped = True
+                return self._settle()
+        return []
+
+    def finish(self) -> tuple[list[Block], str]:
+        """The content, fit to be sent back, and the stop reason."""
+        if not (self.stopped and self._stop_reason):
+            raise ModelError("The model's reply broke off before its end.", "passing")
+        if self._broken_call and self._stop_reason in ("tool_use", "end_turn"):
+            raise _malformed("a tool call's input is not a complete JSON object")
+        # The API refuses a message that ends in thinking, as one that ran out of tokens may.
+        while self._content and self._content[-1]["type"] in ("thinking", "redacted_thinking"):
+            self._content.pop()
+        return self._content, self._stop_reason
+
+    def _part(self, index: int) -> _Part:
+        if index not in self._unsettled:
+            raise _malformed("a block went on that was not open")
+        return self._unsettled[index]
+
+    def _start(self, index: int, block: Block) -> list[Delta | Call]:
+        if index in self._unsettled or not isinstance(block.get("type"), str):
+            raise _malformed("a block started twice, or without a type")
+        part = _Part({key: value for key, value in block.items() if value is not None})
+        self._unsettled[index] = part
+        if block["type"] == "thinking":
+            part.pieces["signature"] = [str(block.get("signature") or "")]
+        if block["type"] in ("text", "thinking"):
+            kind = block["type"]
+            return self._extend(part, {"type": f"{kind}_delta", kind: block.get(kind) or ""})
+        return []
+
+    def _extend(self, part: _Part, delta: dict[str, Any]) -> list[Delta | Call]:
+        name = DELTA_FIELDS.get(str(delta.get("type")))
+        if name is None:
+            return []
+        piece = delta.get(name)
+        if not isinstance(piece, str):
+            raise _malformed("a piece of a block is not text")
+        part.pieces.setdefault(name, []).append(piece)
+        if piece and name in ("text", "thinking"):
+            return [Delta(well_formed(piece), thinking=name == "thinking")]
+        return []
+
+    def _settle(self) -> list[Delta | Call]:
+        calls: list[Delta | Call] = []
+        for index, part in list(self._unsettled.items()):
+            if not (part.stopped or self.stopped):
+                break
+            del self._unsettled[index]
+            joined = {name: well_formed("".join(pieces)) for name, pieces in part.pieces.items()}
+            arguments = joined.pop("partial_json", "")
+            block = {**part.block, **joined}
+            if block["type"] == "tool_use":
+                if call := self._call(block, arguments):
+                    self._content.append({**block, "input": call.input})
+                    calls.append(call)
+            elif block["type"] != "text" or block["text"].strip():
+                self._content.append(block)
+        return calls
+
+    def _call(self, block: Block, arguments: str) -> Call | None:
+        """None from the first broken call on, since later ones may count on it."""
+        id, name = block.get("id"), block.get("name")
+        if not (isinstance(id, str) and isinstance(name, str) and id and name) or id in self._calls:
+            raise _malformed("a tool call lacks a name or an id of its own")
+        self._calls.add(id)
+        try:
+            value = msgspec.json.decode(arguments) if arguments.strip() else block.get("input", {})
+        except (msgspec.DecodeError, RecursionError):
+            value = None
+        self._broken_call |= not isinstance(value, dict)
+        return None if self._broken_call else Call(id, name, value)
+
+    def _count(self, usage: dict[str, Any] | None) -> None:
+        """Counts are running totals."""
+        for name, count in (usage or {}).items():
+            if name in USAGE_NAMES and isinstance(count, int) and count > 0:
+                setattr(self.usage, USAGE_NAMES[name], count)

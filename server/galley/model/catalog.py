@@ -1,0 +1,129 @@
+"""What each model takes: guessed from its name, told by the Models API, or learnt from a refusal."""
+
+import contextlib
+import hashlib
+import os
+import re
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from galley.model.types import Limits
+from galley.settings import Settings
+from galley.workspace.folders import cache_folder, make_private
+
+REMEMBERED = 32
+THINKS_ADAPTIVELY = r"claude-[a-z]+-(4-[6-9]|[5-9])"
+EFFORTS = ("low", "medium", "high", "max")
+
+
+class Traits(Struct, frozen=True):
+    context_window: int = 200_000
+    max_output: int = 32_000
+    adaptive: bool = False
+    efforts: tuple[str, ...] = ()
+    eager: bool = True
+    """Whether tools may ask for `eager_input_streaming`."""
+
+
+class _Description(Struct):
+    """A gateway's answer may lack any of this."""
+
+    max_input_tokens: int | None = None
+    max_tokens: int | None = None
+    capabilities: dict[str, Any] | None = None
+
+    def supports(self, *path: str) -> bool:
+        found: object = self.capabilities
+        for key in (*path, "supported"):
+            found = found.get(key) if isinstance(found, dict) else None
+        return found is True
+
+
+class Catalog:
+    """Only the Models API's answers outlive the process: a local server may restart with other limits."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._window = settings.context_window
+        self._endpoint = f"{settings.provider} {os.environ.get('ANTHROPIC_BASE_URL', '')}"
+        self._file = cache_folder() / "models-1.json"
+        self._known: dict[str, Traits] = {}
+        self._refused: dict[str, dict[str, Any]] = {}
+        self._ceilings: dict[str, int] = {}
+
+    def traits(self, model: str) -> Traits:
+        """As they apply to the next request."""
+        traits = replace(self._told(model), **self._refused.get(model, {}))
+        window = self._window or traits.context_window
+        window = min(window, self._ceilings.get(model, window))
+        return replace(traits, context_window=window, max_output=max(1, min(traits.max_output, window // 4)))
+
+    def limits(self, model: str) -> Limits:
+        traits = self.traits(model)
+        return Limits(traits.context_window, traits.max_output)
+
+    def describe(self, model: str, answer: object) -> None:
+        """Take in the Models API's answer."""
+        try:
+            description = msgspec.convert(answer, _Description)
+        except msgspec.ValidationError:
+            return
+        before = self._told(model)
+        traits = replace(
+            before,
+            context_window=description.max_input_tokens or before.context_window,
+            max_output=description.max_tokens or before.max_output,
+        )
+        if description.capabilities:
+            efforts = tuple(each for each in EFFORTS if description.supports("effort", each))
+            adaptive = description.supports("thinking", "types", "adaptive")
+            traits = replace(traits, adaptive=adaptive, efforts=efforts)
+        if traits != before:
+            self._known[model] = traits
+            self._remember(model, traits)
+
+    def overflowed(self, model: str, window: int) -> None:
+        self._ceilings[model] = window
+
+    def give_way(self, model: str, sent: Traits, complaint: str) -> bool:
+        """Stop asking for what a 400 complains of. False if it is about nothing that can be left out."""
+        most = re.search(r"max_tokens: \d+ > (\d+)", complaint)
+        change: dict[str, Any]
+        if most and 0 < int(most[1]) < sent.max_output:
+            change = {"max_output": int(most[1])}
+        elif sent.eager and "eager_input_streaming" in complaint:
+            change = {"eager": False}
+        elif sent.efforts and re.search("effort|output_config", complaint):
+            change = {"efforts": ()}
+        elif sent.adaptive and re.search("adaptive|thinking", complaint) and "messages." not in complaint:
+            change = {"adaptive": False}
+        else:
+            return False
+        self._refused.setdefault(model, {}).update(change)
+        return True
+
+    def _told(self, model: str) -> Traits:
+        if model not in self._known:
+            adaptive = bool(re.search(THINKS_ADAPTIVELY, model))
+            guess = Traits(adaptive=adaptive, efforts=EFFORTS if adaptive else ())
+            self._known[model] = self._stored().get(self._key(model), guess)
+        return self._known[model]
+
+    def _key(self, model: str) -> str:
+        """A digest, since an address may hold a password."""
+        return hashlib.sha256(ascii((self._endpoint, model)).encode()).hexdigest()
+
+    def _stored(self) -> dict[str, Traits]:
+        try:
+            return msgspec.json.decode(self._file.read_bytes(), type=dict[str, Traits])
+        except (OSError, ValueError, msgspec.DecodeError):
+            return {}
+
+    def _remember(self, model: str, traits: Traits) -> None:
+        entries = [*self._stored().items(), (self._key(model), traits)]
+        # A cache that is torn or cannot be written only means guessing again.
+        with contextlib.suppress(OSError):
+            make_private(self._file.parent)
+            self._file.write_bytes(msgspec.json.encode(dict(entries[-REMEMBERED:])))

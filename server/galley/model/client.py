@@ -1,0 +1,142 @@
+"""The model behind the Messages API. Importing this does not import the SDK."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator
+from typing import TYPE_CHECKING
+
+from galley.events import Usage
+from galley.model.assembly import Assembly
+from galley.model.catalog import Catalog, Traits
+from galley.model.encoding import Encoder
+from galley.model.failures import RefusedError
+from galley.model.loading import Loading, importing
+from galley.model.types import Call, Delta, Limits, ModelError, Reply, Request
+from galley.settings import Settings
+
+if TYPE_CHECKING:
+    from galley.model.endpoint import Endpoint
+    from galley.model.prices import Prices
+
+STALL_SECONDS = 180.0
+DRAIN_SECONDS = 0.25
+
+
+class AnthropicModel:
+    def __init__(self, settings: Settings, *, stall_seconds: float = STALL_SECONDS) -> None:
+        self._settings = settings
+        self._stall_seconds = stall_seconds
+        self._catalog = Catalog(settings)
+        self._encoder = Encoder(settings.effort)
+        self._endpoint = Loading(self._load_endpoint)
+        self._prices = Loading(self._load_prices)
+        self._look_ups: dict[str, asyncio.Task[None]] = {}
+
+    def warm_up(self) -> None:
+        """Start importing the SDK in a thread. It needs no event loop and sends nothing."""
+        self._endpoint.start()
+
+    def limits(self, model: str) -> Limits:
+        return self._catalog.limits(model)
+
+    async def stream(self, request: Request) -> AsyncGenerator[Delta | Call | Reply, None]:
+        """A request is sent again only without an option that was refused, which costs nothing."""
+        endpoint = await self._endpoint.get()
+        while True:
+            traits, assembly = self._catalog.traits(request.model), Assembly()
+            try:
+                async with contextlib.aclosing(self._attempt(endpoint, request, traits, assembly)) as items:
+                    async for item in items:
+                        yield item
+                content, stop_reason = assembly.finish()
+                break
+            except ModelError as error:
+                if self._learn(request.model, traits, error) and not assembly.started:
+                    continue
+                if assembly.usage.tokens:
+                    error.usage = await self._priced(request.model, assembly.usage)
+                raise
+        yield Reply(content, stop_reason, await self._priced(request.model, assembly.usage))
+
+    async def diagnose(self) -> str:
+        """One line on the endpoint and the model, or a ModelError. It spends no tokens."""
+        endpoint, model = await self._endpoint.get(), self._settings.model
+        if endpoint.has_models_api:
+            # A server without the Models API may word its 404 like an unknown model's, so ask another way.
+            with contextlib.suppress(RefusedError):
+                self._catalog.describe(model, await endpoint.describe(model))
+                return f"{model} at {endpoint.host}, {self.limits(model).context_window:,} tokens of context"
+        try:
+            await endpoint.count_tokens(model)
+        except RefusedError as error:
+            if not error.unserved:
+                raise
+            return f"{endpoint.host} answers, but offers no free way to check the key or {model}"
+        window = self.limits(model).context_window
+        return f"{model} at {endpoint.host}, taken to have {window:,} tokens of context (`context_window`)"
+
+    async def close(self) -> None:
+        for task in self._look_ups.values():
+            task.cancel()
+        await asyncio.gather(*self._look_ups.values(), return_exceptions=True)
+        if self._endpoint.value is not None:
+            await self._endpoint.value.close()
+
+    async def _attempt(
+        self, endpoint: "Endpoint", request: Request, traits: Traits, assembly: Assembly
+    ) -> AsyncGenerator[Delta | Call, None]:
+        body = self._encoder.encode(request, traits)
+        async with contextlib.aclosing(endpoint.events(request.model, body)) as events:
+            async for event in events:
+                if not assembly.started:
+                    self._catch_up(endpoint, request.model)
+                for item in assembly.add(event):
+                    yield item
+                if assembly.stopped:
+                    break
+            # Only a body that was read to its end leaves the connection open. The reply is whole either way.
+            with contextlib.suppress(ModelError, TimeoutError):
+                async with asyncio.timeout(DRAIN_SECONDS):
+                    async for _ in events:
+                        pass
+
+    def _catch_up(self, endpoint: "Endpoint", model: str) -> None:
+        """What the first request did not wait for is done while the model writes."""
+        if model not in self._look_ups:
+            self._prices.start()
+            self._look_ups[model] = asyncio.create_task(self._look_up(endpoint, model))
+
+    async def _look_up(self, endpoint: "Endpoint", model: str) -> None:
+        if endpoint.has_models_api:
+            with contextlib.suppress(ModelError):
+                self._catalog.describe(model, await endpoint.describe(model))
+
+    def _learn(self, model: str, sent: Traits, error: ModelError) -> bool:
+        """Whether the request is worth sending again as it would now be encoded."""
+        if not isinstance(error, RefusedError):
+            return False
+        if error.window:
+            self._catalog.overflowed(model, error.window)
+        return (
+            error.kind == "final"
+            and error.status == 400
+            and self._catalog.give_way(model, sent, error.complaint)
+        )
+
+    async def _priced(self, model: str, usage: Usage) -> Usage:
+        return (await self._prices.get()).priced(model, usage)
+
+    def _load_endpoint(self) -> "Endpoint":
+        with importing("anthropic"):
+            from galley.model.endpoint import Endpoint
+
+            endpoint = Endpoint(self._settings.provider, self._stall_seconds)
+        if not self._endpoint.awaited:
+            self._prices.start()
+        return endpoint
+
+    def _load_prices(self) -> "Prices":
+        with importing("genai_prices"):
+            from galley.model.prices import Prices
+
+            return Prices(self._settings.provider)

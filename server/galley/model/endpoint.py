@@ -1,0 +1,146 @@
+"""The SDK's client, which owns credentials, addresses and the wire. Importing this takes over a second.
+
+Requests go through the client's generic `post` and `get`. Its typed methods would copy and encode the whole
+history at every step, and build a pydantic object for every event.
+"""
+
+import contextlib
+import importlib
+from collections.abc import AsyncGenerator, Iterator
+from typing import Any
+from urllib.parse import quote as quote_path
+
+import anthropic
+import anyio
+import httpx2
+import msgspec
+
+from galley.model.failures import ADDRESSES, CREDENTIALS, Circumstances, quote, refusal
+from galley.model.types import ModelError
+
+CONNECT_SECONDS = 10.0
+LOOK_UP_SECONDS = 15.0
+IDLE_SECONDS = 300.0
+"""The default of five seconds would mean a new handshake after every test run."""
+
+EXTRAS = {"bedrock": "boto3", "vertex": "google.auth"}
+NO_KEY = (
+    "There is no API key: set ANTHROPIC_API_KEY to one from the Claude Console (for a local server, any)."
+)
+
+Client = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
+
+
+def _client(provider: str, stall_seconds: float) -> Client:
+    kinds: dict[str, type[Client]] = {
+        "anthropic": anthropic.AsyncAnthropic,
+        "bedrock": anthropic.AsyncAnthropicBedrock,
+        "vertex": anthropic.AsyncAnthropicVertex,
+        "foundry": anthropic.AsyncAnthropicFoundry,
+    }
+    try:
+        if provider in EXTRAS:
+            importlib.import_module(EXTRAS[provider])
+        return kinds[provider](
+            max_retries=0,
+            timeout=httpx2.Timeout(stall_seconds, connect=CONNECT_SECONDS),
+            open_telemetry=False,
+            http_client=anthropic.DefaultAsyncHttpxClient(
+                limits=httpx2.Limits(keepalive_expiry=IDLE_SECONDS)
+            ),
+        )
+    except Exception as error:
+        if isinstance(error, ImportError) and provider in EXTRAS:
+            message = f"The {provider} provider needs more packages: install `galley-agent[{provider}]`."
+        else:
+            message = f"The {provider} client could not be set up ({quote(error)}): check its variables."
+        raise ModelError(message, "final") from error
+
+
+class Endpoint:
+    def __init__(self, provider: str, stall_seconds: float) -> None:
+        self._provider = provider
+        self._client = _client(provider, stall_seconds)
+        self._reached = False
+        self.host = self._client.base_url.netloc.decode() or "the API"
+        # The HTTP library would import its asyncio back end on the event loop, during the first request.
+        anyio.run(anyio.lowlevel.checkpoint)
+
+    @property
+    def has_models_api(self) -> bool:
+        return self._provider == "anthropic"
+
+    async def events(self, model: str, body: bytes) -> AsyncGenerator[object, None]:
+        # These two move the model's name from the body into the path, so they need it unencoded.
+        payload: dict[str, Any] = (
+            {"body": msgspec.json.decode(body)} if self._provider in EXTRAS else {"content": body}
+        )
+        with self._explaining(model):
+            stream = await self._client.post(
+                "/v1/messages",
+                cast_to=object,
+                stream=True,
+                stream_cls=anthropic.AsyncStream[object],
+                **payload,
+            )
+            self._reached = True
+            async with stream:
+                try:
+                    async for event in stream:
+                        yield event
+                except ValueError as error:
+                    raise ModelError("The model's reply was malformed: it is not JSON.", "passing") from error
+
+    async def describe(self, model: str) -> object:
+        with self._explaining(model):
+            path = f"/v1/models/{quote_path(model, safe='')}"
+            return await self._client.get(path, cast_to=object, options={"timeout": LOOK_UP_SECONDS})
+
+    async def count_tokens(self, model: str) -> None:
+        """A free request that needs good credentials and a known model."""
+        with self._explaining(model):
+            await self._client.messages.count_tokens(
+                model=model, messages=[{"role": "user", "content": "Hello"}], timeout=LOOK_UP_SECONDS
+            )
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    @contextlib.contextmanager
+    def _explaining(self, model: str) -> Iterator[None]:
+        try:
+            yield
+        except ModelError:
+            raise
+        except anthropic.APIStatusError as error:
+            self._reached = True
+            circumstances = Circumstances(self._provider, self.host, model)
+            raise refusal(error.status_code, error.body, error.response.headers, circumstances) from error
+        except anthropic.APIConnectionError as error:
+            raise self._connection_failure(error.__cause__) from error
+        except Exception as error:
+            # Each cloud's library fails in its own way when it finds no credentials.
+            raise self._credentials_failure(error) from error
+
+    def _connection_failure(self, cause: BaseException | None) -> ModelError:
+        if isinstance(cause, httpx2.LocalProtocolError):
+            return self._credentials_failure(cause)
+        if isinstance(cause, httpx2.ReadTimeout | httpx2.WriteTimeout):
+            return ModelError(f"{self.host} stopped answering: try again later.", "passing")
+        if isinstance(cause, httpx2.ReadError | httpx2.WriteError | httpx2.RemoteProtocolError):
+            return ModelError(f"The connection to {self.host} was lost: check the network.", "passing")
+        reason = f" ({quote(cause)})" if str(cause or "") else ""
+        advice = f"check the network, any proxy, and {ADDRESSES[self._provider]}"
+        # An address that never answered is more likely wrong than busy, so the user hears of it at once.
+        return ModelError(
+            f"Cannot reach {self.host}{reason}: {advice}.", "passing" if self._reached else "final"
+        )
+
+    def _credentials_failure(self, error: BaseException) -> ModelError:
+        credentials = CREDENTIALS[self._provider]
+        if isinstance(error, httpx2.LocalProtocolError | UnicodeError):
+            # Its text would show the header, and so the key.
+            return ModelError(f"A header cannot be sent: check {credentials} for stray characters.", "final")
+        if isinstance(error, TypeError) and "authentication method" in str(error):
+            return ModelError(NO_KEY, "final")
+        return ModelError(f"The request could not be made ({quote(error)}): check {credentials}.", "final")

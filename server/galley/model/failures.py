@@ -1,0 +1,118 @@
+"""Says what an HTTP error means for the run, in one sentence with the next thing to try."""
+
+import email.utils
+import math
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from galley.model.types import ModelError
+
+CREDENTIALS = {
+    "anthropic": "ANTHROPIC_API_KEY",
+    "bedrock": "your AWS credentials",
+    "vertex": "your Google Cloud credentials",
+    "foundry": "ANTHROPIC_FOUNDRY_API_KEY",
+}
+ADDRESSES = {
+    "anthropic": "ANTHROPIC_BASE_URL",
+    "bedrock": "AWS_REGION",
+    "vertex": "CLOUD_ML_REGION",
+    "foundry": "ANTHROPIC_FOUNDRY_RESOURCE",
+}
+STATUS_IN_STREAM = {
+    "invalid_request_error": 400,
+    "exceed_context_size_error": 400,
+    "validationException": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+}
+OVERFLOW = r"(?i)(prompt|input) is too long|exceeds? (the available )?context|maximum context length"
+WINDOW = r"> (\d+)|maximum context length is (\d+)"
+LONGEST_QUOTE = 300
+
+
+@dataclass
+class RefusedError(ModelError):
+    """The endpoint answered with an error. `complaint` is in its own words."""
+
+    status: int = 0
+    complaint: str = ""
+    window: int | None = None
+    """The context window, where an overflow names it."""
+    unserved: bool = False
+    """The endpoint lacks this part of the API."""
+
+
+def quote(text: object) -> str:
+    """Text from outside, as part of one printable line."""
+    line = "".join(each for each in " ".join(str(text).split())[:LONGEST_QUOTE] if each.isprintable())
+    return line.rstrip(".")
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    provider: str
+    host: str
+    model: str
+
+
+def refusal(status: int, body: object, headers: Mapping[str, str], at: Circumstances) -> RefusedError:
+    error = _error_object(body)
+    if status < 300:
+        status = STATUS_IN_STREAM.get(str(error.get("type")), 500)
+    said = quote(error.get("message") or error.get("type") or "no reason given")
+    failure = RefusedError(f"{at.host} refused the request ({said}).", "final", status=status, complaint=said)
+    if status in (401, 403):
+        # An endpoint may repeat the key that it did not like.
+        reason = f" ({said})" if status == 403 else ""
+        failure.message = f"{at.host} refused access{reason}: check {CREDENTIALS[at.provider]}."
+    elif status == 402 or "credit balance" in said or "spend_limit_reached" in str(error.get("details")):
+        failure.message = f"The account cannot pay ({said}): add credit or raise its limit, then continue."
+    elif status == 413 or (status == 400 and ("n_ctx" in error or re.search(OVERFLOW, said))):
+        failure.message = f"The conversation is too long for the model ({said})."
+        failure.kind, failure.window = "overflow", _window(error, said) if status == 400 else None
+    elif (status == 404 and (at.model in said or "model" in said.lower())) or "model identifier" in said:
+        failure.message = f"{at.host} has no model {quote(at.model)}: set `model` to one that it offers."
+    elif status in (404, 405, 501):
+        failure.message = f"{at.host} does not serve the Messages API there: check {ADDRESSES[at.provider]}."
+        failure.unserved = True
+    elif status in (408, 409, 429) or status >= 500:
+        trouble = "is limiting your rate" if status == 429 else "is overloaded or failing"
+        failure.message = f"{at.host} {trouble} ({said}): try again later."
+        failure.kind, failure.retry_after = "passing", _retry_after(headers.get("retry-after", ""))
+    if headers.get("x-should-retry") == "false" and failure.kind == "passing":
+        failure.kind = "final"
+    return failure
+
+
+def _error_object(body: object) -> dict[str, Any]:
+    """Anthropic nests it under `error`, Google may put that in a list, and AWS and proxies do neither."""
+    if isinstance(body, list) and body:
+        body = body[0]
+    if isinstance(body, dict):
+        body = body.get("error", body)
+    return body if isinstance(body, dict) else {"message": body}
+
+
+def _window(error: dict[str, Any], said: str) -> int | None:
+    if isinstance(error.get("n_ctx"), int):
+        return int(error["n_ctx"])
+    named = re.search(WINDOW, said)
+    return int(named[1] or named[2]) if named else None
+
+
+def _retry_after(header: str) -> float | None:
+    """Seconds, or a date."""
+    try:
+        date = email.utils.parsedate_tz(header)
+        seconds = email.utils.mktime_tz(date) - time.time() if date else float(header)
+    except (ValueError, OverflowError):
+        return None
+    return max(0.0, seconds) if math.isfinite(seconds) else None
