@@ -1,14 +1,12 @@
 """Line diffs, and putting their result into a text."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, count
+from operator import ne
 from typing import NamedTuple, Protocol
 
-from rapidfuzz.distance import Indel, Levenshtein
-
+from galley.text.alignment import as_numbers, equal_runs
 from galley.text.lines import ending_near, ending_of
-
-# The exact algorithm needs a bit for each pair of lines. Past this, a banded one finds anchors first.
-EXACT_PAIRS = 16_000_000
 
 
 class Replacement(Protocol):
@@ -32,14 +30,12 @@ def diff(old: Sequence[str], new: Sequence[str]) -> list[Splice]:
     """The splices that turn `old` into `new`, in order, with an unchanged line between any two."""
     head = _common_length(old, new)
     tail = _common_length(old[head:][::-1], new[head:][::-1])
-    numbers: dict[str, int] = {}
-    old_numbers = [numbers.setdefault(line, len(numbers)) for line in old[head : len(old) - tail]]
-    new_numbers = [numbers.setdefault(line, len(numbers)) for line in new[head : len(new) - tail]]
+    differences = _differences(old[head : len(old) - tail], new[head : len(new) - tail])
     splices = [
         Splice(head + start, head + end, tuple(new[head + new_start : head + new_end]))
-        for start, end, new_start, new_end in _differences(old_numbers, new_numbers)
+        for start, end, new_start, new_end in differences
     ]
-    return _slide_down(old, splices)
+    return _slide_down(old, _join_upward(old, splices))
 
 
 def splice(lines: Sequence[str], replacements: Iterable[Replacement]) -> list[str]:
@@ -64,23 +60,37 @@ def growth(replacement: Replacement) -> int:
     return len(replacement.lines) - (replacement.end - replacement.start)
 
 
+def shifted(change: Replacement, by: int) -> Splice:
+    return Splice(change.start + by, change.end + by, change.lines)
+
+
 def _common_length(left: Sequence[str], right: Sequence[str]) -> int:
-    pairs = enumerate(zip(left, right, strict=False))
-    return next((index for index, (a, b) in pairs if a != b), min(len(left), len(right)))
+    return next(compress(count(), map(ne, left, right)), min(len(left), len(right)))
 
 
-def _differences(old: list[int], new: list[int]) -> Iterator[tuple[int, int, int, int]]:
-    exact = len(old) * len(new) <= EXACT_PAIRS
-    edits = Indel.editops(old, new) if exact else Levenshtein.editops(old, new, score_hint=64)
+def _differences(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int, int, int]]:
     start = new_start = 0
-    for block in edits.as_matching_blocks():
-        gap, new_gap = block.a - start, block.b - new_start
-        if not exact and 1 < gap * new_gap <= EXACT_PAIRS:
-            for a, b, c, d in _differences(old[start : block.a], new[new_start : block.b]):
-                yield start + a, start + b, new_start + c, new_start + d
-        elif gap or new_gap:
-            yield start, block.a, new_start, block.b
-        start, new_start = block.a + block.size, block.b + block.size
+    for a, b, size in equal_runs(*as_numbers(old, new)):
+        if size:
+            if (a, b) != (start, new_start):
+                yield start, a, new_start, b
+            start, new_start = a + size, b + size
+    if (start, new_start) != (len(old), len(new)):
+        yield start, len(old), new_start, len(new)
+
+
+def _join_upward(old: Sequence[str], splices: list[Splice]) -> list[Splice]:
+    """Among repeated lines, a replacement can come out as an insertion and a deletion further down."""
+    joined: list[Splice] = []
+    for start, end, lines in splices:
+        if joined and (start == end or not lines):
+            gap = tuple(old[joined[-1].end : start])
+            moved = gap + (lines or tuple(old[start:end]))
+            if moved[-len(gap) :] == gap:
+                above = joined.pop()
+                start, end, lines = above.start, end - len(gap), above.lines + moved[: len(lines)]
+        joined.append(Splice(start, end, lines))
+    return joined
 
 
 def _slide_down(old: Sequence[str], splices: list[Splice]) -> list[Splice]:

@@ -1,11 +1,14 @@
 """The three-way line merge: where the draft's changes belong in a text that the user has changed too."""
 
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from galley.text.diff import Replacement, Splice, diff, growth, splice
+from galley.text.diff import Replacement, Splice, diff, growth, shifted, splice
 from galley.text.lines import BOM, bare_lines, ending_near, ending_of
+from galley.text.present import presence
 
 
 class Placed(NamedTuple):
@@ -34,9 +37,34 @@ def merge(base: Sequence[str], changes: Sequence[Replacement], mine: Sequence[st
 
     Endings and a BOM do not count as the user's changes: opening a file can be enough to alter them.
     """
+    bare_base, bare_mine = bare_lines(base), bare_lines(mine)
+    edits = diff(bare_base, bare_mine)
+    bare_changes = [Splice(each.start, each.end, tuple(bare_lines(each.lines))) for each in changes]
+    whole, partial = presence(bare_base, bare_changes, edits)
+    if len(whole) == len(changes):
+        return []
+    # What both sides have done becomes part of the base.
+    sources, pending, shift = [], [], 0
+    for index, change in enumerate(changes):
+        if index in whole:
+            shift += growth(change)
+        else:
+            sources.append(index)
+            pending.append(shifted(change, shift))
+    if whole:
+        base = splice(base, [changes[index] for index in sorted(whole)])
+        edits = diff(bare_lines(base), bare_mine)
+    repeats = {index for index, source in enumerate(sources) if source in partial}
+    regions = _with_repeats_joined(list(_regions(pending, edits)), repeats)
+    return [each._replace(source=sources[each.source]) for each in _place(base, pending, mine, regions)]
+
+
+def _place(
+    base: Sequence[str], changes: Sequence[Splice], mine: Sequence[str], regions: Sequence[_Region]
+) -> list[Placed]:
     placed: list[Placed] = []
     shift = 0
-    for region in _regions(changes, diff(bare_lines(base), bare_lines(mine))):
+    for region in regions:
         start = region.start + shift
         shift += sum(map(growth, region.mine))
         end = region.end + shift
@@ -44,11 +72,11 @@ def merge(base: Sequence[str], changes: Sequence[Replacement], mine: Sequence[st
         if not theirs or (region.mine and _all_within(theirs, region.mine)):
             continue
         was = tuple(base[region.start : region.end])
-        local = [Splice(each.start - region.start, each.end - region.start, each.lines) for each in theirs]
+        local = [shifted(each, -region.start) for each in theirs]
         lines = _in_my_style(splice(was, local), base, region, mine, start, end)
         if region.mine and bare_lines(lines) == bare_lines(mine[start:end]):
             continue
-        if not _all_within(region.mine, theirs):
+        if not (_all_within(region.mine, theirs) and _keeps_lines(region.mine, theirs)):
             placed.append(Placed(start, end, lines, region.theirs[0], was))
         elif lines != tuple(mine[start:end]):
             placed.append(Placed(start, end, lines, region.theirs[0]))
@@ -80,6 +108,36 @@ def _regions(theirs: Sequence[Replacement], mine: Sequence[Splice]) -> Iterator[
             region.mine.append(mine[index])
     if region:
         yield region
+
+
+def _with_repeats_joined(regions: list[_Region], repeats: set[int]) -> list[_Region]:
+    """Join each change that would repeat the user's work with their nearest change, to make it a conflict."""
+    edited = [index for index, region in enumerate(regions) if region.mine]
+    glued: set[int] = set()
+    for index, region in enumerate(regions):
+        if edited and not region.mine and not repeats.isdisjoint(region.theirs):
+            after = bisect_left(edited, index)
+            gaps = {
+                each: max(regions[each].start - region.end, region.start - regions[each].end)
+                for each in edited[max(0, after - 1) : after + 1]
+            }
+            nearest = min(gaps, key=gaps.__getitem__)
+            glued.update(range(min(index, nearest) + 1, max(index, nearest) + 1))
+    joined: list[_Region] = []
+    for index, region in enumerate(regions):
+        if index in glued:
+            joined[-1].end = region.end
+            joined[-1].theirs += region.theirs
+            joined[-1].mine += region.mine
+        else:
+            joined.append(region)
+    return joined
+
+
+def _keeps_lines(mine: Sequence[Replacement], theirs: Sequence[Replacement]) -> bool:
+    """Two of the user's equal lines can each be within a change that has just one."""
+    written, kept = (Counter(line for each in side for line in bare_lines(each.lines)) for side in (mine, theirs))
+    return written <= kept
 
 
 def _all_within(parts: Sequence[Replacement], wholes: Sequence[Replacement]) -> bool:

@@ -1,8 +1,9 @@
 """Why a quote fits nowhere: the text that comes nearest, and what differs."""
 
-import os
 import re
 from collections.abc import Sequence
+
+from rapidfuzz.distance import Prefix
 
 from galley.text.diff import diff
 from galley.text.lines import split_lines, split_once
@@ -66,7 +67,7 @@ def _first_difference(window: Sequence[str], quote: Sequence[str], first: int) -
             real = strip(window[start])
             if not lines:
                 return start, f"old leaves out line {number}, {real[:SHOWN_COLUMNS]!r}."
-            left = max(0, len(os.path.commonprefix([real, lines[0]])) - SHOWN_COLUMNS // 2)
+            left = max(0, Prefix.similarity(real, lines[0]) - SHOWN_COLUMNS // 2)
             has, wanted = (line[left : left + SHOWN_COLUMNS] for line in (real, lines[0]))
             return start, f"Line {number} has {has!r} where old has {wanted!r}."
     return 0, "The blank lines around it differ."

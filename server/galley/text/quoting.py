@@ -1,13 +1,14 @@
 """Between a file's real text and the form in which the model sees and writes it.
 
-The model sees no BOM, no line endings and no bytes that are not UTF-8, so what it writes must not change them.
+The model cannot see a BOM, line endings or bytes that are not UTF-8, so what it writes must not change them.
 """
 
 from collections.abc import Callable, Sequence
 
 from rapidfuzz.distance import Indel
 
-from galley.text.diff import EXACT_PAIRS, diff
+from galley.text.alignment import EXACT_PAIRS
+from galley.text.diff import diff
 from galley.text.display import well_formed
 from galley.text.lines import BOM, ending_near, ending_of, split_once
 

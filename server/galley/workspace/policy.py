@@ -1,7 +1,7 @@
 """The one path policy: roots, links and secrets."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePath
 
 from galley.errors import GalleyError
@@ -27,6 +27,12 @@ class PathPolicy:
 
     def root_of(self, path: str) -> str | None:
         return next((root for root in self.roots if is_within(path, root)), None)
+
+    def folders_above(self, path: str) -> Iterator[str]:
+        """The folders between `path` and its root, innermost first, without the root."""
+        root = self.root_of(path) or path
+        while len(path := os.path.dirname(path)) > len(root):
+            yield path
 
     def display(self, path: str) -> str:
         """Relative to the first root where that is possible, as tools and the proposal spell it."""

@@ -73,12 +73,12 @@ class Watcher:
             await asyncio.shield(self._update())
         if self._complete_since <= moment:
             return {path for path, changed in self._record.items() if changed >= moment}
-        listing = await list_files(self._roots)
-        return await asyncio.to_thread(scan_changes, self._roots, listing.paths, moment)
+        listing = await list_files(roots := self._workspace.policy.roots)
+        return await asyncio.to_thread(scan_changes, roots, listing.paths, moment)
 
     async def _run(self) -> None:
         try:
-            await self._list()
+            await self._list(afresh=True)
             self.started.set()
             pause = BUSY_SECONDS
             while True:
@@ -100,6 +100,9 @@ class Watcher:
         async with self._updating:
             if self._task is None:
                 return False
+            if self._roots != self._workspace.policy.roots:
+                self._complete_since = math.inf
+                await self._list(afresh=True)
             events, followed = await self._off_loop(self._poll, dict(self._followed))
             if self._watches.failed:
                 self._complete_since = math.inf
@@ -109,7 +112,7 @@ class Watcher:
             await self._report(events & self._files, followed, changed_at)
             if await self._off_loop(self._needs_listing, events):
                 await self._report(await self._list(), (), lambda path: _arrived_at(path, events))
-                unlisted = await self._off_loop(set, filter(os.path.isfile, events - self._files))
+                unlisted = await self._off_loop(lambda: {*filter(os.path.isfile, events - self._files)})
                 self._ignored = unlisted | (self._ignored if len(self._ignored) < MAX_IGNORED else set())
             return True
 
@@ -129,8 +132,10 @@ class Watcher:
             for path in events
         )
 
-    async def _list(self) -> set[str]:
+    async def _list(self, *, afresh: bool = False) -> set[str]:
         """Bring the files and the watches up to date, and give the files that came or went."""
+        if afresh:
+            self._roots = self._workspace.policy.roots
         before, complete = self._files, False
         changed: set[str] = set()
         for _ in range(LISTING_ROUNDS):
@@ -141,9 +146,9 @@ class Watcher:
             if not (added and whole and listing.complete):
                 complete = whole and listing.complete and not self._watches.failed
                 break
-            changed |= await self._off_loop(self._in_folders, added) if self.started.is_set() else set()
+            changed |= await self._off_loop(self._in_folders, added)
         self._complete_since = min(self._complete_since, time.time()) if complete else math.inf
-        if not (self.started.is_set() and listing.complete):
+        if afresh or not listing.complete:
             return set()
         return changed | await self._off_loop(before.symmetric_difference, self._files)
 
