@@ -113,6 +113,11 @@ class HistoryStarted(Event, kw_only=True):
     shown = False
     system: str
     tools: list[Block]
+    opening: list[Block] = []
+    """After a compaction: the first message, which stands for what was dropped."""
+    summary: str = ""
+    keep: int = 0
+    """After a compaction: how many of the last messages carry over, less their thinking."""
 
 
 class MessageAdded(Event, kw_only=True):
@@ -120,7 +125,8 @@ class MessageAdded(Event, kw_only=True):
 
     shown = False
     content: list[Block]
-    kind: Literal["task", "rules", "note", "summary"]
+    kind: Literal["task", "rules", "context", "note"]
+    """A task and rules survive compaction word for word. A note tells what happened since the last step."""
 
 
 class Compacted(Event, kw_only=True):
@@ -300,6 +306,8 @@ class Applied(Event, kw_only=True):
 
 
 class Reverted(Event, kw_only=True):
+    """These files of apply `id` were taken back."""
+
     id: str
     paths: list[str]
 

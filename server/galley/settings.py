@@ -49,9 +49,7 @@ class Settings(Table, frozen=True, kw_only=True):
     )
     provider: Annotated[
         Literal["anthropic", "bedrock", "vertex", "foundry"],
-        Meta(
-            description="Which of the SDK's clients to use. Credentials and the address are left to the SDK."
-        ),
+        Meta(description="Which SDK client to use. Credentials and the address are left to the SDK."),
     ] = "anthropic"
     effort: Annotated[
         Literal["low", "medium", "high", "max"] | None,
@@ -59,9 +57,7 @@ class Settings(Table, frozen=True, kw_only=True):
     ] = None
     mode: Annotated[
         Mode,
-        Meta(
-            description="`edit` changes the draft, `plan` first asks to approve a plan, `ask` only answers."
-        ),
+        Meta(description="`edit` changes the draft, `plan` first offers a plan, `ask` only answers."),
     ] = "edit"
     max_steps: Annotated[int, Meta(gt=0, description="Model replies in one run.")] = 100
     max_cost: Annotated[float, Meta(gt=0, description="Dollars in one run.")] = 5.0

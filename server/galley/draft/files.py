@@ -1,14 +1,13 @@
 """A session's hold on its draft: the tools' way to files, with commit and rollback."""
 
-import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 
 from galley.changes import Change, File
 from galley.draft.draft import Draft
 from galley.draft.rebase import rebase
 from galley.draft.view import Basis, View
 from galley.errors import GalleyError
-from galley.events import DraftChanged, Emit, Event, FileSeen
+from galley.events import DraftChanged, Emit, Event, FileSeen, Rewound, RunStarted
 from galley.workspace.disk import MAX_FILE_BYTES
 from galley.workspace.workspace import Workspace
 
@@ -30,6 +29,7 @@ class DraftFiles:
         self._emit = emit
         self._logged: dict[str, File | None] = {}
         self._sightings: dict[str, FileSeen] = {}
+        self._run_starts: dict[str, tuple[Draft, dict[str, File | None]]] = {}
 
     @property
     def view(self) -> View:
@@ -98,8 +98,29 @@ class DraftFiles:
             self._emit(DraftChanged(revision=self.revision, changes=dict(changes)))
         self._working = working or self.committed
 
+    def fork(self, emit: Emit) -> "DraftFiles":
+        """The working draft for a helper, whose reads the model itself has not seen."""
+
+        def record(event: Event) -> None:
+            fork.observe(event)
+            if isinstance(event, FileSeen):
+                emit(FileSeen(path=event.path, file=event.file, read=False))
+
+        fork = DraftFiles(self.workspace, record)
+        fork.committed = fork._working = self._working
+        return fork
+
+    def rewind(self, run: str) -> None:
+        """Go back to the draft as it was when `run` started."""
+        self._working = self._run_starts[run][0]
+        self.commit()
+
     def observe(self, event: Event) -> None:
-        if isinstance(event, DraftChanged):
+        if isinstance(event, RunStarted):
+            self._run_starts[event.run] = self.committed, dict(self.seen)
+        elif isinstance(event, Rewound):
+            self.seen = dict(self._run_starts[event.to][1])
+        elif isinstance(event, DraftChanged):
             settled = self._working is self.committed
             self.committed, self.revision = self.committed.updated(event.changes), event.revision
             if settled:
@@ -117,12 +138,7 @@ class DraftFiles:
         self._working = draft
 
     def _check_folders(self, path: str) -> None:
-        for folder in self._folders_above(path):
+        for folder in self.workspace.policy.folders_above(path):
             if self.view.read(folder):
                 name = self.workspace.policy.display(folder)
                 raise GalleyError(f"{name} is a file or a link, not a folder. Use another path.")
-
-    def _folders_above(self, path: str) -> Iterable[str]:
-        root = self.workspace.policy.root_of(path) or path
-        while len(path := os.path.dirname(path)) > len(root):
-            yield path

@@ -73,6 +73,10 @@ def identified(
     return result
 
 
+def rename_hunk(old_label: str, new_label: str, to: str, origin: str) -> Hunk:
+    return identified(f"{old_label} {new_label}", None, [Hunk(kind="rename", to=to)], (), origin)[0]
+
+
 def _with_mode(mode: int, git_mode: int) -> int:
     """Whoever may read an executable file may run it, as git has it."""
     if bool(mode & stat.S_IXUSR) == (git_mode == EXECUTABLE):

@@ -65,7 +65,7 @@ class Rebased:
         return Rebased(applied, tuple(remaining), self.stored)
 
     def holding(self, hunks: Iterable[Hunk]) -> Change:
-        """Hunks on `current` as a change. A conflict keeps its old base, and so ends if the user undoes it."""
+        """Hunks on `current` as a change. A conflict keeps its old base, so an undo still ends it."""
         ordered = in_order(hunks)
         if self.stored and any(hunk.conflict and hunk.kind == "file" for hunk in ordered):
             return self.stored
@@ -87,7 +87,7 @@ class Rebased:
 def rebase(change: Change, current: File | None, destination_taken: bool = False) -> Rebased:
     renames = [replace(hunk, conflict=destination_taken) for hunk in change.hunks if hunk.kind == "rename"]
     content = change.hunks[len(renames) :]
-    if current == change.base:
+    if current == change.base or not change.hunks:
         return Rebased(current, (*renames, *content), change)
     if current is None:
         # Where the user removed the file, the draft's side of the conflict is to bring it back.
@@ -99,6 +99,11 @@ def rebase(change: Change, current: File | None, destination_taken: bool = False
     elif content and content[-1].kind != "mode":
         hunks = _rebase_whole(change, content[-1], current)
     return Rebased(current, (*renames, *hunks), change)
+
+
+def carried_over(old: File | None, new: File | None, onto: File | None) -> Rebased:
+    """The change from `old` to `new`, made to `onto` instead."""
+    return rebase(Change(old, tuple(hunks_between(old, new))), onto) if old != new else Rebased(onto)
 
 
 def _rebase_lines(base: File, edits: Sequence[Hunk], current: File) -> list[Hunk]:

@@ -1,14 +1,14 @@
 """The draft over buffers over the disk: what every tool sees."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from galley.changes import Change, File, Hunk
+from galley.changes import Change, File
 from galley.draft.draft import Draft
-from galley.draft.hunks import hunks_between, identified
-from galley.draft.rebase import Rebased, rebase
+from galley.draft.hunks import rename_hunk
+from galley.draft.rebase import Rebased, carried_over, rebase
 from galley.workspace.workspace import Workspace
 
 
@@ -77,6 +77,14 @@ class View:
                 paths += (entry.path, entry.destination)
         return {path: self.read(path) for path in paths}
 
+    def limited_to(self, ids: Collection[str]) -> "View":
+        """The view of a draft that has only these hunks."""
+        changes = {
+            entry.path: entry.rebased.holding(hunk for hunk in entry.rebased.hunks if hunk.id in ids)
+            for entry in self.entries()
+        }
+        return View(self.workspace, Draft().updated(changes))
+
     def is_folder(self, path: str) -> bool:
         inside = path + os.sep
         added = (*self.draft.changes, *self.draft.sources, *self.workspace.buffers)
@@ -101,7 +109,7 @@ class View:
                 changes[entry.destination] = rebased.holding(rebased.hunks)
                 entry = Entry(path, path, Rebased(None))
         elif since and since.viewed != rebased.merged:
-            late = rebase(Change(since.viewed, tuple(hunks_between(since.viewed, file))), rebased.merged)
+            late = carried_over(since.viewed, file, rebased.merged)
             if not any(hunk.conflict for hunk in late.hunks):
                 file = late.merged
             elif rebased.stored:
@@ -120,9 +128,23 @@ class View:
         if rebased.current is None or to in self.draft.changes or any(each.kind == "file" for each in others):
             written = self.draft.updated(self.write(to, rebased.merged, origin))
             return written.updated(View(self.workspace, written).write(path, None, origin)).since(self.draft)
-        label = f"{self._label(entry.path)} {self._label(to)}"
-        rename = identified(label, None, [Hunk(kind="rename", to=to)], (), origin)
-        return entry.replaced_by(rebased.holding([*rename, *others]))
+        rename = rename_hunk(self._label(entry.path), self._label(to), to, origin)
+        return entry.replaced_by(rebased.holding([rename, *others]))
+
+    def overruling(self, conflict_id: str) -> Mapping[str, Change | None]:
+        """Make the draft's side of a conflict an ordinary change."""
+        for entry in self.entries():
+            for hunk in entry.rebased.hunks:
+                if hunk.id == conflict_id and hunk.to:
+                    # The user made a file at the new path, so the move replaces that file's content.
+                    there = self.entry(hunk.to).rebased.revised(
+                        self._label(hunk.to), entry.rebased.merged, hunk.origin
+                    )
+                    gone = entry.rebased.revised(self._label(entry.path), None, hunk.origin)
+                    return entry.replaced_by(gone) | {hunk.to: there}
+                if hunk.id == conflict_id:
+                    return entry.replaced_by(entry.rebased.overruling(conflict_id))
+        return {}
 
     def _label(self, path: str) -> str:
         return self.workspace.policy.display(path)

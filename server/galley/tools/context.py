@@ -1,6 +1,6 @@
 """What a tool is given."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
@@ -26,7 +26,7 @@ class User(Protocol):
         """The subjects that they approved for the session or for always."""
 
     async def approve(self, permission: Permission, text: str, subjects: Sequence[str]) -> bool:
-        """Ask, unless `--allow` covers it. `subjects` is what "session" or "always" would add to the grants."""
+        """Ask, unless `--allow` covers it. "session" and "always" add `subjects` to the grants."""
 
     async def offer_review(self, text: str) -> bool:
         """Let them review the pending draft before something acts on the real files. False calls it off."""
@@ -42,12 +42,14 @@ class Context:
     sandbox: "Sandbox"
     documents: dict[str, Path]
     """Files outside the workspace that `read_file` can page by name, such as `output:3`."""
+    sent: set[Hashable]
+    """What the history holds already. It is emptied whenever the history loses something."""
     delegate: Callable[["Context", str], Awaitable[str]]
     output_limit: int
     """The characters that one result may take."""
     call_id: str
     reply_confirmed: Callable[[], Awaitable[object]]
-    """A call starts while its reply still streams. Await this before a question, or any effect outside the draft."""
+    """A call starts while its reply streams. Await this before a question or an effect outside the draft."""
 
     @property
     def policy(self) -> PathPolicy:

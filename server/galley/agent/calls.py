@@ -1,0 +1,99 @@
+"""The tool calls of one reply: started early, run together where that is safe, with strict order's results."""
+
+import asyncio
+import dataclasses
+import time
+from typing import Self
+
+from galley.agent.agent import Agent
+from galley.events import ToolFinished, ToolStarted
+from galley.model.types import Call
+from galley.tools.context import Context
+from galley.tools.registry import Output, unknown_tool
+
+MAX_AT_ONCE = 8
+MAX_OUTPUT_CHARACTERS = 40_000
+
+_CANCELLED = Output("Stopped before it finished.", is_error=True)
+
+
+def call_context(agent: Agent, call_id: str) -> Context:
+    """One result may fill about a sixth of the window."""
+    limit = min(MAX_OUTPUT_CHARACTERS, agent.window // 2)
+    return dataclasses.replace(agent.context, call_id=call_id, output_limit=limit)
+
+
+class ToolCalls:
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self._tasks: list[asyncio.Task[tuple[Call, Output]]] = []
+        self._last_change: list[asyncio.Task[tuple[Call, Output]]] = []
+        self._confirmed = asyncio.Event()
+        self._slots = asyncio.Semaphore(MAX_AT_ONCE)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        try:
+            if unfinished := [task for task in self._tasks if not task.done()]:
+                for task in unfinished:
+                    task.cancel()
+                await asyncio.wait(unfinished)
+        finally:
+            self._agent.context.files.rollback()
+            if not self._confirmed.is_set():
+                self._agent.context.sent.clear()
+
+    def start(self, call: Call) -> None:
+        """A read waits for the last change before it, and a change waits for everything before it."""
+        tool = self._agent.tools.get(call.name)
+        concurrent = tool is None or tool.concurrent
+        task = asyncio.create_task(self._run(call, self._last_change if concurrent else list(self._tasks)))
+        self._tasks.append(task)
+        if not concurrent:
+            self._last_change = [task]
+
+    def confirm(self) -> None:
+        """The reply ended well, so what its calls did, and will do, stands."""
+        self._confirmed.set()
+        self._agent.context.files.commit()
+
+    async def results(self) -> list[tuple[Call, Output]]:
+        # Unlike gather, wait leaves the tasks alone when cancelled, so that each is cancelled only once.
+        if self._tasks:
+            await asyncio.wait(self._tasks)
+        return [task.result() for task in self._tasks]
+
+    async def _run(self, call: Call, earlier: list[asyncio.Task[tuple[Call, Output]]]) -> tuple[Call, Output]:
+        if unfinished := [task for task in earlier if not task.done()]:
+            await asyncio.wait(unfinished)
+        async with self._slots:
+            return call, await self._answer(call)
+
+    async def _answer(self, call: Call) -> Output:
+        agent, tool = self._agent, self._agent.tools.get(call.name)
+        context = dataclasses.replace(call_context(agent, call.id), reply_confirmed=self._confirmed.wait)
+        title = tool.describe(call.input) if tool else call.name
+        context.emit(ToolStarted(id=call.id, name=call.name, input=call.input, title=title))
+        started, output = time.monotonic(), _CANCELLED
+        try:
+            if tool and not tool.concurrent:
+                await agent.supervisor.before_change()
+            output = (
+                await tool.call(context, call.input) if tool else unknown_tool(call.name, list(agent.tools))
+            )
+            if self._confirmed.is_set():
+                context.files.commit()
+        finally:
+            context.emit(
+                ToolFinished(
+                    id=call.id,
+                    name=call.name,
+                    output=output.text,
+                    is_error=output.is_error,
+                    images=output.images,
+                    seconds=time.monotonic() - started,
+                )
+            )
+        return output

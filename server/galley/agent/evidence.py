@@ -1,0 +1,69 @@
+"""Check results, and whether each still describes the content on offer."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from galley.changes import Change, File
+from galley.draft.hunks import with_hunks
+from galley.draft.view import View
+from galley.events import CheckFinished, DraftChanged, Event
+from galley.workspace.watcher import Watcher
+
+KEPT_COMMANDS = 10
+
+
+def digests(snapshot: Mapping[str, File | None]) -> dict[str, str]:
+    return {path: _digest(file) for path, file in snapshot.items()}
+
+
+def _digest(file: File | None) -> str:
+    return file.digest if file else ""
+
+
+class Evidence:
+    def __init__(self, watcher: Watcher) -> None:
+        self.results: dict[tuple[str, str], CheckFinished] = {}
+        """The latest for each command and folder."""
+        self._watcher = watcher
+        self._revision = 0
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, CheckFinished):
+            earlier = self.results.pop((event.command, event.cwd), None)
+            configured = event.configured or (earlier is not None and earlier.configured)
+            self.results[event.command, event.cwd] = replace(event, configured=configured)
+            for key in [key for key, result in self.results.items() if not result.configured][
+                :-KEPT_COMMANDS
+            ]:
+                del self.results[key]
+        elif isinstance(event, DraftChanged) and event.revision != self._revision:
+            self._revision = event.revision
+            self.results = {
+                key: result
+                for key, result in self.results.items()
+                if result.configured or _ran_on(result, event.changes)
+            }
+
+    async def holds(self, result: CheckFinished, view: View) -> bool:
+        """Whether `view` has exactly the content that the result is about, in the draft and outside it."""
+        if not _matches(result, view):
+            return False
+        changed = await self._watcher.changed_since(result.started)
+        return changed <= result.content.keys() and _matches(result, view)
+
+
+def _matches(result: CheckFinished, view: View) -> bool:
+    added = view.overlay().items()
+    return all(_digest(view.read(path)) == digest for path, digest in result.content.items()) and all(
+        path in result.content or file == view.workspace.read_disk(path) for path, file in added
+    )
+
+
+def _ran_on(result: CheckFinished, changes: Mapping[str, Change | None]) -> bool:
+    """The agent's own commands are worth showing only if they came after its last change."""
+    return all(
+        result.content.get(change.hunks[0].to or path) == _digest(with_hunks(change.base, change.hunks))
+        for path, change in changes.items()
+        if change and change.hunks
+    )

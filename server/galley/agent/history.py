@@ -1,0 +1,147 @@
+"""The model's history, derived from events alone, so that a live session and a resumed one agree."""
+
+import copy
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from galley.events import (
+    Block,
+    Event,
+    HistoryStarted,
+    MessageAdded,
+    PlanStep,
+    PlanUpdated,
+    ReplyFinished,
+    RequestStarted,
+    Rewound,
+    RunStarted,
+    ToolFinished,
+)
+from galley.model.types import Message
+
+BYTES_PER_TOKEN = 3
+"""On the low side for code and prose, so that an estimate errs towards compacting in time."""
+IMAGE_TOKENS = 2000
+
+_INTERRUPTED = "The run stopped before this call finished. Look at the state of things before you repeat it."
+
+
+def text_block(text: str) -> Block:
+    return {"type": "text", "text": text}
+
+
+def text_of(content: Iterable[Block]) -> str:
+    return "\n\n".join(block["text"] for block in content if block["type"] == "text")
+
+
+def estimate_tokens(content: Iterable[Block]) -> int:
+    return sum(map(_block_tokens, content))
+
+
+def _block_tokens(block: Block) -> int:
+    if block.get("type") == "image":
+        return IMAGE_TOKENS
+    inner = block.get("content") or block.get("text") or json.dumps(block)
+    size = estimate_tokens(inner) if isinstance(inner, list) else len(inner.encode(errors="replace"))
+    return 10 + (size if isinstance(inner, list) else size // BYTES_PER_TOKEN)
+
+
+@dataclass
+class Conversation:
+    system: str = ""
+    tools: list[Block] = field(default_factory=list)
+    settled: list[Message] = field(default_factory=list)
+    """Every message up to the last reply. These never change."""
+    calls: tuple[str, ...] = ()
+    """The last reply's calls, until a request carries their results."""
+    results: dict[str, Block] = field(default_factory=dict)
+    unanswered: tuple[Block, ...] = ()
+    """The rest of what follows the last reply."""
+    counted: int = 0
+    """The tokens in `settled`, as the API reported them; 0 if it has not."""
+    rules: tuple[Block, ...] = ()
+    tasks: tuple[Block, ...] = ()
+    plan: tuple[PlanStep, ...] = ()
+    summary: str = ""
+
+    def copy(self) -> "Conversation":
+        twin = copy.copy(self)
+        twin.settled, twin.results = list(self.settled), dict(self.results)
+        return twin
+
+    @property
+    def last_content(self) -> list[Block]:
+        """Every call gets a result, even where a cancel or a crash came first."""
+        results = [self.results.get(call) or _result(call, _INTERRUPTED, [], True) for call in self.calls]
+        return [*results, *self.unanswered]
+
+    @property
+    def messages(self) -> list[Message]:
+        content = self.last_content
+        return [*self.settled, Message(role="user", content=content)] if content else list(self.settled)
+
+    @property
+    def tokens(self) -> int:
+        if self.counted:
+            return self.counted + estimate_tokens(self.last_content)
+        fixed = estimate_tokens([text_block(self.system), *self.tools])
+        return fixed + sum(estimate_tokens(message["content"]) for message in self.messages)
+
+
+class History:
+    def __init__(self) -> None:
+        self.now = Conversation()
+        self.run_starts: dict[str, Conversation] = {}
+
+    def observe(self, event: Event) -> None:
+        now = self.now
+        match event:
+            case RequestStarted():
+                now.unanswered, now.calls, now.results = tuple(now.last_content), (), {}
+            case ToolFinished():
+                now.results[event.id] = _result(event.id, event.output, event.images, event.is_error)
+            case ReplyFinished() if event.content:
+                now.settled = now.messages if now.unanswered else now.settled
+                now.settled.append(Message(role="assistant", content=event.content))
+                now.calls = tuple(block["id"] for block in event.content if block["type"] == "tool_use")
+                now.unanswered, now.counted = (), event.usage.tokens if event.usage.prompt_tokens else 0
+            case MessageAdded():
+                now.unanswered += tuple(event.content)
+                if event.kind == "rules":
+                    now.rules += tuple(event.content)
+                elif event.kind == "task":
+                    now.tasks += tuple(event.content)
+            case PlanUpdated():
+                now.plan = tuple(event.steps)
+            case HistoryStarted():
+                self._restart(event)
+            case RunStarted():
+                self.run_starts[event.run] = now.copy()
+            case Rewound():
+                runs = list(self.run_starts)
+                self.now = self.run_starts[event.to]
+                self.run_starts = {run: self.run_starts[run] for run in runs[: runs.index(event.to)]}
+
+    def _restart(self, event: HistoryStarted) -> None:
+        now = self.now
+        kept = [without_thinking(message) for message in now.messages[-event.keep :]] if event.keep else []
+        messages = [Message(role="user", content=event.opening), *(each for each in kept if each["content"])]
+        now.unanswered = tuple(messages.pop()["content"]) if messages[-1]["role"] == "user" else ()
+        now.system, now.tools, now.summary, now.settled = event.system, event.tools, event.summary, messages
+        now.calls, now.results, now.counted = (), {}, 0
+
+
+def without_thinking(message: Message) -> Message:
+    """Thinking is bound to all that came before it, so it cannot follow a summary."""
+    content = [
+        block for block in message["content"] if block["type"] not in ("thinking", "redacted_thinking")
+    ]
+    return Message(role=message["role"], content=content)
+
+
+def _result(call: str, text: str, images: list[Block], is_error: bool) -> Block:
+    text = text if text.strip() else "(no output)"
+    result: Block = {"type": "tool_result", "tool_use_id": call}
+    result["content"] = [text_block(text), *images] if images else text
+    return result | {"is_error": True} if is_error else result

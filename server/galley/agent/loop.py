@@ -1,0 +1,41 @@
+"""The agent loop. Read this first."""
+
+from galley.agent.agent import Agent
+from galley.agent.asking import BadReply, ask_model
+from galley.agent.calls import ToolCalls
+from galley.agent.compaction import compact, needs_compaction
+from galley.agent.history import text_of
+from galley.agent.limits import StuckDetector
+from galley.agent.setbacks import Setbacks
+
+
+async def run_loop(agent: Agent) -> str:
+    """Ask the model, run every call of its reply, and repeat until it stops. Return its closing words.
+
+    Nothing here edits the history: replies and results are emitted as events, and it is derived from those.
+    Any other end than the model's own is raised as RunEnded.
+    """
+    setbacks, stuck = Setbacks(agent), StuckDetector()
+    while True:
+        agent.budget.check()
+        await agent.supervisor.before_step(agent)
+        if needs_compaction(agent):
+            await compact(agent)
+
+        try:
+            # Calls start while the reply streams. Unless it ends well, leaving this block takes them back.
+            async with ToolCalls(agent) as calls:
+                reply = await ask_model(agent, calls)
+                results = await calls.results()
+        except BadReply as bad:
+            await setbacks.recover(bad)
+            continue
+        setbacks.clear()
+
+        if results:
+            if warning := stuck.warning(results, agent.context.files.revision):
+                agent.tell(warning)
+        elif reply.stop_reason != "pause_turn":
+            words = text_of(reply.content)
+            if await agent.supervisor.may_finish(agent, words):
+                return words

@@ -1,0 +1,96 @@
+"""What the user and the world did since the model's last step."""
+
+import itertools
+from collections.abc import Iterator
+
+from galley.changes import File
+from galley.draft.files import DraftFiles
+from galley.errors import GalleyError
+from galley.events import Applied, Discarded, Event, MessageAdded, Reverted
+from galley.text.diff import diff
+from galley.text.lines import bare_lines, split_lines
+from galley.text.unified import unified
+from galley.workspace.workspace import alike
+
+# Each followed file costs a `stat` a step. An edit to any other is still merged, or refused if it no longer fits.
+FOLLOWED_FILES = 50
+MAX_DIFF_CHARACTERS = 1500
+NAMED_FILES = 20
+
+
+class News:
+    def __init__(self, files: DraftFiles) -> None:
+        self._files = files
+        self._decisions: list[str] = []
+        self._told_conflicts: set[str] = set()
+        self._told_contents: dict[str, File | None] = {}
+
+    def observe(self, event: Event) -> None:
+        match event:
+            case Applied():
+                self._decisions.append(f"The user applied hunks in {self._names(event.paths)}.")
+            case Discarded():
+                reason = f" Their reason: {event.reason}" if event.reason else ""
+                self._decisions.append(
+                    f"The user discarded hunks in {self._names(event.paths)}; they are gone from the draft.{reason}"
+                )
+            case Reverted():
+                self._decisions.append(
+                    f"The user reverted what they had applied in {self._names(event.paths)}; "
+                    "those hunks are pending in the draft again."
+                )
+            case MessageAdded(kind="note"):
+                self._decisions = []
+
+    def gather(self) -> list[str]:
+        """The caller tells the model, in one note."""
+        return [*self._decisions, *self._outside_changes(), *self._conflicts()]
+
+    def _outside_changes(self) -> Iterator[str]:
+        files = self._files
+        for path, then in list(itertools.islice(reversed(files.seen.items()), FOLLOWED_FILES)):
+            try:
+                now = files.workspace.read(path)
+            except GalleyError:
+                continue
+            if alike(now, then) or (path in self._told_contents and alike(now, self._told_contents[path])):
+                continue
+            name = files.workspace.policy.display(path)
+            changes = _short_diff(then, now)
+            if changes:
+                files.read(path, shown=True)
+                yield f"{name} changed outside the draft since you read it:\n{changes}"
+            else:
+                self._told_contents[path] = now
+                yield (
+                    f"{name} was removed outside the draft."
+                    if now is None
+                    else (f"{name} changed outside the draft. Read it again before you rely on it.")
+                )
+
+    def _conflicts(self) -> Iterator[str]:
+        conflicts = {
+            hunk.id: f"{self._names([entry.path])}{f':{hunk.start + 1}' if hunk.kind == 'lines' else ''}"
+            for entry in self._files.view.entries()
+            for hunk in entry.rebased.hunks
+            if hunk.conflict
+        }
+        new = [place for hunk, place in conflicts.items() if hunk not in self._told_conflicts]
+        self._told_conflicts = set(conflicts)
+        if new:
+            yield (
+                f"Your change conflicts with the user's at {', '.join(new[:NAMED_FILES])}. Their text stands, and is "
+                "what your tools see. Make your change again on top of it if it is still needed."
+            )
+
+    def _names(self, paths: list[str]) -> str:
+        names = ", ".join(map(self._files.workspace.policy.display, paths[:NAMED_FILES]))
+        return names + (f" and {len(paths) - NAMED_FILES} more files" if len(paths) > NAMED_FILES else "")
+
+
+def _short_diff(then: File | None, now: File | None) -> str:
+    if not (then and now and then.is_text and now.is_text):
+        return ""
+    old, new = ([line + "\n" for line in bare_lines(split_lines(file.text))] for file in (then, now))
+    changes = unified(old, diff(old, new), context=1)
+    return changes.rstrip("\n") if len(changes) <= MAX_DIFF_CHARACTERS else ""

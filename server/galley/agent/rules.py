@@ -1,0 +1,67 @@
+"""AGENTS.md or CLAUDE.md: the user's own, each root's, and a nested folder's once it is touched."""
+
+import os
+from collections.abc import Iterable, Iterator
+
+from galley.changes import File
+from galley.errors import GalleyError
+from galley.text.lines import bare_lines, split_lines
+from galley.workspace.disk import read_file
+from galley.workspace.folders import config_folder
+from galley.workspace.workspace import Workspace
+
+RULES_FILES = ("AGENTS.md", "CLAUDE.md")
+MAX_RULES_CHARACTERS = 64_000
+
+
+class Rules:
+    """One for a run, so that each folder is looked at once a run. Rules are never read from the draft."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.warnings: list[str] = []
+        self._workspace = workspace
+        self._visited: set[str] = set()
+
+    def at_start(self) -> Iterator[str]:
+        path = os.path.realpath(config_folder() / RULES_FILES[0])
+        if own := self._text(path, read_file(path)):
+            yield f'<rules from="the user">\n{own}\n</rules>'
+        yield from self._in(self._workspace.policy.roots)
+
+    def above(self, paths: Iterable[str]) -> Iterator[str]:
+        for path in paths:
+            folders = []
+            while (path := os.path.dirname(path)) not in self._visited and self._workspace.policy.root_of(
+                path
+            ):
+                folders.append(path)
+            yield from self._in(reversed(folders))
+
+    def _in(self, folders: Iterable[str]) -> Iterator[str]:
+        for folder in folders:
+            self._visited.add(folder)
+            for name in RULES_FILES:
+                path = os.path.join(folder, name)
+                if text := self._read(path):
+                    yield f'<rules from="{self._workspace.policy.display(path)}">\n{text}\n</rules>'
+                    break
+
+    def _read(self, path: str) -> str:
+        if not (os.path.lexists(path) or path in self._workspace.buffers):
+            return ""
+        try:
+            return self._text(path, self._workspace.read(self._workspace.policy.resolve(path)))
+        except GalleyError as error:
+            self.warnings.append(f"The rules were left out: {error}")
+            return ""
+
+    def _text(self, path: str, file: File | None) -> str:
+        if file and not file.is_text:
+            self.warnings.append(
+                f"The rules in {path} were left out: they are not UTF-8. Save them as UTF-8."
+            )
+        if not (file and file.is_text):
+            return ""
+        if len(file.text) > MAX_RULES_CHARACTERS:
+            self.warnings.append(f"Only the first {MAX_RULES_CHARACTERS:,} characters of {path} were sent.")
+        return "\n".join(bare_lines(split_lines(file.text[:MAX_RULES_CHARACTERS]))).strip()

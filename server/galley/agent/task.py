@@ -1,0 +1,109 @@
+"""A task, and the messages that carry it with what the user was looking at."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from galley.agent.agent import Agent
+from galley.agent.calls import call_context
+from galley.agent.history import text_block
+from galley.changes import File
+from galley.errors import GalleyError
+from galley.events import Block, MessageAdded, Problem
+from galley.settings import Mode
+from galley.tools.context import Context
+from galley.tools.read_file import read_file
+
+MAX_TASK_CHARACTERS = 1_000_000
+MAX_ATTACHMENTS = 20
+MAX_PROBLEMS = 30
+LINES_AROUND_SELECTION = 150
+MAX_SELECTION_CHARACTERS = 8000
+
+
+@dataclass(frozen=True)
+class Selection:
+    first_line: int
+    """From 1."""
+    last_line: int
+    text: str = ""
+    """Empty for a bare cursor."""
+
+
+@dataclass(frozen=True)
+class Task:
+    text: str
+    mode: Mode | None = None
+    path: str | None = None
+    """The active file."""
+    selection: Selection | None = None
+    problems: Sequence[Problem] = ()
+    attachments: Sequence[str] = ()
+    """Files and images in the workspace. `@path` in the text attaches one too."""
+    images: Sequence[Block] = ()
+    """Image blocks from elsewhere, such as the clipboard."""
+    without_instruction: tuple[File, File] | None = None
+    """The active file with and without the comment that gave the task. The draft starts by removing it."""
+
+
+async def present(agent: Agent, task: Task) -> None:
+    """Tell the model the task, after the files that it would otherwise spend its first steps on."""
+    context = call_context(agent, "task")
+    content: list[Block] = []
+    if task.path:
+        content += await _active_file(context, task.path, task.selection)
+    attachments = dict.fromkeys([*task.attachments, *_mentions(context, task.text)])
+    for path in list(attachments)[:MAX_ATTACHMENTS]:
+        content += await _shown(context, "attached_file", path, {})
+    if problems := [_problem(problem) for problem in task.problems[:MAX_PROBLEMS]]:
+        content.append(text_block("<editor_diagnostics>\n" + "\n".join(problems) + "\n</editor_diagnostics>"))
+    if content := [*content, *task.images]:
+        context.emit(MessageAdded(content=content, kind="context"))
+    agent.tell(task.text, "task")
+
+
+async def _active_file(context: Context, path: str, selection: Selection | None) -> list[Block]:
+    first, last = (selection.first_line, selection.last_line) if selection else (1, LINES_AROUND_SELECTION)
+    offset = max(1, first - LINES_AROUND_SELECTION)
+    content = await _shown(
+        context, "active_file", path, {"offset": offset, "limit": last + LINES_AROUND_SELECTION - offset}
+    )
+    if selection and _allowed(context, path):
+        text = selection.text[:MAX_SELECTION_CHARACTERS]
+        where = (
+            f'<selection lines="{first}-{last}">\n{text}\n</selection>'
+            if text
+            else f"The cursor is on line {first}."
+        )
+        content.append(text_block(where))
+    return content
+
+
+async def _shown(context: Context, tag: str, path: str, window: dict[str, int]) -> list[Block]:
+    output = await read_file.call(context, {"path": path, **window})
+    name = context.policy.display(_allowed(context, path) or path)
+    return [text_block(f'<{tag} path="{name}">\n{output.text}\n</{tag}>'), *output.images]
+
+
+def _mentions(context: Context, text: str) -> list[str]:
+    """Only what names a file counts, so that a decorator or an address stays plain text."""
+    named = [
+        quoted or bare.rstrip(".,;:!?)")
+        for quoted, bare in re.findall(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))', text)
+    ]
+    paths = [path for name in named[:200] if 0 < len(name) < 1000 and (path := _allowed(context, name))]
+    drafted = (*context.files.view.draft.changes, *context.files.view.draft.sources)
+    return [path for path in paths if os.path.exists(path) or path in drafted]
+
+
+def _allowed(context: Context, path: str) -> str | None:
+    try:
+        return context.policy.resolve(path)
+    except GalleyError:
+        return None
+
+
+def _problem(problem: Problem) -> str:
+    source = f" ({problem.source})" if problem.source else ""
+    return f"{problem.path}:{problem.line}: {problem.severity}: {problem.message[:500]}{source}"

@@ -1,0 +1,163 @@
+"""Carrying out an apply or a revert, and knowing what of it has really arrived."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from galley.app.editor import Editor
+from galley.app.writing import check_paths, remove_empty_folders, set_mode, write_update
+from galley.changes import FileUpdate
+from galley.draft.applying import draft_after_apply, draft_after_revert, has_arrived
+from galley.draft.files import DraftFiles
+from galley.errors import GalleyError
+from galley.events import Applied, ApplyStarted, Emit, Event, FileSeen, Reverted
+from galley.workspace.workspace import alike
+
+# How long an editor that said yes has to show the edit before the user is told that it has not.
+ARRIVAL_SECONDS = 2.0
+POLL_SECONDS = 0.02
+# A silent editor shows a late edit in a file's first states. After those, typing should cost nothing again.
+LATE_STATES = 50
+
+
+@dataclass
+class _Awaited:
+    intent: ApplyStarted
+    update: FileUpdate
+    states_left: int = LATE_STATES
+
+
+@dataclass(frozen=True)
+class Delivery:
+    arrived: list[FileUpdate]
+    missing: list[FileUpdate]
+    unsaved: Sequence[str]
+    faults: list[str]
+
+
+class Applier:
+    def __init__(self, files: DraftFiles, editor: Editor, emit: Emit) -> None:
+        self.applied: dict[str, dict[str, FileUpdate]] = {}
+        """The revert stack: each apply's updates that have arrived, by destination, oldest apply first."""
+        self._files = files
+        self._workspace = files.workspace
+        self._editor = editor
+        self._emit = emit
+        self._awaited: dict[str, _Awaited] = {}
+        self._delivering = False
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, ApplyStarted):
+            self._awaited |= {update.destination: _Awaited(event, update) for update in event.updates}
+        elif isinstance(event, Applied):
+            arrived = {path: self._awaited.pop(path).update for path in event.paths}
+            self.applied[event.id] = self.applied.get(event.id, {}) | arrived
+        elif isinstance(event, Reverted):
+            for path in event.paths:
+                del self.applied[event.id][self._awaited.pop(path).update.path]
+            if not self.applied[event.id]:
+                del self.applied[event.id]
+
+    def notice(self, path: str) -> None:
+        """A file has a new state. Any state counts, since a formatter may rewrite it a moment later."""
+        awaited = self._awaited.get(path)
+        if awaited and awaited.states_left:
+            awaited.states_left -= not self._delivering
+            self._settle_arrived([awaited.update])
+
+    def catch_up(self) -> None:
+        """Look for what arrived unnoticed, as during a crash."""
+        self._settle_arrived([each.update for each in self._awaited.values() if each.states_left])
+
+    async def deliver(self, updates: list[FileUpdate], reverts: str = "") -> Delivery:
+        if self._delivering:
+            raise GalleyError("An apply is still waiting for the editor. Answer it there first.")
+        for update in updates:
+            check_paths(self._workspace, update)
+        changing = [update for update in updates if update.to or update.before != update.after]
+        carried = [update for update in changing if _changes_content(update) and self._editor.carries(update)]
+        clean = [update for update in carried if update.after and not self._workspace.is_unsaved(update.path)]
+        self._emit(ApplyStarted(id=os.urandom(4).hex(), updates=updates, reverts=reverts))
+        self._delivering = True
+        try:
+            faults = await self._through_editor(carried) if carried else []
+            # An editor that took nothing was told no by its user, whatever it answered.
+            if not carried or len(self._missing(carried)) < len(carried):
+                carried_paths = {update.path for update in carried}
+                faults += self._to_disk([update for update in updates if update.path not in carried_paths])
+            saving = [update.destination for update in clean if not self._missing([update])]
+            unsaved = await self._editor.save(saving) if saving else []
+        finally:
+            self._delivering = False
+        arrived = [update for update in updates if not self._missing([update])]
+        return Delivery(arrived, self._missing(updates), unsaved, faults)
+
+    async def _through_editor(self, updates: list[FileUpdate]) -> list[str]:
+        faults, seconds = [], ARRIVAL_SECONDS
+        try:
+            await self._editor.apply(updates)
+        except GalleyError as error:
+            # Some editors apply the files before the one that they refuse.
+            faults, seconds = [str(error)], 10 * POLL_SECONDS
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self._settle_arrived(updates):
+                    await asyncio.sleep(POLL_SECONDS)
+        return faults
+
+    def _to_disk(self, updates: list[FileUpdate]) -> list[str]:
+        """Deletions go first, since a new file may need the place of an old file or folder."""
+        faults = []
+        for update in sorted(updates, key=lambda update: update.after is not None):
+            try:
+                if _changes_content(update):
+                    write_update(self._workspace, update)
+                self._settle(update)
+            except GalleyError as error:
+                faults.append(str(error))
+            else:
+                for path in {update.path, update.destination}:
+                    self._workspace.changed(path)
+        return faults
+
+    def _missing(self, updates: list[FileUpdate]) -> list[FileUpdate]:
+        return [each for each in updates if (a := self._awaited.get(each.destination)) and a.update is each]
+
+    def _settle_arrived(self, updates: list[FileUpdate]) -> list[FileUpdate]:
+        """Return those that are still missing."""
+        for update in self._missing(updates):
+            with contextlib.suppress(GalleyError):
+                if _changes_content(update) and has_arrived(self._workspace, update):
+                    self._settle(update)
+        return self._missing(updates)
+
+    def _settle(self, update: FileUpdate) -> None:
+        intent, files = self._awaited[update.destination].intent, self._files
+        try:
+            set_mode(update)
+        except OSError as error:
+            raise GalleyError(f"Cannot set the mode of {update.destination}: {error.strerror}.") from error
+        if intent.reverts:
+            applied = self.applied[intent.reverts][update.path]
+            files.amend(lambda view: draft_after_revert(view, update, applied))
+            self._emit(Reverted(id=intent.reverts, paths=[update.destination]))
+            remove_empty_folders(applied.new_folders)
+        else:
+            files.amend(lambda view: draft_after_apply(view, update))
+            self._emit(Applied(id=intent.id, paths=[update.destination], hunks=list(update.hunks)))
+            if update.to or update.after is None:
+                remove_empty_folders(self._workspace.policy.folders_above(update.path))
+        # The model knows this content already, so it is no outside change to tell it of.
+        if alike(files.seen.get(update.path), update.before):
+            if update.to:
+                self._emit(FileSeen(path=update.path, file=None, read=True))
+            self._emit(FileSeen(path=update.destination, file=update.after, read=True))
+
+
+def _changes_content(update: FileUpdate) -> bool:
+    before, after = update.before, update.after
+    if before is None or after is None:
+        return before is not after
+    return bool(update.to) or before.text != after.text or before.is_link != after.is_link

@@ -1,0 +1,133 @@
+"""Layering the settings, and keeping a project from widening its own access."""
+
+import difflib
+import hashlib
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from galley.draft.sensitive import PROJECT_SETTINGS
+from galley.errors import UsageError
+from galley.settings import Settings
+from galley.store.consent import Consent, load_consent, save_consent
+from galley.workspace.folders import config_folder
+
+MAX_SETTINGS_BYTES = 1 << 20
+
+_LIMITS = ("max_steps", "max_cost", "max_tokens", "max_minutes")
+_HARMLESS = ("model", "small_model", "effort", "mode", "check", "context_window")
+_ADDING = ("secret_paths", "expose", "allow_commands", "allow_hosts")
+_TABLES = ("mcp_servers", "language_servers")
+
+
+@dataclass(frozen=True)
+class Configuration:
+    settings: Settings
+    warnings: tuple[str, ...] = ()
+    trusted: bool = False
+    """Whether the user has run `galley trust` on the project's settings as they are."""
+
+
+def load_configuration(
+    root: str, editor: Mapping[str, Any] | None = None, flags: Mapping[str, Any] | None = None
+) -> Configuration:
+    """Later wins: defaults, the user's file, the project's file, the editor, flags. Always from the disk."""
+    user_file, project_file = config_folder() / "config.toml", Path(root, PROJECT_SETTINGS)
+    project = _read(project_file)
+    trusted = load_consent(os.path.realpath(root)).trusted == _digest(project)
+    layers = (
+        (_parse(_read(user_file), user_file), str(user_file), None),
+        (
+            _parse(project, project_file),
+            str(project_file),
+            None if trusted else "Run `galley trust` to allow it.",
+        ),
+        (editor or {}, "the editor's settings", f"Set it in {user_file}."),
+        (flags or {}, "the command line", None),
+    )
+    settings, warnings = Settings(), []
+    for layer, source, remedy in layers:
+        values = _validated(layer, source)
+        if remedy and (wider := [key for key, value in values.items() if _widens(settings, key, value)]):
+            warnings.append(f"Ignored {', '.join(wider)} in {source}, which would widen access. {remedy}")
+            values = {key: value for key, value in values.items() if key not in wider}
+        settings = _over(settings, values)
+    return Configuration(settings, tuple(warnings), trusted)
+
+
+def project_settings(root: str) -> str:
+    """The text that `trust_project` would trust, for the user to read first."""
+    return _read(Path(root, PROJECT_SETTINGS))
+
+
+def trust_project(root: str, text: str) -> None:
+    consent = load_consent(os.path.realpath(root))
+    consent.trusted = _digest(text)
+    save_consent(os.path.realpath(root), consent)
+
+
+def withdraw_consent(root: str) -> None:
+    """Forget the trust in this project, and every "always" approval."""
+    save_consent(os.path.realpath(root), Consent())
+
+
+def _read(path: Path) -> str:
+    try:
+        if not path.is_file():
+            return ""
+        if path.stat().st_size > MAX_SETTINGS_BYTES:
+            raise UsageError(f"{path} is over the limit of {MAX_SETTINGS_BYTES >> 20} MB for settings.")
+        return path.read_text("utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not UTF-8. Save it as UTF-8, as TOML requires.") from error
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest() if text else ""
+
+
+def _parse(text: str, path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from error
+
+
+def _validated(layer: Mapping[str, Any], source: str) -> dict[str, Any]:
+    for key in layer:
+        if key not in Settings.__struct_fields__:
+            near = difflib.get_close_matches(key, Settings.__struct_fields__, n=1)
+            advice = f"Did you mean `{near[0]}`?" if near else "Remove it."
+            raise UsageError(f"There is no setting `{key}` (in {source}). {advice}")
+    try:
+        settings = msgspec.convert(layer, Settings)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"Fix this setting in {source}: {str(error).replace('`$.', '`')}.") from error
+    return {key: getattr(settings, key) for key in layer}
+
+
+def _widens(settings: Settings, key: str, value: Any) -> bool:
+    """A key counts as widening unless it is known not to, so that a new setting is safe by default."""
+    if key in _HARMLESS or value == getattr(settings, key) or (key in _ADDING + _TABLES and not value):
+        return False
+    if key in _LIMITS:
+        return bool(value > getattr(settings, key))
+    if key == "secret_paths":
+        return any(pattern.startswith("!") for pattern in value)
+    return (key, value) != ("sandbox", "overlay")
+
+
+def _over(settings: Settings, values: dict[str, Any]) -> Settings:
+    """Secrets and servers add up, so that a project's list does not drop the user's own."""
+    if "secret_paths" in values:
+        values["secret_paths"] = settings.secret_paths + values["secret_paths"]
+    for key in values.keys() & _TABLES:
+        values[key] = getattr(settings, key) | values[key]
+    return msgspec.structs.replace(settings, **values)

@@ -1,0 +1,36 @@
+"""The editor as an apply sees it. Each front that has one supplies it."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from galley.changes import FileUpdate
+
+
+class Editor(Protocol):
+    def carries(self, update: FileUpdate) -> bool:
+        """Whether it can safely make this change, the mode aside. Otherwise Galley writes it to disk.
+
+        It raises GalleyError where neither way is safe, and then nothing is applied.
+        """
+
+    async def apply(self, updates: Sequence[FileUpdate]) -> None:
+        """Send them as one edit, built before anything is awaited. Raise GalleyError if it is declined.
+
+        Returning proves nothing: only what the workspace then shows counts as applied.
+        """
+
+    async def save(self, paths: Sequence[str]) -> Sequence[str]:
+        """Save these files, which had no unsaved changes before. Return those that stay unsaved."""
+
+
+class NoEditor:
+    """The terminal's: everything is written to disk."""
+
+    def carries(self, update: FileUpdate) -> bool:
+        return False
+
+    async def apply(self, updates: Sequence[FileUpdate]) -> None:
+        raise AssertionError("Nothing is carried without an editor.")
+
+    async def save(self, paths: Sequence[str]) -> Sequence[str]:
+        return []

@@ -1,0 +1,62 @@
+"""The one way that a session's events take: into the log, to the parts derived from it, and to the front."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from galley.app.services import Services
+from galley.errors import GalleyError
+from galley.events import AnyEvent, ApplyStarted, Event
+from galley.store.log import LogWriter, read_log
+
+
+class Journal:
+    def __init__(self, services: Services, session: str, on_fault: Callable[[GalleyError], None]) -> None:
+        self.run = ""
+        self.observers: list[Callable[[Event], None]] = []
+        self._services = services
+        self._session = session
+        self._on_fault = on_fault
+        self._path = services.store.path_of(session)
+        self._release = services.store.hold(session)
+        try:
+            self._stored = read_log(self._path) if self._path.exists() else None
+        except GalleyError:
+            self._release()
+            raise
+        self._log = LogWriter(self._path, session, services.workspace.policy.roots, self._stored)
+
+    def restore(self) -> Sequence[Event]:
+        """Give the observers what the log holds, once."""
+        events, self._stored = self._stored.events if self._stored else [], None
+        for event in events:
+            self._observe(event)
+        return events
+
+    def past(self) -> list[AnyEvent]:
+        """The logged events that fronts show, for one that comes late."""
+        return [event for event in read_log(self._path).events if event.shown] if self._path.exists() else []
+
+    def emit(self, event: Event) -> None:
+        event.session, event.run, event.time = self._session, self.run, time.time()
+        # No file may change unless the intent is on disk. Any other event is written later if need be.
+        intent = isinstance(event, ApplyStarted)
+        if event.logged:
+            try:
+                self._log.append(event, durable=intent)
+            except GalleyError as fault:
+                if intent:
+                    raise
+                self._on_fault(fault)
+        self._observe(event)
+        if event.shown:
+            for listener in list(self._services.listeners):
+                listener(event)
+
+    def close(self) -> None:
+        self._log.close()
+        self._release()
+
+    def _observe(self, event: Event) -> None:
+        if event.logged and not event.helper:
+            for observer in self.observers:
+                observer(event)

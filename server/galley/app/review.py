@@ -1,0 +1,193 @@
+"""What the user can do with a proposal: look at it, apply, discard, resolve and revert."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from galley.agent.evidence import Evidence
+from galley.app.applier import Applier, Delivery
+from galley.app.proposal import Proposal, weigh
+from galley.changes import Change, File
+from galley.draft.applying import plan_apply, plan_revert
+from galley.draft.files import DraftFiles
+from galley.draft.hunks import with_hunks
+from galley.draft.proposal import ProposedFile, ProposedHunk, proposed_files
+from galley.draft.view import View
+from galley.errors import GalleyError, UsageError
+from galley.events import Data, Discarded, Emit, Event, IgnoredWritten, Problem, ProblemsFound, RunStarted
+from galley.settings import Settings
+
+
+class Report(Data, kw_only=True):
+    """How an apply or a revert went."""
+
+    applied: list[str]
+    """The ids of the hunks that were applied, or taken back."""
+    pending: list[str]
+    """Those that were asked for and did not arrive, and the sensitive ones that "all" passes over."""
+    unsaved: list[str]
+    message: str
+
+
+class Review:
+    def __init__(
+        self,
+        session: str,
+        files: DraftFiles,
+        applier: Applier,
+        evidence: Evidence,
+        emit: Emit,
+        settings: Callable[[], Settings],
+    ) -> None:
+        self._session = session
+        self._files = files
+        self._applier = applier
+        self._evidence = evidence
+        self._emit = emit
+        self._settings = settings
+        self._problems: list[Problem] = []
+        self._ignored: dict[str, None] = {}
+        self._shown_revision: int | None = None
+        self._shown_hunks: set[str] = set()
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, ProblemsFound):
+            self._problems = event.problems
+        elif isinstance(event, IgnoredWritten):
+            self._ignored |= dict.fromkeys(event.paths)
+        elif isinstance(event, RunStarted) and not self._files.committed.changes:
+            self._ignored = {}
+
+    async def proposal(self, *, shown: bool = True) -> Proposal:
+        """`shown` says that the user gets to see it, which is what allows it to be applied."""
+        self._applier.catch_up()
+        view, revision = self._files.committed_view, self._files.revision
+        checks, verdict, evidence = await weigh(self._evidence, view, self._settings().checks)
+        files = proposed_files(view)
+        proposal = Proposal(
+            session=self._session,
+            revision=revision,
+            files=files,
+            checks=checks,
+            verdict=verdict,
+            evidence=evidence,
+            problems=self._problems if files else [],
+            ignored=[self._display(path) for path in self._ignored],
+            can_revert=bool(self._applier.applied),
+        )
+        if shown:
+            self.mark_shown(proposal)
+        return proposal
+
+    def mark_shown(self, proposal: Proposal) -> None:
+        if proposal.revision != self._shown_revision:
+            self._shown_revision, self._shown_hunks = proposal.revision, set()
+        self._shown_hunks.update(hunk.id for hunk in proposal.hunks)
+
+    def versions(self, path: str) -> tuple[File | None, File | None]:
+        """A proposed file as it is now, and with every hunk applied, the draft's side of conflicts too."""
+        for entry in self._files.committed_view.entries():
+            rebased = entry.rebased
+            if path in (self._display(entry.path), self._display(rebased.hunks[0].to or entry.path)):
+                return rebased.current, with_hunks(rebased.current, rebased.hunks)
+        workspace = self._files.workspace
+        current = workspace.read(workspace.policy.resolve(path, follow=False))
+        return current, current
+
+    async def apply(self, revision: int | None = None, hunks: Sequence[str] | None = None) -> Report:
+        """The user's confirmation. By default it covers every hunk that they were shown and is not sensitive."""
+        self._applier.catch_up()
+        if (self._shown_revision if revision is None else revision) not in (self._files.revision, None):
+            raise GalleyError("The draft has changed since that revision was shown. Review it again.")
+        if self._shown_revision != self._files.revision:
+            raise GalleyError("This revision has not been shown yet. Review the proposal first.")
+        chosen = self.hunks(hunks)
+        if conflicts := sum(hunk.conflict for hunk in chosen):
+            raise GalleyError(f"Resolve the {_count(conflicts, 'conflict')} first, or apply the other hunks.")
+        if any(hunk.id not in self._shown_hunks for hunk in chosen):
+            raise GalleyError("The proposal has hunks that were not shown. Review it again.")
+        passed_over = [hunk.id for hunk in chosen if hunk.sensitive and hunks is None]
+        updates = plan_apply(self._files.committed_view, {hunk.id for hunk in chosen} - {*passed_over})
+        delivery = await self._applier.deliver(updates) if updates else Delivery([], [], [], [])
+        report = self._report(delivery, "Applied")
+        if passed_over:
+            report.pending += passed_over
+            report.message += (
+                f" Left pending, to be accepted by name: {_count(len(passed_over), 'sensitive hunk')}."
+            )
+        return report
+
+    async def revert(self) -> Report:
+        self._applier.catch_up()
+        if not self._applier.applied:
+            raise GalleyError("Nothing has been applied in this session, so there is nothing to revert.")
+        apply_id, applied = next(reversed(self._applier.applied.items()))
+        plans = [plan_revert(self._files.workspace, update) for update in applied.values()]
+        report = self._report(
+            await self._applier.deliver([update for update, _ in plans], apply_id), "Reverted"
+        )
+        # They were shown before they were applied.
+        self._shown_hunks.update(report.applied)
+        if kept := [self._display(update.path) for update, conflicted in plans if conflicted]:
+            report.message += (
+                f" Where you have changed the same lines since, your text stays: {', '.join(kept)}."
+            )
+        return report
+
+    def discard(self, hunks: Sequence[str] | None = None, reason: str = "") -> None:
+        self._applier.catch_up()
+        if hunks is None:
+            ids = {hunk.id for change in self._files.committed.changes.values() for hunk in change.hunks}
+        else:
+            ids = {hunk.id for hunk in self.hunks(hunks)}
+        paths = _holders(self._files.committed_view, ids)
+
+        def without(view: View) -> dict[str, Change | None]:
+            if hunks is None:
+                return dict.fromkeys(paths)
+            entries = [view.entry(key) for key in _holders(view, ids)]
+            return {k: v for each in entries for k, v in each.replaced_by(each.rebased.without(ids)).items()}
+
+        if paths:
+            self._files.amend(without)
+            self._emit(Discarded(paths=paths, hunks=sorted(ids), reason=reason))
+
+    def overrule(self, conflict: str) -> None:
+        """Take the draft's side of a conflict. It becomes an ordinary hunk, which is still to be applied."""
+        self._files.amend(lambda view: view.overruling(conflict))
+
+    def conflict(self, hunk_id: str) -> tuple[ProposedFile, ProposedHunk]:
+        for file in proposed_files(self._files.committed_view):
+            for hunk in file.hunks:
+                if hunk.id == hunk_id and hunk.conflict:
+                    return file, hunk
+        raise UsageError(f"The proposal has no conflict {hunk_id!r}. Review it again.")
+
+    def hunks(self, ids: Sequence[str] | None) -> list[ProposedHunk]:
+        """The proposal's hunks with these ids, or all of them."""
+        known = {hunk.id: hunk for file in proposed_files(self._files.committed_view) for hunk in file.hunks}
+        if unknown := [each for each in ids or () if each not in known]:
+            raise UsageError(f"The proposal has no hunk {unknown[0]!r} any more. Review it again.")
+        return list(known.values()) if ids is None else [known[each] for each in ids]
+
+    def _report(self, delivery: Delivery, verb: str) -> Report:
+        applied = [hunk for update in delivery.arrived for hunk in update.hunks]
+        unsaved = [self._display(path) for path in delivery.unsaved]
+        if delivery.faults and not delivery.arrived:
+            raise GalleyError(" ".join(delivery.faults[:3]))
+        sentences = [f"{verb} {_count(len(applied), 'hunk')} in {_count(len(delivery.arrived), 'file')}."]
+        if missing := [self._display(update.destination) for update in delivery.missing]:
+            sentences += [f"Not changed: {', '.join(missing)}.", *delivery.faults[:3]]
+        if unsaved:
+            sentences.append(f"Not saved yet: {', '.join(unsaved)}.")
+        pending = [hunk for update in delivery.missing for hunk in update.hunks]
+        return Report(applied=applied, pending=pending, unsaved=unsaved, message=" ".join(sentences))
+
+    def _display(self, path: str) -> str:
+        return self._files.workspace.policy.display(path)
+
+
+def _holders(view: View, ids: Collection[str]) -> list[str]:
+    return [key for key, change in view.draft.changes.items() if any(hunk.id in ids for hunk in change.hunks)]
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

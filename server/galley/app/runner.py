@@ -1,0 +1,227 @@
+"""A session's work in the background: one run, or one round of checks, at a time."""
+
+import asyncio
+import contextlib
+import logging
+import os
+from collections import deque
+from collections.abc import Coroutine, Hashable, Sequence
+from pathlib import Path
+from typing import Any
+
+from galley.agent.agent import Agent
+from galley.agent.calls import MAX_OUTPUT_CHARACTERS
+from galley.agent.checks import Checks
+from galley.agent.evidence import Evidence
+from galley.agent.helper import run_helper
+from galley.agent.history import History
+from galley.agent.limits import Budget, RunEnded
+from galley.agent.loop import run_loop
+from galley.agent.news import News
+from galley.agent.supervision import RunSupervisor
+from galley.agent.task import Task
+from galley.app.journal import Journal
+from galley.app.questions import Questions
+from galley.app.services import Services
+from galley.draft.files import DraftFiles
+from galley.errors import GalleyError
+from galley.events import (
+    Event,
+    Notice,
+    Outcome,
+    Question,
+    QuestionAnswered,
+    ReplyFinished,
+    Rewound,
+    RunFinished,
+    RunStarted,
+    Steered,
+    Usage,
+)
+from galley.sandbox.sandbox import Sandbox
+from galley.settings import Mode
+from galley.tools.builtin import tools_for
+from galley.tools.context import Context
+
+log = logging.getLogger(__name__)
+
+
+class Runner:
+    def __init__(
+        self,
+        services: Services,
+        journal: Journal,
+        files: DraftFiles,
+        questions: Questions,
+        evidence: Evidence,
+    ) -> None:
+        self.history = History()
+        self.last_run: RunFinished | None = None
+        self.running = False
+        self._services = services
+        self._journal = journal
+        self._files = files
+        self._questions = questions
+        self._evidence = evidence
+        self._news = News(files)
+        self._inbox: deque[Task] = deque()
+        self._sent: set[Hashable] = set()
+        self._documents: dict[str, Path] = {}
+        self._mode: Mode = "edit"
+        self._sandbox_settings = services.settings
+        self._sandbox = Sandbox(services.workspace, services.settings)
+        self._agent: Agent | None = None
+        self._work: asyncio.Task[None] | None = None
+        self._fault: GalleyError | None = None
+
+    def observe(self, event: Event) -> None:
+        self.history.observe(event)
+        self._news.observe(event)
+        if isinstance(event, RunStarted):
+            self._mode = event.mode
+        elif isinstance(event, RunFinished):
+            self.last_run = event
+        elif isinstance(event, Rewound):
+            self._sent.clear()
+            self._inbox.clear()
+
+    def close_interrupted(self, events: Sequence[Event]) -> None:
+        """End the run that a crash left open, so that every front sees a session at rest."""
+        started = next((event for event in reversed(events) if isinstance(event, RunStarted)), None)
+        if started is None or (self.last_run and self.last_run.run == started.run):
+            return
+        own = [event for event in events if event.run == started.run]
+        answered = {event.id for event in own if isinstance(event, QuestionAnswered)}
+        self._journal.run = started.run
+        for event in own:
+            if isinstance(event, Question) and event.id not in answered:
+                self._journal.emit(QuestionAnswered(id=event.id, answer=None))
+        replies = [event for event in own if isinstance(event, ReplyFinished)]
+        usage = replies[-1].total if replies else Usage()
+        reason = "Galley stopped during this run. The draft is kept, and you can continue."
+        self._journal.emit(RunFinished(outcome="cancelled", reason=reason, steps=len(replies), usage=usage))
+
+    def submit(self, task: Task) -> None:
+        self._inbox.append(task)
+        if self.running:
+            self._journal.emit(Steered(text=task.text))
+            return
+        self.cancel()
+        self.running, self._fault = True, None
+        self._start(self._run(task, self._work))
+
+    def check(self, hunks: Sequence[str] | None) -> None:
+        if self.running:
+            raise GalleyError("A run is under way, and the checks follow when it ends.")
+        self.cancel()
+        self._start(self._check(hunks, self._work))
+
+    def cancel(self) -> None:
+        # A task that is cancelled before its first line would never report its end.
+        if self._work:
+            asyncio.get_running_loop().call_soon(_cancel_once, self._work)
+
+    def abort(self, fault: GalleyError) -> None:
+        if self.running and not self._fault:
+            self._fault = fault
+            self.cancel()
+
+    async def wait(self) -> None:
+        while self._work and not self._work.done():
+            await asyncio.wait([self._work])
+
+    async def close(self) -> None:
+        self.cancel()
+        await self.wait()
+        await self._sandbox.close()
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        self._work = asyncio.create_task(work)
+
+    async def _run(self, task: Task, earlier: asyncio.Task[None] | None) -> None:
+        settings, previous_mode = self._services.settings, self._mode
+        mode, budget = task.mode or settings.mode, Budget(settings)
+        self._journal.run = os.urandom(16).hex()
+        self._journal.emit(RunStarted(task=task.text, mode=mode, model=settings.model))
+        self._questions.while_waiting = budget.waiting_for_user
+        outcome: Outcome = "done"
+        summary = reason = ""
+        try:
+            async with budget.timed():
+                summary = await self._supervised(await self._context(mode, earlier), budget, previous_mode)
+        except RunEnded as ended:
+            outcome, reason = ended.outcome, str(ended)
+        except asyncio.CancelledError:
+            outcome, reason = (
+                ("failed", str(self._fault)) if self._fault else ("cancelled", "You cancelled it.")
+            )
+        except GalleyError as error:
+            outcome, reason = "failed", str(error)
+        except Exception as error:
+            log.debug("The run failed", exc_info=True)
+            outcome, reason = "failed", f"Galley hit an internal error, and the draft is kept: {error!r}"
+        self._files.rollback()
+        self.running = False
+        finished = RunFinished(
+            outcome=outcome, summary=summary, reason=reason, steps=budget.steps, usage=budget.usage
+        )
+        self._journal.emit(finished)
+
+    async def _supervised(self, context: Context, budget: Budget, previous_mode: Mode) -> str:
+        services, checks = self._services, Checks(context, self._evidence)
+        supervisor = RunSupervisor(context, self._inbox, self._news, checks)
+        tools = tools_for(context.settings)
+        agent = Agent(
+            services.model, context.settings.model, tools, self.history, budget, context, supervisor
+        )
+        self._agent = agent
+        supervisor.open(agent, previous_mode)
+        self._sandbox.warm_up()
+        try:
+            return await run_loop(agent)
+        finally:
+            await checks.stop_early()
+
+    async def _check(self, hunks: Sequence[str] | None, earlier: asyncio.Task[None] | None) -> None:
+        self._questions.while_waiting = contextlib.nullcontext
+        try:
+            await Checks(await self._context("ask", earlier), self._evidence).run(hunks, again=True)
+        except GalleyError as error:
+            self._journal.emit(Notice(text=str(error), level="error"))
+
+    async def _context(self, mode: Mode, earlier: asyncio.Task[None] | None) -> Context:
+        if earlier and not earlier.done():
+            await asyncio.wait([earlier])
+        services = self._services
+        if services.settings != self._sandbox_settings:
+            await self._sandbox.close()
+            self._sandbox_settings = services.settings
+            self._sandbox = Sandbox(services.workspace, services.settings)
+        return Context(
+            settings=services.settings,
+            mode=mode,
+            files=self._files,
+            user=self._questions,
+            emit=self._journal.emit,
+            sandbox=self._sandbox,
+            documents=self._documents,
+            sent=self._sent,
+            delegate=self._delegate,
+            output_limit=MAX_OUTPUT_CHARACTERS,
+            call_id="",
+            reply_confirmed=_no_reply,
+        )
+
+    async def _delegate(self, call: Context, task: str) -> str:
+        assert self._agent, "Only a run's tools can delegate."
+        return await run_helper(self._agent, call, task)
+
+
+def _cancel_once(work: asyncio.Task[None]) -> None:
+    """A second cancel would interrupt the clean-up after the first."""
+    if not work.cancelling():
+        work.cancel()
+
+
+async def _no_reply() -> None:
+    """Outside a step there is no reply to wait for."""

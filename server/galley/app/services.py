@@ -1,0 +1,30 @@
+"""What all the sessions of one workspace share."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+from galley.app.configuration import Configuration
+from galley.app.editor import Editor
+from galley.events import Event
+from galley.model.types import Model
+from galley.settings import Permission, Settings
+from galley.store.sessions import SessionStore
+from galley.workspace.watcher import Watcher
+from galley.workspace.workspace import Workspace
+
+
+@dataclass
+class Services:
+    configuration: Configuration
+    workspace: Workspace
+    watcher: Watcher
+    model: Model
+    store: SessionStore
+    editor: Editor
+    interactive: bool
+    allowed: Collection[Permission]
+    listeners: list[Callable[[Event], None]] = field(default_factory=list)
+
+    @property
+    def settings(self) -> Settings:
+        return self.configuration.settings

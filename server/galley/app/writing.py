@@ -1,0 +1,60 @@
+"""The only place where Galley itself changes the user's files, and only for a confirmed apply or revert."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterable
+
+from galley.changes import REGULAR, File, FileUpdate
+from galley.errors import GalleyError
+from galley.workspace.disk import read_file, write_file
+from galley.workspace.workspace import Workspace
+
+
+def check_paths(workspace: Workspace, update: FileUpdate) -> None:
+    """A folder may have become a link since the draft was written, or the settings may have changed."""
+    for path in {update.path, update.destination}:
+        if workspace.policy.resolve(path, follow=False) != path:
+            name = workspace.policy.display(path)
+            raise GalleyError(f"A folder above {name} has become a link. Discard its hunks and ask again.")
+
+
+def write_update(workspace: Workspace, update: FileUpdate) -> None:
+    name = workspace.policy.display(update.path)
+    check_paths(workspace, update)
+    current = workspace.read(update.path) if update.path in workspace.buffers else read_file(update.path)
+    if current != update.before or (update.to and os.path.lexists(update.to)):
+        raise GalleyError(f"{name} changed during the apply. Review it again.")
+    try:
+        if update.to and os.path.lexists(update.path):
+            os.makedirs(os.path.dirname(update.to), exist_ok=True)
+            os.rename(update.path, update.to)
+        if update.after is None:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(update.path)
+        elif update.after != read_file(update.destination):
+            write_file(update.destination, update.after if update.before else _with_umask(update.after))
+    except OSError as error:
+        raise GalleyError(f"Cannot write {name}: {error.strerror}.") from error
+
+
+def set_mode(update: FileUpdate) -> None:
+    """No editor can carry a mode."""
+    after = update.after
+    if after and not after.is_link and after.mode != (update.before.mode if update.before else REGULAR):
+        with contextlib.suppress(FileNotFoundError):
+            os.chmod(update.destination, stat.S_IMODE((after if update.before else _with_umask(after)).mode))
+
+
+def remove_empty_folders(folders: Iterable[str]) -> None:
+    """`folders` go from the innermost outwards."""
+    with contextlib.suppress(OSError):
+        for folder in folders:
+            os.rmdir(folder)
+
+
+def _with_umask(file: File) -> File:
+    # The mask can only be read by setting it. The stricter one in between is safe for other threads.
+    mask = os.umask(0o077)
+    os.umask(mask)
+    return File(file.text, file.mode & ~mask)

@@ -1,0 +1,109 @@
+"""The draft shown as hunks against the workspace as it is now."""
+
+from typing import Literal
+
+from galley.changes import File, Hunk
+from galley.draft.sensitive import Sensitivity
+from galley.draft.view import Entry, View
+from galley.events import Data
+from galley.text.diff import Splice, diff, growth
+from galley.text.lines import split_lines
+from galley.text.unified import unified
+
+
+class ProposedHunk(Data, kw_only=True):
+    id: str
+    diff: str
+    """A unified diff of this hunk alone, or one line that names a file operation."""
+    conflict: bool
+    sensitive: bool
+    kind: Literal["lines", "file", "mode", "rename"]
+    origin: str
+    line: int
+    """Where it starts in the workspace's text, from 1."""
+    new_line: int
+    """Where it starts once the hunks above it are applied too."""
+    removed: int
+    added: int
+
+
+class ProposedFile(Data, kw_only=True):
+    path: str
+    """For a rename, the new path."""
+    change: Literal["edit", "create", "delete", "rename"]
+    hunks: list[ProposedHunk]
+    old_path: str
+    """Where the workspace has it now. It equals `path`, except for a rename."""
+
+
+def proposed_files(view: View) -> list[ProposedFile]:
+    if not view.draft.changes:
+        return []
+    sensitivity = Sensitivity(view.workspace.policy)
+    return [_proposed_file(view, entry, sensitivity) for entry in view.entries()]
+
+
+def _proposed_file(view: View, entry: Entry, sensitivity: Sensitivity) -> ProposedFile:
+    display = view.workspace.policy.display
+    current, first = entry.rebased.current, entry.rebased.hunks[0]
+    destination = first.to or entry.path
+    content = first.file if first.kind == "file" else entry.rebased.merged
+    sensitive = sensitivity.covers(entry.path, None) or sensitivity.covers(destination, content)
+    hunks, shift = [], 0
+    for hunk in entry.rebased.hunks:
+        if hunk.kind == "rename":
+            text, removed, added = f"rename {display(entry.path)} to {display(hunk.to)}\n", 0, 0
+        else:
+            text, removed, added = _describe(current, hunk)
+        hunks.append(
+            ProposedHunk(
+                id=hunk.id,
+                diff=text,
+                conflict=hunk.conflict,
+                sensitive=sensitive,
+                kind=hunk.kind,
+                origin=hunk.origin,
+                line=hunk.start + 1,
+                new_line=hunk.start + shift + 1,
+                removed=removed,
+                added=added,
+            )
+        )
+        shift += growth(hunk)
+    return ProposedFile(
+        path=display(destination), change=_change(current, first), hunks=hunks, old_path=display(entry.path)
+    )
+
+
+def _change(current: File | None, first: Hunk) -> Literal["edit", "create", "delete", "rename"]:
+    if first.kind == "rename":
+        return "rename"
+    if first.kind == "file" and first.file is None:
+        return "delete"
+    return "edit" if current else "create"
+
+
+def _describe(current: File | None, hunk: Hunk) -> tuple[str, int, int]:
+    """The hunk's diff, and how many lines it removes and adds."""
+    if hunk.kind == "mode":
+        return f"make {'executable' if hunk.mode & 0o100 else 'not executable'}\n", 0, 0
+    old = split_lines(current.text) if current and current.is_text else ()
+    splices = [Splice(hunk.start, hunk.end, hunk.lines)]
+    heading = ""
+    if hunk.kind == "file":
+        new = hunk.file
+        splices = diff(old, split_lines(new.text) if new and new.is_text else ())
+        if not splices or any(file and (not file.is_text or file.mode & 0o100) for file in (current, new)):
+            steps = (("delete", current), ("create", new))
+            heading = "".join(f"{verb} {_named(file)}\n" for verb, file in steps if file)
+    removed = sum(each.end - each.start for each in splices)
+    return heading + unified(old, splices), removed, sum(len(each.lines) for each in splices)
+
+
+def _named(file: File) -> str:
+    if file.is_link:
+        return f"a link to {file.text!r}"
+    kind = "executable file" if file.mode & 0o100 else "file"
+    if not file.is_text:
+        return f"a binary {kind} of {len(file.to_bytes()):,} bytes"
+    return f"a text {kind}" if file.text else f"an empty {kind}"

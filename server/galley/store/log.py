@@ -1,0 +1,123 @@
+"""The session log: append-only JSON Lines. docs/storage.md describes the format."""
+
+import json
+import os
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from galley.changes import File
+from galley.errors import GalleyError
+from galley.events import AnyEvent, Event
+from galley.workspace.folders import make_private
+
+FORMAT = 1
+
+
+class Header(msgspec.Struct):
+    format: int
+    session: str
+    roots: list[str]
+
+
+class LogContent(msgspec.Struct):
+    header: Header
+    events: list[AnyEvent]
+    blobs: set[str]
+    size: int
+    """The bytes in whole lines. A crash may have left part of another."""
+
+
+class LogWriter:
+    """What cannot be written now is kept and tried again with the next event, so a full disk leaves no gap."""
+
+    def __init__(self, path: Path, session: str, roots: Sequence[str], existing: LogContent | None) -> None:
+        self._path = path
+        self._blobs = existing.blobs if existing else set()
+        self._size = existing.size if existing else 0
+        self._backlog = [] if existing else [_line(msgspec.to_builtins(Header(FORMAT, session, list(roots))))]
+        self._descriptor: int | None = None
+
+    def append(self, event: Event, *, durable: bool = False) -> None:
+        self._backlog.append(_line(msgspec.to_builtins(event, enc_hook=self._reference)))
+        data = memoryview(b"".join(self._backlog))
+        try:
+            descriptor, written = self._opened(), 0
+            while written < len(data):
+                written += os.write(descriptor, data[written:])
+            if durable:
+                os.fsync(descriptor)
+        except OSError as error:
+            self.close()
+            raise GalleyError(
+                f"Cannot write the session log in {self._path.parent}: {error.strerror}. Fix that and continue."
+            ) from error
+        self._size += len(data)
+        self._backlog.clear()
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+
+    def _opened(self) -> int:
+        if self._descriptor is None:
+            make_private(self._path.parent)
+            flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
+            self._descriptor = os.open(self._path, flags, 0o600)
+            os.ftruncate(self._descriptor, self._size)
+        return self._descriptor
+
+    def _reference(self, file: File) -> dict[str, Any]:
+        if file.digest not in self._blobs:
+            self._blobs.add(file.digest)
+            self._backlog.append(_line({"blob": file.digest, "text": file.text}))
+        return {"blob": file.digest, "mode": file.mode}
+
+
+def read_log(path: Path, only: Collection[type[Event]] = ()) -> LogContent:
+    """The whole log or, much faster, `only` some kinds of event, with their files left empty."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise GalleyError(f"Cannot read the session log {path}: {error.strerror}.") from error
+    *lines, torn = data.split(b"\n")
+    texts: dict[str, str] = {}
+
+    def dereference(_: type, reference: dict[str, Any]) -> File:
+        return File("" if only else texts[reference["blob"]], reference["mode"])
+
+    number = 1
+    try:
+        header = _header(path, lines[0] if lines else b"")
+        events = []
+        for number, record in _records(lines, only):  # noqa: B007  The error message needs `number`.
+            if "blob" in record:
+                texts[record["blob"]] = record["text"]
+            else:
+                events.append(record)
+        typed = msgspec.convert(events, list[AnyEvent], dec_hook=dereference)
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise GalleyError(f"The session log {path} is damaged after line {number}: {error}.") from error
+    return LogContent(header, typed, set(texts), len(data) - len(torn))
+
+
+def _header(path: Path, line: bytes) -> Header:
+    record = json.loads(line)
+    if record["format"] > FORMAT:
+        raise GalleyError(f"The session log {path} is from a newer Galley. Upgrade Galley to open it.")
+    return msgspec.convert(record, Header)
+
+
+def _records(lines: list[bytes], only: Collection[type[Event]]) -> Iterator[tuple[int, dict[str, Any]]]:
+    prefixes = tuple(_line({"type": kind.__struct_config__.tag})[:-2] for kind in only)
+    for number, line in enumerate(lines[1:], 2):
+        if not only or line.startswith(prefixes):
+            yield number, json.loads(line.decode())
+
+
+def _line(record: object) -> bytes:
+    # Unlike msgspec's, this encoder keeps the lone surrogates that stand for bytes outside UTF-8.
+    return json.dumps(record, separators=(",", ":")).encode() + b"\n"
