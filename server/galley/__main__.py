@@ -1,0 +1,5 @@
+"""`python -m galley`."""
+
+from galley.cli.main import main
+
+raise SystemExit(main())

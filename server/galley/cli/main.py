@@ -1,0 +1,92 @@
+"""The `galley` command. A command's module is imported only when it runs, so that the quick ones stay quick.
+
+Each module exports `add_arguments(parser)` and `run(arguments) -> int`.
+"""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from galley import __version__
+from galley.cli import status
+from galley.errors import GalleyError, UsageError
+
+COMMANDS = {
+    "run": "give Galley a task in this folder, and review the result",
+    "revert": "take back the last apply",
+    "sessions": "list this folder's sessions, show one, or delete one",
+    "demo": "watch Galley fix a small project; needs no key",
+    "doctor": "check the set-up",
+    "trust": "let this project's galley.toml widen access",
+    "memory": "list or delete what Galley remembers about this folder",
+    "replay": "play a session again from its log",
+    "stats": "show time, tokens and cost from the session logs",
+    "eval": "run a set of tasks and score the results",
+    "prune": "delete old sessions and scratch space",
+    "setup": "print the configuration for an editor",
+    "lsp": "serve an editor over the Language Server Protocol",
+    "acp": "serve an editor over the Agent Client Protocol",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        exit_status = _dispatch(words)
+        sys.stdout.flush()
+    except GalleyError as error:
+        from galley.text.display import visible
+
+        print(f"galley: {visible(str(error))}", file=sys.stderr)
+        return status.USAGE if isinstance(error, UsageError) else status.FAILED
+    except KeyboardInterrupt:
+        return status.CANCELLED
+    except BrokenPipeError:
+        # Python flushes at exit, and would report the closed pipe after all.
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return status.PIPE_CLOSED
+    return exit_status
+
+
+def command_parser(name: str) -> argparse.ArgumentParser:
+    summary = COMMANDS[name]
+    module = importlib.import_module(f"galley.cli.{name}")
+    parser = argparse.ArgumentParser(f"galley {name}", description=f"{summary[0].upper()}{summary[1:]}.")
+    module.add_arguments(parser)
+    parser.set_defaults(run_command=module.run)
+    return parser
+
+
+def _dispatch(words: list[str]) -> int:
+    if words and words[0] in COMMANDS:
+        arguments = command_parser(words[0]).parse_args(words[1:])
+        return int(arguments.run_command(arguments))
+    parser = argparse.ArgumentParser(
+        "galley",
+        usage="galley COMMAND [options]",
+        description="A coding agent that works on a draft, tests it, and offers one diff.\n\ncommands:\n"
+        + "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items()),
+        epilog='Start with `galley demo` or `galley run "your task"`. Each command takes --help.',
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"galley {__version__}")
+    if words and not words[0].startswith("-"):
+        raise UsageError(f"There is no command {words[0]!r}. {_advice(words[0])}")
+    parser.parse_args(words[:1])
+    parser.print_help(sys.stderr)
+    return status.USAGE
+
+
+def _advice(word: str) -> str:
+    import difflib
+
+    if near := difflib.get_close_matches(word, COMMANDS, n=1):
+        return f"Did you mean `galley {near[0]}`?"
+    return 'To give a task, use `galley run "your task"`.'

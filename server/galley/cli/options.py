@@ -1,0 +1,62 @@
+"""The options that several commands share."""
+
+import argparse
+import os
+import tomllib
+from typing import Any
+
+from galley.errors import UsageError
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=TOML",
+        help="override a setting, such as max_minutes=10; repeatable",
+    )
+
+
+def add_allow(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--allow",
+        action="append",
+        default=[],
+        choices=("shell", "network", "host", "mcp"),
+        metavar="KIND",
+        help="approve in advance: shell (the copy back end), network, host or mcp; repeatable",
+    )
+
+
+def settings_from(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The layer that `--set` gives. A dotted key reaches into a table, and a bare word is a string."""
+    settings: dict[str, Any] = {}
+    for assignment in arguments.set:
+        key, equals, value = assignment.partition("=")
+        if not (key and equals):
+            raise UsageError(f"--set takes KEY=VALUE, such as max_steps=20, not {assignment!r}.")
+        *tables, name = key.strip().split(".")
+        table = settings
+        for each in tables:
+            table = table.setdefault(each, {})
+            if not isinstance(table, dict):
+                raise UsageError(f"--set gives {each} both a value and keys of its own. Keep one.")
+        table[name] = _value(key, value.strip())
+    return settings
+
+
+def current_folder() -> str:
+    try:
+        return os.path.realpath(os.getcwd())
+    except OSError as error:
+        raise UsageError("The current folder no longer exists. Change to one that does.") from error
+
+
+def _value(key: str, text: str) -> object:
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        if text.startswith(("[", "{", '"', "'")):
+            raise UsageError(f"The value for --set {key} is not valid TOML: {error}.") from error
+        return text
