@@ -42,8 +42,7 @@ def _breakpoints(request: Request) -> list[int]:
     last = len(request.messages) - 1
     replies = (index for index in range(last, 0, -1) if request.messages[index]["role"] == "assistant")
     previous = next(replies, 0) - 1
-    # Nothing continues a request without tools, so writing its end to the cache would only cost.
-    return [index for index in (previous, last if request.allow_tools else -1) if index >= 0]
+    return [previous, last] if previous >= 0 else [last]
 
 
 class Encoder:
@@ -56,8 +55,10 @@ class Encoder:
         for index in _breakpoints(request):
             message = request.messages[index]
             messages[index] = _encode({**message, "content": _with_breakpoint(message["content"])})
-        fields = _encode(self._fields(request, traits))
-        return b"".join((fields[:-1], b',"messages":[', b",".join(messages), b"]}"))
+        # One join makes the whole body, since copying a long history is most of what a step costs.
+        messages[0] = _encode(self._fields(request, traits))[:-1] + b',"messages":[' + messages[0]
+        messages[-1] += b"]}"
+        return b",".join(messages)
 
     def _fields(self, request: Request, traits: Traits) -> dict[str, Any]:
         fields: dict[str, Any] = {"model": request.model, "max_tokens": traits.max_output, "stream": True}
@@ -70,8 +71,6 @@ class Encoder:
             tools = _with_breakpoint(tools)
         if tools:
             fields["tools"] = tools
-            if not request.allow_tools:
-                fields["tool_choice"] = {"type": "none"}
         # The other mode, with a fixed budget, is never used: it cannot be turned on in mid-history.
         if traits.adaptive:
             fields["thinking"] = {"type": "adaptive", "display": "summarized"}
@@ -81,7 +80,7 @@ class Encoder:
 
     def _encoded(self, messages: Sequence[Message]) -> list[bytes]:
         """Messages are known by identity. Holding on to them keeps an id from being used again."""
-        key = id(messages[0]) if messages else 0
+        key = id(messages[0])
         seen, encoded = self._histories.pop(key, ([], []))
         same = sum(takewhile(bool, map(is_, seen, messages)))
         encoded[same:] = map(_encode, messages[same:])

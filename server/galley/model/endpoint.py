@@ -22,6 +22,8 @@ CONNECT_SECONDS = 10.0
 LOOK_UP_SECONDS = 15.0
 IDLE_SECONDS = 300.0
 """The default of five seconds would mean a new handshake after every test run."""
+TRIES_FOR_A_FIRST_ANSWER = 3
+"""An address that never answered is more likely wrong than busy, so the user soon hears of it."""
 
 EXTRAS = {"bedrock": "boto3", "vertex": "google.auth"}
 NO_KEY = (
@@ -53,7 +55,8 @@ def _client(provider: str, stall_seconds: float) -> Client:
         if isinstance(error, ImportError) and provider in EXTRAS:
             message = f"The {provider} provider needs more packages: install `galley-agent[{provider}]`."
         else:
-            message = f"The {provider} client could not be set up ({quote(error)}): check its variables."
+            advice = f"check {CREDENTIALS[provider]} and {ADDRESSES[provider]}"
+            message = f"The {provider} client could not be set up ({quote(error)}): {advice}."
         raise ModelError(message, "final") from error
 
 
@@ -62,6 +65,7 @@ class Endpoint:
         self._provider = provider
         self._client = _client(provider, stall_seconds)
         self._reached = False
+        self._misses = 0
         self.host = self._client.base_url.netloc.decode() or "the API"
         # The HTTP library would import its asyncio back end on the event loop, during the first request.
         anyio.run(anyio.lowlevel.checkpoint)
@@ -117,30 +121,36 @@ class Endpoint:
             circumstances = Circumstances(self._provider, self.host, model)
             raise refusal(error.status_code, error.body, error.response.headers, circumstances) from error
         except anthropic.APIConnectionError as error:
-            raise self._connection_failure(error.__cause__) from error
+            raise self._connection_failure(error) from error
         except Exception as error:
             # Each cloud's library fails in its own way when it finds no credentials.
             raise self._credentials_failure(error) from error
 
-    def _connection_failure(self, cause: BaseException | None) -> ModelError:
-        if isinstance(cause, httpx2.LocalProtocolError):
-            return self._credentials_failure(cause)
+    def _connection_failure(self, error: anthropic.APIConnectionError) -> ModelError:
+        cause = error.__cause__
+        if any(not value.isprintable() or value != value.strip() for value in error.request.headers.values()):
+            return self._bad_header()
         if isinstance(cause, httpx2.ReadTimeout | httpx2.WriteTimeout):
             return ModelError(f"{self.host} stopped answering: try again later.", "passing")
         if isinstance(cause, httpx2.ReadError | httpx2.WriteError | httpx2.RemoteProtocolError):
             return ModelError(f"The connection to {self.host} was lost: check the network.", "passing")
-        reason = f" ({quote(cause)})" if str(cause or "") else ""
+        reason = quote(error.message.split(" failed: ")[-1])
         advice = f"check the network, any proxy, and {ADDRESSES[self._provider]}"
-        # An address that never answered is more likely wrong than busy, so the user hears of it at once.
+        self._misses += 1
+        hopeful = self._reached or self._misses % TRIES_FOR_A_FIRST_ANSWER
         return ModelError(
-            f"Cannot reach {self.host}{reason}: {advice}.", "passing" if self._reached else "final"
+            f"Cannot reach {self.host} ({reason}): {advice}.", "passing" if hopeful else "final"
         )
+
+    def _bad_header(self) -> ModelError:
+        """The library's own words would show the header, and so the key."""
+        credentials = CREDENTIALS[self._provider]
+        return ModelError(f"A header cannot be sent: check {credentials} for stray characters.", "final")
 
     def _credentials_failure(self, error: BaseException) -> ModelError:
         credentials = CREDENTIALS[self._provider]
-        if isinstance(error, httpx2.LocalProtocolError | UnicodeError):
-            # Its text would show the header, and so the key.
-            return ModelError(f"A header cannot be sent: check {credentials} for stray characters.", "final")
+        if isinstance(error, UnicodeError):
+            return self._bad_header()
         if isinstance(error, TypeError) and "authentication method" in str(error):
             return ModelError(NO_KEY, "final")
         return ModelError(f"The request could not be made ({quote(error)}): check {credentials}.", "final")

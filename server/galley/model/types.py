@@ -21,7 +21,6 @@ class Request:
     system: str
     tools: Sequence[Block]
     messages: Sequence[Message]
-    allow_tools: bool = True
 
 
 @dataclass(frozen=True)
@@ -69,6 +68,9 @@ class ModelError(GalleyError):
 
 
 class Model(Protocol):
+    def warm_up(self) -> None:
+        """Start getting ready for the first request, without waiting."""
+
     def stream(self, request: Request) -> AsyncGenerator[Delta | Call | Reply, None]:
         """One attempt. It ends with a Reply or raises ModelError; retrying is the caller's job."""
 
