@@ -2,13 +2,16 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from galley.text.diff import Replacement, Splice, diff, growth, shifted, splice
 from galley.text.lines import BOM, bare_lines, ending_near, ending_of
-from galley.text.present import presence
+from galley.text.present import has_words, presence
+
+# How many of the user's changes on each side may hold the lines of one that the draft would repeat.
+NEIGHBOURS = 3
 
 
 class Placed(NamedTuple):
@@ -54,7 +57,7 @@ def merge(base: Sequence[str], changes: Sequence[Replacement], mine: Sequence[st
     if whole:
         base = splice(base, [changes[index] for index in sorted(whole)])
         edits = diff(bare_lines(base), bare_mine)
-    repeats = {index for index, source in enumerate(sources) if source in partial}
+    repeats = {index: pending[index] for index, source in enumerate(sources) if source in partial}
     regions = _with_repeats_joined(list(_regions(pending, edits)), repeats)
     return [each._replace(source=sources[each.source]) for each in _place(base, pending, mine, regions)]
 
@@ -110,19 +113,24 @@ def _regions(theirs: Sequence[Replacement], mine: Sequence[Splice]) -> Iterator[
         yield region
 
 
-def _with_repeats_joined(regions: list[_Region], repeats: set[int]) -> list[_Region]:
-    """Join each change that would repeat the user's work with their nearest change, to make it a conflict."""
+def _with_repeats_joined(regions: list[_Region], repeats: Mapping[int, Splice]) -> list[_Region]:
+    """Join each change that would repeat the user's work with that work, to make it a conflict."""
     edited = [index for index, region in enumerate(regions) if region.mine]
     glued: set[int] = set()
     for index, region in enumerate(regions):
-        if edited and not region.mine and not repeats.isdisjoint(region.theirs):
-            after = bisect_left(edited, index)
-            gaps = {
-                each: max(regions[each].start - region.end, region.start - regions[each].end)
-                for each in edited[max(0, after - 1) : after + 1]
-            }
-            nearest = min(gaps, key=gaps.__getitem__)
-            glued.update(range(min(index, nearest) + 1, max(index, nearest) + 1))
+        if not (repeated := [repeats[each] for each in region.theirs if each in repeats]):
+            continue
+        lines = {line for change in repeated for line in bare_lines(change.lines) if has_words(line)}
+        after = bisect_left(edited, index)
+        around = edited[max(0, after - NEIGHBOURS) : after + NEIGHBOURS]
+        echoes = [
+            each for each in around if any(lines.intersection(edit.lines) for edit in regions[each].mine)
+        ]
+        gaps = {
+            each: max(regions[each].start - region.end, region.start - regions[each].end) for each in around
+        }
+        partners = echoes or ([] if region.mine else sorted(gaps, key=gaps.__getitem__)[:1])
+        glued.update(range(min([index, *partners]) + 1, max([index, *partners]) + 1))
     joined: list[_Region] = []
     for index, region in enumerate(regions):
         if index in glued:
@@ -136,7 +144,9 @@ def _with_repeats_joined(regions: list[_Region], repeats: set[int]) -> list[_Reg
 
 def _keeps_lines(mine: Sequence[Replacement], theirs: Sequence[Replacement]) -> bool:
     """Two of the user's equal lines can each be within a change that has just one."""
-    written, kept = (Counter(line for each in side for line in bare_lines(each.lines)) for side in (mine, theirs))
+    written, kept = (
+        Counter(line for each in side for line in bare_lines(each.lines)) for side in (mine, theirs)
+    )
     return written <= kept
 
 

@@ -10,7 +10,9 @@ from galley.text.lines import split_lines, split_once
 from galley.text.quoting import numbered
 
 ANCHORS = 4
-COMPARED_CHARACTERS = 4000
+SLACK = 2
+END_BONUS = 10
+COMPARED_CHARACTERS = 1500
 SHOWN_LINES = 12
 SHOWN_COLUMNS = 120
 
@@ -24,17 +26,17 @@ def explain_miss(shown: str, old: str, new: str) -> str:
     if len(new.strip()) > 10 and new not in old and (done := shown.find(new)) >= 0:
         number = shown.count("\n", 0, done) + 1
         parts.append(f"new is already at line {number}, so this edit may have been made.")
-    first = _nearest(lines, quote)
-    if first is None:
+    span = _nearest(lines, quote)
+    if span is None:
         return " ".join([*parts, "Nothing in the file is like it. Read the file again."])
-    window = lines[first : first + len(quote)]
+    first, window = span[0], lines[span[0] : span[1]]
     index, difference = _first_difference(window, quote, first)
     top = max(0, min(index - SHOWN_LINES // 2, len(window) - SHOWN_LINES))
     excerpt = numbered(window[top : top + SHOWN_LINES], first + top + 1)
     return f"{' '.join(parts)} The nearest text is:\n{excerpt}\n{difference}"
 
 
-def _nearest(lines: Sequence[str], quote: Sequence[str]) -> int | None:
+def _nearest(lines: Sequence[str], quote: Sequence[str]) -> tuple[int, int] | None:
     from rapidfuzz import fuzz, process  # Only a failed edit needs these.
 
     bare, wanted = ([line.strip()[:COMPARED_CHARACTERS] for line in each] for each in (lines, quote))
@@ -45,13 +47,19 @@ def _nearest(lines: Sequence[str], quote: Sequence[str]) -> int | None:
         for _, _, index in process.extract(wanted[anchor], bare, scorer=fuzz.ratio, limit=5, score_cutoff=40)
     }
 
-    def likeness(start: int) -> float:
-        texts = (
-            "\n".join(each)[:COMPARED_CHARACTERS] for each in (wanted, bare[start : start + len(wanted)])
-        )
-        return fuzz.ratio(*texts)
+    # The quote may have lines too many or too few, on either side of an anchor.
+    slack = range(-SLACK, SLACK + 1)
+    spans = {(max(0, start + a), start + len(wanted) + b) for start in starts for a in slack for b in slack}
+    text = "\n".join(wanted)[:COMPARED_CHARACTERS]
 
-    return max(sorted(starts), key=likeness, default=None)
+    def likeness(span: tuple[int, int]) -> float:
+        window = bare[span[0] : span[1]]
+        ends = (window[0] == wanted[0]) + (window[-1] == wanted[-1])
+        return fuzz.ratio(text, "\n".join(window)[:COMPARED_CHARACTERS]) + END_BONUS * ends
+
+    return max(
+        sorted(span for span in spans if span[0] < min(span[1], len(bare))), key=likeness, default=None
+    )
 
 
 def _first_difference(window: Sequence[str], quote: Sequence[str], first: int) -> tuple[int, str]:

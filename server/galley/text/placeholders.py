@@ -17,7 +17,8 @@ _ELISION = (
     rf"|^\W*(keep |your )?(the )?(existing|previous|original|remaining|unchanged) {_THING}( goes| remains)?( here)?\W*$"
     rf"|(\.\.\.|…)\W*(the )?(rest|remaining|existing|previous|original|other|unchanged|same)\b"
     rf"|\b(rest of|existing|remaining|other)\b.{{0,30}}\b{_THING}\W*(\.\.\.|…)"
-    rf"|^\W*({_THING} )?(remains? |stays? )?(unchanged|(the )?same as (before|above)|no changes?)( here| below| above)?\W*$"
+    rf"|^\W*({_THING} )?(remains? |stays? )?"
+    r"(unchanged|(the )?same as (before|above)|no changes?)( here| below| above)?\W*$"
     r"|\b(omitted|truncated|elided) for brevity"
 )
 

@@ -12,13 +12,29 @@ def width(text: str, encoding: Encoding) -> int:
     if text.isascii():
         return len(text)
     codec, unit = _CODECS[encoding]
-    return len(text.encode(codec, "replace")) // unit
+    return len(text.encode(codec, "surrogatepass")) // unit
 
 
 def index_of(line: str, column: int, encoding: Encoding) -> int:
     """The index in `line` of a column. One past the end of the line means just before its ending."""
+    return len(split_at(line, column, encoding)[0])
+
+
+def split_at(line: str, column: int, encoding: Encoding) -> tuple[str, str]:
+    """The text before and after a column. In UTF-16 it can part an emoji into halves, which `mended` joins."""
     content = line.rstrip("\r\n")
     if content.isascii():
-        return min(column, len(content))
+        index = min(column, len(content))
+        return line[:index], line[index:]
     codec, unit = _CODECS[encoding]
-    return len(content.encode(codec, "replace")[: column * unit].decode(codec, "ignore"))
+    data, cut = content.encode(codec, "surrogatepass"), column * unit
+    while encoding == "utf-8" and cut < len(data) and data[cut] & 0xC0 == 0x80:
+        cut -= 1
+    head, tail = (part.decode(codec, "surrogatepass") for part in (data[:cut], data[cut:]))
+    return head, tail + line[len(content) :]
+
+
+def mended(text: str) -> str:
+    if text.isascii():
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")

@@ -16,6 +16,7 @@ from galley.text.diff import Splice, diff, growth, shifted
 
 # The pairs of lines that may be compared in one stretch. Past it, only changes at equal positions collapse.
 BUDGET = 100_000_000
+NEAR_LINES = 10
 RESEMBLANCE = 0.6
 COMPARED_CHARACTERS = 2000
 
@@ -53,6 +54,7 @@ def _examine(old: Sequence[str], changes: dict[int, Splice], mine: list[str], fo
     ):
         found.whole.update(changes)
         return
+    original, written = old, diff(old, mine)
     # From the bottom, so that making one change leaves the others' positions as they are.
     for index, change in reversed(changes.items()):
         removed = old[change.start : change.end]
@@ -62,8 +64,22 @@ def _examine(old: Sequence[str], changes: dict[int, Splice], mine: list[str], fo
         if size and gain == size and not _kept_in_part(change, removed, made, mine):
             found.whole.add(index)
             old, distance = made, distance - gain
-        elif size and (gain > 0 or (gain == 0 and not removed)):
+        elif size and (gain > 0 or (gain == 0 and not removed) or _echoed(change, original, mine, written)):
             found.partial.add(index)
+
+
+def _echoed(change: Splice, old: Sequence[str], mine: Sequence[str], written: Sequence[Splice]) -> bool:
+    """Whether the user's text has a new line of `change` close by, and no sign that the change was not made."""
+    removed = old[change.start : change.end]
+    if any(has_words(line) and line in mine for line in removed):
+        return False
+    close = [each for each in written if max(each.start - change.end, change.start - each.end) <= NEAR_LINES]
+    shared = set(change.lines).intersection(line for each in close for line in each.lines)
+    return any(map(has_words, shared.difference(old)))
+
+
+def has_words(line: str) -> bool:
+    return any(map(str.isalnum, line))
 
 
 def _kept_in_part(change: Splice, removed: Sequence[str], made: list[str], mine: list[str]) -> bool:

@@ -46,9 +46,13 @@ async def read_file(
     if document := _document(context, path):
         return (await asyncio.to_thread(page_of_document, document, window)).text
     real = locate(context, path)
-    if file := context.files.read(real, shown=True):
-        return _show(context, real, file, window)
+    while file := context.files.read(real):
+        output = _show(context, real, file, window)
+        # Only what was really shown counts as read, since `write_file` may replace that without a conflict.
+        if context.files.read(real, shown=True) == file:
+            return output
     if not context.files.view.is_folder(real):
+        context.files.read(real, shown=True)
         raise await missing(context, real)
     names = await entries(context, real)
     return page(names, window, len(names), numbers=False).text

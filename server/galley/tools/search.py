@@ -40,7 +40,8 @@ async def search(
     total = sum(block.count(b"\n") + 1 for _, block in found.files)
     if first > total:
         raise GalleyError(f"There are only {total:,} results. Use a smaller offset.")
-    shown, room = [], context.output_limit
+    shown: list[str] = []
+    room = context.output_limit
     for line in islice(_results(context, found, first - 1), MAX_RESULTS):
         room -= len(line) + 1
         if room < 0 and shown:

@@ -2,7 +2,7 @@
 
 from galley.changes import File
 from galley.text.lines import ending_of, split_once
-from galley.text.positions import Encoding, index_of
+from galley.text.positions import Encoding, mended, split_at
 
 Position = tuple[int, int]
 
@@ -24,22 +24,18 @@ class Buffer:
         self._file = None
 
     def replace(self, start: Position, end: Position, text: str, encoding: Encoding) -> None:
-        (first, head), (last, tail) = self._locate(start, encoding), self._locate(end, encoding)
+        (first, head, _), (last, _, tail) = self._split(start, encoding), self._split(end, encoding)
         # The line before is split again too: its CR and a new LF would make one ending.
         previous = max(0, first - 1)
-        joined = (
-            "".join(self._lines[previous:first]) + self._line(first)[:head] + text + self._line(last)[tail:]
-        )
+        joined = "".join(self._lines[previous:first]) + mended(head + text + tail)
         self._lines[previous : last + 1] = split_once(joined)
         self._file = None
 
-    def _line(self, number: int) -> str:
-        return self._lines[number] if number < len(self._lines) else ""
-
-    def _locate(self, position: Position, encoding: Encoding) -> Position:
+    def _split(self, position: Position, encoding: Encoding) -> tuple[int, str, str]:
+        """The line of a position, with its text before and after. Past the last line is the very end."""
         number, column = position
         if number < len(self._lines):
-            return number, index_of(self._lines[number], column, encoding)
+            return number, *split_at(self._lines[number], column, encoding)
         if self._lines and not ending_of(self._lines[-1]):
-            return len(self._lines) - 1, len(self._lines[-1])
-        return len(self._lines), 0
+            return len(self._lines) - 1, self._lines[-1], ""
+        return len(self._lines), "", ""

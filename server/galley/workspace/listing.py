@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from galley.errors import GalleyError
 from galley.workspace.folders import SCRATCH
+from galley.workspace.policy import is_within
 
 MAX_LISTING_BYTES = 32 << 20
 MAX_LISTING_SECONDS = 20
@@ -66,7 +67,12 @@ def walk_options(path: str, roots: Sequence[str]) -> list[str]:
     if any(os.path.lexists(folder / ".git") for folder in (Path(path), *Path(path).parents)):
         return options
     # With no repository to stop at, ripgrep would obey a stray .gitignore above the workspace.
-    return [*options, "--no-require-git", *(["--no-ignore-parent"] if path in roots else [])]
+    rules = [str(folder / ".gitignore") for folder in reversed(Path(path).parents)]
+    rules = [each for each in rules if os.path.isfile(each)]
+    own = [each for each in rules if any(is_within(each, root) for root in roots)]
+    if own != rules:
+        options += ["--no-ignore-parent", *(f"--ignore-file={each}" for each in own)]
+    return [*options, "--no-require-git"]
 
 
 async def run_ripgrep(
@@ -103,5 +109,6 @@ async def run_ripgrep(
         complaint = await process.stderr.read()
         await process.wait()
     if complete and process.returncode not in (0, 1) and complaint:
-        raise GalleyError(complaint.decode(errors="replace").removeprefix("rg: ").strip())
+        # After a blank line it recommends flags, which the caller cannot give.
+        raise GalleyError(complaint.decode(errors="replace").removeprefix("rg: ").split("\n\n")[0].strip())
     return Printed(bytes(output), complete)

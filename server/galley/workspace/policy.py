@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePath
 
 from galley.errors import GalleyError
+from galley.text.display import well_formed
 from galley.workspace.folders import SCRATCH
 from galley.workspace.secrets import Secrets
 
@@ -42,15 +43,17 @@ class PathPolicy:
         )
 
     def resolve(self, given: str, *, follow: bool = True) -> str:
-        """The real path that a tool may use for `given`. Without `follow`, a final link is the file itself."""
-        if "\0" in given:
-            raise GalleyError("A path cannot contain a NUL character.")
+        """The real path that a tool may use for `given`. Without `follow`, a final link is the file."""
+        if "\0" in given or well_formed(given) != given:
+            raise GalleyError("A path cannot contain a NUL character or a lone surrogate.")
         named = os.path.join(self.roots[0], given)
-        folder, name = os.path.split(named)
+        folder, name = os.path.split(named.rstrip(os.sep + "/") or named)
         if follow or name in ("", ".", ".."):
             path = os.path.realpath(named)
         else:
             path = os.path.join(os.path.realpath(folder), name)
+            if self.root_of(path) is None and os.path.realpath(path) in self.roots:
+                path = os.path.realpath(path)
         refusal = self.refusal(path) or (self.secrets.covers(os.path.normpath(named)) and _SECRET)
         if refusal:
             raise GalleyError(f"{given} {refusal}")

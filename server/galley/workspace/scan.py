@@ -6,9 +6,11 @@ import time
 from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 
+from galley.workspace.folders import SCRATCH
 from galley.workspace.policy import is_internal
 
-EMPTY_TREE_ENTRIES = 50
+BARE_ENTRIES = 50
+SAME_MOMENT_SECONDS = 0.1
 
 
 def changed_at(path: str) -> float:
@@ -30,9 +32,26 @@ def scan_changes(roots: Sequence[str], files: Collection[str], moment: float) ->
     A deleted file leaves no name behind, so a folder whose entries changed for no other known reason stands for it.
     """
     changed = {path for path in files if changed_at(path) >= moment}
-    explained = _folders_above((), changed)
-    folders = _folders_above(roots, files) - explained
-    return changed | {folder for folder in folders if changed_at(folder) >= moment}
+    holding = _folders_above(roots, files)
+    others = {each for folder in holding for each in _subfolders(folder)} - holding
+    touched = {folder for folder in holding | others if changed_at(folder) >= moment}
+    touched -= {os.path.dirname(path) for path in changed}
+    # Another folder that has files has only ignored ones. One that has none may have just lost its last.
+    return changed | {
+        each for each in touched if not _got_scratch(each) and (each in holding or _is_bare(each))
+    }
+
+
+def _got_scratch(folder: str) -> bool:
+    scratch = os.path.join(folder, SCRATCH)
+    return os.path.isdir(scratch) and abs(changed_at(scratch) - changed_at(folder)) < SAME_MOMENT_SECONDS
+
+
+def _is_bare(folder: str) -> bool:
+    with contextlib.suppress(OSError), os.scandir(folder) as found:
+        entries = list(islice(found, BARE_ENTRIES))
+        return len(entries) < BARE_ENTRIES and all(each.is_dir(follow_symlinks=False) for each in entries)
+    return False
 
 
 def folders_that_matter(roots: Sequence[str], files: Iterable[str], limit: int) -> tuple[set[str], bool]:
@@ -41,29 +60,26 @@ def folders_that_matter(roots: Sequence[str], files: Iterable[str], limit: int) 
     if len(holding) > limit:
         return set(sorted(holding, key=lambda folder: (folder.count(os.sep), folder))[:limit]), False
     # No listed file says whether these are ignored. Unless they are nearly empty, they surely are.
-    others = [each for folder in holding for each in _subfolders(folder, None) if each not in holding]
+    others = [each for folder in holding for each in _subfolders(folder) if each not in holding]
     folders = set(holding)
     while others and len(folders) < limit:
         folders.add(folder := others.pop())
-        others += _subfolders(folder, EMPTY_TREE_ENTRIES)
+        others += _subfolders(folder) if _is_bare(folder) else []
     return folders, not others
 
 
 def _folders_above(roots: Sequence[str], files: Iterable[str]) -> set[str]:
-    """The folders that hold `files`, and those between them and `roots` if any are given."""
+    """The folders that hold `files`, and those between them and `roots`."""
     folders = set(roots)
     for folder in {path.rpartition(os.sep)[0] or os.sep for path in files}:
         while folder not in folders:
             folders.add(folder)
-            folder = os.path.dirname(folder) if roots else folder
+            folder = os.path.dirname(folder)
     return folders
 
 
-def _subfolders(folder: str, bare_limit: int | None) -> list[str]:
-    """With `bare_limit`, none unless the folder holds just folders, and fewer than that."""
+def _subfolders(folder: str) -> list[str]:
     with contextlib.suppress(OSError), os.scandir(folder) as found:
-        entries = list(islice(found, bare_limit))
-        folders = [each for each in entries if each.is_dir(follow_symlinks=False)]
-        if bare_limit is None or len(entries) == len(folders) < bare_limit:
-            return [each.path for each in folders if not is_internal(each.name) and os.access(each, os.R_OK)]
+        folders = [each for each in found if each.is_dir(follow_symlinks=False)]
+        return [each.path for each in folders if not is_internal(each.name) and os.access(each, os.R_OK)]
     return []

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from galley.changes import File
 from galley.errors import GalleyError
+from galley.text.display import well_formed
 from galley.text.lines import BOM
 from galley.workspace.listing import list_files, run_ripgrep, walk_options
 from galley.workspace.policy import PathPolicy, is_within
@@ -56,8 +57,8 @@ class Scope:
         return Found(found, listing.complete)
 
     async def search(self, pattern: str) -> Found:
-        if "\0" in pattern:
-            raise GalleyError("A pattern cannot contain a NUL character.")
+        if "\0" in pattern or well_formed(pattern) != pattern:
+            raise GalleyError("A pattern cannot contain a NUL character or a lone surrogate.")
         texts = {path: _searchable(file) for path, file in self._laid_over.items() if file.is_text}
         # The overlay goes through the first run's standard input, so that it costs no second process.
         runs = [
@@ -66,7 +67,7 @@ class Scope:
         runs = runs or [["--"]]
         given = b"".join(texts.values())
         if given or runs == [["--"]]:
-            runs[0].append("-")
+            runs[0].insert(runs[0].index("--") + 1, "-")
         options = [
             *("--heading", "--with-filename", "--line-number", "--null", "--crlf", *self._name_filter),
             *(f"--max-columns={MAX_COLUMNS}", "--max-columns-preview", f"--regexp={pattern}"),

@@ -8,7 +8,8 @@ from pathlib import Path
 from galley.workspace.folders import config_folder, state_folder
 
 _SECRET_NAME = re.compile(
-    r"(?!.*\.(example|sample|template|dist|defaults?)(\.|$))(\.env([._-].*)?|.+\.env)"
+    r"(?!(.*[._-])?(example|sample|template)(\.|$)|.*\.(dist|defaults?)(\.|$))"
+    r"(\.env([._-].*)?|.+\.env)"
     r"|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(p12|pfx|ppk|jks|keystore)|\.netrc|\.git-credentials",
     re.IGNORECASE,
 )
@@ -32,7 +33,8 @@ class Secrets:
         self.places = sorted({form for place in places for form in (str(place), os.path.realpath(place))})
         """Files and folders that are secret as a whole, whether or not they exist."""
         self.patterns = tuple(patterns)
-        self._prefixes = tuple(place + os.sep for place in self.places)
+        # Many file systems take any case for a name.
+        self._prefixes = tuple(place.lower() + os.sep for place in self.places)
         self._added = _compile(roots, [pattern for pattern in patterns if not pattern.startswith("!")])
         self._released = _compile(roots, [pattern[1:] for pattern in patterns if pattern.startswith("!")])
 
@@ -41,7 +43,7 @@ class Secrets:
             return False
         name = os.path.basename(path)
         return bool(
-            (path + os.sep).startswith(self._prefixes)
+            (path.lower() + os.sep).startswith(self._prefixes)
             or (self._added and self._added.match(path))
             or (_SECRET_NAME.fullmatch(name) and not os.path.isdir(path))
             or (name.lower().endswith(_MAYBE_KEY) and _holds_key(path))

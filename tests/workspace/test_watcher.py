@@ -1,0 +1,158 @@
+import asyncio
+import errno
+import os
+import shutil
+import time
+
+import pytest
+import watchfiles
+
+from galley.workspace import watcher, watches
+from galley.workspace.policy import PathPolicy
+from galley.workspace.workspace import Workspace
+from tests.support.files import write_tree
+
+FILES = {
+    ".gitignore": "build/\n*.log\n",
+    "a": "",
+    "src/b": "",
+    "src/deep/c": "",
+    "build/x": "",
+    "build/out/y": "",
+}
+
+
+class Watched:
+    def __init__(self, root):
+        self.root = write_tree(root.resolve(), FILES)
+        (self.root / "empty/inner").mkdir(parents=True)
+        self.workspace = Workspace(PathPolicy([self.root]))
+        self.told = asyncio.Queue()
+        self.workspace.listeners.append(self.told.put_nowait)
+        self.watcher = watcher.Watcher(self.workspace)
+
+    async def start(self):
+        self.watcher.start()
+        await self.watcher.started.wait()
+
+    async def now(self):
+        """A moment that the file system's coarser clock has reached too."""
+        moment, probe = time.time(), self.root.parent / "clock"
+        while probe.touch() or probe.stat().st_mtime <= moment:
+            await asyncio.sleep(0.002)
+        return moment
+
+    async def since(self, moment):
+        return sorted(map(self.workspace.policy.display, await self.watcher.changed_since(moment)))
+
+    async def tells(self, *names):
+        """Wait until these have been reported, and give all that were."""
+        seen = set()
+        async with asyncio.timeout(20):
+            while not seen.issuperset(names):
+                seen.add(self.workspace.policy.display(await self.told.get()))
+        return seen
+
+
+@pytest.fixture
+async def watched(tmp_path):
+    each = Watched(tmp_path / "root")
+    yield each
+    await each.watcher.close()
+
+
+async def test_outside_changes_are_reported_but_not_ignored_ones(watched):
+    await watched.start()
+    moment = await watched.now()
+    write_tree(watched.root, dict.fromkeys(["build/x", "z.log", ".git/index", ".galley/review"], "new"))
+    write_tree(watched.root, dict.fromkeys(["a", "empty/inner/d", "saving"], "new"))
+    os.replace(watched.root / "saving", watched.root / "src/b")
+    (watched.root / "src/deep/c").unlink()
+    names = ["a", "empty/inner/d", "src/b", "src/deep/c"]
+    assert await watched.tells(*names) == set(names)
+    assert await watched.since(moment) == names
+    assert await watched.since(await watched.now()) == []
+
+
+@pytest.mark.parametrize("batch", [500, 2])
+async def test_new_and_replaced_folders_are_followed(watched, monkeypatch, batch):
+    monkeypatch.setattr(watches, "BATCH", batch)
+    await watched.start()
+    shutil.rmtree(watched.root / "src")
+    write_tree(watched.root, {"new/one/d": "", "src/deep/c": ""})
+    await watched.tells("new/one/d", "src/b", "src/deep/c")
+    moment = await watched.now()
+    write_tree(watched.root, dict.fromkeys(["a", "new/one/d", "src/deep/c"], "again"))
+    await watched.tells("a", "new/one/d", "src/deep/c")
+    assert await watched.since(moment) == ["a", "new/one/d", "src/deep/c"]
+
+
+async def test_a_moved_folder_changes_its_files(watched):
+    await watched.start()
+    moment = await watched.now()
+    os.rename(watched.root / "src", watched.root / "lib")
+    await watched.tells("lib/b")
+    assert await watched.since(moment) == ["lib/b", "lib/deep/c", "src/b", "src/deep/c"]
+
+
+async def test_an_answer_includes_a_change_of_a_moment_ago(watched):
+    await watched.start()
+    moment = await watched.now()
+    (watched.root / "src/b").unlink()
+    assert await watched.since(moment) == ["src/b"]
+
+
+async def test_followed_files_are_reported_although_ignored(watched):
+    await watched.start()
+    names = ["build/x", "build/out/y", "build/not/yet"]
+    watched.watcher.follow(str(watched.root / name) for name in names)
+    moment = await watched.now()
+    write_tree(watched.root, dict.fromkeys(names, "new"))
+    await watched.tells(*names)
+    assert await watched.since(moment) == []
+
+
+def refuse_watches(*folders, **options):
+    raise OSError(errno.ENOSPC, "OS file watch limit reached")
+    yield
+
+
+@pytest.mark.parametrize("patch", [(watchfiles, "watch", refuse_watches), (watcher, "MAX_FOLDERS", 1)])
+async def test_past_a_limit_it_still_follows_and_answers(watched, monkeypatch, patch):
+    monkeypatch.setattr(*patch)
+    await watched.start()
+    watched.watcher.follow([str(watched.root / "src/deep/c")])
+    moment = await watched.now()
+    write_tree(watched.root, {"src/b": "new", "src/deep/c": "new"})
+    await watched.tells("src/deep/c")
+    assert await watched.since(moment) == ["src/b", "src/deep/c"]
+
+
+async def test_it_answers_without_ever_having_started(watched):
+    moment = await watched.now()
+    assert await watched.since(moment) == []
+    write_tree(watched.root, {"src/new": "", "build/x": "new", "a": "new"})
+    os.utime(watched.root / "a", (1, 1))
+    assert await watched.since(moment) == ["a", "src/new"]
+
+
+@pytest.mark.parametrize(("deleted", "folder"), [("a", "."), ("src/b", "src"), ("src/deep/c", "src/deep")])
+async def test_a_scan_names_the_folder_of_a_deleted_file(watched, deleted, folder):
+    moment = await watched.now()
+    (watched.root / deleted).unlink()
+    assert await watched.since(moment) == [folder]
+
+
+async def test_galleys_own_folder_is_no_change(watched):
+    moment = await watched.now()
+    write_tree(watched.root, {".galley/review": ""})
+    assert await watched.since(moment) == []
+
+
+async def test_new_roots_are_picked_up(watched, tmp_path):
+    await watched.start()
+    other = write_tree(tmp_path.resolve() / "other", {"d": ""})
+    watched.workspace.policy = PathPolicy([watched.root, other])
+    assert await watched.since(await watched.now()) == []
+    write_tree(other, {"d": "new"})
+    await watched.tells((other / "d").as_posix())
