@@ -56,7 +56,8 @@ async def present(agent: Agent, task: Task) -> None:
     attachments = dict.fromkeys([*task.attachments, *_mentions(context, task.text)])
     for path in list(attachments)[:MAX_ATTACHMENTS]:
         content += await _shown(context, "attached_file", path, {})
-    if problems := [_problem(problem) for problem in task.problems[:MAX_PROBLEMS]]:
+    # A diagnostic can quote its file, so one about a secret is withheld with it.
+    if problems := [_problem(each) for each in task.problems[:MAX_PROBLEMS] if _allowed(context, each.path)]:
         content.append(text_block("<editor_diagnostics>\n" + "\n".join(problems) + "\n</editor_diagnostics>"))
     if content := [*content, *task.images]:
         context.emit(MessageAdded(content=content, kind="context"))

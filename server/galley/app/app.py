@@ -96,6 +96,9 @@ class App:
             return self.session(ids[0])
         raise UsageError("This workspace has no session to continue. Run a task first.")
 
+    def has_sessions(self) -> bool:
+        return bool(self._services.store.ids())
+
     async def sessions(self) -> list[SessionSummary]:
         summaries = await asyncio.to_thread(self._services.store.summaries)
         for summary in summaries:

@@ -152,7 +152,10 @@ class Review:
 
     def overrule(self, conflict: str) -> None:
         """Take the draft's side of a conflict. It becomes an ordinary hunk, which is still to be applied."""
+        before = {hunk.id for hunk in self.hunks(None)}
         self._files.amend(lambda view: view.overruling(conflict))
+        # A move onto the user's file turns into other hunks, which only spell out what they chose.
+        self._shown_hunks |= {hunk.id for hunk in self.hunks(None)} - before
 
     def conflict(self, hunk_id: str) -> tuple[ProposedFile, ProposedHunk]:
         for file in proposed_files(self._files.committed_view):

@@ -6,9 +6,10 @@ import stat
 from collections.abc import Iterable
 
 from galley.changes import REGULAR, File, FileUpdate
+from galley.draft.rebase import carried_over
 from galley.errors import GalleyError
 from galley.workspace.disk import read_file, write_file
-from galley.workspace.workspace import Workspace
+from galley.workspace.workspace import Workspace, alike
 
 
 def check_paths(workspace: Workspace, update: FileUpdate) -> None:
@@ -22,20 +23,27 @@ def check_paths(workspace: Workspace, update: FileUpdate) -> None:
 def write_update(workspace: Workspace, update: FileUpdate) -> None:
     name = workspace.policy.display(update.path)
     check_paths(workspace, update)
-    current = workspace.read(update.path) if update.path in workspace.buffers else read_file(update.path)
-    if current != update.before or (update.to and os.path.lexists(update.to)):
+    on_disk, after = read_file(update.path), update.after
+    is_open = update.path in workspace.buffers
+    unchanged = alike(workspace.read(update.path), update.before) if is_open else on_disk == update.before
+    if not unchanged or (update.to and os.path.lexists(update.to)):
         raise GalleyError(f"{name} changed during the apply. Review it again.")
+    if is_open and alike(on_disk, update.before):
+        # The file may have a BOM or endings that its buffer does not show.
+        after = carried_over(update.before, after, on_disk).merged
     try:
         if update.to and os.path.lexists(update.path):
             os.makedirs(os.path.dirname(update.to), exist_ok=True)
             os.rename(update.path, update.to)
-        if update.after is None:
+        if after is None:
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(update.path)
-        elif update.after != read_file(update.destination):
-            write_file(update.destination, update.after if update.before else _with_umask(update.after))
+        elif after != read_file(update.destination):
+            write_file(update.destination, after if update.before else _with_umask(after))
     except OSError as error:
         raise GalleyError(f"Cannot write {name}: {error.strerror}.") from error
+    # The buffer is now behind its file, and counts again only once the editor reports on it.
+    workspace.buffers.pop(update.path, None)
 
 
 def set_mode(update: FileUpdate) -> None:

@@ -15,10 +15,12 @@ def plan_apply(view: View, ids: Collection[str]) -> list[FileUpdate]:
     for entry in view.entries():
         if chosen := [hunk for hunk in entry.rebased.hunks if hunk.id in ids]:
             after, to = entry.rebased.after(ids).current, chosen[0].to
+            # A buffer can lack its file's BOM or endings, and reverting a deletion must bring those back.
+            on_disk = after is None and not view.workspace.is_unsaved(entry.path)
             updates.append(
                 FileUpdate(
                     path=entry.path,
-                    before=entry.rebased.current,
+                    before=view.workspace.read_disk(entry.path) if on_disk else entry.rebased.current,
                     after=after,
                     to=to,
                     hunks=tuple(hunk.id for hunk in chosen),

@@ -4,13 +4,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from galley.changes import Change
+from galley.changes import Change, File
+from galley.draft.rebase import Rebased, rebase
 
 
 @dataclass(frozen=True)
 class Draft:
     changes: Mapping[str, Change] = field(default_factory=dict)
     """By the path whose content is the base, so a renamed file is under its old path."""
+    _latest: dict[str, tuple[bool, Rebased]] = field(default_factory=dict, compare=False, repr=False)
+
+    def rebased(self, path: str, current: File | None, destination_taken: bool) -> Rebased:
+        """The change of `path` on `current`. Only the latest is remembered, since typing makes many."""
+        change = self.changes[path]
+        taken, known = self._latest.get(path, (False, None))
+        same = known and known.stored is change and known.current is current and taken == destination_taken
+        if not (known and same):
+            known = rebase(change, current, destination_taken)
+            self._latest[path] = destination_taken, known
+        return known
 
     @cached_property
     def sources(self) -> dict[str, str]:
@@ -28,7 +40,8 @@ class Draft:
                 merged[path] = change
             else:
                 merged.pop(path, None)
-        return Draft(merged)
+                self._latest.pop(path, None)
+        return Draft(merged, self._latest)
 
     def since(self, older: "Draft") -> dict[str, Change | None]:
         """What `older.updated` needs to become this draft."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -83,7 +83,6 @@ class Rebased:
         return Change(base, tuple(stored))
 
 
-@lru_cache(maxsize=512)
 def rebase(change: Change, current: File | None, destination_taken: bool = False) -> Rebased:
     renames = [replace(hunk, conflict=destination_taken) for hunk in change.hunks if hunk.kind == "rename"]
     content = change.hunks[len(renames) :]

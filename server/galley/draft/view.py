@@ -52,7 +52,7 @@ class View:
         there = self.workspace.read(to) if to else None
         if there and current is None:
             return Entry(key, to, rebase(Change(change.base, change.hunks[1:]), there))
-        return Entry(key, key, rebase(change, current, there is not None))
+        return Entry(key, key, self.draft.rebased(key, current, there is not None))
 
     def entries(self) -> Iterator[Entry]:
         """The files that have hunks, by path."""

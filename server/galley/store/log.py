@@ -37,7 +37,9 @@ class LogWriter:
         self._path = path
         self._blobs = existing.blobs if existing else set()
         self._size = existing.size if existing else 0
-        self._backlog = [] if existing else [_line(msgspec.to_builtins(Header(FORMAT, session, list(roots))))]
+        self._backlog = (
+            [] if self._size else [_line(msgspec.to_builtins(Header(FORMAT, session, list(roots))))]
+        )
         self._descriptor: int | None = None
 
     def append(self, event: Event, *, durable: bool = False) -> None:
@@ -91,7 +93,7 @@ def read_log(path: Path, only: Collection[type[Event]] = ()) -> LogContent:
 
     number = 1
     try:
-        header = _header(path, lines[0] if lines else b"")
+        header = _header(path, lines[0]) if lines else Header(FORMAT, path.stem, [])
         events = []
         for number, record in _records(lines, only):  # noqa: B007  The error message needs `number`.
             if "blob" in record:

@@ -1,0 +1,150 @@
+"""Checks on the draft, and how honest their evidence is."""
+
+import threading
+
+import pytest
+
+from galley.errors import UsageError
+from galley.events import CheckFinished, CheckStarted, Question
+from galley.scripted.replies import call, pause, reply
+from tests.support.driver import until
+from tests.support.programs import unavailable
+
+CHECK = "python check.py"
+FILES = {
+    "value.py": "value = 1\n\n\nother = 1\n",
+    "check.py": "from value import value\nprint('value is', value)\nassert value < 3\n",
+    "notes.txt": "notes\n",
+    ".gitignore": "__pycache__\n",
+}
+
+
+def set_to(new, old=1, name="value"):
+    return call("edit_file", path="value.py", edits=[{"old": f"{name} = {old}", "new": f"{name} = {new}"}])
+
+
+@pytest.fixture(params=["overlay", "copy"])
+async def checked(request, galley):
+    from galley.sandbox.sandbox import Sandbox
+
+    probing = galley()
+    sandbox = Sandbox(probing.app.workspace, probing.app.settings)
+    backend = await sandbox.backend()
+    await sandbox.close()
+    if request.param == "overlay" and not backend.confined:
+        unavailable(backend.advice)
+    defaults = {"check": [CHECK], "sandbox": request.param, "allow_commands": ["python"]}
+    return lambda files=FILES, **options: galley(files, **defaults | options)
+
+
+async def test_a_failure_goes_back_to_the_model_and_the_fix_passes(checked):
+    project = checked()
+    await project.run(set_to(5), "Done.", set_to(2, 5), "Fixed.")
+    assert "value is 5" in project.told(2)
+    assert "passes without your draft" in project.told(2)
+    proposal = await project.review.proposal()
+    assert (proposal.verdict, [(c.command, c.exit_code, c.stale) for c in proposal.checks]) == (
+        "passed",
+        [(CHECK, 0, False)],
+    )
+    assert not project.of(Question)
+
+
+async def test_a_lasting_failure_is_shown_after_a_bounded_number_of_attempts(checked):
+    project = checked({**FILES, "check.py": "raise SystemExit(4)\n"})
+    finished = await project.run(set_to(5), "Done.", set_to(6, 5), "Now.", set_to(7, 6), "Still failing.")
+    proposal = await project.review.proposal()
+    assert (finished.outcome, finished.summary, proposal.verdict) == ("done", "Still failing.", "failed")
+    assert (proposal.checks[0].exit_code, proposal.checks[0].fails_without_draft) == (4, True)
+
+
+async def test_a_result_is_stale_while_its_content_differs(checked):
+    project = checked()
+    await project.run(set_to(2), "Done.")
+
+    async def verdict():
+        return (await project.review.proposal()).verdict
+
+    for name in ("value.py", "notes.txt"):
+        project.type(name, FILES[name] + "# typing\n")
+        assert await verdict() == "stale"
+        project.type(name, FILES[name])
+        assert await verdict() == "passed"
+    project.app.workspace.buffers.clear()
+    await project.apply()
+    assert await verdict() == "passed"
+    (project.root / "check.py").write_text("raise SystemExit(1)\n")
+    assert await verdict() == "stale"
+
+
+async def test_checks_run_on_just_the_picked_hunks(checked):
+    project = checked()
+    await project.run(reply(set_to(5), set_to(2, name="other")), "Done.", "It is meant to fail.")
+    bad, good = await project.hunks()
+    project.session.check([good.id])
+    await project.session.wait()
+    proposal = await project.review.proposal()
+    assert [(c.exit_code, c.stale, c.hunks) for c in proposal.checks] == [(0, False, [good.id])]
+    assert proposal.verdict == "untested", "a part's pass says nothing of the whole"
+    project.review.discard([bad.id])
+    assert (await project.review.proposal()).verdict == "passed"
+
+
+async def test_a_check_that_the_agent_ran_on_the_same_content_is_not_repeated(checked):
+    project = checked()
+    await project.run(set_to(2), call("run_shell", command=CHECK), "Done.")
+    assert not project.of(CheckStarted)
+    assert (await project.review.proposal()).verdict == "passed"
+
+
+async def test_a_check_runs_only_for_its_paths_and_in_its_folder(checked):
+    checks = [
+        {"command": "python here.py", "cwd": "web", "paths": ["*.py"]},
+        {"command": "python missing.py", "paths": ["docs"]},
+    ]
+    project = checked({**FILES, "web/here.py": "open('made.txt', 'w')\n"}, check=checks)
+    await project.run(set_to(2), "Done.")
+    proposal = await project.review.proposal()
+    assert ([check.cwd for check in proposal.checks], proposal.verdict) == (["web"], "passed")
+    assert [file.path for file in proposal.files] == ["value.py"], "what a check writes is not proposed"
+
+
+async def test_without_checks_only_commands_on_the_final_draft_are_shown(checked):
+    project = checked(check=[])
+    await project.run(call("run_shell", command="python -V"), set_to(2), "Done.")
+    proposal = await project.review.proposal()
+    assert (proposal.verdict, proposal.checks) == ("untested", [])
+    await project.run(reply(set_to(1, 2), set_to(0), call("run_shell", command=CHECK)), "Done.")
+    proposal = await project.review.proposal()
+    assert (proposal.verdict, [check.command for check in proposal.checks]) == ("commands", [CHECK])
+    with pytest.raises(UsageError, match="No check is configured"):
+        project.session.check()
+
+
+async def test_an_unconfined_check_needs_approval(galley):
+    project = galley(FILES, check=[CHECK], sandbox="copy", interactive=False)
+    await project.run(set_to(2), "Done.")
+    proposal = await project.review.proposal()
+    assert (proposal.verdict, proposal.checks[0].exit_code) == ("untested", None)
+    assert "--allow shell" in proposal.evidence
+
+
+@pytest.mark.parametrize("checked", ["overlay"], indirect=True)
+async def test_a_check_starts_behind_the_closing_words(checked):
+    import psutil
+
+    project, gate = checked(check=["python -c 'import time; time.sleep(0.5)' head-start"]), threading.Event()
+    project.start(set_to(2), reply(pause(gate), "Done."))
+
+    def running():
+        children = psutil.Process().children(recursive=True)
+        return any(
+            "head-start" in " ".join(child.as_dict(["cmdline"])["cmdline"] or ()) for child in children
+        )
+
+    await until(running)
+    gate.set()
+    await project.session.wait()
+    (result,) = project.of(CheckFinished)
+    assert result.exit_code == 0
+    assert result.started < project.of(CheckStarted)[0].time
