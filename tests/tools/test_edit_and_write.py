@@ -1,5 +1,6 @@
 import pytest
 
+from galley.scripted.replies import call, reply
 from tests.support.file_tools import FileTools
 from tests.support.files import tree_state
 
@@ -122,3 +123,14 @@ async def test_placeholders_are_refused(tmp_path):
     assert "rest unchanged" in await tools.refused("write_file", path="a", content="1\n# rest unchanged\n")
     edits = [{"old": "two\nthree", "new": "// ... existing code ..."}]
     assert "existing code" in await tools.refused("edit_file", path="a", edits=edits)
+
+
+async def test_an_edited_script_is_applied_and_reverted_with_its_mode_and_bytes(galley):
+    driver = galley({"run": b"#!/bin/sh\r\n# caf\xe9\r\necho one"})
+    before = tree_state(driver.root)["run"]
+    edit = call("edit_file", path="run", edits=[{"old": "echo one", "new": "echo two\necho three"}])
+    assert (await driver.run(reply(edit), reply("Done."))).outcome == "done"
+    await driver.apply()
+    assert tree_state(driver.root)["run"] == (before[0], b"#!/bin/sh\r\n# caf\xe9\r\necho two\r\necho three")
+    await driver.review.revert()
+    assert tree_state(driver.root)["run"] == before

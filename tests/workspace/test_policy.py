@@ -11,7 +11,10 @@ CERTIFICATE = "-----BEGIN CERTIFICATE-----\nfake\n"
 @pytest.mark.parametrize(
     ("name", "content", "secret"),
     [
-        *((name, "x", True) for name in [".env", ".ENV", "a/.env.local", "prod.env", "id_ed25519", "a.p12"]),
+        *(
+            (name, "x", True)
+            for name in [".env", ".ENV", "a/.env.local", "prod.env", "id_ed25519", "sample.p12"]
+        ),
         *(
             (name, "x", False)
             for name in [".env.example", "example.env", "id_rsa.pub", "env.py", ".env/a.py"]

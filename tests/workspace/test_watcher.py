@@ -3,6 +3,7 @@ import errno
 import os
 import shutil
 import time
+from functools import partial
 
 import pytest
 import watchfiles
@@ -156,3 +157,20 @@ async def test_new_roots_are_picked_up(watched, tmp_path):
     assert await watched.since(await watched.now()) == []
     write_tree(other, {"d": "new"})
     await watched.tells((other / "d").as_posix())
+
+
+async def test_a_moment_before_the_start_is_answered_from_a_scan_and_the_record(watched):
+    moment = await watched.now()
+    write_tree(watched.root, {"new/inner/d": ""})
+    await watched.start()
+    assert await watched.since(moment) == ["new/inner/d"]
+    (watched.root / "src/b").unlink()
+    assert await watched.since(moment) == ["new/inner/d", "src/b"]
+
+
+async def test_in_a_tree_too_large_to_list_the_followed_files_are_still_reported(watched, monkeypatch):
+    monkeypatch.setattr(watcher, "list_files", partial(watcher.list_files, max_bytes=10))
+    await watched.start()
+    watched.watcher.follow([str(watched.root / "a")])
+    write_tree(watched.root, {"a": "new"})
+    assert await watched.tells("a") == {"a"}

@@ -5,7 +5,7 @@ from itertools import compress, count
 from operator import ne
 from typing import NamedTuple, Protocol
 
-from galley.text.alignment import as_numbers, equal_runs
+from galley.text.alignment import equal_runs
 from galley.text.lines import ending_near, ending_of
 
 
@@ -35,7 +35,9 @@ def diff(old: Sequence[str], new: Sequence[str]) -> list[Splice]:
         Splice(head + start, head + end, tuple(new[head + new_start : head + new_end]))
         for start, end, new_start, new_end in differences
     ]
-    return _slide_down(old, _join_upward(old, splices))
+    slid = _slide_down(old, _join_upward(old, splices))
+    # In a long text the alignment may be a little off, and then two splices that were joined can cancel out.
+    return [each for each in slid if each.lines != tuple(old[each.start : each.end])]
 
 
 def splice(lines: Sequence[str], replacements: Iterable[Replacement]) -> list[str]:
@@ -70,7 +72,7 @@ def _common_length(left: Sequence[str], right: Sequence[str]) -> int:
 
 def _differences(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int, int, int]]:
     start = new_start = 0
-    for a, b, size in equal_runs(*as_numbers(old, new)):
+    for a, b, size in equal_runs(old, new):
         if size:
             if (a, b) != (start, new_start):
                 yield start, a, new_start, b

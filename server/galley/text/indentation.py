@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 
 TAB = 4
-SAMPLE_LINES = 2000
+SAMPLE_LINES = 200
 
 
 def indent_of(line: str) -> str:
@@ -25,7 +25,8 @@ def reindenter(known: dict[str, str], new: Sequence[str], file: Sequence[str]) -
     """A function that indents a line of `new` as `file` would. `known` is a `correspondence`."""
     if all(quote == real for quote, real in known.items()):
         return str
-    sample = file[:SAMPLE_LINES]
+    first = max(0, len(file) - SAMPLE_LINES) // 2
+    sample = file[first : first + SAMPLE_LINES]
     tabs = _uses_tabs(known.values() if any(known.values()) else sample)
     depths = sorted({_columns(quote): _columns(real) for quote, real in known.items()}.items())
     if len(depths) > 1:

@@ -12,7 +12,7 @@ def split_once(text: str) -> tuple[str, ...]:
     return tuple(io.StringIO(text, newline="").readlines())
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=8)
 def split_lines(text: str) -> tuple[str, ...]:
     """`split_once` for a whole file, which is split again and again."""
     return split_once(text)

@@ -55,6 +55,8 @@ def _examine(old: Sequence[str], changes: dict[int, Splice], mine: list[str], fo
         found.whole.update(changes)
         return
     original, written = old, diff(old, mine)
+    # A change has not been made while a line that it removes, and does not just move, still stands.
+    standing = set(filter(has_words, mine)).difference(*(change.lines for change in changes.values()))
     # From the bottom, so that making one change leaves the others' positions as they are.
     for index, change in reversed(changes.items()):
         removed = old[change.start : change.end]
@@ -64,15 +66,16 @@ def _examine(old: Sequence[str], changes: dict[int, Splice], mine: list[str], fo
         if size and gain == size and not _kept_in_part(change, removed, made, mine):
             found.whole.add(index)
             old, distance = made, distance - gain
-        elif size and (gain > 0 or (gain == 0 and not removed) or _echoed(change, original, mine, written)):
+        elif size and (
+            gain > 0
+            or (gain == 0 and not removed)
+            or (standing.isdisjoint(removed) and _echoed(change, original, written))
+        ):
             found.partial.add(index)
 
 
-def _echoed(change: Splice, old: Sequence[str], mine: Sequence[str], written: Sequence[Splice]) -> bool:
-    """Whether the user's text has a new line of `change` close by, and no sign that the change was not made."""
-    removed = old[change.start : change.end]
-    if any(has_words(line) and line in mine for line in removed):
-        return False
+def _echoed(change: Splice, old: Sequence[str], written: Sequence[Splice]) -> bool:
+    """Whether the user's text has a new line of `change` close by."""
     close = [each for each in written if max(each.start - change.end, change.start - each.end) <= NEAR_LINES]
     shared = set(change.lines).intersection(line for each in close for line in each.lines)
     return any(map(has_words, shared.difference(old)))

@@ -1,6 +1,11 @@
 """From a path that the model gave to what the view has there."""
 
+import asyncio
 import os
+from collections.abc import Iterable
+from itertools import chain, islice
+
+from rapidfuzz.distance import Indel
 
 from galley.errors import GalleyError
 from galley.tools.context import Context
@@ -40,17 +45,20 @@ async def missing(context: Context, path: str) -> GalleyError:
         return GalleyError(f"{name} has been deleted in the draft.")
     overlay = view.overlay()
     listing = await list_files(policy.roots, max_bytes=SUGGESTION_BYTES)
-    paths = sorted(each for each in {*listing.paths, *overlay} if overlay.get(each, True))
-    near = [policy.display(each) for each in _near(path, paths) if not policy.refusal(each)][:SUGGESTIONS]
+    paths = (each for each in chain(listing.paths, overlay) if overlay.get(each, True))
+    ranked = await asyncio.to_thread(_near, path, paths)
+    near = [*islice((policy.display(each) for each in ranked if not policy.refusal(each)), SUGGESTIONS)]
     advice = f"Did you mean {' or '.join(near)}?" if near else "Find files with search and a glob."
     return GalleyError(f"{name} does not exist. {advice}")
 
 
-def _near(path: str, paths: list[str]) -> list[str]:
-    from rapidfuzz import fuzz, process  # Only a wrong path needs these.
-
+def _near(path: str, paths: Iterable[str]) -> list[str]:
+    """Those of a like name, best first. A like folder counts too."""
     wanted = os.path.basename(path).lower()
-    names = [each.rpartition(os.sep)[2].lower() for each in paths]
-    alike = process.extract(wanted, names, scorer=fuzz.ratio, score_cutoff=75, limit=500)
-    ranked = sorted(alike, key=lambda each: -each[1] - 2 * fuzz.ratio(path, paths[each[2]]))
-    return [paths[index] for _, _, index in ranked]
+    scores = {}
+    for each in paths:
+        if score := Indel.normalized_similarity(
+            wanted, each.rpartition(os.sep)[2].lower(), score_cutoff=0.75
+        ):
+            scores[each] = score + 2 * Indel.normalized_similarity(path, each)
+    return sorted(scores, key=lambda each: (-scores[each], each))

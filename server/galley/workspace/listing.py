@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -56,9 +57,14 @@ async def list_files(
     for folder in filter(os.path.isdir, folders):
         arguments = [*walk_options(folder, roots or folders), *options, "--files", "--null", "--", folder]
         printed = await run_ripgrep(arguments, max_bytes=max_bytes, seconds=MAX_LISTING_SECONDS)
-        paths += os.fsdecode(printed.output).split("\0")[:-1]
+        paths += await asyncio.to_thread(_paths_in, printed.output)
         complete &= printed.complete
     return Listing(paths if len(folders) == 1 else list(dict.fromkeys(paths)), complete)
+
+
+def _paths_in(output: bytes) -> list[str]:
+    """One at a time, so that a long listing does not hold the GIL."""
+    return [os.fsdecode(match[1]) for match in re.finditer(rb"([^\0]+)\0", output[: output.rfind(b"\0") + 1])]
 
 
 def walk_options(path: str, roots: Sequence[str]) -> list[str]:

@@ -35,7 +35,7 @@ def scan_changes(roots: Sequence[str], files: Collection[str], moment: float) ->
     holding = _folders_above(roots, files)
     others = {each for folder in holding for each in _subfolders(folder)} - holding
     touched = {folder for folder in holding | others if changed_at(folder) >= moment}
-    touched -= {os.path.dirname(path) for path in changed}
+    touched -= {os.path.dirname(path) for path in changed | (touched & holding)}
     # Another folder that has files has only ignored ones. One that has none may have just lost its last.
     return changed | {
         each for each in touched if not _got_scratch(each) and (each in holding or _is_bare(each))

@@ -8,11 +8,11 @@ from pathlib import Path
 from galley.workspace.folders import config_folder, state_folder
 
 _SECRET_NAME = re.compile(
-    r"(?!(.*[._-])?(example|sample|template)(\.|$)|.*\.(dist|defaults?)(\.|$))"
-    r"(\.env([._-].*)?|.+\.env)"
+    r"(?P<variables>\.env([._-].*)?|.+\.env)"
     r"|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(p12|pfx|ppk|jks|keystore)|\.netrc|\.git-credentials",
     re.IGNORECASE,
 )
+_EXAMPLE_NAME = re.compile(r"((^|[._-])(example|sample|template)|\.(dist|defaults?))(\.|$)", re.IGNORECASE)
 # These endings are used for public certificates too, which builds and tests need.
 _MAYBE_KEY = (".pem", ".key")
 _IN_HOME = (
@@ -45,9 +45,14 @@ class Secrets:
         return bool(
             (path.lower() + os.sep).startswith(self._prefixes)
             or (self._added and self._added.match(path))
-            or (_SECRET_NAME.fullmatch(name) and not os.path.isdir(path))
+            or (_has_secret_name(name) and not os.path.isdir(path))
             or (name.lower().endswith(_MAYBE_KEY) and _holds_key(path))
         )
+
+
+def _has_secret_name(name: str) -> bool:
+    match = _SECRET_NAME.fullmatch(name)
+    return bool(match and not (match["variables"] and _EXAMPLE_NAME.search(name)))
 
 
 def _holds_key(path: str) -> bool:

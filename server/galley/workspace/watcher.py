@@ -27,6 +27,7 @@ IDLE_SECONDS = 0.5
 LISTING_ROUNDS = 5
 
 T = TypeVar("T")
+_Stamps = dict[str, tuple[int, ...]]
 
 
 class Watcher:
@@ -39,9 +40,12 @@ class Watcher:
         self._updating = asyncio.Lock()
         self._files: set[str] = set()
         self._ignored: set[str] = set()
-        self._followed: dict[str, tuple[int, ...]] = {}
+        self._followed: _Stamps = {}
         self._record: dict[str, float] = {}
         self._complete_since = math.inf
+        self._scans: dict[tuple[float, float], set[str]] = {}
+        """What changed before the record was complete, by the moment asked for and that time."""
+        self._too_large = False
         self.started = asyncio.Event()
         """Set once the watches are in place, or the system has refused them."""
 
@@ -54,7 +58,8 @@ class Watcher:
             self._task = None
             task.cancel()
             await asyncio.wait([task])
-            await self._off_loop(self._watches.close)
+            async with self._updating:
+                await self._off_loop(self._watches.close)
         self._thread.shutdown(wait=False)
 
     def follow(self, paths: Iterable[str]) -> None:
@@ -68,17 +73,25 @@ class Watcher:
 
         Where the name of a deleted file cannot be known, its folder stands for it.
         """
-        if self._complete_since <= moment:
+        if self._complete_since < math.inf:
             # Half an update would lose its events.
             await asyncio.shield(self._update())
-        if self._complete_since <= moment:
-            return {path for path, changed in self._record.items() if changed >= moment}
+        since = self._complete_since
+        recorded = {path for path, changed in self._record.items() if changed >= moment}
+        if since <= moment:
+            return recorded
+        if (scanned := self._scans.get((moment, since))) is not None:
+            return scanned | recorded
         listing = await list_files(roots := self._workspace.policy.roots)
-        return await asyncio.to_thread(scan_changes, roots, listing.paths, moment)
+        scanned = await asyncio.to_thread(scan_changes, roots, listing.paths, moment)
+        if since < math.inf:
+            self._scans[moment, since] = scanned
+        return scanned | recorded
 
     async def _run(self) -> None:
         try:
             await self._list(afresh=True)
+            await self._update(thorough=True)
             self.started.set()
             pause = BUSY_SECONDS
             while True:
@@ -95,7 +108,7 @@ class Watcher:
             self._complete_since = math.inf
             self.started.set()
 
-    async def _update(self) -> bool:
+    async def _update(self, *, thorough: bool = False) -> bool:
         """Take in what has happened, and say whether anything has."""
         async with self._updating:
             if self._task is None:
@@ -103,22 +116,25 @@ class Watcher:
             if self._roots != self._workspace.policy.roots:
                 self._complete_since = math.inf
                 await self._list(afresh=True)
-            events, followed = await self._off_loop(self._poll, dict(self._followed))
+            events, followed = await self._off_loop(self._poll, dict(self._followed), thorough)
             if self._watches.failed:
                 self._complete_since = math.inf
             if not (events or followed):
                 return False
             self._followed.update(followed)
             await self._report(events & self._files, followed, changed_at)
-            if await self._off_loop(self._needs_listing, events):
+            if not self._too_large and await self._off_loop(self._needs_listing, events):
                 await self._report(await self._list(), (), lambda path: _arrived_at(path, events))
                 unlisted = await self._off_loop(lambda: {*filter(os.path.isfile, events - self._files)})
                 self._ignored = unlisted | (self._ignored if len(self._ignored) < MAX_IGNORED else set())
             return True
 
-    def _poll(self, followed: dict[str, tuple[int, ...]]) -> tuple[set[str], dict[str, tuple[int, ...]]]:
-        events = {path for path in self._watches.poll() if not self._is_internal(path)}
-        doubtful = (path for path in followed if events or not self._watches.covers(path))
+    def _poll(self, followed: _Stamps, thorough: bool) -> tuple[set[str], _Stamps]:
+        polled = self._watches.poll()
+        # A file may have been missing from a listing only because it was being saved.
+        self._ignored.difference_update(path for path, came_or_went in polled.items() if came_or_went)
+        events = {path for path in polled if not self._is_internal(path)}
+        doubtful = (path for path in followed if thorough or events or not self._watches.covers(path))
         return events, {path: stamp for path in doubtful if (stamp := _stamp(path)) != followed[path]}
 
     def _is_internal(self, path: str) -> bool:
@@ -140,15 +156,20 @@ class Watcher:
         changed: set[str] = set()
         for _ in range(LISTING_ROUNDS):
             listing = await list_files(self._roots)
-            self._files = await self._off_loop(set, listing.paths)
+            self._too_large = not listing.complete
+            if self._too_large:
+                # As with a home folder for a root: only the followed files are worth the effort.
+                self._complete_since = math.inf
+                return set()
+            self._files = await self._off_loop(_as_set, listing.paths)
             whole, added = await self._off_loop(self._watch)
             # Files may have appeared in a new folder before its watch did.
-            if not (added and whole and listing.complete):
-                complete = whole and listing.complete and not self._watches.failed
+            if not (added and whole):
+                complete = whole and not self._watches.failed
                 break
             changed |= await self._off_loop(self._in_folders, added)
         self._complete_since = min(self._complete_since, time.time()) if complete else math.inf
-        if afresh or not listing.complete:
+        if afresh:
             return set()
         return changed | await self._off_loop(before.symmetric_difference, self._files)
 
@@ -183,6 +204,11 @@ def _arrived_at(path: str, events: set[str]) -> float:
         for each in (path, *map(str, PurePath(path).parents))
         if each in events or each == path
     )
+
+
+def _as_set(paths: list[str]) -> set[str]:
+    """A loop in Python lets go of the GIL now and then, which `set(paths)` does not."""
+    return {path for path in paths}  # noqa: C416
 
 
 def _stamp(path: str) -> tuple[int, ...]:

@@ -26,7 +26,7 @@ class Watches:
     def __init__(self) -> None:
         self.folders: set[str] = set()
         self._batches: list[_Batch] = []
-        self._pending: set[str] = set()
+        self._pending: dict[str, bool] = {}
         self.failed = False
         """Whether changes may have been missed, since the system refused a watch."""
 
@@ -49,11 +49,11 @@ class Watches:
         self.folders = {folder for batch in self._batches for folder in batch.folders}
         return True
 
-    def poll(self) -> set[str]:
-        """The paths of files and folders that have changed since the last call."""
+    def poll(self) -> dict[str, bool]:
+        """The files and folders that have changed since the last call, each with whether it came or went."""
         for batch in self._batches:
             self._drain(batch)
-        paths, self._pending = self._pending, set()
+        paths, self._pending = self._pending, {}
         return paths
 
     def close(self) -> None:
@@ -90,9 +90,12 @@ class Watches:
             self.failed |= batch in self._batches or all(map(os.path.isdir, batch.folders))
             self._forget(set(batch.folders) if batch in self._batches else set())
             return False
-        self._pending.update(path for _, path in changes)
+        came_or_went = {path for change, path in changes if change.name != "modified"}
+        self._pending = (
+            {path: False for _, path in changes} | self._pending | dict.fromkeys(came_or_went, True)
+        )
         # A watch goes with its folder, even if another takes the name.
-        replaced = {path for change, path in changes if change.name != "modified"} & self.folders
+        replaced = came_or_went & self.folders
         if replaced and not RECURSIVE:
             below = tuple(path + os.sep for path in replaced)
             self._forget(replaced | {folder for folder in self.folders if folder.startswith(below)})
