@@ -47,7 +47,8 @@ async def test_every_kind_of_change_applies_and_reverts_exactly(galley):
     )
     proposal = await project.review.proposal()
     assert {file.path: file.change for file in proposal.files} == {
-        "a.txt": "edit", "run.sh": "edit", "win.txt": "edit", "gone.bin": "delete", "new/deep/moved.txt": "rename", "empty/é.txt": "create",
+        "a.txt": "edit", "run.sh": "edit", "win.txt": "edit", "gone.bin": "delete",
+        "new/deep/moved.txt": "rename", "empty/é.txt": "create",
     }  # fmt: skip
     assert tree_state(project.root) == before
     await project.review.apply()
