@@ -1,6 +1,7 @@
 """The scripted server, as the real SDK sees it."""
 
 import json
+import socket
 import threading
 
 import anthropic
@@ -209,3 +210,11 @@ def test_the_models_api_can_be_turned_off():
         server.models_api = False
         with pytest.raises(anthropic.NotFoundError):
             sdk.models.retrieve("claude-haiku-4-5")
+
+
+def test_a_client_that_gives_up_while_sending_is_not_rejected(server):
+    with socket.create_connection(("127.0.0.1", httpx2.URL(server.url).port)) as connection:
+        connection.sendall(b"POST /v1/messages HTTP/1.1\r\ncontent-length: 99\r\n\r\n{")
+        connection.shutdown(socket.SHUT_WR)
+        assert connection.recv(1) == b""
+    assert server.rejections == []

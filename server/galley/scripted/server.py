@@ -198,7 +198,10 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(fault(404, message="Not found"))
 
     def do_POST(self) -> None:
-        data = self.rfile.read(int(self.headers.get("content-length", 0)))
+        size = int(self.headers.get("content-length", 0))
+        data = self.rfile.read(size)
+        if len(data) < size:
+            raise ConnectionAbortedError("The client gave up while sending.")
         try:
             self._check_envelope(data)
             if urlsplit(self.path).path.endswith("/count_tokens"):
