@@ -89,12 +89,14 @@ class RunStarted(Event, kw_only=True):
     task: str
     mode: Mode
     model: str
+    attached: list[str] = []
 
 
 class Steered(Event, kw_only=True):
     """The user sent a message during the run."""
 
     text: str
+    attached: list[str] = []
 
 
 class RunFinished(Event, kw_only=True):

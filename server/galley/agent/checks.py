@@ -71,6 +71,7 @@ class Checks:
 
     async def run(self, hunks: Collection[str] | None = None, *, again: bool = False) -> list[CheckFinished]:
         """The result of each relevant check. Unless `again`, one that holds for this content is not repeated."""
+        await self._context.files.workspace.fetch(None)
         whole = self._context.files.committed_view
         view = whole if hunks is None else whole.limited_to(hunks)
         results = []

@@ -14,6 +14,7 @@ from galley.events import Block, MessageAdded, Problem
 from galley.settings import Mode
 from galley.tools.context import Context
 from galley.tools.read_file import read_file
+from galley.workspace.policy import PathPolicy
 
 MAX_TASK_CHARACTERS = 1_000_000
 MAX_ATTACHMENTS = 20
@@ -41,10 +42,19 @@ class Task:
     problems: Sequence[Problem] = ()
     attachments: Sequence[str] = ()
     """Files and images in the workspace. `@path` in the text attaches one too."""
+    documents: Sequence[tuple[str, str]] = ()
+    """The name and the text of each thing that the user attached from outside the workspace."""
     images: Sequence[Block] = ()
     """Image blocks from elsewhere, such as the clipboard."""
     without_instruction: tuple[File, File] | None = None
     """The active file with and without the comment that gave the task. The draft starts by removing it."""
+
+    def attached(self, policy: PathPolicy) -> list[str]:
+        """What goes along with the text, as the user should see it named."""
+        lines = f":{s.first_line}-{s.last_line}" if (s := self.selection) and s.text else ""
+        active = [policy.display(self.path) + lines] if self.path else []
+        others = [*map(policy.display, self.attachments), *(name for name, _ in self.documents)]
+        return [*active, *others, *["image"] * len(self.images)]
 
 
 async def present(agent: Agent, task: Task) -> None:
@@ -56,6 +66,11 @@ async def present(agent: Agent, task: Task) -> None:
     attachments = dict.fromkeys([*task.attachments, *_mentions(context, task.text)])
     for path in list(attachments)[:MAX_ATTACHMENTS]:
         content += await _shown(context, "attached_file", path, {})
+    for name, text in task.documents[:MAX_ATTACHMENTS]:
+        cut = "\n[The rest is too long to show.]" if len(text) > context.output_limit else ""
+        content.append(
+            text_block(f'<attached name="{name}">\n{text[: context.output_limit]}{cut}\n</attached>')
+        )
     # A diagnostic can quote its file, so one about a secret is withheld with it.
     if problems := [_problem(each) for each in task.problems[:MAX_PROBLEMS] if _allowed(context, each.path)]:
         content.append(text_block("<editor_diagnostics>\n" + "\n".join(problems) + "\n</editor_diagnostics>"))

@@ -104,7 +104,7 @@ class Runner:
     def submit(self, task: Task) -> None:
         self._inbox.append(task)
         if self.running:
-            self._journal.emit(Steered(text=task.text))
+            self._journal.emit(Steered(text=task.text, attached=task.attached(self._files.workspace.policy)))
             return
         self.cancel()
         self.running, self._fault = True, None
@@ -142,7 +142,8 @@ class Runner:
         settings, previous_mode = self._services.settings, self._mode
         mode, budget = task.mode or settings.mode, Budget(settings)
         self._journal.run = os.urandom(16).hex()
-        self._journal.emit(RunStarted(task=task.text, mode=mode, model=settings.model))
+        attached = task.attached(self._files.workspace.policy)
+        self._journal.emit(RunStarted(task=task.text, mode=mode, model=settings.model, attached=attached))
         self._questions.while_waiting = budget.waiting_for_user
         outcome: Outcome = "done"
         summary = reason = ""

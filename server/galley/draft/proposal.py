@@ -34,6 +34,8 @@ class ProposedFile(Data, kw_only=True):
     hunks: list[ProposedHunk]
     old_path: str
     """Where the workspace has it now. It equals `path`, except for a rename."""
+    digest: str
+    """Of the workspace's content, or empty where there is none. It tells a front which files to redraw."""
 
 
 def proposed_files(view: View) -> list[ProposedFile]:
@@ -71,7 +73,11 @@ def _proposed_file(view: View, entry: Entry, sensitivity: Sensitivity) -> Propos
         )
         shift += growth(hunk)
     return ProposedFile(
-        path=display(destination), change=_change(current, first), hunks=hunks, old_path=display(entry.path)
+        path=display(destination),
+        change=_change(current, first),
+        hunks=hunks,
+        old_path=display(entry.path),
+        digest=current.digest if current else "",
     )
 
 

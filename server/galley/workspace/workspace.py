@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from galley.changes import REGULAR, File
 from galley.errors import GalleyError
@@ -27,6 +27,8 @@ class Workspace:
         self.buffers: dict[str, Buffer] = {}
         """By real path. Whoever changes one calls `changed`."""
         self.listeners: list[Callable[[str], None]] = []
+        self.fetch: Callable[[str | None], Awaitable[None]] = _nothing_to_fetch
+        """For an editor that must be asked for its buffers: fetch them, and the path that a tool names."""
         self._disk = DiskCache()
 
     def read(self, path: str) -> File | None:
@@ -52,6 +54,10 @@ class Workspace:
         """Tell the listeners that a buffer or a file has a new state. It runs at every keystroke."""
         for listener in self.listeners:
             listener(path)
+
+
+async def _nothing_to_fetch(path: str | None) -> None:
+    """An LSP client sends its buffers unasked."""
 
 
 def _mode_of(path: str) -> int:
