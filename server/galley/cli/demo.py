@@ -1,0 +1,79 @@
+"""`galley demo`: the real loop, tools, sandbox and review, on a temporary project."""
+
+import argparse
+import contextlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from galley.cli import options
+from galley.cli.screen import Screen
+
+TOKENS_A_SECOND = 90
+
+_SCRIPTED = (
+    "The model is scripted: its replies are fixed, the cost is only what they would cost, and nothing leaves "
+    "this machine. The tools, the tests and the review are real, on a temporary project."
+)
+_LIVE = "The model is real, and this run costs a few cents. It works on a temporary project."
+_NO_SCRIPT = "I am only the demo's script, so I cannot do that. `galley demo --live` has a real model."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--live", action="store_true", help="use the real model, with your key")
+    parser.add_argument("--sandbox", choices=("auto", "overlay", "copy"), help="what runs commands")
+    options.add_settings(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from galley.agent.task import Task
+    from galley.app.app import App
+    from galley.app.configuration import load_configuration
+    from galley.cli.demo_project import FILES, TASK, script
+    from galley.cli.terminal import Manner, Terminal, has_terminal
+    from galley.scripted.server import ScriptedServer
+
+    screen, interactive = Screen(sys.stderr), has_terminal()
+    python = Path(sys.executable)
+    test_command = f"{python.name} -m unittest"
+    flags = {"check": [test_command], "mode": "edit", **options.settings_from(arguments)}
+    if arguments.sandbox:
+        flags["sandbox"] = arguments.sandbox
+    with contextlib.ExitStack() as stack:
+        scratch = tempfile.TemporaryDirectory(prefix="galley-demo-", ignore_cleanup_errors=True)
+        folder = Path(stack.enter_context(scratch)).resolve()
+        project, home = folder / "bill", folder / "home"
+        project.mkdir()
+        home.mkdir()
+        for name, text in FILES.items():
+            (project / name).write_bytes(text.encode())
+        os.environ["PATH"] = os.pathsep.join([str(python.parent), os.environ.get("PATH", os.defpath)])
+        if arguments.live:
+            os.environ["XDG_STATE_HOME"] = str(home)
+        else:
+            server = ScriptedServer(script(test_command, TOKENS_A_SECOND if interactive else None))
+            server.author = lambda _: _NO_SCRIPT
+            _isolate(home, stack.enter_context(server).environment())
+            # The script runs no other command, and on no other code than what is bundled.
+            flags["allow_commands"] = [test_command]
+        app = App([str(project)], load_configuration(str(project), flags=flags), interactive=interactive)
+        app.warm_up()
+        screen.print(("bold", "Galley demo"))
+        screen.paragraph(_LIVE if arguments.live else _SCRIPTED, "dim")
+        screen.gap()
+        screen.paragraph(TASK, "bold", ("cyan", "> "))
+        manner = Manner(interactive, yes=not interactive, demo=True)
+        exit_status = Terminal(app, screen, manner).run(app.new_session, Task(TASK))
+    screen.gap()
+    screen.paragraph('The temporary project is gone. In one of your own, try: galley run "your task"', "dim")
+    return exit_status
+
+
+def _isolate(home: Path, server: dict[str, str]) -> None:
+    """None of the user's credentials, settings or proxies takes part."""
+    for name in list(os.environ):
+        if name.upper().startswith(("ANTHROPIC_", "XDG_", "OTEL_")) or name.upper().endswith("_PROXY"):
+            del os.environ[name]
+    homes = ("HOME", "USERPROFILE", "WIN_PD_OVERRIDE_APPDATA", "WIN_PD_OVERRIDE_LOCAL_APPDATA")
+    os.environ.update(dict.fromkeys(homes, str(home)), NO_PROXY="*", **server)

@@ -1,0 +1,60 @@
+"""`galley revert`."""
+
+import argparse
+import contextlib
+import sys
+
+from galley.cli import options, status
+from galley.cli.screen import Screen
+from galley.errors import GalleyError
+from galley.events import Applied, Reverted
+from galley.store.log import read_log
+from galley.store.sessions import SessionStore
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--session", metavar="ID", help="by default, the session that applied last")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    root = options.current_folder()
+    session = _last_to_apply(SessionStore(root)) if arguments.session is None else arguments.session
+    import asyncio  # Help and a plain "nothing to revert" need not wait for it.
+
+    return asyncio.run(_revert(root, session))
+
+
+async def _revert(root: str, session_id: str) -> int:
+    from galley.app.app import App
+    from galley.app.configuration import load_configuration
+
+    app = App([root], load_configuration(root), interactive=False)
+    try:
+        report = await app.session(session_id).review.revert()
+    finally:
+        await app.close()
+    screen = Screen(sys.stderr)
+    screen.paragraph(report.message, "yellow" if report.pending else "green")
+    screen.print(("dim", f"They are back in the draft: galley run --session {session_id}"))
+    return status.FAILED if report.pending else status.DONE
+
+
+def _last_to_apply(store: SessionStore) -> str:
+    latest, latest_time = "", 0.0
+    for session in store.ids():
+        path = store.path_of(session)
+        # The logs come newest first, and none holds an apply later than its own last change.
+        if path.stat().st_mtime < latest_time - 2:
+            break
+        standing: dict[str, list[float]] = {}
+        with contextlib.suppress(GalleyError):
+            for event in read_log(path, only=(Applied, Reverted)).events:
+                if isinstance(event, Applied):
+                    standing.setdefault(event.id, []).extend(event.time for _ in event.paths)
+                elif isinstance(event, Reverted):
+                    del standing[event.id][: len(event.paths)]
+        if (applied := max((each for times in standing.values() for each in times), default=0)) > latest_time:
+            latest, latest_time = session, applied
+    if not latest:
+        raise GalleyError("Nothing has been applied in this folder, so there is nothing to revert.")
+    return latest

@@ -1,0 +1,130 @@
+"""`galley run`: its arguments, and the session and the task that they name."""
+
+import argparse
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+from galley.cli import options
+from galley.cli.screen import Screen
+from galley.errors import GalleyError, UsageError
+
+if TYPE_CHECKING:
+    from galley.agent.task import Task
+    from galley.app.app import App
+    from galley.app.session import Session
+
+_SETTINGS = ("model", "max_steps", "max_cost", "sandbox", "check", "mode")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    parser.usage = "galley run [options] TASK"
+    parser.epilog = (
+        "Without a terminal it denies every question, prints a patch and changes nothing. Exit status: "
+        "0 done, 1 failed or checks failing, 2 wrong usage or settings, 3 limit or stuck, 130 cancelled."
+    )
+    add("task", nargs="*", metavar="TASK", help="what to do; - reads it from standard input")
+    add("--yes", action="store_true", help="apply without review, if the run is done and the checks pass")
+    add("--json", action="store_true", help="print the events as JSON Lines")
+    add("--attach", action="append", default=[], metavar="PATH", help="a file or an image; repeatable")
+    options.add_allow(parser)
+    options.add_settings(parser)
+    earlier = parser.add_argument_group("an earlier session (without a task, its draft is offered again)")
+    which = earlier.add_mutually_exclusive_group().add_argument
+    which("--continue", dest="resume", action="store_true", help="go on with this folder's latest session")
+    which("--session", metavar="ID", help="go on with this session")
+    earlier.add_argument("--rewind", metavar="RUN", help="first go back to just before this run")
+    setting = parser.add_argument_group("settings")
+    setting.add_argument("--model", help="the model that does the work")
+    setting.add_argument("--mode", choices=("edit", "plan", "ask"), help="edit, plan first, or only answer")
+    setting.add_argument("--check", action="append", metavar="COMMAND", help="run on the draft; repeatable")
+    setting.add_argument("--max-steps", type=int, metavar="N", help="model replies in one run")
+    setting.add_argument("--max-cost", type=float, metavar="DOLLARS", help="spending in one run")
+    setting.add_argument("--sandbox", choices=("auto", "overlay", "copy"), help="what runs commands")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if not (arguments.task or _names_session(arguments)):
+        raise UsageError('Say what Galley should do, as in `galley run "fix the failing test"`.')
+    from galley.model.loading import importing
+
+    with importing("galley.app.app"):
+        from galley.app.app import App
+        from galley.app.configuration import load_configuration
+        from galley.cli.terminal import Manner, Terminal, has_terminal
+
+    root, screen = options.current_folder(), Screen(sys.stderr)
+    configuration = load_configuration(root, flags=_flags(arguments))
+    manner = Manner(has_terminal() and not arguments.json, yes=arguments.yes, json=arguments.json)
+    app = App([root], configuration, interactive=manner.interactive, allowed=arguments.allow)
+    if arguments.task:
+        app.warm_up()
+    task = _task(arguments, app)
+    for warning in configuration.warnings:
+        screen.paragraph(warning, "yellow")
+    return Terminal(app, screen, manner).run(lambda: _session(arguments, app, screen), task)
+
+
+def _names_session(arguments: argparse.Namespace) -> bool:
+    return bool(arguments.resume or arguments.session is not None or arguments.rewind is not None)
+
+
+def _flags(arguments: argparse.Namespace) -> dict[str, Any]:
+    named = {key: value for key in _SETTINGS if (value := getattr(arguments, key)) is not None}
+    return options.settings_from(arguments) | named
+
+
+def _session(arguments: argparse.Namespace, app: "App", screen: Screen) -> "Session":
+    from galley.cli.sessions import standing_runs
+
+    if not _names_session(arguments):
+        return app.new_session()
+    session = app.latest_session() if arguments.session is None else app.session(arguments.session)
+    if arguments.rewind is not None:
+        runs = [
+            run.run for run in standing_runs(session.past_events()) if run.run.startswith(arguments.rewind)
+        ]
+        if len(runs) != 1 or not arguments.rewind:
+            raise UsageError(
+                f"{arguments.rewind!r} names no single run. `galley sessions {session.id}` lists them."
+            )
+        session.rewind(runs[0])
+        screen.paragraph(f"Rewound to just before run {arguments.rewind}. No file has changed.")
+    return session
+
+
+def _task(arguments: argparse.Namespace, app: "App") -> "Task | None":
+    from galley.agent.task import MAX_ATTACHMENTS, MAX_TASK_CHARACTERS, Task
+    from galley.tools.images import image_block
+    from galley.workspace.disk import read_file
+
+    if not arguments.task:
+        if arguments.attach:
+            raise UsageError("--attach needs a task to go with it.")
+        return None
+    text = " ".join(arguments.task)
+    if text == "-":
+        # Enough to be over the limit in any script, and no more of an endless pipe.
+        text = sys.stdin.buffer.read(4 * MAX_TASK_CHARACTERS + 4).decode("utf-8-sig", "replace")
+    if len(arguments.attach) > MAX_ATTACHMENTS:
+        raise UsageError(f"A task takes at most {MAX_ATTACHMENTS} attachments.")
+    policy, attachments, images, documents = app.workspace.policy, [], [], []
+    for given in arguments.attach:
+        path = os.path.realpath(given)
+        try:
+            if not os.path.exists(path):
+                raise GalleyError("There is no such file.")
+            if policy.root_of(path):
+                attachments.append(policy.resolve(given))
+            elif policy.secrets.covers(path):
+                raise GalleyError("It is withheld as a secret.")
+            elif (file := read_file(path)) and (image := image_block(given, file)):
+                images.append(image)
+            elif file and file.is_text:
+                documents.append((given, file.text))
+            else:
+                raise GalleyError("It is outside the workspace, and neither text nor an image.")
+        except GalleyError as error:
+            raise UsageError(f"Cannot attach {given}. {error}") from error
+    return Task(text, attachments=attachments, images=images, documents=documents)
