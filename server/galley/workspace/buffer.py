@@ -19,6 +19,10 @@ class Buffer:
             self._file = File("".join(self._lines), mode)
         return self._file
 
+    def lines(self, first: int, last: int) -> list[str]:
+        """Those from `first` up to `last`, with their endings."""
+        return self._lines[first:last]
+
     def replace_all(self, text: str) -> None:
         self._lines = list(split_once(text))
         self._file = None

@@ -1,0 +1,33 @@
+"""The editor at the other end, as `initialize` described it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from lsprotocol import types as lsp
+from msgspec import Struct
+
+from galley.lsp.connection import Connection
+from galley.lsp.documents import Documents
+from galley.lsp.habits import Habits
+
+
+class Options(Struct):
+    """`initializationOptions`."""
+
+    events: bool = False
+    """The client gets `galley/event` and draws its own interface."""
+    save: bool = False
+    """The client answers `galley/save`."""
+    settings: Any = None
+    """The editor's layer of settings. A bad one is reported when it is loaded."""
+
+
+@dataclass(frozen=True)
+class Client:
+    connection: Connection
+    documents: Documents
+    habits: Habits
+    options: Options
+
+    def show_error(self, text: str) -> None:
+        self.connection.show(text, lsp.MessageType.Error)

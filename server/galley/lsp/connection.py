@@ -1,0 +1,153 @@
+"""JSON-RPC with the editor, on pygls. Failures become one sentence here, in both directions.
+
+pygls' `LanguageServer` is not used: it keeps a mirror of its own that is slow and splits lines wrongly, and it
+leaves a request with bad parameters unanswered.
+"""
+
+import asyncio
+import contextlib
+import logging
+import threading
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
+
+from lsprotocol import converters
+from lsprotocol import types as lsp
+from pygls.exceptions import JsonRpcException
+from pygls.io_ import run_async
+from pygls.protocol import JsonRPCProtocol
+from pygls.server import JsonRPCServer
+
+from galley.errors import GalleyError, UsageError
+from galley.lsp.stdio import Reader, Writer
+from galley.text.display import visible
+
+log = logging.getLogger(__name__)
+
+P = TypeVar("P")
+
+
+class _Protocol(JsonRPCProtocol):
+    def structure_message(self, data: dict[str, Any]) -> Any:
+        """`params` may be left out, and some clients leave out a null `result`."""
+        if "jsonrpc" in data and "error" not in data:
+            data.setdefault("params" if "method" in data else "result", None)
+        return super().structure_message(data)  # type: ignore[no-untyped-call,unused-ignore]
+
+    def handle_message(self, message: Any) -> None:
+        """A request is never cancelled: each is quick, and half an apply is worse than a late one."""
+        if getattr(message, "method", "") != lsp.CANCEL_REQUEST:
+            super().handle_message(message)
+
+
+class Connection:
+    def __init__(self, writer: Writer) -> None:
+        self._converter = converters.get_converter()
+        self._rpc = JsonRPCServer(_Protocol, lambda: self._converter)
+        self._rpc.protocol.set_writer(writer)
+        self._stopped = asyncio.Event()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def on_request(self, method: str, kind: type[P], handler: Callable[[P], Awaitable[object]]) -> None:
+        # pygls would pass itself to a parameter that is annotated `object`.
+        async def answer(params: Any) -> object:
+            try:
+                return await handler(self._structure(method, params, kind))
+            except JsonRpcException:
+                raise
+            except Exception as error:
+                usage = isinstance(error, UsageError)
+                code = lsp.ErrorCodes.InvalidParams if usage else lsp.LSPErrorCodes.RequestFailed
+                raise JsonRpcException(_sentence(error), code.value) from error
+
+        self._rpc.feature(method)(answer)
+
+    def on_notification(self, method: str, kind: type[P], handler: Callable[[P], None]) -> None:
+        def take(params: Any) -> None:
+            try:
+                handler(self._structure(method, params, kind))
+            except Exception as error:  # noqa: BLE001 - the boundary
+                self.show(_sentence(error), lsp.MessageType.Error)
+
+        self._rpc.feature(method)(take)
+
+    async def listen(self, reader: Reader) -> None:
+        """Until the input ends, or `stop`."""
+
+        async def read() -> None:
+            try:
+                await run_async(threading.Event(), reader, self._rpc.protocol, None, _log_unreadable)
+            except (EOFError, ValueError) as error:
+                log.error("The input is not LSP: %s", error)
+            self.stop()
+
+        self.spawn(read())
+        await self._stopped.wait()
+        for task in self._tasks:
+            task.cancel()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[None]:
+        """Background work. Nobody waits for it, so its failure is shown to the user."""
+
+        async def reported() -> None:
+            try:
+                await work
+            except Exception as error:  # noqa: BLE001 - the boundary
+                self.show(_sentence(error), lsp.MessageType.Error)
+
+        task = asyncio.create_task(reported())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        # Work that is cancelled before its first line would be reported as never awaited.
+        task.add_done_callback(lambda _: work.close())
+        return task
+
+    def notify(self, method: str, params: object) -> None:
+        self._rpc.protocol.notify(method, params)
+
+    def request(self, method: str, params: object, seconds: float | None) -> Awaitable[dict[str, Any]]:
+        """Send it now. The result is empty unless it is an object; an error or silence is a GalleyError."""
+        future = self._rpc.protocol.send_request_async(method, params)
+
+        async def result() -> dict[str, Any]:
+            try:
+                async with asyncio.timeout(seconds):
+                    answer = await future
+            except JsonRpcException as error:
+                raise GalleyError(f"The editor refused: {error.message.rstrip('.')}.") from error
+            except TimeoutError:
+                raise GalleyError(f"The editor did not answer within {seconds:g} seconds.") from None
+            return answer if isinstance(answer, dict) else {}
+
+        return result()
+
+    async def try_request(self, method: str, params: object, seconds: float | None) -> dict[str, Any] | None:
+        """For what the user can do without: None if the editor refuses or stays silent."""
+        with contextlib.suppress(GalleyError):
+            return await self.request(method, params, seconds)
+        return None
+
+    def show(self, text: str, kind: lsp.MessageType = lsp.MessageType.Info) -> None:
+        self.notify(lsp.WINDOW_SHOW_MESSAGE, lsp.ShowMessageParams(type=kind, message=visible(text)))
+
+    def _structure(self, method: str, params: object, kind: type[P]) -> P:
+        if kind is object:
+            return params  # type: ignore[return-value]
+        try:
+            return self._converter.structure(params, kind)
+        except Exception as error:
+            raise UsageError(f"The parameters of {method} are not as LSP specifies them.") from error
+
+
+def _sentence(error: Exception) -> str:
+    if isinstance(error, GalleyError):
+        return visible(str(error))
+    log.error("Internal error", exc_info=error)
+    return visible(f"Galley hit an internal error, and the draft is kept: {error!r}")
+
+
+def _log_unreadable(error: Exception, _: object) -> None:
+    log.error("Ignored a message that is not JSON-RPC: %s", error)

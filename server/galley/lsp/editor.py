@@ -1,0 +1,156 @@
+"""Applying through the editor: what it can carry safely, and the `WorkspaceEdit` that carries it."""
+
+import asyncio
+import os
+from collections.abc import Callable, Sequence
+
+from lsprotocol import types as lsp
+
+from galley.changes import File, FileUpdate
+from galley.errors import GalleyError
+from galley.lsp.client import Client
+from galley.lsp.edits import text_edits
+from galley.text.lines import BOM, ending_of, split_lines
+from galley.workspace.workspace import Workspace
+
+# The editor may first ask its user.
+EDIT_SECONDS = 300
+SAVE_SECONDS = 15
+
+Step = lsp.TextDocumentEdit | lsp.CreateFile | lsp.RenameFile | lsp.DeleteFile
+
+
+class LspEditor:
+    def __init__(self, client: Client, workspace: Callable[[], Workspace]) -> None:
+        self._client = client
+        self._documents = client.documents
+        self._habits = client.habits
+        self._workspace = workspace
+
+    def carries(self, update: FileUpdate) -> bool:
+        workspace = self._workspace()
+        is_open = update.path in workspace.buffers
+        if self._can_send(update) and (self._fits_buffer(update) if is_open else self._fits_closed(update)):
+            return True
+        if workspace.is_unsaved(update.path):
+            raise GalleyError(
+                f"Save and close {workspace.policy.display(update.path)}, then try again: "
+                "this editor cannot make that change to a file with unsaved text."
+            )
+        return False
+
+    async def apply(self, updates: Sequence[FileUpdate]) -> None:
+        # A new file may need the place of a deleted one.
+        files = [self._steps(update) for update in sorted(updates, key=lambda each: each.after is not None)]
+        edits = [[step for steps in files for step in steps]] if self._habits.checks_every_version else files
+        answers = await asyncio.gather(
+            *(self._send(steps, "Galley") for steps in edits), return_exceptions=True
+        )
+        for update in updates:
+            if (update.to or update.after is None) and not os.path.lexists(update.path):
+                self._documents.forget(update.path)
+        for answer in answers:
+            if isinstance(answer, BaseException):
+                raise answer
+
+    async def save(self, paths: Sequence[str]) -> Sequence[str]:
+        if not self._client.options.save:
+            return [path for path in paths if self._workspace().is_unsaved(path)]
+        uris = [self._documents.uri_of(path) for path in paths]
+        answer = await self._client.connection.try_request("galley/save", {"uris": uris}, SAVE_SECONDS)
+        if answer is None:
+            return paths
+        unsaved = {self._documents.path_of(str(uri)) for uri in answer.get("unsaved") or ()}
+        return [path for path in paths if path in unsaved]
+
+    async def rewrite(self, path: str, old: str, new: str) -> None:
+        """Change the buffer of one of Galley's own documents."""
+        await self._send(self._text_step(path, old, new), "Galley's document")
+
+    def _can_send(self, update: FileUpdate) -> bool:
+        before, after = update.before, update.after
+        operation = "rename" if update.to else "create" if not before else "delete" if not after else None
+        if operation and operation not in self._habits.operations:
+            return False
+        # A URI names the target of a link, and has no agreed form for a name that is not UTF-8.
+        if (
+            any(file and file.is_link for file in (before, after))
+            or not File(update.path + update.to).is_utf8
+        ):
+            return False
+        if operation in ("create", "rename") and (
+            os.path.lexists(update.destination) or self._documents.at(update.destination)
+        ):
+            return False
+        return self._habits.applies_edits
+
+    def _fits_buffer(self, update: FileUpdate) -> bool:
+        before, after = update.before, update.after
+        if before is None or after is None or before.text == after.text:
+            return True
+        if not after.is_text or (before.is_utf8 and not after.is_utf8):
+            return False
+        return not self._habits.normalises_endings or _endings(after) <= (_endings(before) or {os.linesep})
+
+    def _fits_closed(self, update: FileUpdate) -> bool:
+        """An editor that opens a file decodes it, drops its BOM and gives all its lines one ending."""
+        before, after = update.before or File(""), update.after
+        if not self._habits.edits_closed_files or self._documents.at(update.path):
+            return False
+        if after is None or before.text == after.text:
+            return True
+        if not all(
+            file.is_text and file.is_utf8 and not file.text.startswith(BOM) for file in (before, after)
+        ):
+            return False
+        kept = _endings(before) or ({os.linesep} if self._habits.normalises_endings else set())
+        return (kept | _endings(after)) in (set(), {"\n"}, {"\r\n"})
+
+    def _steps(self, update: FileUpdate) -> list[Step]:
+        uri = self._documents.uri_of(update.path)
+        if update.after is None:
+            return [lsp.DeleteFile(uri=uri)]
+        old, new = update.before.text if update.before else "", update.after.text
+        if update.before is None:
+            return [lsp.CreateFile(uri=uri), *self._text_step(update.path, old, new)]
+        if not update.to:
+            return self._text_step(update.path, old, new)
+        rename = lsp.RenameFile(old_uri=uri, new_uri=self._documents.uri_of(update.to))
+        if update.path in self._documents.buffers:
+            # Only the old name has a version to compare.
+            return [*self._text_step(update.path, old, new), rename]
+        return [rename, *self._text_step(update.to, old, new)]
+
+    def _text_step(self, path: str, old: str, new: str) -> list[Step]:
+        buffer = self._documents.buffers.get(path)
+        version = max(buffer.version, self._habits.least_version) if buffer else None
+        document = lsp.OptionalVersionedTextDocumentIdentifier(self._documents.uri_of(path), version)
+        edits = text_edits(old, new, self._documents.encoding)
+        return [lsp.TextDocumentEdit(document, edits)] if edits else []
+
+    def _send(self, steps: list[Step], label: str) -> asyncio.Future[None]:
+        """It is on its way when this returns."""
+        if self._habits.versioned_edits:
+            edit = lsp.WorkspaceEdit(document_changes=steps)
+        else:
+            edit = lsp.WorkspaceEdit(
+                changes={
+                    step.text_document.uri: [each for each in step.edits if isinstance(each, lsp.TextEdit)]
+                    for step in steps
+                    if isinstance(step, lsp.TextDocumentEdit)
+                }
+            )
+        params = lsp.ApplyWorkspaceEditParams(edit=edit, label=label)
+        sent = self._client.connection.request(lsp.WORKSPACE_APPLY_EDIT, params, EDIT_SECONDS)
+
+        async def accepted() -> None:
+            answer = await sent
+            if not answer.get("applied"):
+                reason = str(answer.get("failureReason") or "it was declined, or a file changed just then")
+                raise GalleyError(f"The editor did not take the edit: {reason.rstrip('.')}.")
+
+        return asyncio.ensure_future(accepted())
+
+
+def _endings(file: File) -> set[str]:
+    return set(map(ending_of, split_lines(file.text))) - {""}

@@ -1,0 +1,82 @@
+"""The code actions that start a task from a file. Editors ask at every cursor move, so this reads few lines."""
+
+from lsprotocol import types as lsp
+
+from galley.lsp.documents import Document
+from galley.lsp.instructions import MAX_LINES, instruction_at
+from galley.lsp.wording import one_line
+from galley.settings import Mode
+
+MAX_SEARCHED_LINES = 200
+MAX_DIAGNOSTICS = 5
+SOURCE = "galley"
+
+_ON_SELECTION: tuple[tuple[str, str, Mode], ...] = (
+    ("Fix the selection", "Find what is wrong with the selected code, and fix it.", "edit"),
+    ("Explain the selection", "Explain the selected code.", "ask"),
+    ("Document the selection", "Document the selected code, in this project's style.", "edit"),
+    ("Write tests for the selection", "Write tests for the selected code, and run them.", "edit"),
+)
+
+
+def action(
+    title: str, command: str, kind: lsp.CodeActionKind = lsp.CodeActionKind.QuickFix, **argument: object
+) -> lsp.CodeAction:
+    given = {key: value for key, value in argument.items() if value is not None}
+    return lsp.CodeAction(title=title, kind=kind, command=lsp.Command(title, command, arguments=[given]))
+
+
+def offers(document: Document, params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
+    return [*_on_instructions(document, params.range), *_on_diagnostics(params), *_on_selection(params)]
+
+
+def _on_instructions(document: Document, selected: lsp.Range) -> list[lsp.CodeAction]:
+    first = selected.start.line
+    count = min(MAX_SEARCHED_LINES, max(1, selected.end.line + bool(selected.end.character) - first))
+    lines = document.buffer.lines(first, first + count + MAX_LINES)
+    actions = []
+    for index in range(min(count, len(lines))):
+        if found := instruction_at(lines[index : index + MAX_LINES]):
+            at = lsp.Position(first + index, 0)
+            given = {"task": found.text, "uri": document.uri, "range": lsp.Range(at, at), "instruction": True}
+            actions.append(action(f"Galley: “{one_line(found.text, 200)}”", "galley.run", **given))  # type: ignore[arg-type]
+    return actions
+
+
+def _on_diagnostics(params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
+    actions = []
+    others = [diagnostic for diagnostic in params.context.diagnostics if diagnostic.source != SOURCE]
+    for diagnostic in others[:MAX_DIAGNOSTICS]:
+        for verb, mode in (("Fix", "edit"), ("Explain", "ask")):
+            # A diagnostic can quote the file, so its text goes in as context and never as the task.
+            actions.append(
+                action(
+                    f"Galley: {verb} “{one_line(diagnostic.message, 60)}”",
+                    "galley.run",
+                    task=f"{verb} the diagnostic on line {diagnostic.range.start.line + 1}.",
+                    mode=mode,
+                    uri=params.text_document.uri,
+                    range=diagnostic.range,
+                    diagnostics=[diagnostic],
+                )
+            )
+    return actions
+
+
+def _on_selection(params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
+    start, end = params.range.start, params.range.end
+    # Helix's cursor is a selection of one character.
+    if end.line == start.line and end.character - start.character <= 1:
+        return []
+    return [
+        action(
+            f"Galley: {title}",
+            "galley.run",
+            lsp.CodeActionKind.RefactorRewrite,
+            task=task,
+            mode=mode,
+            uri=params.text_document.uri,
+            range=params.range,
+        )
+        for title, task, mode in _ON_SELECTION
+    ]

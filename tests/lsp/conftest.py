@@ -1,0 +1,27 @@
+import pytest
+
+from tests.support.editor import FakeEditor
+from tests.support.files import write_tree
+
+
+@pytest.fixture
+def root(tmp_path):
+    folder = tmp_path.resolve() / "my projé"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+async def connect(root, server):
+    """`await connect(files, kind, **habits)` writes a project and opens it in a fake editor."""
+    editors = []
+
+    async def open_project(files=(), kind="vscode", *, folders=None, initialize=True, **options):
+        write_tree(root, dict(files))
+        folders = [root] if folders is None else folders
+        editors.append(FakeEditor(folders, kind, **{"preloaded": True, "root": root, **options}))
+        return await editors[-1].start(initialize=initialize)
+
+    yield open_project
+    for editor in editors:
+        await editor.stop()
