@@ -1,0 +1,120 @@
+"""A short map of the workspace for a session's first message, built in the background."""
+
+import asyncio
+import contextlib
+import heapq
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from galley.draft.draft import Draft
+from galley.draft.view import View
+from galley.errors import GalleyError
+from galley.intel.grammars import language_of
+from galley.intel.parsing import INLINE_CHARACTERS, symbols_in
+from galley.intel.source import read_source
+from galley.text.display import visible
+from galley.workspace.listing import list_files
+from galley.workspace.policy import PathPolicy
+from galley.workspace.workspace import Workspace
+
+MAX_BYTES = 1500
+MAX_LISTING_BYTES = 2 << 20
+SMALL_PROJECT = 40
+"""Up to this many files, each has a line with the names that it defines."""
+MAX_NAMES = 8
+MAX_ROOT_FILES = 15
+FRESH_SECONDS = 60
+
+_TITLE = "Map of the workspace:"
+
+
+class RepositoryMap:
+    def __init__(self, workspace: Workspace) -> None:
+        self.text = ""
+        self._workspace = workspace
+        self._task: asyncio.Task[None] | None = None
+        self._started = 0.0
+
+    def warm_up(self) -> None:
+        """Build it, or build it again if it is old. The old one serves meanwhile."""
+        if not self._task or (self._task.done() and time.monotonic() - self._started > FRESH_SECONDS):
+            self._started = time.monotonic()
+            self._task = asyncio.create_task(self._build(), name="repository map")
+
+    async def close(self) -> None:
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+
+    async def _build(self) -> None:
+        policy = self._workspace.policy
+        with contextlib.suppress(GalleyError):
+            paths, complete = await list_files(policy.roots[:1], max_bytes=MAX_LISTING_BYTES)
+            lines = await self._files(paths) if len(paths) <= SMALL_PROJECT else []
+            if not lines or _size(lines) > MAX_BYTES:
+                lines = await asyncio.to_thread(_folders, policy, paths, complete)
+            self.text = "\n".join([_TITLE, *lines]) if lines else ""
+
+    async def _files(self, paths: Sequence[str]) -> list[str]:
+        view, policy = View(self._workspace, Draft()), self._workspace.policy
+        defined = {}
+        for path in sorted(path for path in paths if not policy.refusal(path)):
+            text = (language_of(path) and read_source(view, path)) or ""
+            found = await symbols_in(path, text) if len(text) <= INLINE_CHARACTERS else []
+            names = (each.name for each in found if not (each.depth or each.is_value or each.name[0] == "_"))
+            defined[_shown(policy.display(path))] = list(dict.fromkeys(names))
+        for count in range(MAX_NAMES, -1, -1):
+            lines = [_entry(name, names, count) for name, names in defined.items()]
+            if _size(lines) <= MAX_BYTES:
+                break
+        return lines
+
+
+def _entry(name: str, members: Sequence[str], count: int) -> str:
+    more = " …" if len(members) > count else ""
+    return f"{name}: {' '.join(members[:count])}{more}" if members and count else name
+
+
+def _folders(policy: PathPolicy, paths: Sequence[str], complete: bool) -> list[str]:
+    """Each line lists one folder's subfolders. Those with the most source code get a line first."""
+    weights: Counter[str] = Counter()
+    children: defaultdict[str, set[str]] = defaultdict(set)
+    root_files = []
+    for path in paths:
+        if policy.secrets.covers(path):
+            continue
+        folder, _, name = policy.display(path).rpartition("/")
+        if not folder:
+            root_files.append(name)
+        is_source = language_of(name) is not None
+        while folder:
+            weights[folder] += is_source
+            parent = folder.rpartition("/")[0]
+            children[parent].add(folder)
+            folder = parent
+    root_files.sort(key=lambda name: (name.startswith("."), name))
+    lines = {}
+    if root_files:
+        lines[""] = _entry(".", [_shown(name) for name in root_files], MAX_ROOT_FILES)
+    note = [] if complete else ["[The workspace is too large to map in full.]"]
+    pending = [(0.0, "")]
+    while pending:
+        folder = heapq.heappop(pending)[1]
+        inside = sorted(children[folder], key=lambda each: (-weights[each], each))
+        names = [_shown(each.rpartition("/")[2]) + "/" for each in inside]
+        line = _entry(_shown(folder or ".") + "/", names, 2 * MAX_NAMES + 4)
+        if inside and _size([*lines.values(), line, *note]) <= MAX_BYTES:
+            lines[folder + "/"] = line
+            for each in inside:
+                if weights[each]:
+                    heapq.heappush(pending, (-weights[each], each))
+    return [lines[key] for key in sorted(lines)] + note
+
+
+def _shown(name: str) -> str:
+    return visible(name).replace("\n", "\\n")[:80]
+
+
+def _size(lines: Sequence[str]) -> int:
+    return len("\n".join([_TITLE, *lines]).encode())

@@ -1,0 +1,37 @@
+"""A file's text as parsers and language servers are given it."""
+
+import re
+
+from galley.changes import File
+from galley.draft.view import View
+from galley.errors import GalleyError
+from galley.text.display import well_formed
+from galley.text.lines import BOM
+
+MAX_SOURCE_CHARACTERS = 4 << 20
+SHOWN_COLUMNS = 160
+
+
+def source_of(file: File | None) -> str | None:
+    """None if it is not text, or too large. Apart from the BOM, each character keeps its place."""
+    if file is None or not file.is_text or len(file.text) > MAX_SOURCE_CHARACTERS:
+        return None
+    return well_formed(file.text.removeprefix(BOM))
+
+
+def read_source(view: View, path: str) -> str | None:
+    """For a file that the model did not name: one that is withheld or unreadable is passed over."""
+    try:
+        return None if view.workspace.policy.refusal(path) else source_of(view.read(path))
+    except GalleyError:
+        return None
+
+
+def with_line_feeds(text: str) -> str:
+    """tree-sitter ends a line only at LF."""
+    return re.sub("\r\n?", "\n", text) if "\r" in text else text
+
+
+def one_line(text: str, limit: int = SHOWN_COLUMNS) -> str:
+    line = " ".join(text[: 4 * limit].split())
+    return line if len(line) <= limit else f"{line[:limit]}…"

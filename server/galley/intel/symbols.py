@@ -1,0 +1,164 @@
+"""The definitions in one text, and the places where it uses a name. Pure functions over ast-grep."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from galley.intel.grammars import GRAMMARS
+from galley.intel.source import one_line, with_line_feeds
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
+
+# What is declared inside these is local, though they have no name themselves.
+_ANONYMOUS = (
+    "lambda", "arrow_function", "function_expression", "func_literal", "closure_expression",
+    "lambda_expression", "do_block", "static_initializer", "for_statement", "object_type",
+)  # fmt: skip
+_FUNCTION_VALUES = ("arrow_function", "function_expression", "generator_function", "class")
+_NAME = re.compile(r"[\w$#~][\w$?!=]*|operator.+")
+
+
+class Place(NamedTuple):
+    """Both count from 0, and the column is in characters."""
+
+    line: int
+    column: int
+
+
+class Symbol(NamedTuple):
+    name: str
+    place: Place
+    """Where the name stands."""
+    last_line: int
+    heading: str
+    """The definition up to its body."""
+    parents: tuple[str, ...]
+    depth: int
+    is_value: bool
+
+    def answers_to(self, parts: list[str]) -> bool:
+        return [*self.parents, self.name][-len(parts) :] == parts
+
+
+def parts_of(name: str) -> list[str]:
+    """`Class.method`, `Class::method` and `Class#method` mean the same."""
+    return [part for part in re.split(r"\.|::|(?<=\w)#", name.strip().removesuffix("()")) if part]
+
+
+def parse(text: str, language: str) -> "SgNode":
+    from ast_grep_py import SgRoot  # It takes 12 ms to import.
+
+    return SgRoot(with_line_feeds(text), language).root()
+
+
+def symbols(text: str, language: str) -> list[Symbol]:
+    """In the order of the text. Functions inside functions are included, but not local variables."""
+    grammar = GRAMMARS[language]
+    containers, values = grammar.containers.split(), grammar.values.split()
+    kinds = [*containers, *grammar.functions.split(), *values]
+    if grammar is GRAMMARS["javascript"]:
+        kinds += ["assignment_expression", "pair"]
+    root = parse(text, language)
+    found: list[Symbol] = []
+    around: list[tuple[int, Symbol, bool]] = []
+    for node in root.find_all(any=[{"kind": kind} for kind in kinds]):
+        kind, extent = node.kind(), node.range()
+        while around and around[-1][0] <= extent.start.index:
+            around.pop()
+        holds_function = (
+            value := node.field("value") or node.field("right")
+        ) and value.kind() in _FUNCTION_VALUES
+        is_value = kind in values and not holds_function
+        if is_value and ((around and not around[-1][2]) or _is_local(node)):
+            continue
+        if kind in ("assignment_expression", "pair") and not holds_function:
+            continue
+        if kind.endswith("_specifier") and not node.field("body"):
+            continue
+        for name in _names(node):
+            *qualifiers, last = parts_of(name.text()) or [""]
+            if not _NAME.fullmatch(last):
+                continue
+            end = name.range().end
+            outer = (*around[-1][1].parents, around[-1][1].name) if around else ()
+            symbol = Symbol(
+                last,
+                Place(end.line, end.column - len(last)),
+                extent.end.line - (extent.end.column == 0),
+                _heading(node, name),
+                (*outer, *_receiver(node), *qualifiers),
+                len(around),
+                is_value and not _is_prototype(node),
+            )
+            found.append(symbol)
+            if not is_value:
+                around.append((extent.end.index, symbol, kind in containers or kind == "type_definition"))
+    return found
+
+
+def uses(text: str, language: str, name: str) -> list[Place]:
+    """Where `name` stands as code, and not in a comment or a string."""
+    nodes = parse(text, language).find_all(regex=f"^{regex_for(name)}$")
+    starts = (
+        node.range().start
+        for node in nodes
+        if node.is_leaf() and not re.search("string|comment", node.kind())
+    )
+    return [Place(start.line, start.column) for start in starts]
+
+
+def regex_for(name: str) -> str:
+    """`re.escape` escapes characters that Rust's engine then refuses."""
+    return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", name)
+
+
+def _is_local(node: "SgNode") -> bool:
+    return any(each.kind() in _ANONYMOUS for each in node.ancestors())
+
+
+def _is_prototype(node: "SgNode") -> bool:
+    declarator = node.field("declarator")
+    return declarator is not None and "(" in declarator.text().partition("=")[0]
+
+
+def _names(node: "SgNode") -> Iterator["SgNode"]:
+    for field in ("name", "declarator", "left", "property", "key", "type"):
+        if children := node.field_children(field):
+            if field == "type" and node.kind() != "impl_item":
+                return
+            for child in children:
+                # C wraps a name in its pointers and parameters, and Rust a type in its arguments.
+                while inner := _unwrapped(child):
+                    child = inner
+                yield child
+            return
+
+
+def _unwrapped(node: "SgNode") -> "SgNode | None":
+    if node.kind().endswith("_declarator"):
+        return node.field("declarator") or next(iter(node.named_children()), None)
+    return node.field("type") if node.kind() == "generic_type" else None
+
+
+def _receiver(node: "SgNode") -> list[str]:
+    """A method in Go names its type, and does not stand inside it."""
+    receiver = node.field("receiver")
+    name = receiver and receiver.find(kind="type_identifier")
+    return [name.text()] if name else []
+
+
+def _heading(node: "SgNode", name: "SgNode") -> str:
+    """It starts on the line of the name, which leaves out the annotations above."""
+    text, start = node.text(), node.range().start
+    value = node.field("value") or node.field("right")
+    body = node.field("body") or (value and value.field("body"))
+    first = text.rfind("\n", 0, name.range().start.index - start.index) + 1
+    if body:
+        last = body.range().start.index - start.index
+        comments = (
+            each.range().start.index - start.index for each in node.children() if each.kind() == "comment"
+        )
+        last = min([last, *(each for each in comments if each > first)])
+        return one_line(text[first:last]).rstrip(":{ ")
+    return one_line(text[first:].partition("\n")[0]).rstrip(";{ ")
