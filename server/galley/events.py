@@ -136,6 +136,7 @@ class Compacted(Event, kw_only=True):
     tokens_after: int
     usage: Usage
     """What the summary cost."""
+    seconds: float = 0.0
 
 
 class Rewound(Event, kw_only=True):
@@ -147,6 +148,8 @@ class Rewound(Event, kw_only=True):
 class RequestStarted(Event, kw_only=True):
     step: int
     model: str
+    output_limit: int = 0
+    """The characters that each result of this step may take."""
 
 
 class TextDelta(Event, kw_only=True):

@@ -11,6 +11,8 @@ from galley.model.types import Model
 from galley.tools.context import Context
 from galley.tools.registry import Tool
 
+MAX_OUTPUT_CHARACTERS = 40_000
+
 
 class Supervisor:
     """What happens around the steps of a loop. A helper needs nothing, and gets this class as it is."""
@@ -40,6 +42,11 @@ class Agent:
     @property
     def window(self) -> int:
         return self.model.limits(self.model_name).context_window
+
+    @property
+    def output_limit(self) -> int:
+        """In characters. One result may fill about a sixth of the window."""
+        return min(MAX_OUTPUT_CHARACTERS, self.window // 2)
 
     def tell(self, text: str, kind: Literal["task", "rules", "context", "note"] = "note") -> None:
         self.context.emit(MessageAdded(content=[text_block(text)], kind=kind))

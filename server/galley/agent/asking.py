@@ -26,7 +26,7 @@ async def ask_model(agent: Agent, calls: ToolCalls) -> Reply:
     emit, budget, now = agent.context.emit, agent.budget, agent.history.now
     # The step is taken first, so that helpers that ask at once cannot overdraw the budget.
     budget.steps += 1
-    emit(RequestStarted(step=budget.steps, model=agent.model_name))
+    emit(RequestStarted(step=budget.steps, model=agent.model_name, output_limit=agent.output_limit))
     request = Request(agent.model_name, now.system, now.tools, now.messages)
     started, first_token = time.monotonic(), 0.0
     outcome: Reply | ModelError = ModelError("The reply ended early.", "passing")

@@ -12,15 +12,12 @@ from galley.tools.context import Context
 from galley.tools.registry import Output, unknown_tool
 
 MAX_AT_ONCE = 8
-MAX_OUTPUT_CHARACTERS = 40_000
 
 _CANCELLED = Output("Stopped before it finished.", is_error=True)
 
 
 def call_context(agent: Agent, call_id: str) -> Context:
-    """One result may fill about a sixth of the window."""
-    limit = min(MAX_OUTPUT_CHARACTERS, agent.window // 2)
-    return dataclasses.replace(agent.context, call_id=call_id, output_limit=limit)
+    return dataclasses.replace(agent.context, call_id=call_id, output_limit=agent.output_limit)
 
 
 class ToolCalls:

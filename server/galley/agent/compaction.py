@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import time
 from collections.abc import Sequence
 
 from galley.agent.agent import Agent
@@ -43,14 +44,18 @@ def needs_compaction(agent: Agent) -> bool:
 async def compact(agent: Agent, overflows: int = 0) -> None:
     """`overflows` is how often in a row the API has refused the history, which makes this cut deeper."""
     now, emit = agent.history.now, agent.context.emit
-    before = now.tokens
+    before, started = now.tokens, time.monotonic()
     room = (min(agent.window, before) if overflows else agent.window) // (1 + overflows)
     summary, usage = await _summarise(agent, room, too_full=bool(overflows) or before > agent.window * 0.95)
     opening = _opening(agent, summary, room // 8)
     keep = _recent_messages(now.messages, min(RECENT_TOKENS, room // 4))
     emit(HistoryStarted(system=now.system, tools=now.tools, opening=opening, summary=summary, keep=keep))
     agent.context.sent.clear()
-    emit(Compacted(tokens_before=before, tokens_after=now.tokens, usage=usage))
+    emit(
+        Compacted(
+            tokens_before=before, tokens_after=now.tokens, usage=usage, seconds=time.monotonic() - started
+        )
+    )
     agent.budget.check()
     if now.tokens > agent.window:
         raise RunEnded(

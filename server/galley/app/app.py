@@ -28,6 +28,7 @@ class App:
         interactive: bool = True,
         allowed: Collection[Permission] = (),
         make_model: Callable[[Settings], Model] = AnthropicModel,
+        store: SessionStore | None = None,
     ) -> None:
         """Without `interactive`, every question goes unanswered. `allowed` approves in advance."""
         self.workspace = Workspace(PathPolicy(roots, configuration.settings.secret_paths))
@@ -41,7 +42,7 @@ class App:
             workspace=self.workspace,
             watcher=Watcher(self.workspace),
             model=self._models[0],
-            store=SessionStore(self.workspace.policy.roots[0]),
+            store=store or SessionStore(self.workspace.policy.roots[0]),
             editor=editor or NoEditor(),
             interactive=interactive,
             allowed=allowed,

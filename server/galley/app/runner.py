@@ -9,8 +9,7 @@ from collections.abc import Coroutine, Hashable, Sequence
 from pathlib import Path
 from typing import Any
 
-from galley.agent.agent import Agent
-from galley.agent.calls import MAX_OUTPUT_CHARACTERS
+from galley.agent.agent import MAX_OUTPUT_CHARACTERS, Agent
 from galley.agent.checks import Checks
 from galley.agent.evidence import Evidence
 from galley.agent.helper import run_helper

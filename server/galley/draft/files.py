@@ -28,7 +28,7 @@ class DraftFiles:
         """The workspace's content of each file when the model last read it."""
         self._emit = emit
         self._logged: dict[str, File | None] = {}
-        self._sightings: dict[str, FileSeen] = {}
+        self._sightings: list[FileSeen] = []
         self._run_starts: dict[str, tuple[Draft, dict[str, File | None]]] = {}
 
     @property
@@ -42,17 +42,14 @@ class DraftFiles:
     def read(self, path: str, *, shown: bool = False) -> File | None:
         """`shown` says that the model gets to see the text."""
         entry = self.view.entry_at(path)
-        earlier = self._sightings.get(entry.path)
-        if shown or not (earlier and earlier.read):
-            self._sightings[entry.path] = FileSeen(path=entry.path, file=entry.rebased.current, read=shown)
+        self._sightings.append(FileSeen(path=entry.path, file=entry.rebased.current, read=shown))
         return entry.rebased.merged if entry.destination == path else None
 
     def last_seen(self, path: str) -> Basis | None:
         """The file as the model last read it, with its own edits since; None if it has not."""
         entry = self.view.entry_at(path)
-        sighting = self._sightings.get(entry.path)
-        if sighting and sighting.read:
-            then = sighting.file
+        if reads := [each.file for each in self._sightings if each.read and each.path == entry.path]:
+            then = reads[-1]
         elif entry.path in self.seen:
             then = self.seen[entry.path]
         elif entry.rebased.current is None:
@@ -78,10 +75,10 @@ class DraftFiles:
         return lambda: setattr(self, "_working", draft)
 
     def commit(self) -> None:
-        sightings, self._sightings = self._sightings, {}
-        for path, sighting in sightings.items():
-            known = self.seen if sighting.read else self._logged
-            if path not in known or known[path] != sighting.file:
+        sightings, self._sightings = self._sightings, []
+        for sighting in sightings:
+            records = (self._logged, self.seen) if sighting.read else (self._logged,)
+            if any(sighting.path not in known or known[sighting.path] != sighting.file for known in records):
                 self._emit(sighting)
         if self._working is not self.committed and (changes := self._working.since(self.committed)):
             self._emit(DraftChanged(revision=self.revision + 1, changes=changes))
@@ -89,7 +86,7 @@ class DraftFiles:
 
     def rollback(self) -> None:
         self._working = self.committed
-        self._sightings = {}
+        self._sightings = []
 
     def amend(self, decide: Callable[[View], Mapping[str, Change | None]]) -> None:
         """Carry out the user's decision. It holds whether or not the step under way is rolled back."""

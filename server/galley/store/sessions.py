@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Self
 
 from galley.errors import GalleyError, UsageError
 from galley.events import Data, DraftChanged, Outcome, RunFinished, RunStarted
@@ -36,6 +37,13 @@ def workspace_folder(root: str) -> Path:
 class SessionStore:
     def __init__(self, root: str) -> None:
         self.folder = workspace_folder(root) / "sessions"
+
+    @classmethod
+    def at(cls, folder: Path) -> Self:
+        """A store in any folder, such as beside an eval's result."""
+        store = cls("")
+        store.folder = folder
+        return store
 
     @staticmethod
     def new_id() -> str:
