@@ -1,11 +1,15 @@
 """What goes into the sandbox and what comes out."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from galley.changes import File
 from galley.settings import Access
+
+Snapshot = Mapping[str, File | None]
+"""Every path that differs from the disk, absolute and real. None stands for a deleted one."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,16 @@ class Command:
     cwd: str
     timeout: float
     access: Access = "draft"
+    tail_chars: int = 16_000
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to start a program."""
+
+    argv: list[str]
+    env: dict[str, str]
+    cwd: str
 
 
 @dataclass(frozen=True)
@@ -48,3 +62,10 @@ class Result:
     """The outermost ignored paths that it wrote to."""
     held_back: str = ""
     """Why its writes must not join the draft."""
+    notes: tuple[str, ...] = ()
+    """What else the model should know, such as a single file that must not join."""
+
+
+def listed(names: Sequence[str], limit: int = 20) -> str:
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more

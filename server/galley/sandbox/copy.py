@@ -1,0 +1,275 @@
+"""The `copy` back end: a private copy of the project, kept in step with it. It confines nothing."""
+
+import contextlib
+import os
+import shutil
+import stat
+import subprocess
+import time
+from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
+
+from galley.changes import File
+from galley.errors import GalleyError
+from galley.sandbox.clone import clone
+from galley.sandbox.environment import environment, shell
+from galley.sandbox.git import text_of
+from galley.sandbox.git_copy import GitCopy
+from galley.sandbox.ignore import Ignores
+from galley.sandbox.layer import Layer
+from galley.sandbox.process import Unconfined
+from galley.sandbox.project import Project, folders_above, outermost
+from galley.sandbox.relocation import Relocation
+from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, remove, status_of
+from galley.sandbox.stage import Traces
+from galley.sandbox.survey import Survey, dependency_folder
+from galley.sandbox.types import Command, Launch, Snapshot, listed
+from galley.workspace.policy import is_internal, is_within
+
+MAX_IGNORED_BYTES = 1 << 30
+"""Of ignored files other than dependencies, where they cannot be cloned."""
+MAX_RELOCATED_BYTES = 8 << 20
+MIN_FREE_BYTES = 256 << 20
+_JUNCTION = 0xA0000003
+
+
+class CopyStage:
+    """Dependencies and build folders are copied too: through a link, a build would write to the real ones."""
+
+    def __init__(self, project: Project, scratch: Scratch) -> None:
+        self._project = project
+        self._scratch = scratch
+        self._base = scratch.new("copy")
+        self._paths = Relocation(project.extents, self._base)
+        self.real_paths = self._paths.spelt_back
+        self.notes: list[str] = []
+        project.skips = _is_cache
+        self._layer = Layer(project, self._base, self._paths.to_copy, whiteouts=False)
+        self._survey = Survey(list(self._paths.originals), _is_content, project.stop)
+        self._runner = Unconfined()
+        self._gits: dict[str, GitCopy] = {}
+        self._kept: dict[str, set[str]] = {}
+        """What commands wrote under each outermost ignored path."""
+        self._written: set[str] | None = set()
+        """What the last command wrote and is not kept; None until that has been looked up."""
+        self._ignored_in: dict[str, str] = {}
+        self._due: set[str] = set()
+        """What has to be copied again."""
+        self._can_clone = True
+        self._ignored_bytes = 0
+        self._left_out: set[str] = set()
+        self._made = False
+
+    def prepare(self) -> None:
+        if not self._made:
+            self._sync({})
+
+    def set_up(self, command: Command, snapshot: Snapshot) -> Launch:
+        self._sync(snapshot)
+        env = {
+            name: self._paths.text_to_copy(value) for name, value in environment(self._project.expose).items()
+        }
+        hook = os.path.join(os.path.dirname(__file__), "python_hook")
+        env |= {
+            "GIT_CEILING_DIRECTORIES": self._base,
+            "GALLEY_COPIES": "\n".join(path for pair in self._paths.copies.items() for path in pair),
+            "PYTHONPATH": os.pathsep.join(filter(None, [hook, env.get("PYTHONPATH")])),
+            # Otherwise an environment outside the project would get new bytecode.
+            "PYTHONPYCACHEPREFIX": os.path.join(self._scratch.path, "bytecode"),
+        }
+        for name in ("CARGO_TARGET_DIR", "UV_PROJECT_ENVIRONMENT"):
+            if os.path.isabs(env.get(name, "")) and not is_within(env[name], self._base):
+                env[name] = os.path.join(self._scratch.path, name.lower())
+        self._written = None
+        line = self._paths.text_to_copy(command.line)
+        return Launch([*shell(), line], env, self._paths.to_copy(command.cwd))
+
+    async def run(self, launch: Launch, seconds: float, on_data: Callable[[bytes], None]) -> int | None:
+        return await self._runner.run(launch, seconds, on_data)
+
+    def read_rules(self, path: str) -> str:
+        return text_of(self._paths.to_copy(path))
+
+    def traces(self, ignores: Ignores) -> Traces:
+        traces = Traces(git=any([git.was_written() for git in self._gits.values()]))  # noqa: C419
+        self._ignored_in = {}
+        for path in self._look():
+            copy = self._paths.to_copy(path)
+            present = is_direct(copy) and status_of(copy) is not None
+            was_folder = is_folder(path) or path in self._kept
+            is_dir = is_folder(copy) if present else was_folder
+            if ignored := ignores.outermost(path, is_dir):
+                self._ignored_in[path] = ignored
+                traces.ignored.add(ignored)
+            elif is_internal(os.path.basename(path)):
+                traces.git = True
+            elif present and not is_dir:
+                traces.files[path] = copy
+            elif self._layer.laid.get(path) or (status_of(path) and not was_folder):
+                traces.files[path] = None
+        return traces
+
+    def as_real(self, path: str, file: File) -> File:
+        return self._paths.file_to_real(file)
+
+    def keep(self, traces: Traces, written: Snapshot, refused: Collection[str]) -> None:
+        for path, ignored in self._ignored_in.items():
+            self._kept.setdefault(ignored, set()).add(path)
+            if path in self._layer.laid:
+                self._layer.stale.add(path)
+        for path, file in written.items():
+            self._layer.laid[path] = file
+            self._layer.note_written(path)
+        internal = {path for path in self._written or () if is_internal(os.path.basename(path))}
+        self._written = (internal - self._ignored_in.keys()).union(refused)
+
+    def undo(self) -> None:
+        written = self._look() if self._written is None else self._written
+        self._due |= written
+        self._layer.stale |= written
+        self._written = set()
+        self._layer.last_used = time.time()
+        for git in self._gits.values():
+            git.was_written()
+
+    def close(self) -> None:
+        self._survey.close()
+        self._runner.close()
+
+    def _look(self) -> set[str]:
+        self._written = set(map(self._paths.to_real, self._survey.changes()))
+        return self._written
+
+    def _sync(self, snapshot: Snapshot) -> None:
+        changed = self._project.take_changes()
+        self._due |= changed
+        # What commands built gives way as a whole: half of one install over another would be neither.
+        if self._kept:
+            for ignored in self._kept.keys() & {
+                each for path in changed for each in (path, *folders_above(path))
+            }:
+                self._due |= self._kept.pop(ignored)
+        wanted = self._layer.wanted(snapshot, changed)
+        for path, file in wanted.items():
+            if file and file.is_link:
+                wanted[path] = File(self._paths.link_to_copy(path, file.text), file.mode)
+        self._due.update(self._layer.release(wanted))
+        self._due.update(self._brought_back(wanted))
+        for copy in self._paths.originals:
+            make_folders(self._base, copy)
+        ignores = self._project.ignores()
+        covered = {folder for path in wanted for folder in folders_above(path) if not is_folder(folder)}
+        for path in sorted(self._due):
+            if self._project.stop.is_set():
+                raise GalleyError("The session is closing.")
+            if path in covered:
+                self._layer.stale.update(each for each in wanted if is_within(each, path))
+            if path not in wanted and (not wanted or wanted.keys().isdisjoint(folders_above(path))):
+                self._mirror(path, ignores)
+        touched = [*self._due, *self._layer.lay(wanted, changed)]
+        self._due = set()
+        touched += self._sync_repositories()
+        folders = {folder for path in touched for folder in folders_above(path)} if self._made else ()
+        self._survey.changes(only=map(self._paths.to_copy, folders))
+        self._made = True
+        names = [self._project.policy.display(path) for path in outermost(self._left_out)]
+        self.notes = [f"Too large for the copy, and so missing there: {listed(names)}."] if names else []
+
+    def _sync_repositories(self) -> list[str]:
+        self._gits = {
+            top: self._gits.get(top) or GitCopy(copy)
+            for top in self._project.repositories
+            if self._project.repository_at(top).is_valid
+            and is_folder(copy := self._paths.to_copy(top))
+            and is_direct(copy)
+        }
+        rebuilt = [top for top, git in self._gits.items() if git.sync(self._project.repository_at(top))]
+        return [os.path.join(top, ".git") for top in rebuilt]
+
+    def _brought_back(self, wanted: Snapshot) -> Iterable[str]:
+        """The content of each folder that is due and that the copy lacks, as after a removal was taken back."""
+        folders = self._project.survey.folders
+        pending = [path for path in self._due if path in folders and path not in wanted] if self._made else []
+        while pending:
+            folder = pending.pop()
+            if not is_folder(self._paths.to_copy(folder)):
+                paths = [os.path.join(folder, name) for name in folders[folder]]
+                pending += [path for path in paths if path in folders]
+                yield from paths
+
+    def _mirror(self, path: str, ignores: Ignores) -> None:
+        """Make one entry of the copy what it is in the project."""
+        copy, folder, name = self._paths.to_copy(path), *os.path.split(path)
+        known = name in self._project.survey.folders.get(folder, ())
+        status = status_of(path) if known and not is_internal(name) else None
+        if status and path in self._project.survey.folders:
+            make_folders(self._base if self._made else os.path.dirname(copy), copy)
+            return
+        if self._made:
+            remove(copy)
+            if status:
+                make_folders(self._base, os.path.dirname(copy))
+        # A file that vanishes or cannot be read is as absent for the user's own commands.
+        with contextlib.suppress(FileNotFoundError, PermissionError):
+            if status and (stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0) == _JUNCTION):
+                _link(self._paths.link_to_copy(path, os.readlink(path)), copy, os.path.isdir(path))
+            elif status and stat.S_ISREG(status.st_mode):
+                self._copy_file(path, copy, status, ignores)
+
+    def _copy_file(self, path: str, copy: str, status: os.stat_result, ignores: Ignores) -> None:
+        ignored, is_dependency = ignores.outermost(path), bool(dependency_folder(path))
+        self._can_clone = self._can_clone and clone(path, copy)
+        if not self._can_clone:
+            if ignored and not is_dependency and status.st_size > 1 << 20:
+                if self._ignored_bytes + status.st_size > MAX_IGNORED_BYTES:
+                    self._left_out.add(path)
+                    return
+                self._ignored_bytes += status.st_size
+            if (
+                status.st_size > 1 << 20
+                and shutil.disk_usage(self._base).free < status.st_size + MIN_FREE_BYTES
+            ):
+                raise GalleyError(f"There is no room in {self._scratch.place} for a copy of the project.")
+            shutil.copy2(path, copy)
+        if not ignored:
+            # An older time would not outdate what was built from the content before.
+            if self._made:
+                os.utime(copy)
+        elif status.st_size <= MAX_RELOCATED_BYTES and (not is_dependency or _names_its_place(path)):
+            file = File.from_bytes(Path(copy).read_bytes())
+            if file.is_text and (text := self._paths.text_to_copy(file.text)) != file.text:
+                remove(copy)
+                Path(copy).write_bytes(File(text).to_bytes())
+                shutil.copystat(path, copy)
+
+
+def _link(target: str, path: str, to_folder: bool) -> None:
+    try:
+        os.symlink(target, path, to_folder)
+    except OSError:
+        if os.name != "nt":
+            raise
+        # Windows lets few users make links, but anyone a junction.
+        target = os.path.join(os.path.dirname(path), target)
+        if to_folder:
+            argv = ["cmd", "/d", "/c", "mklink", "/J", path, os.path.normpath(target)]
+            subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        else:
+            shutil.copy2(target, path)
+
+
+def _is_cache(folder: str) -> bool:
+    """Tools make these again, and Cargo's alone can be many times the project."""
+    if os.path.basename(folder) == "__pycache__":
+        return True
+    return os.access(f"{folder}/CACHEDIR.TAG", os.F_OK) and not os.access(f"{folder}/pyvenv.cfg", os.F_OK)
+
+
+def _is_content(folder: str) -> bool:
+    return not is_internal(os.path.basename(folder))
+
+
+def _names_its_place(path: str) -> bool:
+    """Among installed packages only launchers and the files of editable installs hold absolute paths."""
+    folder = os.path.basename(os.path.dirname(path))
+    return folder in (".bin", "site-packages", "node_modules") or path.endswith("direct_url.json")

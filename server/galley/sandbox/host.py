@@ -1,0 +1,175 @@
+"""How the machine around the project looks to a confined program."""
+
+import contextlib
+import glob
+import os
+import stat
+import tempfile
+from collections.abc import Iterable
+
+from galley.sandbox.bubblewrap import Mount, Overlay, emptied, read_only
+from galley.sandbox.layer import white_out
+from galley.sandbox.mounts import Mounts
+from galley.sandbox.project import Project, folders_above, home_folder, outermost
+from galley.sandbox.scratch import Scratch, is_folder, make_folders, remove, scratch_places, status_of
+from galley.sandbox.survey import Survey
+from galley.workspace.policy import is_within
+
+MAX_NEARBY_FOLDERS = 1_000
+_CACHES_IN_HOME = (
+    ".cache", ".config", ".local", ".npm", ".yarn", ".bun", ".cargo", ".rustup", ".m2", ".gradle", ".ivy2",
+    ".nuget", ".dotnet", ".gem", ".bundle", ".cabal", ".stack", ".ccache", "go",
+)  # fmt: skip
+_CACHE_VARIABLES = (
+    "XDG_CACHE_HOME", "CARGO_HOME", "CARGO_TARGET_DIR", "GOPATH", "GOCACHE", "GOMODCACHE", "GRADLE_USER_HOME",
+    "UV_CACHE_DIR", "PIP_CACHE_DIR", "npm_config_cache", "CCACHE_DIR",
+)  # fmt: skip
+_SYSTEM_SECRETS = ("/etc/shadow*", "/etc/gshadow*", "/etc/ssl/private/*", "/etc/ssh/ssh_host_*_key")
+# NixOS keeps its programs under /run, and systemd and others the settings of the resolver.
+_NEEDED = ("/run/current-system", "/run/opengl-driver", "/etc/resolv.conf")
+
+
+class Host:
+    """Read-only, except that the home folder, caches and temporary folders take writes into an overlay.
+
+    A socket cannot be reached through an overlay. The others are covered, as secrets are.
+    """
+
+    def __init__(self, project: Project, scratch: Scratch, writable: bool) -> None:
+        """Without `writable`, as where the home folder's file system bears no overlay, none is used."""
+        self._project = project
+        self._blank = os.path.join(scratch.path, "blank")
+        open(self._blank, "w").close()
+        home, mounts = home_folder(), Mounts()
+        temporary = _folders(["/tmp", "/var/tmp", tempfile.gettempdir()])
+        caches = [os.path.join(home, name) for name in _CACHES_IN_HOME]
+        caches += [os.environ.get(name, "") for name in _CACHE_VARIABLES]
+        self.overlaid = outermost(
+            folder
+            for folder in (*temporary, *_folders([home, *caches]))
+            # The kernel will not show what a mount inside covers, and so refuses such a folder as a layer.
+            if writable and not (mounts.inside(folder) or project.contains(folder))
+        )
+        self.replaced = [each for each in outermost(temporary) if not self._is_overlaid(each)]
+        self._fixed = [emptied(each) for each in _folders(["/run", *scratch_places(project.extents)])]
+        self._covered = [*self.replaced, *(mount.point for mount in self._fixed)]
+        programs = [os.path.dirname(each) for each in _folders(os.get_exec_path())]
+        self._fixed += [
+            read_only(path)
+            for path in outermost(
+                {*programs, *_NEEDED, *map(os.path.realpath, _NEEDED), home} - {*self._covered}
+            )
+            if self._is_covered(path) and not (project.contains(path) or path.startswith("/run/user"))
+        ]
+        self._shown = [mount.point for mount in self._fixed if mount.point not in self._covered]
+        self._system = [
+            path for each in _SYSTEM_SECRETS for path in glob.glob(each) if os.access(path, os.R_OK)
+        ]
+        self._wide = {home, *map(os.path.dirname, project.extents)} - {"/"}
+        above = {folder for extent in project.extents for folder in folders_above(extent)}
+        tops = [each for each in self._wide | above if not project.contains(each) and mounts.is_local(each)]
+        self._mounts = mounts
+        self._nearby = Survey(tops, self._is_nearby, project.stop)
+        self._nearby_secrets: set[str] = set()
+
+    def refresh(self) -> None:
+        """Other projects have `.env` files too. The machine cannot be searched, but the neighbours can."""
+        for path in self._nearby.changes():
+            self._project.sort_secret(path, self._nearby_secrets)
+
+    def mounts(self, uppers: Iterable[str], *, live: bool = False) -> list[Mount | Overlay]:
+        """`uppers` take the writes, first for `overlaid` and then for `replaced`.
+
+        With `live`, the project is shown as it is, read-only. Otherwise it is the caller's to mount.
+        """
+        upper_of = dict(zip([*self.overlaid, *self.replaced], uppers, strict=True))
+        mounts: list[Mount | Overlay] = [Overlay(each, upper_of[each]) for each in self.overlaid]
+        mounts += [Mount(each, ("--bind", upper_of[each])) for each in self.replaced]
+        mounts += self._fixed
+        mounts += [read_only(extent) for extent in self._project.extents if live]
+        for path in outermost([*self._secrets(), *_sockets()]):
+            outer = next((folder for folder in self.overlaid if is_within(path, folder)), None)
+            if self._project.contains(path):
+                mounts += [self._cover(path)] if live else []
+            elif outer:
+                _hide(upper_of[outer], upper_of[outer] + path[len(outer) :])
+            elif not self._is_covered(path) or any(is_within(path, each) for each in self._shown):
+                mounts.append(self._cover(path))
+        # An earlier command may have left a link on the way to a mount point, which bubblewrap would follow.
+        for point in (*self._project.extents, *(mount.point for mount in mounts)):
+            for outer, upper in upper_of.items():
+                if point != outer and is_within(point, outer):
+                    _clear_way(upper, upper + point[len(outer) :])
+        return mounts
+
+    def close(self) -> None:
+        self._nearby.close()
+
+    def _secrets(self) -> Iterable[str]:
+        project = self._project
+        pending = [*project.policy.secrets.places, *project.secrets, *self._nearby_secrets]
+        for pattern in map(os.path.expanduser, project.policy.secrets.patterns):
+            pending += (
+                glob.glob(pattern, recursive=True, include_hidden=True) if os.path.isabs(pattern) else []
+            )
+        yield from self._system
+        while pending:
+            path = pending.pop()
+            if not os.access(path, os.F_OK):
+                continue
+            real = os.path.realpath(path)
+            if not project.is_hidden(path):
+                pending += [entry.path for entry in os.scandir(path)] if is_folder(path) else []
+            elif real == path or not (project.contains(real) or real.startswith("/dev/")):
+                yield real
+
+    def _cover(self, path: str) -> Mount:
+        return emptied(path) if is_folder(path) else Mount(path, ("--ro-bind", self._blank))
+
+    def _is_overlaid(self, path: str) -> bool:
+        return self._project.contains(path) or any(is_within(path, folder) for folder in self.overlaid)
+
+    def _is_covered(self, path: str) -> bool:
+        return any(is_within(path, folder) for folder in (*self._covered, "/dev"))
+
+    def _is_nearby(self, folder: str) -> bool:
+        parent = os.path.dirname(folder)
+        return (
+            (parent in self._wide or os.path.dirname(parent) in self._wide)
+            and len(self._nearby.folders) < MAX_NEARBY_FOLDERS
+            and not os.path.basename(folder).startswith(".")
+            and self._mounts.is_local(folder)
+            and not (self._project.contains(folder) or self._is_covered(folder))
+        )
+
+
+def _folders(paths: Iterable[str]) -> list[str]:
+    found = (os.path.realpath(path) for path in paths if os.path.isabs(path) and os.path.isdir(path))
+    return list(dict.fromkeys(found))
+
+
+def _sockets() -> Iterable[str]:
+    """The sockets that programs have bound in the file system. Being read-only does not stop a connection."""
+    with open("/proc/net/unix", "rb") as table:
+        names = {name for line in table if (name := line.rstrip(b"\n").split(None, 7)[-1]).startswith(b"/")}
+    for path in map(os.fsdecode, names):
+        with contextlib.suppress(OSError):
+            if not path.startswith("/run/") and stat.S_ISSOCK(os.stat(path).st_mode):
+                yield os.path.realpath(path)
+
+
+def _hide(upper: str, path: str) -> None:
+    make_folders(upper, os.path.dirname(path))
+    status = status_of(path)
+    if not (status and stat.S_ISCHR(status.st_mode)):
+        remove(path)
+        white_out(path)
+
+
+def _clear_way(upper: str, path: str) -> None:
+    for name in path[len(upper) :].split("/")[1:]:
+        upper = f"{upper}/{name}"
+        if not is_folder(upper):
+            if os.path.lexists(upper):
+                remove(upper)
+            return

@@ -1,0 +1,113 @@
+"""Which paths are ignored: git's answer, for a tree that exists only as layers, and with no git at all."""
+
+import os
+import re
+from collections.abc import Callable, Collection, Iterable
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from galley.sandbox.git import Repository, has_repository, holds
+
+# Nobody wants to review these, even in a project that has no .gitignore yet. Any rule overrides them.
+_BY_DEFAULT = "__pycache__/\nnode_modules/\n*.egg-info/"
+
+
+class _Rule(NamedTuple):
+    pattern: re.Pattern[str]
+    ignores: bool
+    folders_only: bool
+
+
+class _Scope(NamedTuple):
+    """What holds for the entries of one folder."""
+
+    rules: tuple[tuple[str, tuple[_Rule, ...]], ...]
+    """Each list with the prefix that its paths are relative to. The strongest comes first, at both levels."""
+    repository: Repository | None
+    excluded: bool = False
+
+
+class Ignores:
+    """It remembers its answers, so make a new one when the tree has changed."""
+
+    def __init__(
+        self,
+        tops: Collection[str],
+        repository_at: Callable[[str], Repository],
+        read: Callable[[str], str],
+        content: Iterable[str] = (),
+    ) -> None:
+        """Rules start at `tops`. No path of `content` is ignored, just as no tracked one is."""
+        self._tops = tops
+        self._repository_at = repository_at
+        self._read = read
+        self._content = sorted(content)
+        self._scope = cache(self._find_scope)
+        self._outermost_folder = cache(lambda folder: self.outermost(folder, True))
+
+    def outermost(self, path: str, is_folder: bool = False) -> str:
+        """The highest ignored path that is or holds `path`; empty if `path` is not ignored."""
+        if path in self._tops:
+            return ""
+        parent = os.path.dirname(path)
+        if above := self._outermost_folder(parent):
+            return above
+        scope = self._scope(parent)
+        if not self._excludes(scope, path, is_folder) or holds(self._content, path):
+            return ""
+        return "" if scope.repository and scope.repository.tracks(path) else path
+
+    def _excludes(self, scope: _Scope, path: str, is_folder: bool) -> bool:
+        if scope.excluded:
+            return True
+        for prefix, rules in scope.rules:
+            name = _as_bytes(path[len(prefix) :].replace(os.sep, "/"))
+            for rule in rules:
+                if (is_folder or not rule.folders_only) and rule.pattern.match(name):
+                    return rule.ignores
+        return is_folder and bool(self._read(os.path.join(path, "pyvenv.cfg")))
+
+    def _find_scope(self, folder: str) -> _Scope:
+        prefix = os.path.join(folder, "")
+        repository = self._repository_at(folder) if has_repository(folder) else None
+        if repository or folder in self._tops:
+            rules = _parse(_BY_DEFAULT, False)
+            if repository:
+                rules = _parse(repository.excludes(), repository.ignores_case) + rules
+            scope = _Scope(((prefix, rules),), repository)
+        else:
+            scope = self._scope(os.path.dirname(folder))
+            if self._excludes(scope, folder, True):
+                return scope._replace(excluded=True)
+        if text := self._read(prefix + ".gitignore"):
+            rules = _parse(text, bool(scope.repository and scope.repository.ignores_case))
+            return scope._replace(rules=((prefix, rules), *scope.rules))
+        return scope
+
+
+def _as_bytes(text: str) -> str:
+    """Git matches bytes, so that `?` is not enough for an accented letter."""
+    return text if text.isascii() else text.encode("utf-8", "surrogateescape").decode("latin-1")
+
+
+@lru_cache(maxsize=256)
+def _parse(text: str, ignore_case: bool) -> tuple[_Rule, ...]:
+    from wcmatch import glob  # Most commands write nothing, and need not wait for this import.
+
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX | (glob.IGNORECASE if ignore_case else glob.CASE)
+    rules = []
+    for line in _as_bytes(text.removeprefix("\ufeff")).split("\n"):
+        line = re.sub(r"(\\.)| +$", lambda found: found[1] or "", line.removesuffix("\r"))
+        pattern = line.removeprefix("!").removesuffix("/")
+        if line.startswith("#") or not pattern.strip("/") or _MATCHES_NOTHING.search(pattern):
+            continue
+        pattern = pattern.removeprefix("/") if "/" in pattern else f"**/{pattern}"
+        pattern = re.sub(r"(?<![^/])\*{3,}(?![^/])", "**", pattern)
+        # For git, `folder/**` is what the folder holds and not the folder itself.
+        (expression,), _ = glob.translate(pattern + "/*" if pattern.endswith("/**") else pattern, flags=flags)
+        rules.append(_Rule(re.compile(expression), not line.startswith("!"), line.endswith("/")))
+    return tuple(reversed(rules))
+
+
+# An empty name, an escape of nothing, or a class that is never closed.
+_MATCHES_NOTHING = re.compile(r"//|/$|(?<!\\)(\\\\)*(\\|\[[!^]?+\]?+[^\]]*)$")

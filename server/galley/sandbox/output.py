@@ -1,0 +1,77 @@
+"""A command's output, in bounded memory and on bounded disk."""
+
+import codecs
+import re
+from collections import deque
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+KEPT_CHARS = 2 << 20
+"""Of the start, and as many of the end."""
+BLANK = "[secret]"
+
+_CONTROL = re.compile(
+    r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+)
+
+
+def plain(text: str) -> str:
+    """Without anything that a terminal would act on."""
+    return _CONTROL.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+class Capture:
+    def __init__(self, replacements: Mapping[str, str], on_output: Callable[[str], None]) -> None:
+        self._replacements = sorted(replacements.items(), key=lambda pair: -len(pair[0]))
+        self._on_output = on_output
+        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        self._held = ""
+        self._head: list[str] = []
+        self._tail: deque[str] = deque()
+        self._head_size = self._tail_size = self._dropped = 0
+
+    def feed(self, data: bytes, final: bool = False) -> None:
+        text = self._held + self._decode(data, final)
+        cut = len(text) if final else self._safe_cut(text)
+        text, self._held = text[:cut], text[cut:]
+        for old, new in self._replacements:
+            text = text.replace(old, new)
+        if text:
+            self._keep(text)
+            self._on_output(text)
+
+    def finish(self, tail_chars: int, file: Path) -> tuple[str, Path | None]:
+        """The tail, and `file` if there was more to put there."""
+        gap = f"\n[{self._dropped:,} characters were not kept.]\n" if self._dropped else ""
+        text = plain("".join(self._head) + gap + "".join(self._tail))
+        if len(text) <= tail_chars:
+            return text, None
+        file.write_bytes(text.encode())
+        tail = text[-tail_chars:]
+        return tail[tail.find("\n", 0, tail_chars // 4) + 1 :], file
+
+    def _safe_cut(self, text: str) -> int:
+        """Where to stop so that nothing to replace is split, whether it is complete or may yet be."""
+        cut, settled = len(text), False
+        while not settled:
+            settled = True
+            for old, _ in self._replacements:
+                start = text.find(old[0], max(0, cut - len(old) + 1), cut)
+                while start >= 0 and not old.startswith(text[start : start + len(old)]):
+                    start = text.find(old[0], start + 1, cut)
+                # Overlapping occurrences must not hold back an endless stream.
+                if start >= 0 and len(text) - start <= 4 * len(self._replacements[0][0]):
+                    cut, settled = start, False
+        return cut
+
+    def _keep(self, text: str) -> None:
+        if self._head_size < KEPT_CHARS:
+            self._head.append(text)
+            self._head_size += len(text)
+            return
+        self._tail.append(text)
+        self._tail_size += len(text)
+        while self._tail_size - len(self._tail[0]) >= KEPT_CHARS:
+            size = len(self._tail.popleft())
+            self._tail_size -= size
+            self._dropped += size

@@ -1,0 +1,313 @@
+"""The `overlay` back end: the real project, the kept ignored paths, the snapshot, and on top one command's writes."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+import os
+import stat
+import sys
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+
+from galley.changes import File
+from galley.sandbox.bubblewrap import Bubblewrap, Mount, Overlay
+from galley.sandbox.environment import environment, shell
+from galley.sandbox.git import has_repository, text_of
+from galley.sandbox.host import Host
+from galley.sandbox.ignore import Ignores
+from galley.sandbox.layer import Layer
+from galley.sandbox.process import Process
+from galley.sandbox.project import Project, folders_above
+from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, remove, status_of
+from galley.sandbox.stage import Traces
+from galley.sandbox.types import Command, Launch, Snapshot
+from galley.workspace.policy import is_internal, is_within
+
+_OPAQUE = "user.overlay.opaque"
+
+
+class OverlayStage:
+    """Each layer holds a path under that whole path, so that one folder serves all roots.
+
+    Every command has a new upper folder. Reading it therefore costs what that command wrote, and no more.
+    """
+
+    def __init__(self, project: Project, scratch: Scratch, bubblewrap: Bubblewrap, host: Host) -> None:
+        self.real_paths: dict[str, str] = {}
+        self.notes: list[str] = []
+        self._project = project
+        self._scratch = scratch
+        self._bubblewrap = bubblewrap
+        self._host = host
+        self._kept, self._draft = scratch.new("kept"), scratch.new("draft")
+        self._layer = Layer(project, self._draft, lambda path: self._draft + path, whiteouts=True)
+        self._kept_paths: set[str] = set()
+        self._numbers = itertools.count()
+        self._start = ""
+        self._host_uppers: list[str] = []
+        self._uppers: dict[str, str] = {}
+        self._git_uppers: list[str] = []
+        self._new_folders: list[str] = []
+
+    def prepare(self) -> None:
+        self._project.refresh()
+        self._host.refresh()
+
+    def set_up(self, command: Command, snapshot: Snapshot) -> Launch:
+        changed = self._project.take_changes()
+        self._host.refresh()
+        self._give_way(changed)
+        wanted = self._layer.wanted(snapshot, changed)
+        self._layer.release(wanted)
+        self._layer.lay(wanted, changed)
+        return self.launch([*shell(), command.line], command.cwd, network=command.access == "network")
+
+    def launch(self, program: Sequence[str], cwd: str, *, network: bool = False) -> Launch:
+        # The kernel may still be taking the last mounts down, and refuses folders that are in use.
+        earlier, self._start = self._start, self._scratch.new(f"start{next(self._numbers)}")
+        uppers = self._new_host_uppers(self._start)
+        for old, new in zip(self._host_uppers, uppers, strict=False):
+            _move_entries(old, new)
+        self._host_uppers = uppers
+        if earlier:
+            remove(earlier)
+        mounts = self._host.mounts(uppers)
+        self._uppers, self._git_uppers = {}, []
+        for extent in self._project.extents:
+            layers = self._kept + extent, self._draft + extent
+            for layer in layers:
+                os.makedirs(layer, exist_ok=True)
+            self._uppers[extent] = _new_upper(self._start, f"project{len(mounts)}", extent)
+            mounts.append(Overlay(extent, self._uppers[extent], layers))
+        for folder in self._outside_git_folders():
+            self._git_uppers.append(_new_upper(self._start, f"git{len(mounts)}", folder))
+            mounts.append(Overlay(folder, self._git_uppers[-1]))
+        return self._confine(mounts, self._start, program, cwd, network)
+
+    def launch_live(self, program: Sequence[str], cwd: str) -> tuple[Launch, str]:
+        """For a program that outlasts changes to the files, which an overlay may not show. Also gives its folder."""
+        self.prepare()
+        folder = self._scratch.new(f"live{next(self._numbers)}")
+        mounts = self._host.mounts(self._new_host_uppers(folder), live=True)
+        launch = self._confine(mounts, folder, program, cwd, network=False)
+        return replace(launch, env=launch.env | {"CARGO_TARGET_DIR": "/tmp/galley-target"}), folder
+
+    async def run(self, launch: Launch, seconds: float, on_data: Callable[[bytes], None]) -> int | None:
+        process = Process(on_data)
+        reading, writing = os.pipe()
+        with open(reading, "rb", buffering=0) as report:
+            at = launch.argv.index(self._bubblewrap.program) + 1
+            argv = [*launch.argv[:at], "--info-fd", str(writing), *launch.argv[at:]]
+            try:
+                await process.start(replace(launch, argv=argv), pass_fds=[writing])
+            finally:
+                os.close(writing)
+            code = None
+            try:
+                code = await process.wait(seconds)
+                return code
+            finally:
+                if code is None:
+                    await process.kill()
+                if sys.platform == "linux":
+                    os.set_blocking(reading, False)
+                await _emptied(report.read(4096) or b"")
+                await process.close()
+
+    def read_rules(self, path: str) -> str:
+        layers = [upper + path[len(top) :] for top, upper in self._uppers.items() if is_within(path, top)]
+        for each in (*layers, self._draft + path, self._kept + path, path):
+            if status := status_of(each):
+                return text_of(each) if stat.S_ISREG(status.st_mode) and is_direct(each) else ""
+        return ""
+
+    def traces(self, ignores: Ignores) -> Traces:
+        traces = Traces(git=any(map(os.listdir, self._git_uppers)))
+        self._new_folders = []
+        pending = [(extent, upper, False) for extent, upper in self._uppers.items()]
+        while pending:
+            folder, upper, opaque = pending.pop()
+            os.chmod(upper, 0o700)
+            opaque = opaque or _is_opaque(upper)
+            entries = {entry.name: entry for entry in os.scandir(upper)}
+            if not entries:
+                self._new_folders.append(folder)
+            for name in self._names_below(folder) - entries.keys() if opaque else ():
+                self._trace_removal(f"{folder}/{name}", ignores, traces)
+            for name, entry in entries.items():
+                path, is_dir = f"{folder}/{name}", entry.is_dir(follow_symlinks=False)
+                if is_internal(name):
+                    traces.git |= name == ".git" and (not is_dir or bool(os.listdir(entry.path)))
+                    continue
+                if is_dir:
+                    os.chmod(entry.path, entry.stat().st_mode | 0o700)
+                gone = not (is_dir or entry.is_symlink() or entry.is_file())
+                if ignores.outermost(path, is_dir or (gone and bool(self._names_below(path)))):
+                    traces.ignored.add(path)
+                elif is_dir:
+                    if self._is_file_below(path):
+                        traces.files[path] = None
+                    pending.append((path, entry.path, opaque))
+                else:
+                    self._trace_removal(path, ignores, traces)
+                    if not gone:
+                        traces.files[path] = entry.path
+        return traces
+
+    def as_real(self, path: str, file: File) -> File:
+        return file
+
+    def keep(self, traces: Traces, written: Snapshot, refused: Collection[str]) -> None:
+        for path, file in written.items():
+            if file and (source := traces.files[path]):
+                self._layer.put(path, file, os.lstat(source).st_mtime_ns)
+            elif path not in self._layer.laid:
+                # Its real file needs a new time if it comes back.
+                self._layer.laid[path] = None
+                self._layer.stale.add(path)
+            self._layer.note_written(path)
+        for path in traces.files:
+            remove(self._kept + path)
+        for path in traces.ignored:
+            top = next(top for top in self._uppers if is_within(path, top))
+            source = self._uppers[top] + path[len(top) :]
+            if is_direct(source) and status_of(source):
+                make_folders(self._kept, os.path.dirname(self._kept + path))
+                _merge(source, self._kept + path)
+                self._kept_paths.add(path)
+            else:
+                remove(self._kept + path)
+        # The draft has no place for an empty folder, but the next command expects to find it.
+        for folder in self._new_folders:
+            if not is_folder(folder):
+                make_folders(self._kept, self._kept + folder)
+                self._kept_paths.add(folder)
+
+    def undo(self) -> None:
+        self._layer.last_used = time.time()
+
+    def close(self) -> None:
+        self._host.close()
+
+    def discard(self) -> None:
+        """Make way for another stage in the same scratch space."""
+        self.close()
+        remove(self._start)
+
+    def _confine(
+        self, mounts: list[Mount | Overlay], folder: str, program: Sequence[str], cwd: str, network: bool
+    ) -> Launch:
+        options = ["--chdir", cwd, *([] if network else ["--unshare-net"])]
+        argv = self._bubblewrap.argv(mounts, folder, options, program)
+        return Launch(argv, environment(self._project.expose), "/")
+
+    def _new_host_uppers(self, folder: str) -> list[str]:
+        points = [*self._host.overlaid, *self._host.replaced]
+        return [_new_upper(folder, f"host{number}", point) for number, point in enumerate(points)]
+
+    def _outside_git_folders(self) -> set[str]:
+        """A linked worktree or a submodule that is opened by itself has its git folder elsewhere."""
+        found = (self._project.repository_at(top) for top in self._project.tops if has_repository(top))
+        return {each.common for each in found if each.is_valid and not self._project.contains(each.common)}
+
+    def _give_way(self, changed: Collection[str]) -> None:
+        """Drop each kept path that has changed for real. Half of one install over another would be neither."""
+        if self._kept_paths:
+            touched = {each for path in changed for each in (path, *folders_above(path))}
+            for path in list(self._kept_paths):
+                if outdated := [each for each in (path, *folders_above(path)) if each in changed]:
+                    remove(self._kept + outdated[-1])
+                elif path in touched:
+                    remove(self._kept + path)
+                else:
+                    continue
+                self._kept_paths.remove(path)
+
+    def _names_below(self, folder: str) -> set[str]:
+        """What the command found in this folder, and perhaps a little more."""
+        names: set[str] = set()
+        for each in (self._draft + folder, self._kept + folder, folder):
+            if is_folder(each):
+                with contextlib.suppress(OSError):
+                    names.update(os.listdir(each))
+            elif status_of(each):
+                break
+        return names
+
+    def _is_file_below(self, path: str) -> bool:
+        for each in (self._draft + path, self._kept + path, path):
+            if status := status_of(each):
+                return is_direct(each) and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode))
+        return False
+
+    def _trace_removal(self, top: str, ignores: Ignores, traces: Traces) -> None:
+        remove(self._kept + top)
+        pending = [top]
+        while pending:
+            path = pending.pop()
+            is_file = self._is_file_below(path)
+            if is_internal(os.path.basename(path)) or ignores.outermost(path, not is_file):
+                continue
+            if is_file:
+                traces.files[path] = None
+            else:
+                pending += [f"{path}/{name}" for name in self._names_below(path)]
+
+
+def _new_upper(folder: str, name: str, point: str) -> str:
+    """The top of an overlay has the mode of its upper folder."""
+    upper = os.path.join(folder, name)
+    os.mkdir(upper)
+    os.chmod(upper, stat.S_IMODE(os.stat(point).st_mode) | 0o700)
+    return upper
+
+
+def _is_opaque(folder: str) -> bool:
+    """Whether it was removed and made again, and so hides the one below."""
+    return (
+        sys.platform == "linux" and _OPAQUE in os.listxattr(folder) and os.getxattr(folder, _OPAQUE) == b"y"
+    )
+
+
+def _entries(folder: str) -> Iterator[str]:
+    """Its names, once they can be moved: moving a folder writes to that folder too."""
+    os.chmod(folder, os.lstat(folder).st_mode | 0o700)
+    for entry in list(os.scandir(folder)):
+        if entry.is_dir(follow_symlinks=False) and not os.access(entry.path, os.R_OK | os.W_OK | os.X_OK):
+            os.chmod(entry.path, entry.stat().st_mode | 0o700)
+        yield entry.name
+
+
+def _move_entries(folder: str, to: str) -> None:
+    for name in _entries(folder):
+        os.rename(f"{folder}/{name}", f"{to}/{name}")
+
+
+def _merge(source: str, target: str) -> None:
+    """Move a part of an upper folder into the layer below, so that the overlay shows the same."""
+    pending = [(source, target)]
+    while pending:
+        source, target = pending.pop()
+        if is_folder(source) and is_folder(target) and not _is_opaque(source):
+            os.chmod(target, os.lstat(source).st_mode | 0o700)
+            pending += [(f"{source}/{name}", f"{target}/{name}") for name in _entries(source)]
+        else:
+            if is_folder(source) or is_folder(target):
+                remove(target)
+            os.rename(source, target)
+
+
+async def _emptied(report: bytes) -> None:
+    """Wait until the sandbox's first process has no children, so that nothing writes while its files are read.
+
+    That process itself takes longer, since unmounting an overlay flushes the disk.
+    """
+    with contextlib.suppress(ValueError, FileNotFoundError, ProcessLookupError):
+        first = json.loads(report)["child-pid"]
+        for _ in range(400):
+            with open(f"/proc/{first}/task/{first}/children") as children:
+                if not children.read():
+                    return
+            await asyncio.sleep(0.001)

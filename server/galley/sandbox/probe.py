@@ -1,0 +1,87 @@
+"""Choosing the back end by trying it."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+from galley.errors import GalleyError
+from galley.sandbox.bubblewrap import Bubblewrap
+from galley.sandbox.copy import CopyStage
+from galley.sandbox.environment import shell
+from galley.sandbox.host import Host
+from galley.sandbox.mounts import Mounts
+from galley.sandbox.overlay import OverlayStage
+from galley.sandbox.project import Project
+from galley.sandbox.scratch import Scratch, scratch_places
+
+_INSTALL = "Install bubblewrap (the package `bubblewrap`), and commands run confined, with no questions."
+_NAMESPACES = (
+    "It needs Linux 5.11 and user namespaces. Ubuntu allows those once an AppArmor profile for bwrap does, "
+    "and a container once it is started with them."
+)
+
+
+def overlay_stage(project: Project) -> tuple[OverlayStage, Scratch] | str:
+    """The stage, or why there can be none and how to get one."""
+    if sys.platform != "linux":
+        return "The overlay back end needs Linux. On Windows, WSL 2 has it."
+    program = shutil.which("bwrap")
+    if not program:
+        return _INSTALL
+    mounts = Mounts()
+    for extent in project.extents:
+        if inside := mounts.inside(extent):
+            return f"The overlay back end cannot cover a folder with a mount inside, such as {inside[0]}."
+        if not os.path.isdir(extent) or os.stat(extent).st_uid != os.getuid():
+            return f"The overlay back end needs you to own {extent}."
+    failure = "no folder outside the workspace can hold an overlay's writes"
+    for place in scratch_places(project.extents):
+        try:
+            scratch = Scratch(place)
+        except OSError:
+            continue
+        ways = [(True, True), (False, True), (True, False), (False, False)] if _holds_writes(scratch) else []
+        for mounts_overlays, writable in ways:
+            stage = OverlayStage(
+                project, scratch, Bubblewrap(program, mounts_overlays), Host(project, scratch, writable)
+            )
+            complaint = _complaint(stage, project)
+            if complaint is None:
+                return stage, scratch
+            stage.discard()
+            if (mounts_overlays and writable) or "nknown option" in failure:
+                failure = complaint
+        scratch.close()
+    return f"bubblewrap does not work here ({failure}). {_NAMESPACES}"
+
+
+def copy_stage(project: Project) -> tuple[CopyStage, Scratch]:
+    for place in scratch_places(project.extents):
+        try:
+            scratch = Scratch(place)
+        except OSError:
+            continue
+        return CopyStage(project, scratch), scratch
+    raise GalleyError("No folder outside the workspace can hold a copy of it. Open a smaller folder.")
+
+
+def _holds_writes(scratch: Scratch) -> bool:
+    """An overlay mounts without extended attributes too, but then cannot replace a folder."""
+    try:
+        if sys.platform == "linux":
+            os.setxattr(scratch.path, "user.overlay.opaque", b"n")
+    except OSError:
+        return False
+    return True
+
+
+def _complaint(stage: OverlayStage, project: Project) -> str | None:
+    try:
+        launch = stage.launch([*shell(), "test -w ."], project.extents[0])
+        done = subprocess.run(
+            launch.argv, env=launch.env, stdin=subprocess.DEVNULL, capture_output=True, timeout=20
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error)
+    return done.stderr.decode(errors="replace").strip().partition("\n")[0] if done.returncode else None

@@ -1,0 +1,70 @@
+"""Between real paths and those of the copy, wherever a path is spelt out."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+
+from galley.changes import File
+from galley.workspace.policy import is_within
+
+
+class Relocation:
+    """The extents keep their places relative to each other, so that `../library` still leads to the copy."""
+
+    def __init__(self, extents: Sequence[str], base: str) -> None:
+        drives = sorted({os.path.splitdrive(extent)[0] for extent in extents})
+        self.copies: dict[str, str] = {}
+        for number, drive in enumerate(drives):
+            group = [extent for extent in extents if os.path.splitdrive(extent)[0] == drive]
+            common = os.path.commonpath([os.path.dirname(extent) for extent in group])
+            for extent in group:
+                self.copies[extent] = os.path.join(base, str(number), os.path.relpath(extent, common))
+        self.originals = {copy: real for real, copy in self.copies.items()}
+        self._spellings = {
+            spell(real): spell(copy)
+            for real, copy in self.copies.items()
+            for spell in (_escaped, _forward, str)
+        }
+        names = "|".join(map(re.escape, sorted(self._spellings, key=len, reverse=True)))
+        # A compiler's option may come right before a path, but no other folder may, and the name must end.
+        self._real = re.compile(rf"(?:(?<![\w.~-])|(?<=-[IL]))(?:{names})(?![\w.+@-])")
+        self.spelt_back = {copy: real for real, copy in self._spellings.items()}
+
+    def to_copy(self, path: str) -> str:
+        return _moved(path, self.copies)
+
+    def to_real(self, path: str) -> str:
+        return _moved(path, self.originals)
+
+    def text_to_copy(self, text: str) -> str:
+        if not any(spelling in text for spelling in self._spellings):
+            return text
+        return self._real.sub(lambda found: self._spellings[found[0]], text)
+
+    def file_to_real(self, file: File) -> File:
+        text = file.text
+        for copy, real in self.spelt_back.items() if file.is_text or file.is_link else ():
+            text = text.replace(copy, real)
+        return File(text, file.mode)
+
+    def link_to_copy(self, path: str, target: str) -> str:
+        """A link into the project leads into the copy, and a link out of it to where it led before."""
+        target = target.removeprefix("\\\\?\\")
+        named = os.path.normpath(os.path.join(os.path.dirname(path), target))
+        if not os.path.isabs(target) and self.to_copy(named) != named:
+            return target
+        reached = os.path.realpath(named)
+        return next((self.to_copy(each) for each in (named, reached) if self.to_copy(each) != each), named)
+
+
+def _moved(path: str, folders: Mapping[str, str]) -> str:
+    return next((new + path[len(old) :] for old, new in folders.items() if is_within(path, old)), path)
+
+
+def _escaped(path: str) -> str:
+    """As a shell has it without quotes, and a string of JSON or Python on Windows."""
+    return path.replace("\\", "\\\\").replace(" ", "\\ ")
+
+
+def _forward(path: str) -> str:
+    return path.replace(os.sep, "/")

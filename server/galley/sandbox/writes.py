@@ -1,0 +1,126 @@
+"""From the traces of a command to its writes, and whether they may join the draft."""
+
+import os
+import re
+import stat
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from galley.changes import File
+from galley.errors import GalleyError
+from galley.sandbox.git import Repository, is_blob
+from galley.sandbox.project import Project
+from galley.sandbox.scratch import is_direct, status_of
+from galley.sandbox.stage import Stage, Traces
+from galley.sandbox.types import Command, Result, Snapshot, Write, listed
+from galley.workspace.disk import MAX_FILE_BYTES, read_file
+
+MAX_FILES = 2_000
+MAX_BYTES = 32 << 20
+_TOO_MUCH = (
+    f"it wrote more than {MAX_FILES:,} files or {MAX_BYTES >> 20} MB outside ignored paths. "
+    "Send generated files to an ignored path, or change fewer at once."
+)
+
+
+def with_writes(
+    result: Result,
+    command: Command,
+    snapshot: Snapshot,
+    stage: Stage,
+    project: Project,
+    secrets: Collection[str],
+) -> Result:
+    """`secrets` are the exposed values, which must not reach the model by way of a file."""
+    traces = stage.traces(project.ignores(stage.read_rules, [path for path in snapshot if snapshot[path]]))
+    if result.exit_code is None:
+        wrote = traces.files or traces.ignored
+        return replace(
+            result, held_back="it was stopped, and may have left them half-written." if wrote else ""
+        )
+    meanwhile = project.refresh() if traces.files else set()
+    display = project.policy.display
+    writes: list[Write] = []
+    refused: dict[str, str] = {}
+    size = 0
+    for path, source in sorted(traces.files.items()):
+        if project.policy.refusal(path):
+            refused[path] = "secret, or outside the workspace"
+            continue
+        if source and (status := status_of(source)) and status.st_size > MAX_FILE_BYTES:
+            return replace(result, held_back=_TOO_MUCH)
+        try:
+            before = snapshot[path] if path in snapshot else read_file(path) if is_direct(path) else None
+            after = _content(source)
+        except GalleyError:
+            refused[path] = "too large, or not readable"
+            continue
+        after = after and stage.as_real(path, after)
+        if after and before and not before.is_link and after.git_mode == before.git_mode:
+            after = File(after.text, before.mode)
+        if after == before:
+            continue
+        if after and any(each in after.text and not (before and each in before.text) for each in secrets):
+            refused[path] = "holding an exposed secret"
+            continue
+        writes.append(Write(path, before, after, path in snapshot or path not in meanwhile))
+        size += len(after.text) if after else 0
+        if len(writes) > MAX_FILES or size > MAX_BYTES:
+            return replace(result, held_back=_TOO_MUCH)
+    stage.keep(traces, {write.path: write.after for write in writes}, refused)
+    notes = [
+        f"Not kept ({reason}): {listed([display(path) for path in refused if refused[path] == reason])}."
+        for reason in dict.fromkeys(refused.values())
+    ]
+    if traces.git:
+        notes.append('What it wrote to .git is gone again. A commit needs access "host".')
+    held_back = ""
+    if wiped := _wiped_out(command, traces, writes, project):
+        held_back = (
+            f"it wiped out uncommitted work in {listed([display(path) for path in wiped])}. "
+            "To undo a change of your own, edit the file."
+        )
+    return replace(
+        result,
+        writes=tuple(writes),
+        ignored=tuple(sorted(traces.ignored)),
+        held_back=held_back,
+        notes=(*result.notes, *notes),
+    )
+
+
+def _content(source: str | None) -> File | None:
+    """A pipe or a socket is no content, and must not be opened."""
+    status = status_of(source) if source else None
+    if not (source and status and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode))):
+        return None
+    file = read_file(source)
+    # A set-user-id bit would be applied with a new file, and no hunk would show it.
+    return file and File(file.text, file.git_mode)
+
+
+def _wiped_out(command: Command, traces: Traces, writes: Sequence[Write], project: Project) -> list[str]:
+    """The files whose uncommitted content git removed, or replaced with what it has stored.
+
+    Content alone cannot tell: a formatter may restore a committed file too, and `rm` is just a deletion.
+    """
+    if not (traces.git or re.search(r"\bgit\b", command.line)):
+        return []
+    removes = traces.git or re.search(r"\bgit\b[^;&|\n]*\sclean\b", command.line)
+    moved = {write.after for write in writes if write.before is None}
+    by_repository: defaultdict[Repository, list[Write]] = defaultdict(list)
+    for write in writes:
+        at_risk = write.after or (removes and write.before not in moved)
+        if at_risk and (repository := project.repository_of(write.path)):
+            by_repository[repository].append(write)
+    wiped = []
+    for repository, suspects in by_repository.items():
+        committed, staged = repository.versions([write.path for write in suspects])
+        for write in suspects:
+            stored = committed.get(write.path), staged.get(write.path)
+            restored = write.after is None or any(is_blob(write.after, blob) for blob in stored)
+            same_text = write.after and write.before and write.after.text == write.before.text
+            if restored and not same_text and not is_blob(write.before, stored[0]):
+                wiped.append(write.path)
+    return sorted(wiped, key=os.path.normcase)

@@ -1,0 +1,104 @@
+"""What a command line would run, as far as that can be known without running it."""
+
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
+
+MAX_PARSED_CHARS = 4_000
+
+_JOINING = {"program", "list", "pipeline", "redirected_statement"}
+_OPERATORS = {"&&", "||", ";", "|", "|&"}
+_LITERAL = {
+    "command",
+    "command_name",
+    "word",
+    "number",
+    "string",
+    "string_content",
+    "raw_string",
+    "concatenation",
+    '"',
+}
+_HARMLESS_REDIRECTION = re.compile(r"[12]?>&[12]|[12&]?> ?/dev/null")
+# Bash and the grammar may read these differently, or cmd.exe may give them a meaning.
+_DOUBTFUL = re.compile(r"[\\`$\x00-\x08\x0b-\x1f\x7f-\xa0\u2000-\u206f]")
+# These run whatever follows them, so that their name alone would allow anything.
+_RUNNERS = re.compile(
+    r"(ba|da|z|k|fi)?sh|(python|pypy|ruby|perl|php|lua)[\d.]*|py|node|deno|bunx?|npx|uvx|env|sudo|doas|xargs|time"
+    r"|timeout|nohup|nice|exec|eval|command|source|\.|ssh|find|awk|sed|rm|cd|pwsh|powershell|cmd"
+)
+_TAKES_A_NAME = {"run", "exec", "-m", "x", "dlx", "tool", "compose"}
+
+
+class _UnsureError(Exception):
+    pass
+
+
+def parts_of(line: str) -> list[list[str]] | None:
+    """The words of each command. None if the line does more than run them, or cannot be read for sure."""
+    if (
+        len(line) > MAX_PARSED_CHARS
+        or _DOUBTFUL.search(line)
+        or (not line.isprintable() and not _is_text(line))
+    ):
+        return None
+    from ast_grep_py import SgRoot
+
+    try:
+        return list(_commands(SgRoot(line, "bash").root())) or None
+    except (_UnsureError, ValueError, RecursionError):
+        return None
+
+
+def is_covered(words: Sequence[str], prefixes: Iterable[str]) -> bool:
+    """Whether the command starts with all the words of one of the prefixes."""
+    for prefix in prefixes:
+        try:
+            start = shlex.split(prefix)
+        except ValueError:
+            continue
+        if start and list(words[: len(start)]) == start:
+            return True
+    return False
+
+
+def prefix_of(words: Sequence[str]) -> str:
+    """What to remember of an approved command: `git status` and not `git`, `npm run test` and not `npm run`."""
+    count = 1
+    while count < len(words) and words[count] in _TAKES_A_NAME:
+        count += 1
+    is_runner = _RUNNERS.fullmatch(re.split(r"[/\\]", words[0])[-1])
+    if count < len(words) and re.fullmatch(r"[a-z][\w:-]*", words[count]) and (count > 1 or not is_runner):
+        return shlex.join(words if _RUNNERS.fullmatch(words[count]) else words[: count + 1])
+    return shlex.join(words[:1] if count == 1 and words[0] in _SAFE_ALONE else words)
+
+
+# Whatever their arguments, these are the same kind of act.
+_SAFE_ALONE = {"pytest", "ls", "cat", "head", "tail", "wc", "grep", "echo", "mypy", "tsc", "eslint", "jest"}
+
+
+def _is_text(line: str) -> bool:
+    return line.replace("\n", "").replace("\t", "").isprintable()
+
+
+def _commands(node: "SgNode") -> Iterator[list[str]]:
+    kind = node.kind()
+    if kind in _JOINING:
+        for child in node.children():
+            yield from _commands(child)
+    elif kind == "command" and _is_literal(node):
+        yield shlex.split(node.text())
+    elif not node.text() or not (
+        kind in _OPERATORS or (kind == "file_redirect" and _HARMLESS_REDIRECTION.fullmatch(node.text()))
+    ):
+        raise _UnsureError
+
+
+def _is_literal(node: "SgNode") -> bool:
+    """Braces would make several words of one, and a missing node stands for a syntax error."""
+    is_plain = node.text() and not (node.kind() == "word" and re.search(r"[{}\s]", node.text()))
+    return bool(is_plain) and node.kind() in _LITERAL and all(map(_is_literal, node.children()))

@@ -1,0 +1,161 @@
+"""`run_shell`: a command on a snapshot of the draft, whose writes join the draft."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Annotated
+
+from msgspec import Meta
+
+from galley.changes import File
+from galley.draft.view import Basis
+from galley.errors import GalleyError
+from galley.events import CheckFinished, IgnoredWritten
+from galley.sandbox.types import Command, Result, Write, listed
+from galley.settings import Access
+from galley.tools.commands import document_name, permitted, run_on_snapshot
+from galley.tools.context import Context
+from galley.tools.registry import tool
+
+DEFAULT_SECONDS = 120
+MAX_SECONDS = 3600
+CHECK_OUTPUT_CHARS = 4000
+
+_LOST = File("\0The text that the command started from is not known.")
+"""No real file equals it or merges with it, so a change written against it is a conflict."""
+
+
+@tool("Run {command}", seconds=None)
+async def run_shell(
+    context: Context,
+    command: Annotated[str, Meta(min_length=1)],
+    timeout: Annotated[
+        float, Meta(gt=0, description=f"Seconds; default {DEFAULT_SECONDS}")
+    ] = DEFAULT_SECONDS,
+    access: Access = "draft",
+) -> str:
+    """Run bash in the project root, on the draft: it sees your edits, and files it changes join the draft.
+    Each call is a new shell without input; background processes end with it. Access "network" adds the
+    network. "host" runs on the user's real files without the draft, only for git commit, Docker and such.
+    Both ask the user."""
+    if access == "host" and context.mode != "edit":
+        raise GalleyError(f'Nothing may change in {context.mode} mode, so there is no access "host".')
+    tail_chars = min(Command.tail_chars, context.output_limit * 3 // 4)
+    job = Command(command, context.policy.roots[0], min(timeout, MAX_SECONDS), access, tail_chars)
+    if access == "host":
+        return await _run_on_host(context, job)
+    await _require_permission(context, job)
+    view, started = context.files.view, time.time()
+    snapshot = view.overlay()
+    bases = {path: Basis(view.entry_at(path).rebased.current, file) for path, file in snapshot.items()}
+    result = await run_on_snapshot(context, job, snapshot)
+    report = [_outcome(context, job, result), _join(context, job, result, bases), *result.notes]
+    if result.ignored:
+        paths = [context.policy.display(path) for path in result.ignored]
+        context.emit(IgnoredWritten(command=command, paths=paths))
+    context.emit(
+        CheckFinished(
+            id=context.call_id,
+            command=command,
+            exit_code=result.exit_code,
+            output=_status(job, result) if result.exit_code is None else result.tail[-CHECK_OUTPUT_CHARS:],
+            configured=False,
+            started=started,
+            content={path: file.digest if file else "" for path, file in snapshot.items()},
+        )
+    )
+    return "\n".join(filter(None, report))
+
+
+async def _run_on_host(context: Context, job: Command) -> str:
+    await context.reply_confirmed()
+    if any(context.files.view.entries()) and not await context.user.offer_review(
+        "A command is about to run on your real files, which do not have the draft's changes yet."
+    ):
+        raise GalleyError("The user called the command off. Go on without it, and say what is left to do.")
+    await _require_permission(context, job)
+    pending = [context.policy.display(entry.destination) for entry in context.files.view.entries()]
+    outcome = _outcome(context, job, await run_on_snapshot(context, job, {}))
+    return f"{outcome}\nIt did not see the draft's changes to {listed(pending)}." if pending else outcome
+
+
+async def _require_permission(context: Context, job: Command) -> None:
+    if not await permitted(context, job):
+        raise GalleyError(
+            "The command was not approved, and did not run. Do not try it another way: "
+            "go on without it, and say what you could not run."
+        )
+
+
+def _status(job: Command, result: Result) -> str:
+    if result.exit_code is None:
+        return f"Timed out after {job.timeout:g} s, and was stopped. If it needs longer, raise `timeout`."
+    return f"Exit status {result.exit_code}."
+
+
+def _outcome(context: Context, job: Command, result: Result) -> str:
+    name = document_name(context, result)
+    cut = f"[Only the end is shown. read_file pages through {name}.]" if name else ""
+    return "\n".join(filter(None, [cut, result.tail.rstrip("\n"), _status(job, result)]))
+
+
+def _join(context: Context, job: Command, result: Result, bases: Mapping[str, Basis]) -> str:
+    """Put all of the writes in the draft or none, and say which."""
+    if result.held_back:
+        return f"Its changes were held back from the draft: {result.held_back}"
+    if not result.writes:
+        return ""
+    if context.mode != "edit":
+        names = listed([context.policy.display(write.path) for write in result.writes])
+        return f"Nothing may change in {context.mode} mode, so its changes to {names} were dropped."
+    take_back = context.files.checkpoint()
+    try:
+        changes = _write(context, job.line, result.writes, bases)
+    except GalleyError as error:
+        take_back()
+        return f"Its changes were held back from the draft: {error}"
+    view = context.files.view
+    conflicts = [
+        context.policy.display(write.path)
+        for write in result.writes
+        if any(hunk.conflict for hunk in view.entry_at(write.path).rebased.hunks)
+    ]
+    report = f"Joined the draft: {listed(changes, 40)}."
+    if conflicts:
+        report += f"\nIn conflict with the user's changes, whose text stands: {listed(conflicts)}."
+    return report
+
+
+def _write(context: Context, origin: str, writes: Sequence[Write], bases: Mapping[str, Basis]) -> list[str]:
+    files, display = context.files, context.policy.display
+    renames = _renames(context, writes)
+    done = {*renames, *renames.values()}
+    changes = []
+    # Removals come first, since a folder may take the place of a file.
+    for write in sorted(writes, key=lambda write: write.after is not None):
+        if write.path in renames:
+            files.move(write.path, renames[write.path], origin=origin)
+            changes.append(f"{display(write.path)} (moved to {display(renames[write.path])})")
+        elif write.path not in done:
+            before = write.before if write.before_known else _LOST
+            since = bases.get(write.path, Basis(before, before))
+            files.write(write.path, write.after, origin=origin, since=since)
+            kind = " (deleted)" if write.after is None else "" if write.before else " (new)"
+            changes.append(display(write.path) + kind)
+    return changes
+
+
+def _renames(context: Context, writes: Sequence[Write]) -> dict[str, str]:
+    """The new path of each file that went from one path and came to another with the same content."""
+    view = context.files.view
+    known = [write for write in writes if write.before_known]
+    removed: dict[File, list[str]] = {}
+    for write in known:
+        if write.before and write.after is None and view.read(write.path) and not view.is_folder(write.path):
+            removed.setdefault(write.before, []).append(write.path)
+    gone = tuple(path + separator for paths in removed.values() for path in paths for separator in "/\\")
+    renames = {}
+    for write in known:
+        is_free = write.before is None and not (view.read(write.path) or write.path.startswith(gone))
+        if write.after and is_free and removed.get(write.after):
+            renames[removed[write.after].pop(0)] = write.path
+    return renames
