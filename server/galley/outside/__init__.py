@@ -1,0 +1,1 @@
+"""What lies beyond the workspace: web pages and MCP servers."""

@@ -1,0 +1,90 @@
+"""The `http_get` tool."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from galley.changes import File
+from galley.errors import GalleyError
+from galley.outside.addresses import is_named, is_plainly_private, is_under_wildcard
+from galley.outside.web import Page, Target
+from galley.tools.context import Context
+from galley.tools.images import image_block
+from galley.tools.registry import Output, tool
+
+PAGE_CHARACTERS = 20_000
+ERROR_PAGE_CHARACTERS = 2000
+
+
+@tool("Get {url}", concurrent=True, seconds=None)
+async def http_get(context: Context, url: str, offset: Annotated[int, Meta(ge=0)] = 0) -> Output:
+    """Read a web page as text, from character `offset`. The user approves each new host."""
+    await context.reply_confirmed()
+    page = await context.web.get(url, _Gate(context), fresh=not offset)
+    head, failed = f"URL: {page.url}\nDomain: {page.host}", page.status >= 300
+    if page.status != 200:
+        head += f"\nStatus: {page.status}"
+    if page.image:
+        image = image_block(page.url, File.from_bytes(page.image))
+        if not image:
+            raise GalleyError(f"{page.url} is an image of a kind that cannot be shown.")
+        return Output(head, [image], failed)
+    room = min(context.output_limit, ERROR_PAGE_CHARACTERS if failed else PAGE_CHARACTERS)
+    return Output(f"{head}\n\n{_part(page, offset, room)}", is_error=failed)
+
+
+def _part(page: Page, offset: int, room: int) -> str:
+    text, end = page.text, offset + room
+    if offset and offset >= len(text):
+        raise GalleyError(f"The page has only {len(text):,} characters. Use a smaller offset.")
+    if end < len(text):
+        end = text.rfind("\n", end - room // 10, end) + 1 or end
+        return f"{text[offset:end]}\n[Of {len(text):,} characters. Go on with offset={end}.]"
+    cut = "\n[The download was cut here, at the size limit.]" if page.is_cut else ""
+    return (text[offset:] or "[No text. The page may need JavaScript.]") + cut
+
+
+class _Gate:
+    """`--allow network` and wildcards cover public addresses only. Any other needs the host by name."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    async def admit(self, target: Target) -> None:
+        if is_plainly_private(target.host):
+            await self._require(
+                target, target.host, "It is on this machine or a private network.", by_name=True
+            )
+        elif target.proxied:
+            reason = "It goes through your proxy, which may reach a private network."
+            await self._require(target, f"{target.host} through a proxy", reason, by_name=True)
+        elif not is_under_wildcard(target.host, self._context.settings.allow_hosts):
+            await self._require(target, target.host, "", by_name=False)
+
+    async def admit_private(self, target: Target, address: str) -> None:
+        # Whoever approved an ordinary name was not told where it leads.
+        if not is_plainly_private(target.host):
+            reason = f"The name leads to {address}, which is on this machine or a private network."
+            await self._require(target, f"{target.host} at a private address", reason, by_name=True)
+
+    async def _require(self, target: Target, subject: str, reason: str, *, by_name: bool) -> None:
+        context = self._context
+        if is_named(target.host, target.port, context.settings.allow_hosts):
+            return
+        redirect = f"{target.redirected_from} redirects to it." if target.redirected_from else ""
+        sentences = (
+            f"Get this page from {target.host}?",
+            redirect,
+            reason,
+            'A URL can carry what the model has read. "allow" covers this host until the run ends.',
+        )
+        async with context.web.asking:
+            if subject in context.web.approved or subject in context.user.grants("http"):
+                return
+            text = f"{' '.join(filter(None, sentences))}\n\n{target.url}"
+            if not await context.user.approve("http", text, [subject], must_ask=by_name):
+                raise GalleyError(
+                    f"{target.url} was not approved, and nothing was sent to it. {f'{reason} '.lstrip()}"
+                    "Go on without it. The user can name the host in `allow_hosts`."
+                )
+            context.web.approved.add(subject)
