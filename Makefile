@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 # `make tools` puts real editors and language servers here. Without them, their tests are skipped.
-export PATH := $(PATH):$(CURDIR)/.tools/editors/bin:$(CURDIR)/.tools/vscode/bin:$(CURDIR)/.tools/node/bin
+export PATH := $(PATH):$(CURDIR)/.tools/editors/bin:$(CURDIR)/.tools/vscode/bin:$(CURDIR)/.tools/node/node_modules/.bin
 
 .PHONY: demo test lint bench docs wheel vsix tools
 

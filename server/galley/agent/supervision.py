@@ -1,65 +1,52 @@
-"""What happens around the steps of a run: its opening, news, steering, the plan's approval and the checks."""
+"""What happens around the steps of a run: news, steering, the plan's approval and the checks."""
 
 import dataclasses
-import sys
 from collections import deque
-from collections.abc import Iterable
 
 from galley.agent.agent import Agent, Supervisor
 from galley.agent.checks import Checks
-from galley.agent.history import text_block
 from galley.agent.news import News
-from galley.agent.prompt import SYSTEM, mode_instruction
+from galley.agent.opening import tell_rules
+from galley.agent.prompt import mode_instruction
 from galley.agent.rules import Rules
 from galley.agent.task import Task, present
 from galley.draft.view import Basis
-from galley.events import CheckFinished, HistoryStarted, Notice
-from galley.settings import Mode
-from galley.tools.context import Context
+from galley.events import CheckFinished, Notice
 
 FIX_ATTEMPTS = 2
 APPROVE, REJECT = "approve", "reject"
 
 
 class RunSupervisor(Supervisor):
-    def __init__(self, context: Context, inbox: deque[Task], news: News, checks: Checks) -> None:
+    def __init__(self, rules: Rules, inbox: deque[Task], news: News, checks: Checks) -> None:
         self._inbox = inbox
         """The run's task, and whatever the user sends while it goes on."""
         self._news = news
         self._checks = checks
-        self._rules = Rules(context.files.workspace)
+        self._rules = rules
         self._fix_attempts = 0
         self._failed_revision = -1
         self._warned_of_price = False
 
-    def open(self, agent: Agent, previous_mode: Mode) -> None:
-        """What the model must know before its task. A later run adds only what has changed."""
-        context = agent.context
-        if not agent.history.now.system:
-            context.emit(
-                HistoryStarted(system=SYSTEM, tools=[tool.definition for tool in agent.tools.values()])
-            )
-        self._tell_rules(agent, [_surroundings(context), *self._rules.at_start()])
-        if context.mode != "edit" or previous_mode != "edit":
-            agent.tell(mode_instruction(context.mode), "context")
-
     async def before_step(self, agent: Agent) -> None:
         files = agent.context.files
-        if news := self._news.gather():
+        is_editing = agent.context.mode == "edit"
+        problems = await agent.context.intel.news(files, agent.context.emit) if is_editing else ""
+        if news := [*self._news.gather(), *filter(None, [problems])]:
             agent.tell("\n\n".join(news))
         while self._inbox:
             task = self._inbox.popleft()
-            if task.path and task.without_instruction and agent.context.mode == "edit":
+            if task.path and task.without_instruction and is_editing:
                 written, removed = task.without_instruction
                 files.write(agent.context.policy.resolve(task.path), removed, since=Basis(written, written))
             await present(agent, task)
         files.commit()
-        self._tell_rules(agent, self._rules.above([*files.seen, *files.committed.changes]))
+        tell_rules(agent, self._rules, self._rules.above([*files.seen, *files.committed.changes]))
         if agent.budget.usage.cost is None and not self._warned_of_price:
             self._warned_of_price = True
             text = "The price of this model is unknown, so `max_cost` cannot hold. `max_tokens` still does."
             agent.context.emit(Notice(text=text, level="warning"))
-        if agent.context.mode == "edit" and agent.budget.steps:
+        if is_editing and agent.budget.steps:
             self._checks.start_early()
 
     async def before_change(self) -> None:
@@ -92,6 +79,11 @@ class RunSupervisor(Supervisor):
         files = agent.context.files
         if not any(files.committed_view.entries()):
             return True
+        if (
+            problems := await agent.context.intel.settle(files, agent.context.emit)
+        ) and agent.budget.steps_left:
+            agent.tell(problems, "context")
+            return False
         failures = [result for result in await self._checks.run() if result.exit_code]
         gave_up = files.revision == self._failed_revision
         if not failures or gave_up or self._fix_attempts == FIX_ATTEMPTS or not agent.budget.steps_left:
@@ -101,25 +93,6 @@ class RunSupervisor(Supervisor):
         advice = "Fix what your task or your change calls for. If a failure is unrelated, say so and stop."
         agent.tell("\n\n".join([*map(_failure, failures), advice]), "context")
         return False
-
-    def _tell_rules(self, agent: Agent, texts: Iterable[str]) -> None:
-        for text in texts:
-            if text_block(text) not in agent.history.now.rules:
-                agent.tell(text, "rules")
-        while self._rules.warnings:
-            agent.context.emit(Notice(text=self._rules.warnings.pop(0), level="warning"))
-
-
-def _surroundings(context: Context) -> str:
-    first, *others = context.policy.roots
-    lines = [f"Workspace: {first} ({sys.platform})"]
-    if others:
-        lines.append(f"Its other folders, which take absolute paths: {', '.join(others)}")
-    if commands := [f"`{check.command}`" for check in context.settings.checks]:
-        lines.append(
-            f"These checks run on the draft when you finish, and you hear of failures: {', '.join(commands)}"
-        )
-    return "\n".join(lines)
 
 
 def _failure(result: CheckFinished) -> str:

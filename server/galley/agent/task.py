@@ -36,6 +36,8 @@ class Selection:
 class Task:
     text: str
     mode: Mode | None = None
+    prompt: str = ""
+    """What the model is told in place of `text`, where that names a reusable prompt."""
     path: str | None = None
     """The active file."""
     selection: Selection | None = None
@@ -63,7 +65,7 @@ async def present(agent: Agent, task: Task) -> None:
     content: list[Block] = []
     if task.path:
         content += await _active_file(context, task.path, task.selection)
-    attachments = dict.fromkeys([*task.attachments, *_mentions(context, task.text)])
+    attachments = dict.fromkeys([*task.attachments, *_mentions(context, task.prompt or task.text)])
     for path in list(attachments)[:MAX_ATTACHMENTS]:
         content += await _shown(context, "attached_file", path, {})
     for name, text in task.documents[:MAX_ATTACHMENTS]:
@@ -76,7 +78,7 @@ async def present(agent: Agent, task: Task) -> None:
         content.append(text_block("<editor_diagnostics>\n" + "\n".join(problems) + "\n</editor_diagnostics>"))
     if content := [*content, *task.images]:
         context.emit(MessageAdded(content=content, kind="context"))
-    agent.tell(task.text, "task")
+    agent.tell(task.prompt or task.text, "task")
 
 
 async def _active_file(context: Context, path: str, selection: Selection | None) -> list[Block]:

@@ -9,9 +9,12 @@ from galley.app.services import Services
 from galley.app.session import Session
 from galley.errors import GalleyError, UsageError
 from galley.events import Event
+from galley.intel.repository_map import RepositoryMap
 from galley.model.client import AnthropicModel
 from galley.model.types import Model
+from galley.outside.mcp_servers import McpServers
 from galley.settings import Permission, Settings
+from galley.store.memory import Memory
 from galley.store.sessions import SessionStore, SessionSummary
 from galley.workspace.policy import PathPolicy
 from galley.workspace.watcher import Watcher
@@ -37,12 +40,16 @@ class App:
         self.open_sessions: dict[str, Session] = {}
         self._make_model = make_model
         self._models = [make_model(configuration.settings)]
+        root = self.workspace.policy.roots[0]
         self._services = Services(
             configuration=configuration,
             workspace=self.workspace,
             watcher=Watcher(self.workspace),
             model=self._models[0],
-            store=store or SessionStore(self.workspace.policy.roots[0]),
+            store=store or SessionStore(root),
+            memory=Memory(root),
+            mcp=McpServers(root),
+            repository_map=RepositoryMap(self.workspace),
             editor=editor or NoEditor(),
             interactive=interactive,
             allowed=allowed,
@@ -57,8 +64,9 @@ class App:
         self._services.listeners.append(listener)
 
     def warm_up(self) -> None:
-        """Start loading the SDK in the background."""
+        """Start loading the SDK and mapping the workspace, in the background."""
         self._services.model.warm_up()
+        self._services.repository_map.warm_up()
 
     def watch(self) -> None:
         """Keep proposals and checks current as files change on disk. Correctness does not depend on it."""
@@ -119,7 +127,9 @@ class App:
     async def close(self) -> None:
         """Cancel what runs, and end every process that was started."""
         await asyncio.gather(*(session.close() for session in self.open_sessions.values()))
-        await asyncio.gather(self._services.watcher.close(), *(model.close() for model in self._models))
+        services = self._services
+        shared = (services.watcher, services.mcp, services.repository_map, *self._models)
+        await asyncio.gather(*(each.close() for each in shared))
 
     def _open(self, session_id: str) -> Session:
         self.current = self.open_sessions[session_id] = Session(self._services, session_id)

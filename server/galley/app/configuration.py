@@ -5,7 +5,7 @@ import hashlib
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ _TABLES = ("mcp_servers", "language_servers")
 @dataclass(frozen=True)
 class Configuration:
     settings: Settings
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = field(default=(), compare=False)
     trusted: bool = False
     """Whether the user has run `galley trust` on the project's settings as they are."""
 

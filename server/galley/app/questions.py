@@ -63,8 +63,10 @@ class Questions:
     def grants(self, permission: Permission) -> Sequence[str]:
         return [*self._granted[permission], *load_consent(self._root).always.get(permission, ())]
 
-    async def approve(self, permission: Permission, text: str, subjects: Sequence[str]) -> bool:
-        if ("network" if permission == "http" else permission) in self._allowed:
+    async def approve(
+        self, permission: Permission, text: str, subjects: Sequence[str], *, must_ask: bool = False
+    ) -> bool:
+        if not must_ask and ("network" if permission == "http" else permission) in self._allowed:
             return True
         if subjects:
             text += f'\n\n"session" and "always" cover: {", ".join(subjects)}'

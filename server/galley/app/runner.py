@@ -5,11 +5,10 @@ import contextlib
 import logging
 import os
 from collections import deque
-from collections.abc import Coroutine, Hashable, Sequence
-from pathlib import Path
+from collections.abc import Coroutine, Sequence
 from typing import Any
 
-from galley.agent.agent import MAX_OUTPUT_CHARACTERS, Agent
+from galley.agent.agent import Agent
 from galley.agent.checks import Checks
 from galley.agent.evidence import Evidence
 from galley.agent.helper import run_helper
@@ -17,11 +16,14 @@ from galley.agent.history import History
 from galley.agent.limits import Budget, RunEnded
 from galley.agent.loop import run_loop
 from galley.agent.news import News
+from galley.agent.opening import open_run
+from galley.agent.rules import Rules
 from galley.agent.supervision import RunSupervisor
 from galley.agent.task import Task
 from galley.app.journal import Journal
 from galley.app.questions import Questions
 from galley.app.services import Services
+from galley.app.toolbox import Toolbox
 from galley.draft.files import DraftFiles
 from galley.errors import GalleyError
 from galley.events import (
@@ -37,7 +39,6 @@ from galley.events import (
     Steered,
     Usage,
 )
-from galley.sandbox.sandbox import Sandbox
 from galley.settings import Mode
 from galley.tools.builtin import tools_for
 from galley.tools.context import Context
@@ -64,11 +65,8 @@ class Runner:
         self._evidence = evidence
         self._news = News(files)
         self._inbox: deque[Task] = deque()
-        self._sent: set[Hashable] = set()
-        self._documents: dict[str, Path] = {}
+        self._toolbox = Toolbox(services, files, questions, journal.emit)
         self._mode: Mode = "edit"
-        self._sandbox_settings = services.settings
-        self._sandbox = Sandbox(services.workspace, services.settings)
         self._agent: Agent | None = None
         self._work: asyncio.Task[None] | None = None
         self._fault: GalleyError | None = None
@@ -81,8 +79,7 @@ class Runner:
         elif isinstance(event, RunFinished):
             self.last_run = event
         elif isinstance(event, Rewound):
-            self._sent.clear()
-            self._inbox.clear()
+            self._toolbox.sent.clear()
 
     def close_interrupted(self, events: Sequence[Event]) -> None:
         """End the run that a crash left open, so that every front sees a session at rest."""
@@ -132,7 +129,7 @@ class Runner:
     async def close(self) -> None:
         self.cancel()
         await self.wait()
-        await self._sandbox.close()
+        await self._toolbox.close()
 
     def _start(self, work: Coroutine[Any, Any, None]) -> None:
         self._work = asyncio.create_task(work)
@@ -161,6 +158,8 @@ class Runner:
             log.debug("The run failed", exc_info=True)
             outcome, reason = "failed", f"Galley hit an internal error, and the draft is kept: {error!r}"
         self._files.rollback()
+        # A task that was cancelled before the model heard of it must not be carried out by a later run.
+        self._inbox.clear()
         self.running = False
         finished = RunFinished(
             outcome=outcome, summary=summary, reason=reason, steps=budget.steps, usage=budget.usage
@@ -169,14 +168,14 @@ class Runner:
 
     async def _supervised(self, context: Context, budget: Budget, previous_mode: Mode) -> str:
         services, checks = self._services, Checks(context, self._evidence)
-        supervisor = RunSupervisor(context, self._inbox, self._news, checks)
+        rules = Rules(services.workspace)
+        supervisor = RunSupervisor(rules, self._inbox, self._news, checks)
         tools = tools_for(context.settings)
         agent = Agent(
             services.model, context.settings.model, tools, self.history, budget, context, supervisor
         )
         self._agent = agent
-        supervisor.open(agent, previous_mode)
-        self._sandbox.warm_up()
+        await open_run(agent, rules, previous_mode)
         try:
             return await run_loop(agent)
         finally:
@@ -192,25 +191,7 @@ class Runner:
     async def _context(self, mode: Mode, earlier: asyncio.Task[None] | None) -> Context:
         if earlier and not earlier.done():
             await asyncio.wait([earlier])
-        services = self._services
-        if services.settings != self._sandbox_settings:
-            await self._sandbox.close()
-            self._sandbox_settings = services.settings
-            self._sandbox = Sandbox(services.workspace, services.settings)
-        return Context(
-            settings=services.settings,
-            mode=mode,
-            files=self._files,
-            user=self._questions,
-            emit=self._journal.emit,
-            sandbox=self._sandbox,
-            documents=self._documents,
-            sent=self._sent,
-            delegate=self._delegate,
-            output_limit=MAX_OUTPUT_CHARACTERS,
-            call_id="",
-            reply_confirmed=_no_reply,
-        )
+        return await self._toolbox.context(mode, self._delegate)
 
     async def _delegate(self, call: Context, task: str) -> str:
         assert self._agent, "Only a run's tools can delegate."
@@ -221,7 +202,3 @@ def _cancel_once(work: asyncio.Task[None]) -> None:
     """A second cancel would interrupt the clean-up after the first."""
     if not work.cancelling():
         work.cancel()
-
-
-async def _no_reply() -> None:
-    """Outside a step there is no reply to wait for."""

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 from galley.app.configuration import Configuration
 from galley.app.editor import Editor
 from galley.events import Event
+from galley.intel.repository_map import RepositoryMap
 from galley.model.types import Model
+from galley.outside.mcp_servers import McpServers
 from galley.settings import Permission, Settings
+from galley.store.memory import Memory
 from galley.store.sessions import SessionStore
 from galley.workspace.watcher import Watcher
 from galley.workspace.workspace import Workspace
@@ -20,6 +23,9 @@ class Services:
     watcher: Watcher
     model: Model
     store: SessionStore
+    memory: Memory
+    mcp: McpServers
+    repository_map: RepositoryMap
     editor: Editor
     interactive: bool
     allowed: Collection[Permission]

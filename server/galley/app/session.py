@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import dataclasses
 from collections.abc import Sequence
 from typing import Literal
 
 from galley.agent.evidence import Evidence
+from galley.agent.skills import expand_prompt
 from galley.agent.task import MAX_TASK_CHARACTERS, Task
 from galley.app.applier import Applier
 from galley.app.journal import Journal
@@ -78,7 +80,9 @@ class Session:
             raise UsageError(
                 f"A task has at most {MAX_TASK_CHARACTERS:,} characters. Put the rest in a file."
             )
-        self._runner.submit(task)
+        self._runner.submit(
+            dataclasses.replace(task, prompt=expand_prompt(self._services.workspace, task.text))
+        )
 
     async def wait(self) -> RunFinished | None:
         """Until the run, or the checks, have ended."""

@@ -11,7 +11,11 @@ from galley.settings import Mode, Permission, Settings
 from galley.workspace.policy import PathPolicy
 
 if TYPE_CHECKING:
+    from galley.intel.intel import Intel
+    from galley.outside.mcp_servers import McpServers
+    from galley.outside.web import Web
     from galley.sandbox.sandbox import Sandbox
+    from galley.store.memory import Memory
 
 
 class User(Protocol):
@@ -25,8 +29,13 @@ class User(Protocol):
     def grants(self, permission: Permission) -> Sequence[str]:
         """The subjects that they approved for the session or for always."""
 
-    async def approve(self, permission: Permission, text: str, subjects: Sequence[str]) -> bool:
-        """Ask, unless `--allow` covers it. "session" and "always" add `subjects` to the grants."""
+    async def approve(
+        self, permission: Permission, text: str, subjects: Sequence[str], *, must_ask: bool = False
+    ) -> bool:
+        """The answers "session" and "always" add `subjects` to the grants.
+
+        `--allow` answers in their place, unless `must_ask`.
+        """
 
     async def offer_review(self, text: str) -> bool:
         """Let them review the pending draft before something acts on the real files. False calls it off."""
@@ -40,6 +49,10 @@ class Context:
     user: User
     emit: Emit
     sandbox: "Sandbox"
+    intel: "Intel"
+    memory: "Memory"
+    mcp: "McpServers"
+    web: "Web"
     documents: dict[str, Path]
     """Files outside the workspace that `read_file` can page by name, such as `output:3`."""
     sent: set[Hashable]
