@@ -204,6 +204,17 @@ async def test_a_message_during_a_run_steers_its_next_step(galley, server, durin
     assert len(project.of(Steered)) == 1
 
 
+async def test_a_message_that_comes_too_late_for_its_run_reaches_the_next(galley, server):
+    project, gate = galley(FILES, max_steps=1), threading.Event()
+    project.start(reply(pause(gate), READ))
+    await until(lambda: server.requests)
+    project.start(task="Use tabs.")
+    gate.set()
+    assert (await project.session.wait()).outcome == "limit"
+    await project.run("Done.", task="Continue.")
+    assert project.told() == "Use tabs.\nContinue."
+
+
 async def test_an_unknown_price_is_said_and_the_token_limit_holds(galley, server):
     project = galley(FILES, model="unpriced-model", max_tokens=5000)
     server.author = lambda _: create(len(server.requests))

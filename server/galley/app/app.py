@@ -64,8 +64,11 @@ class App:
         self._services.listeners.append(listener)
 
     def warm_up(self) -> None:
-        """Start loading the SDK and mapping the workspace, in the background."""
+        """Start loading the SDK in the background. It needs no event loop."""
         self._services.model.warm_up()
+
+    def map_workspace(self) -> None:
+        """Start on the repository map, for a front whose first task comes later."""
         self._services.repository_map.warm_up()
 
     def watch(self) -> None:
@@ -128,8 +131,10 @@ class App:
         """Cancel what runs, and end every process that was started."""
         await asyncio.gather(*(session.close() for session in self.open_sessions.values()))
         services = self._services
-        shared = (services.watcher, services.mcp, services.repository_map, *self._models)
-        await asyncio.gather(*(each.close() for each in shared))
+        models = (model.close() for model in self._models)
+        await asyncio.gather(
+            services.watcher.close(), services.mcp.close(), services.repository_map.close(), *models
+        )
 
     def _open(self, session_id: str) -> Session:
         self.current = self.open_sessions[session_id] = Session(self._services, session_id)

@@ -12,7 +12,7 @@ from galley.agent.agent import Agent
 from galley.agent.checks import Checks
 from galley.agent.evidence import Evidence
 from galley.agent.helper import run_helper
-from galley.agent.history import History
+from galley.agent.history import History, text_block
 from galley.agent.limits import Budget, RunEnded
 from galley.agent.loop import run_loop
 from galley.agent.news import News
@@ -28,6 +28,7 @@ from galley.draft.files import DraftFiles
 from galley.errors import GalleyError
 from galley.events import (
     Event,
+    MessageAdded,
     Notice,
     Outcome,
     Question,
@@ -158,7 +159,10 @@ class Runner:
             log.debug("The run failed", exc_info=True)
             outcome, reason = "failed", f"Galley hit an internal error, and the draft is kept: {error!r}"
         self._files.rollback()
-        # A task that was cancelled before the model heard of it must not be carried out by a later run.
+        # What the user sent too late for this run goes into the history, so that continuing picks it up.
+        while self._inbox and self.history.now.system:
+            late = self._inbox.popleft()
+            self._journal.emit(MessageAdded(content=[text_block(late.prompt or late.text)], kind="task"))
         self._inbox.clear()
         self.running = False
         finished = RunFinished(
