@@ -10,6 +10,7 @@ import httpx2
 import pytest
 
 from galley.model.types import Call, ModelError
+from galley.workspace.folders import config_folder
 from tests.model.conversation import Conversation
 from tests.support.driver import until
 from tests.support.files import tree_state, write_tree
@@ -27,7 +28,7 @@ async def llama(monkeypatch):
     weights = os.environ.get("SMOLLM_GGUF") or unavailable("SMOLLM_GGUF does not name the converted model")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    options = f"--host 127.0.0.1 --port {port} -c {WINDOW} -t 1 -np 1 -n 120 --temp 0 --jinja".split()
+    options = f"--host 127.0.0.1 --port {port} -c {WINDOW} -t 1 -np 1 --temp 0 --jinja".split()
     template = Path(__file__).with_name("smollm.jinja")
     command = [require("llama-server"), "-m", weights, "--chat-template-file", template, *options]
     monkeypatch.setenv("ANTHROPIC_BASE_URL", url := f"http://127.0.0.1:{port}")
@@ -73,11 +74,13 @@ async def test_the_client_speaks_to_it(llama, connect):
 
 @pytest.mark.parametrize("task", ["Fix the bug in calc.py.", "Create fizzbuzz.py, then run it."])
 def test_a_confused_model_ends_cleanly(llama, tmp_path, task):
+    # The model may ramble until the window is full, which takes minutes on one core.
+    write_tree(config_folder(), {"config.toml": "max_minutes = 0.75\n"})
     before = tree_state(write_tree(tmp_path, PROJECT))
     command = ["galley", "run", "--json", "--model", "smollm", "--max-steps", "6", task]
     run = subprocess.run(command, cwd=tmp_path, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     events = [json.loads(line) for line in run.stdout.splitlines()]
-    print(*(event for event in events if event["type"] != "text_delta"), run.stderr, sep="\n")
+    print(run.stdout, run.stderr)
     (end,) = [event for event in events if event["type"] == "run_finished"]
     assert (end["outcome"], run.returncode) in [("done", 0), ("stuck", 3), ("limit", 3)]
     assert end["usage"]["outputTokens"] > 0
