@@ -71,6 +71,7 @@ async def test_a_bad_set_up_says_what_to_do(server, connect, monkeypatch, case):
     for variable, value in variables.items():
         monkeypatch.delenv(variable) if value is None else monkeypatch.setenv(variable, value)
     model = connect(model=name)
+    await model.ready()
     *_, error = [await Conversation(model, name).failure() for _ in range(3)]
     with pytest.raises(ModelError) as diagnosis:
         await model.diagnose()

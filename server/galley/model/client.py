@@ -36,6 +36,10 @@ class AnthropicModel:
         """Start importing the SDK in a thread. It needs no event loop and sends nothing."""
         self._endpoint.start()
 
+    async def ready(self) -> None:
+        with contextlib.suppress(Exception):  # `stream` meets it again, and reports it.
+            await self._endpoint.get()
+
     def limits(self, model: str) -> Limits:
         return self._catalog.limits(model)
 

@@ -71,6 +71,9 @@ class Model(Protocol):
     def warm_up(self) -> None:
         """Start getting ready for the first request, without waiting."""
 
+    async def ready(self) -> None:
+        """Wait until a request would go out at once. A failure is left for `stream` to report."""
+
     def stream(self, request: Request) -> AsyncGenerator[Delta | Call | Reply, None]:
         """One attempt. It ends with a Reply or raises ModelError; retrying is the caller's job."""
 
