@@ -23,6 +23,8 @@ async def open_run(agent: Agent, rules: Rules, previous_mode: Mode) -> None:
     )
     context.documents.update(skills.documents)
     rules.warnings += skills.warnings
+    # The request has to wait for the SDK anyway, and the map may be ready by then.
+    await agent.model.ready()
     if is_first:
         context.emit(HistoryStarted(system=SYSTEM, tools=[tool.definition for tool in agent.tools.values()]))
     # The tools are those that the session started with, whatever has been configured since.
