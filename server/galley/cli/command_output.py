@@ -3,8 +3,8 @@
 import re
 from collections import deque
 
-from galley.cli.figures import count
 from galley.cli.screen import Screen
+from galley.text.figures import count
 
 FIRST_LINES = 20
 LAST_LINES = 10

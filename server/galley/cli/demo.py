@@ -49,6 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
         for name, text in FILES.items():
             (project / name).write_bytes(text.encode())
         os.environ["PATH"] = os.pathsep.join([str(python.parent), os.environ.get("PATH", os.defpath)])
+        os.environ["GALLEY_FIND_SERVERS"] = "0"
         if arguments.live:
             os.environ["XDG_STATE_HOME"] = str(home)
         else:

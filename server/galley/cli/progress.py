@@ -4,8 +4,8 @@ import time
 
 from galley import events
 from galley.cli.command_output import CommandOutput
-from galley.cli.figures import count, dollars, duration, spending, tokens
 from galley.cli.screen import Screen, Span, Style
+from galley.text.figures import count, dollars, duration, spending, tokens
 
 _SPINNER = "|/-\\"
 _PLAN_MARKS: dict[str, tuple[Style, str]] = {
@@ -26,8 +26,9 @@ _SELF_SHOWING = ("update_plan", "ask_user", "remember")
 
 
 class Progress:
-    def __init__(self, screen: Screen) -> None:
+    def __init__(self, screen: Screen, *, unattended: bool = False) -> None:
         self._screen = screen
+        self._unattended = unattended
         self._outputs: dict[str, CommandOutput] = {}
         self._questions: dict[str, events.Question] = {}
         self._activity = "Working"
@@ -88,7 +89,8 @@ class Progress:
                         step.text, "dim" if step.status == "done" else "plain", _PLAN_MARKS[step.status]
                     )
             case events.Remembered():
-                screen.paragraph(f"Remembered {event.key}: {event.value}", mark=("cyan", "● "))
+                text = f"Remembered {event.key}: {event.value}" if event.value else f"Forgot {event.key}"
+                screen.paragraph(text, mark=("cyan", "● "))
             case events.Compacted():
                 before, after = tokens(event.tokens_before), tokens(event.tokens_after)
                 self._step(f"Summarised the conversation: {before} tokens became {after}")
@@ -160,10 +162,12 @@ class Progress:
     def _answered(self, question: events.Question | None, answer: str | None) -> None:
         if answer is not None:
             self._screen.paragraph(answer, "bold", ("cyan", "> "))
-        elif question and question.kind == "approval":
-            self._screen.paragraph("Denied: nobody answered. --allow approves in advance.", "yellow", "  ")
+        elif self._unattended and question and question.kind == "approval":
+            self._screen.paragraph(
+                "Denied, since nobody can be asked. --allow approves in advance.", "yellow", "  "
+            )
         else:
-            self._screen.paragraph("Nobody answered.", "yellow", "  ")
+            self._screen.paragraph("Not answered.", "yellow", "  ")
 
     def _run_finished(self, event: events.RunFinished) -> None:
         screen, (style, ending) = self._screen, _ENDINGS[event.outcome]

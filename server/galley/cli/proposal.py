@@ -3,9 +3,9 @@
 import re
 
 from galley.app.proposal import CheckStatus, Proposal, Verdict
-from galley.cli.figures import count
 from galley.cli.screen import Screen, Span, Style, cells
 from galley.draft.proposal import ProposedFile, ProposedHunk
+from galley.text.figures import check_result, count
 from galley.text.lines import ending_of, split_once
 
 MAX_LISTED = 30
@@ -17,7 +17,7 @@ _VERDICTS: dict[Verdict, tuple[Style, str]] = {
     "commands": ("yellow", "! "),
     "untested": ("yellow", "! "),
 }
-_LINE_STYLES: dict[str, Style] = {"+": "green", "-": "red", " ": "plain", "\\": "dim"}
+_LINE_STYLES: dict[str, Style] = {"+": "green", "-": "red", " ": "plain"}
 
 
 def show_summary(screen: Screen, proposal: Proposal) -> None:
@@ -33,7 +33,7 @@ def show_summary(screen: Screen, proposal: Proposal) -> None:
         )
     if len(proposal.files) > len(listed):
         screen.print(("dim", f"  … and {count(len(proposal.files) - len(listed), 'more file')}"))
-    show_evidence(screen, proposal)
+    _show_evidence(screen, proposal)
     for problem in proposal.problems[:MAX_LISTED]:
         screen.paragraph(f"{problem.path}:{problem.line}: {problem.message}", mark=("red", "✗ "))
     if proposal.ignored:
@@ -42,7 +42,7 @@ def show_summary(screen: Screen, proposal: Proposal) -> None:
         screen.paragraph(text, "dim", "  ")
 
 
-def show_evidence(screen: Screen, proposal: Proposal) -> None:
+def _show_evidence(screen: Screen, proposal: Proposal) -> None:
     mark = _VERDICTS[proposal.verdict]
     screen.paragraph(proposal.evidence, mark[0], mark)
     for check in proposal.checks[-MAX_LISTED:]:
@@ -76,6 +76,8 @@ def _show_diff(screen: Screen, lines: tuple[str, ...]) -> None:
             number = int(header[1])
             if index and lines[index - 1][0] in _LINE_STYLES:
                 screen.print(("dim", "    …"))
+        elif line[0] == "\\":
+            screen.print(("dim", "        (no newline at the end of the file)"))
         elif line[0] not in _LINE_STYLES:
             screen.print(("yellow", "   " + line.removesuffix("\n")))
         else:
@@ -112,9 +114,5 @@ def _flags(hunks: list[ProposedHunk]) -> list[Span]:
 
 
 def _result(check: CheckStatus) -> Span:
-    words = {None: "no result", 0: "passed"}.get(check.exit_code, f"exit status {check.exit_code}")
-    if check.hunks is not None:
-        words += f" on {count(len(check.hunks), 'hunk')}"
-    if check.stale:
-        return "yellow", f"{words}, on older content:"
-    return "red" if check.exit_code else "dim", f"{words}:"
+    words = check_result(check.exit_code, stale=check.stale, hunks=check.hunks)
+    return "yellow" if check.stale else "red" if check.exit_code else "dim", f"{words}:"

@@ -5,13 +5,13 @@ from typing import Literal
 from galley.agent.task import Selection, Task
 from galley.app.proposal import Proposal, Verdict
 from galley.app.session import Session
-from galley.cli.figures import count
 from galley.cli.following import Follower
 from galley.cli.keyboard import Keyboard, legend
-from galley.cli.proposal import show_evidence, show_hunk, show_summary
+from galley.cli.proposal import show_hunk, show_summary
 from galley.cli.screen import Screen
 from galley.draft.proposal import ProposedFile, ProposedHunk
 from galley.errors import GalleyError
+from galley.text.figures import count
 
 _HELP = {
     "y": "pick this hunk; what you pick is applied when the review ends",
@@ -163,6 +163,7 @@ class Reviewer:
             case "r":
                 self._screen.paragraph((await session.review.revert()).message)
             case _:
+                self._screen.gap()
                 for each_key in keys:
                     self._screen.paragraph(_HELP[each_key], mark=("cyan", f"  {each_key:>4} "))
         return None
@@ -182,10 +183,12 @@ class Reviewer:
 
     async def _check(self, proposal: Proposal) -> None:
         self._screen.gap()
-        self._session.check(self._picked(proposal) or None)
+        picked = self._picked(proposal)
+        self._screen.print(
+            ("bold", f"Checking {count(len(picked), 'picked hunk') if picked else 'all the hunks'}")
+        )
+        self._session.check(picked or None)
         await self.follow()
-        self._screen.gap()
-        show_evidence(self._screen, await self._session.review.proposal(shown=False))
 
     async def _conclude(self, proposal: Proposal) -> bool:
         """Whether the review is over. A part of the draft is not what was tested, so that is said first."""
@@ -198,7 +201,7 @@ class Reviewer:
             question = f"You picked {len(picked)} of {count(len(proposal.hunks), 'hunk')}."
             if not tested:
                 question += " The checks have not run on just those."
-            labels = {"y": "apply them", "c": "check them", "b": "back", "q": "apply nothing"}
+            labels = {"y": "apply them", "c": "check them", "b": "back", "n": "apply nothing"}
             word = (await self._keyboard.read(lambda: [[], [("bold", question)], legend(labels)])).lower()
             key = _WORDS.get(word, word)
             if key == "c":

@@ -53,6 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
         from galley.app.app import App
         from galley.app.configuration import load_configuration
         from galley.cli.terminal import Manner, Terminal, has_terminal
+        from galley.insight.telemetry import attach
 
     root, screen = options.current_folder(), Screen(sys.stderr)
     configuration = load_configuration(root, flags=_flags(arguments))
@@ -60,6 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
     app = App([root], configuration, interactive=manner.interactive, allowed=arguments.allow)
     if arguments.task:
         app.warm_up()
+    attach(app)
     task = _task(arguments, app)
     for warning in configuration.warnings:
         screen.paragraph(warning, "yellow")

@@ -8,12 +8,12 @@ from collections.abc import Iterable
 
 from galley.app.wire import to_wire
 from galley.cli import options, status
-from galley.cli.figures import count, dollars
 from galley.cli.screen import Screen, Style
 from galley.errors import UsageError
 from galley.events import Data, Event, Outcome, Rewound, RunFinished, RunStarted, Usage
 from galley.store.log import read_log
 from galley.store.sessions import SessionStore, SessionSummary
+from galley.text.figures import count, dollars
 
 SHORT_RUN_ID = 8
 

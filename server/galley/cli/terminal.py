@@ -15,7 +15,6 @@ from galley.app.proposal import Proposal
 from galley.app.session import Session
 from galley.app.wire import to_wire
 from galley.cli import status
-from galley.cli.figures import count
 from galley.cli.following import Follower
 from galley.cli.keyboard import Keyboard, StopError
 from galley.cli.progress import Progress
@@ -26,6 +25,7 @@ from galley.cli.unattended import apply_if_sound, print_patch
 from galley.errors import GalleyError
 from galley.events import Applied, Event, Outcome, ProposalChanged
 from galley.text.display import visible
+from galley.text.figures import count
 
 _STATUSES: dict[Outcome, int] = {
     "done": status.DONE,
@@ -60,7 +60,7 @@ class Terminal:
         self._app = app
         self._screen = screen
         self._manner = manner
-        self._progress = Progress(screen)
+        self._progress = Progress(screen, unattended=not manner.interactive)
         self._work: asyncio.Task[int] | None = None
         self._stopped_with: int | None = None
         self._applied = False
@@ -111,12 +111,14 @@ class Terminal:
         earlier = session.last_run
         if task:
             session.run(task)
+            if not (manner.json or manner.demo):
+                screen.print(("dim", f"{settings.model} · session {session.id}"))
             await (reviewer.follow() if reviewer else session.wait())
         proposal = await session.review.proposal()
         sound = proposal.verdict != "failed" or not proposal.files
         if task and (settings.mode == "ask" or not proposal.files):
             sound = True
-            self._print_answer(session)
+            self._without_review(session)
         elif not proposal.files:
             screen.paragraph(f"Session {session.id} has no pending draft. Give it a task to go on.")
         elif reviewer and not manner.yes:
@@ -147,11 +149,15 @@ class Terminal:
             print_patch(session, proposal, self._screen)
         return True
 
-    def _print_answer(self, session: Session) -> None:
-        """An answer or a plan is the result of its run, so a redirection gets it."""
-        wanted = self._app.settings.mode != "edit" and not self._manner.json and not sys.stdout.isatty()
-        if wanted and session.last_run and session.last_run.summary:
-            print(visible(session.last_run.summary), flush=True)
+    def _without_review(self, session: Session) -> None:
+        ran = session.last_run
+        if self._manner.json or not ran or ran.outcome != "done":
+            return
+        if self._app.settings.mode == "edit":
+            self._screen.print(("dim", "The draft is empty, so there is nothing to review."))
+        elif not sys.stdout.isatty():
+            # An answer or a plan is the result of its run, so a redirection gets it.
+            print(visible(ran.summary), flush=True)
 
     async def _advise(self, session: Session) -> None:
         if self._manner.demo:

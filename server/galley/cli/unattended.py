@@ -8,12 +8,12 @@ from galley.agent.checks import relevant_checks
 from galley.app.proposal import Proposal
 from galley.app.session import Session
 from galley.changes import File
-from galley.cli.figures import count
 from galley.cli.screen import Screen
 from galley.draft.applying import plan_apply
 from galley.draft.patch import git_patch
 from galley.settings import Settings
 from galley.text.display import visible
+from galley.text.figures import count
 
 GIT_SECONDS = 10
 
