@@ -56,6 +56,10 @@ class Review:
         elif isinstance(event, RunStarted) and not self._files.committed.changes:
             self._ignored = {}
 
+    @property
+    def can_revert(self) -> bool:
+        return bool(self._applier.applied)
+
     async def proposal(self, *, shown: bool = True) -> Proposal:
         """`shown` says that the user gets to see it, which is what allows it to be applied."""
         self._applier.catch_up()
@@ -71,7 +75,7 @@ class Review:
             evidence=evidence,
             problems=self._problems if files else [],
             ignored=[self._display(path) for path in self._ignored],
-            can_revert=bool(self._applier.applied),
+            can_revert=self.can_revert,
         )
         if shown:
             self.mark_shown(proposal)
@@ -117,7 +121,7 @@ class Review:
 
     async def revert(self) -> Report:
         self._applier.catch_up()
-        if not self._applier.applied:
+        if not self.can_revert:
             raise GalleyError("Nothing has been applied in this session, so there is nothing to revert.")
         apply_id, applied = next(reversed(self._applier.applied.items()))
         plans = [plan_revert(self._files.workspace, update) for update in applied.values()]
