@@ -6,6 +6,7 @@ import sysconfig
 import pytest
 from hypothesis import HealthCheck, settings
 
+from galley.scripted.isolation import isolate
 from galley.scripted.server import KEY, ScriptedServer
 
 settings.register_profile(
@@ -13,23 +14,20 @@ settings.register_profile(
 )
 settings.load_profile("galley")
 
-PRIVATE_PREFIXES = ("ANTHROPIC_", "CLAUDE_", "AWS_", "GOOGLE_", "GCLOUD_", "CLOUD_ML_", "CLOUDSDK_", "AZURE_")
-OUTSIDE_PREFIXES = ("XDG_", "OTEL_")
 NOBODY_LISTENS = "http://127.0.0.1:1"
 
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """A scratch home, apart from `tmp_path` so that it is never inside a test's workspace."""
-    for name in list(os.environ):
-        if name.upper().startswith(PRIVATE_PREFIXES + OUTSIDE_PREFIXES) or name.upper().endswith("_PROXY"):
-            monkeypatch.delenv(name)
-    folder = tmp_path_factory.mktemp("home")
-    for name in ("HOME", "USERPROFILE", "WIN_PD_OVERRIDE_APPDATA", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
-        monkeypatch.setenv(name, str(folder))
+    folder, environment = tmp_path_factory.mktemp("home"), dict(os.environ)
+    isolate(environment, folder)
+    for name in os.environ.keys() - environment.keys():
+        monkeypatch.delenv(name)
+    for name, value in environment.items() - os.environ.items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     monkeypatch.setenv("ANTHROPIC_BASE_URL", NOBODY_LISTENS)
-    monkeypatch.setenv("GALLEY_FIND_SERVERS", "0")
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
     return folder
 

@@ -1,0 +1,33 @@
+"""`make bench`. The model is scripted and on loopback, so every time is the harness's own."""
+
+import argparse
+import asyncio
+import os
+import tempfile
+from pathlib import Path
+
+from galley.scripted.isolation import isolate
+from tests.bench.editing import editing
+from tests.bench.long_work import long_work
+from tests.bench.paced import paced
+from tests.bench.steps import steps
+from tests.bench.trees import MAKERS, tree
+
+PARTS = {part.__name__: part for part in (steps, paced, editing, long_work)}
+
+parser = argparse.ArgumentParser("make bench ARGS=", description=__doc__)
+parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+parser.add_argument("--trees", nargs="+", choices=MAKERS, default=list(MAKERS))
+parser.add_argument("--rounds", type=int, default=5)
+parser.add_argument("--seed", default="0", help="picks the files that the task works on")
+options = parser.parse_args()
+
+for name in options.trees:
+    tree(name)
+with tempfile.TemporaryDirectory(prefix="galley-bench-", ignore_cleanup_errors=True) as home:
+    isolate(os.environ, Path(home))
+    print(
+        f"Scripted model; {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}; medians of {options.rounds} rounds."
+    )
+    for part in options.parts:
+        asyncio.run(PARTS[part](options))

@@ -1,0 +1,89 @@
+"""Long sessions, large inputs and large stores."""
+
+import itertools
+import random
+import statistics
+
+from galley.app.app import App
+from galley.app.configuration import load_configuration
+from galley.scripted.replies import call
+from galley.store.memory import Memory
+from tests.bench.measuring import Samples, against, galley_run, heading, play, within
+from tests.bench.trees import task_on, tree
+
+STEPS = 1000
+FACTS = 100_000
+
+
+async def long_work(options):
+    root, samples = tree("small"), Samples()
+    heading("Long work")
+    await thousand_steps(root, samples)
+    for size in (100_000, 400_000):
+        server, _, _ = play(
+            galley_run(),
+            root,
+            [call("write_file", path="new.txt", content="a line\n" * (size // 7)), "Done."],
+        )
+        samples[size].append(1000 * (server.requests[1].arrived - server.requests[0].arrived))
+    against("a tool input of 400 kB, against one of 100 kB", samples(400_000), samples(100_000), 4)
+    recall(root, samples, random.Random(options.seed))
+    if "django" in options.trees:
+        calls, _ = task_on(tree("django"), options.seed)
+        look_ups = [
+            call("code_info", query="definition", name=each.input["pattern"])
+            for each in calls
+            if each.name == "search"
+        ]
+        server, _, _ = play(galley_run(), tree("django"), [calls[1], *look_ups[1:], "Done."])
+        samples.add_steps("django", look_ups[1:], server)
+        within("the first definition by name on Django", samples["django code_info"][0], 150)
+
+
+async def thousand_steps(root, samples):
+    reads = [
+        call("read_file", path=f"package/module{step % 20}.py", offset=step // 20 + 1, limit=30)
+        for step in range(STEPS)
+    ]
+
+    def author(request):
+        wants_summary = "summary" in str(request["messages"][-1]["content"][-1])[:300]
+        return "Much was read." if wants_summary else reads.pop() if reads else "Done."
+
+    limits = (
+        "--max-steps",
+        "2000",
+        "--max-cost",
+        "1000",
+        "--set",
+        "max_tokens=1000000000",
+        "--set",
+        "context_window=40000",
+    )
+    server, _, _ = play(galley_run(*limits), root, author, context_window=40_000)
+    assert not (reads or server.rejections)
+    gaps = [1000 * (after.arrived - before.finished) for before, after in itertools.pairwise(server.requests)]
+    first, last = statistics.median(gaps[:200]), statistics.median(gaps[-200:])
+    against("the last 200 of 1,000 steps in a 40,000-token window, against the first 200", last, first, 1.2)
+    for _ in range(3):
+        app = App([str(root)], load_configuration(str(root)))
+        with samples.timing("resume"):
+            app.latest_session()
+        await app.close()
+    within("resuming that session", samples("resume"), 200)
+
+
+def recall(root, samples, chance):
+    """Words follow Zipf's law, so that queries hold very common ones."""
+    words = [f"word{rank}" for rank in range(20_000)]
+    weights = list(itertools.accumulate(1 / rank for rank in range(1, len(words) + 1)))
+
+    def sentence(length):
+        return " ".join(chance.choices(words, cum_weights=weights, k=length))
+
+    memory = Memory(str(root))
+    memory.remember((f"fact {number}", sentence(15)) for number in range(FACTS))
+    for _ in range(50):
+        with samples.timing("recall"):
+            assert memory.recall(sentence(4), 10)
+    within("`recall` among 100,000 facts, slowest of 50", max(samples["recall"]), 20)

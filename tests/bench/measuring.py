@@ -1,0 +1,90 @@
+"""What the benchmarks share: scripted runs of a program, and the table that they fill."""
+
+import contextlib
+import itertools
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from pathlib import Path
+
+from galley.scripted.server import ScriptedServer
+from galley.workspace.listing import ripgrep
+
+GALLEY = str(Path(sys.executable).with_name("galley"))
+
+
+class Samples(defaultdict):
+    """Lists of measurements by name. Calling it gives a median."""
+
+    def __init__(self):
+        super().__init__(list)
+
+    def __call__(self, name):
+        return statistics.median(self[name])
+
+    @contextlib.contextmanager
+    def timing(self, name):
+        started = time.monotonic()
+        yield
+        self[name].append(1000 * (time.monotonic() - started))
+
+    def add_steps(self, label, calls, server):
+        """A step lasts from the end of one reply to the arrival of the next request."""
+        failed = [result.text for result in server.results if result.is_error]
+        assert not (failed or server.rejections), f"An error path was timed: {failed} {server.rejections}"
+        pairs = itertools.pairwise(server.requests[-len(calls) - 1 :])
+        for call, (before, after) in zip(calls, pairs, strict=True):
+            self[f"{label} {call.name}"].append(1000 * (after.arrived - before.finished))
+
+
+@contextlib.contextmanager
+def scripted(turns, **options):
+    with ScriptedServer(turns, **options) as server:
+        os.environ.update(server.environment())
+        yield server
+
+
+def galley_run(*flags):
+    return [GALLEY, "run", "Do the task.", *flags]
+
+
+def bare_loop(*checks):
+    return [sys.executable, str(Path(__file__).with_name("bare_loop.py")), "Do the task.", ripgrep(), *checks]
+
+
+def play(command, root, turns, **options):
+    """Run a program against a script. Return the server, and when the program started and ended."""
+    with scripted(turns, **options) as server:
+        started = time.monotonic()
+        done = subprocess.run(command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr[-2000:]
+        return server, started, time.monotonic()
+
+
+def heading(title):
+    print(
+        f"\n### {title}\n\n| | measured | baseline | ratio | target | met |\n| --- | --- | --- | --- | --- | --- |"
+    )
+
+
+def figure(value, unit):
+    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.{3 if value >= 10 else 2}g} {unit}"
+
+
+def against(name, value, baseline, most=None, unit="ms"):
+    """A row whose target is a ratio to a baseline from the same run."""
+    target = f"{most} × | {'yes' if value / baseline <= most else 'NO'}" if most else " | "
+    print(
+        f"| {name} | {figure(value, unit)} | {figure(baseline, unit)} | {value / baseline:.2f} | {target} |",
+        flush=True,
+    )
+
+
+def within(name, value, most=None, unit="ms", least=None):
+    """A row whose target is an amount."""
+    met = value >= least if least else most and value <= most
+    target = f"{least or most} {unit} | {'yes' if met else 'NO'}" if least or most else " | "
+    print(f"| {name} | {figure(value, unit)} | | | {target} |", flush=True)
