@@ -4,7 +4,10 @@ from typing import TYPE_CHECKING
 
 from galley.draft.files import DraftFiles
 from galley.events import Emit
+from galley.intel.navigation import Navigator
+from galley.intel.problems import Problems
 from galley.intel.repository_map import RepositoryMap
+from galley.intel.servers import Servers
 from galley.settings import Settings
 from galley.workspace.workspace import Workspace
 
@@ -17,11 +20,14 @@ class Intel:
         self,
         workspace: Workspace,
         settings: Settings,
-        sandbox: "Sandbox",
+        sandbox: "Sandbox | None",
         trusted: bool,
         shared_map: RepositoryMap | None = None,
     ) -> None:
-        """`shared_map` is one that was started before this session, and that its owner closes."""
+        """Without a sandbox there are no servers. `shared_map` is older than the session, and its owner closes it."""
+        self.servers = Servers(workspace, settings, sandbox, trusted)
+        self.navigator = Navigator(self.servers)
+        self._problems = Problems(self.servers)
         self._map = shared_map or RepositoryMap(workspace)
         self._owns_map = shared_map is None
 
@@ -33,11 +39,19 @@ class Intel:
         return self._map.text
 
     async def news(self, files: DraftFiles, emit: Emit) -> str:
-        return ""
+        """The draft's new errors that the model has not been told. It waits only for a warm and quick server."""
+        return await self._problems.news(files, emit)
 
     async def settle(self, files: DraftFiles, emit: Emit) -> str:
-        return ""
+        """The same at the end of a run, where it waits for any server, and for longer."""
+        return await self._problems.settle(files, emit)
+
+    def draft_changed(self) -> None:
+        """Keeps the proposal's errors true when the user applies or discards a part of it."""
+        self._problems.follow()
 
     async def close(self) -> None:
+        await self._problems.close()
+        await self.servers.close()
         if self._owns_map:
             await self._map.close()

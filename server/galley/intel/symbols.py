@@ -37,9 +37,6 @@ class Symbol(NamedTuple):
     depth: int
     is_value: bool
 
-    def answers_to(self, parts: list[str]) -> bool:
-        return [*self.parents, self.name][-len(parts) :] == parts
-
 
 def parts_of(name: str) -> list[str]:
     """`Class.method`, `Class::method` and `Class#method` mean the same."""
@@ -99,7 +96,7 @@ def symbols(text: str, language: str) -> list[Symbol]:
 
 def uses(text: str, language: str, name: str) -> list[Place]:
     """Where `name` stands as code, and not in a comment or a string."""
-    nodes = parse(text, language).find_all(regex=f"^{regex_for(name)}$")
+    nodes = parse(text, language).find_all(regex=f"^{_escaped(name)}$")
     starts = (
         node.range().start
         for node in nodes
@@ -108,7 +105,13 @@ def uses(text: str, language: str, name: str) -> list[Place]:
     return [Place(start.line, start.column) for start in starts]
 
 
-def regex_for(name: str) -> str:
+def word_regex(name: str) -> str:
+    """For ripgrep and for Python: the name as a whole word, though it may start with `$` or end in `?`."""
+    start, end = (r"\b" if re.match(r"\w", each) else "" for each in (name[:1], name[-1:]))
+    return f"{start}{_escaped(name)}{end}"
+
+
+def _escaped(name: str) -> str:
     """`re.escape` escapes characters that Rust's engine then refuses."""
     return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", name)
 

@@ -9,6 +9,9 @@ from msgspec import Meta
 
 from galley.changes import File
 from galley.errors import GalleyError
+from galley.intel.outline import outline
+from galley.intel.parsing import symbols_in
+from galley.intel.source import source_of
 from galley.text.lines import BOM, split_lines
 from galley.tools.contents import require_text
 from galley.tools.context import Context
@@ -20,6 +23,8 @@ from galley.tools.registry import Output, tool
 from galley.workspace.policy import is_internal, is_within
 
 DEFAULT_LINES = 2000
+OUTLINE_CHARACTERS = 1700
+"""It has to fit the slack that the registry leaves above a result's limit."""
 _Count = Annotated[int, Meta(ge=0, le=1 << 40)]
 
 
@@ -29,6 +34,11 @@ class _Sent(NamedTuple):
     first: int
     last: int
     column: int
+
+
+class _Outlined(NamedTuple):
+    path: str
+    digest: str
 
 
 @tool("Read {path}", concurrent=True)
@@ -47,10 +57,12 @@ async def read_file(
         return (await asyncio.to_thread(page_of_document, document, window)).text
     real = locate(context, path)
     while file := context.files.read(real):
-        output = _show(context, real, file, window)
+        output, last = _show(context, real, file, window)
         # Only what was really shown counts as read, since `write_file` may replace that without a conflict.
         if context.files.read(real, shown=True) == file:
-            return output
+            return (
+                output + await _rest(context, real, file, window, last) if isinstance(output, str) else output
+            )
     if not context.files.view.is_folder(real):
         context.files.read(real, shown=True)
         raise await missing(context, real)
@@ -58,10 +70,11 @@ async def read_file(
     return page(names, window, len(names), numbers=False).text
 
 
-def _show(context: Context, path: str, file: File, window: Window) -> str | Output:
+def _show(context: Context, path: str, file: File, window: Window) -> tuple[str | Output, int]:
+    """It comes with the last line that it shows."""
     name = context.policy.display(path)
     if image := image_block(name, file):
-        return Output(f"{name} is this image.", [image])
+        return Output(f"{name} is this image.", [image]), 0
     require_text(name, file)
     lines = split_lines(file.text.removeprefix(BOM))
     text, last = page(lines, window, len(lines))
@@ -69,15 +82,27 @@ def _show(context: Context, path: str, file: File, window: Window) -> str | Outp
     earlier = [each for each in context.sent if isinstance(each, _Sent) and each.path == path]
     if key in earlier:
         reminder = f"[Lines {key.first}-{last} of {name} are unchanged since you last read them.]"
-        return min(text, reminder, key=len)
+        return min(text, reminder, key=len), last
     # If the file returns to an older content, the model's latest picture of it is still the wrong one.
     context.sent.difference_update(each for each in earlier if each.digest != key.digest)
     context.sent.add(key)
-    return (
-        text
-        if file.is_utf8
-        else f"{text}\n[This file is not UTF-8. Each \ufffd is one byte; quote it as it is.]"
+    note = "" if file.is_utf8 else "\n[This file is not UTF-8. Each \ufffd is one byte; quote it as it is.]"
+    return text + note, last
+
+
+async def _rest(context: Context, path: str, file: File, window: Window, last: int) -> str:
+    """An outline of what follows, once for each content. Whoever asks for a part of the middle knows the way."""
+    key = _Outlined(path, file.digest)
+    is_chosen_part = (
+        window.offset > 1 and window.limit != DEFAULT_LINES and last >= window.offset + window.limit - 1
     )
+    if is_chosen_part or window.column > 1 or key in context.sent or last >= len(split_lines(file.text)):
+        return ""
+    rest = [each for each in await symbols_in(path, source_of(file)) if each.place.line >= last]
+    if not rest:
+        return ""
+    context.sent.add(key)
+    return f"\n[Outline of the rest:]\n{outline(rest, OUTLINE_CHARACTERS)}"
 
 
 def _document(context: Context, name: str) -> Path | None:

@@ -1,0 +1,130 @@
+"""The errors that a draft introduces, as one server sees them: those with it, less those without it."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from galley.events import Problem
+from galley.intel.dependents import MAX_DEPENDENTS, Dependents
+from galley.intel.server import Server
+from galley.intel.snapshot import Snapshot
+from galley.intel.source import one_line
+from galley.intel.unseen import Unseen
+from galley.intel.wire import WARNING, Diagnostic
+from galley.text.lines import split_once
+from galley.workspace.policy import PathPolicy
+
+MAX_MESSAGE_CHARACTERS = 400
+
+
+class _Mark(NamedTuple):
+    """What an error is known by when its line number has changed."""
+
+    message: str
+    line: str
+
+
+class Verdict(NamedTuple):
+    problems: list[Problem]
+    unchecked: int = 0
+    """How many files that may depend on the draft were past the limit."""
+
+
+class Checker:
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._dependents = Dependents(server.profile.extensions)
+        self._baseline: dict[str, list[_Mark]] = {}
+        self._baseline_key: object = None
+
+    async def check(self, snapshot: Snapshot, workspace_changes: int) -> Verdict:
+        server, plain = self._server, snapshot.without_draft()
+        edits = {
+            path: (plain.source(path) or "", snapshot.source(path) or "")
+            for path in snapshot.overlay
+            if server.serves(path) and plain.source(path) != snapshot.source(path)
+        }
+        if not edits:
+            return Verdict([])
+        others = [] if server.profile.is_linter else await self._dependents.of(snapshot, edits)
+        paths = [path for path in (*edits, *others[:MAX_DEPENDENTS]) if snapshot.source(path)]
+        async with server.use() as client:
+            texts = server.show(client, snapshot, paths)
+            found = await client.diagnose([path for path in paths if path in texts])
+            errors = {path: each for path in found if (each := [one for one in found[path] if one.is_error])}
+            origins = {path: snapshot.view.entry_at(path).path for path in errors}
+
+            # The watcher may be late or absent, so the texts themselves have a say in what is outdated.
+            key = workspace_changes, {path: before for path, (before, _) in edits.items()}
+            if key != self._baseline_key:
+                self._baseline, self._baseline_key = {}, key
+            unknown = [
+                path for path in origins.values() if path not in self._baseline and server.serves(path)
+            ]
+            if unknown := [path for path in unknown if plain.source(path)]:
+                old_texts = server.show(client, plain, [*unknown, *paths])
+                for path, old in (await client.diagnose([*filter(old_texts.__contains__, unknown)])).items():
+                    self._baseline[path] = _marks([each for each in old if each.is_error], old_texts[path])
+
+        policy, unseen = snapshot.view.workspace.policy, Unseen(snapshot)
+        problems = [
+            _problem(each, path, policy, server.profile.name)
+            for path in errors
+            for each in _new(errors[path], texts[path], self._baseline.get(origins[path], []))
+            if not unseen.explains(each.message, path)
+        ]
+        return Verdict(problems, max(0, len(others) - MAX_DEPENDENTS))
+
+    async def diagnostics_of(self, snapshot: Snapshot, path: str) -> list[Problem]:
+        """The errors and warnings of one file, old or new."""
+        server, policy, unseen = self._server, snapshot.view.workspace.policy, Unseen(snapshot)
+        async with server.use() as client:
+            texts = server.show(client, snapshot, [path])
+            found = (await client.diagnose([path]))[path] if path in texts else []
+        return [
+            _problem(each, path, policy, server.profile.name)
+            for each in found
+            if (each.severity or 1) <= WARNING and not unseen.explains(each.message, path)
+        ]
+
+
+def _problem(diagnostic: Diagnostic, path: str, policy: PathPolicy, source: str) -> Problem:
+    # ty goes on with advice, and with the folders that it searched.
+    message = re.split(r"\n\s*(?:info|help):", diagnostic.message)[0].replace(policy.roots[0] + os.sep, "")
+    return Problem(
+        path=policy.display(path),
+        line=diagnostic.range.start.line + 1,
+        message=one_line(message, MAX_MESSAGE_CHARACTERS),
+        severity="error" if diagnostic.is_error else "warning",
+        source=source,
+    )
+
+
+def _marks(errors: Sequence[Diagnostic], text: str) -> list[_Mark]:
+    lines = split_once(text)
+    return [
+        _Mark(
+            re.sub(r"(?<=line )\d+|:\d+:\d+", "", each.message),
+            "".join(lines[each.range.start.line : each.range.start.line + 1]).strip(),
+        )
+        for each in errors
+    ]
+
+
+def _new(errors: Sequence[Diagnostic], text: str, old: Sequence[_Mark]) -> list[Diagnostic]:
+    """Each old error accounts for one with its message: on a line with the same text, or else on any."""
+    unused, left = Counter(old), []
+    for error, mark in zip(errors, _marks(errors, text), strict=True):
+        if unused[mark]:
+            unused[mark] -= 1
+        else:
+            left.append((error, mark.message))
+    messages, new = Counter(mark.message for mark in unused.elements()), []
+    for error, message in left:
+        if messages[message]:
+            messages[message] -= 1
+        else:
+            new.append(error)
+    return new

@@ -1,0 +1,204 @@
+"""LSP with one running server: which texts it is shown, and what it says about them."""
+
+import asyncio
+import itertools
+import os
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from galley.intel import wire
+from galley.intel.catalog import Profile
+from galley.intel.connection import Connection, RefusalError, ServerError
+from galley.intel.grammars import extension_of, language_of
+from galley.sandbox.types import Launch
+
+QUIET_SECONDS = 0.3
+"""Diagnostics that carry no version count as final once the server has been silent for this long."""
+
+_PULL = "textDocument/diagnostic"
+_TSSERVER = "typescript.tsserverRequest"
+_LANGUAGE_IDS = {".tsx": "typescriptreact", ".jsx": "javascriptreact"}
+_CREATED, _CHANGED, _DELETED = 1, 2, 3
+_CAPABILITIES = {
+    "textDocument": {
+        "diagnostic": {"dynamicRegistration": True, "relatedInformation": True},
+        # Without this, some servers put what they know of other files into the message itself.
+        "publishDiagnostics": {"versionSupport": True, "relatedInformation": True},
+        "definition": {},
+        "references": {},
+        "rename": {},
+    },
+    "workspace": {
+        "configuration": True,
+        "workspaceFolders": True,
+        "workspaceEdit": {"documentChanges": True},
+        "didChangeWatchedFiles": {"dynamicRegistration": True},
+    },
+    "experimental": {"serverStatusNotification": True},
+}
+
+
+class Client:
+    connection: Connection
+
+    def __init__(self, profile: Profile, roots: Sequence[str]) -> None:
+        self._profile = profile
+        self._folders = [{"uri": wire.uri_of(root), "name": os.path.basename(root)} for root in roots]
+        self._texts: dict[str, str] = {}
+        self._versions = itertools.count(1)
+        self._pulls = False
+        self._wraps_tsserver = False
+        self._loaded = not profile.reports_loading
+        self._published: dict[str, wire.Published] = {}
+        self._numbers_versions = False
+        self._heard = asyncio.Event()
+
+    async def start(self, launch: Launch) -> None:
+        self.connection = await Connection.open(launch, self._handle)
+
+    async def initialize(self) -> None:
+        params = {
+            # A confined server cannot see our process, and would take it for dead.
+            "processId": None,
+            "clientInfo": {"name": "galley"},
+            "rootUri": self._folders[0]["uri"],
+            "workspaceFolders": self._folders,
+            "capabilities": _CAPABILITIES,
+            "initializationOptions": self._profile.options,
+        }
+        offered = (await self.connection.request("initialize", params, wire.Initialized)).capabilities
+        self._pulls |= offered.get("diagnosticProvider") not in (None, False)
+        self._wraps_tsserver = _TSSERVER in str(offered.get("executeCommandProvider"))
+        self.connection.notify("initialized", {})
+        while not self._loaded:
+            await self._hear()
+
+    def show(self, texts: Mapping[str, str], unsaved: Collection[str]) -> None:
+        """Make these the open documents, of which `unsaved` differ from the disk. The server reads the rest there."""
+        for path in self._texts.keys() - texts.keys():
+            self._close(path)
+        for path, given in texts.items():
+            # pyright takes an empty text for none, and reads the disk.
+            text = given or "\n"
+            if path not in self._texts:
+                # pyright keeps what it has read from the disk until a document is changed, not just opened.
+                self._open(path, "" if path in unsaved else text)
+            if self._texts[path] != text:
+                self._texts[path] = text
+                document = {"uri": wire.uri_of(path), "version": next(self._versions)}
+                self.connection.notify(
+                    "textDocument/didChange", {"textDocument": document, "contentChanges": [{"text": text}]}
+                )
+
+    def tell_of_disk(self, paths: Collection[str]) -> None:
+        changes = [
+            {"uri": wire.uri_of(path), "type": kind}
+            for path in paths
+            for kind in ((_CREATED, _CHANGED) if os.path.lexists(path) else (_DELETED,))
+        ]
+        if changes:
+            self.connection.notify("workspace/didChangeWatchedFiles", {"changes": changes})
+
+    async def diagnose(self, paths: Sequence[str]) -> dict[str, list[wire.Diagnostic]]:
+        """The diagnostics of open documents, for the texts that are shown now and for no earlier ones."""
+        if self._wraps_tsserver:
+            return {path: await self._ask_tsserver(path) for path in paths}
+        pushed = None if self._pulls else await self._pushed(paths)
+        return {path: await self._pulled(path) for path in paths} if pushed is None else pushed
+
+    async def catch_up(self, paths: Sequence[str]) -> None:
+        """A server that pushes its diagnostics indexes in the background, and they are the sign that it has."""
+        if not (self._pulls or self._wraps_tsserver):
+            await self._pushed([path for path in paths if path in self._texts])
+
+    async def ask(self, method: str, path: str, at: wire.Position, shape: Any, **more: object) -> Any:
+        params = {"textDocument": {"uri": wire.uri_of(path)}, "position": at, **more}
+        return await self.connection.request(f"textDocument/{method}", params, shape)
+
+    async def _pulled(self, path: str) -> list[wire.Diagnostic]:
+        try:
+            params = {"textDocument": {"uri": wire.uri_of(path)}}
+            report: wire.Report | None = await self.connection.request(_PULL, params, wire.Report | None)
+        except RefusalError:
+            return []  # The file is no part of its project.
+        return report.items if report else []
+
+    async def _ask_tsserver(self, path: str) -> list[wire.Diagnostic]:
+        """typescript-language-server publishes late, in parts and with no version. This way is exact."""
+        found = []
+        for kind in ("syntactic", "semantic"):
+            arguments = [f"{kind}DiagnosticsSync", {"file": wire.uri_of(path)}]
+            params = {"command": _TSSERVER, "arguments": arguments}
+            reply = await self.connection.request("workspace/executeCommand", params, wire.ScriptReply)
+            found += [each.standard() for each in reply.diagnostics]
+        return found
+
+    async def _pushed(self, paths: Sequence[str]) -> dict[str, list[wire.Diagnostic]] | None:
+        """None if the server turns out to answer requests for diagnostics after all."""
+        # A server need not speak of a file whose text is unchanged, but it does of one that is opened.
+        versions = {}
+        for path in paths:
+            text = self._texts[path]
+            self._close(path)
+            versions[path] = self._open(path, text)
+        self._published.clear()
+        while not self._pulls:
+            seen = {path: each.version for path, each in self._published.items() if path in versions}
+            if seen == versions:
+                break
+            may_be_final = len(seen) == len(versions) and not self._numbers_versions
+            if not await self._hear(QUIET_SECONDS if may_be_final else None):
+                break
+        return None if self._pulls else {path: self._published[path].diagnostics for path in paths}
+
+    async def _hear(self, seconds: float | None = None) -> bool:
+        """Whether the server said something in that time."""
+        self._heard.clear()
+        hearing = asyncio.create_task(self._heard.wait())
+        try:
+            waits = [hearing, self.connection.ended]
+            done, _ = await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            hearing.cancel()
+        if self.connection.ended.done():
+            raise ServerError("has stopped")
+        return bool(done)
+
+    def _open(self, path: str, text: str) -> int:
+        extension, version = extension_of(path), next(self._versions)
+        language = _LANGUAGE_IDS.get(extension) or language_of(path) or extension[1:]
+        document = {"uri": wire.uri_of(path), "languageId": language, "version": version, "text": text}
+        self.connection.notify("textDocument/didOpen", {"textDocument": document})
+        self._texts[path] = text
+        return version
+
+    def _close(self, path: str) -> None:
+        self.connection.notify("textDocument/didClose", {"textDocument": {"uri": wire.uri_of(path)}})
+        del self._texts[path]
+
+    def _handle(self, method: str, params: object) -> object:
+        match method:
+            case "textDocument/publishDiagnostics":
+                published = msgspec.convert(params, wire.Published)
+                self._numbers_versions |= bool(published.version)
+                path = wire.path_of(published.uri)
+                if path in self._texts and (published.version or not self._numbers_versions):
+                    self._published[path] = published
+            case "client/registerCapability":
+                registrations = msgspec.convert(params, wire.Registrations).registrations
+                self._pulls |= any(each.method == _PULL for each in registrations)
+            case "experimental/serverStatus":
+                self._loaded |= msgspec.convert(params, wire.ServerStatus).quiescent
+            case "workspace/configuration":
+                items = msgspec.convert(params, wire.ConfigurationRequest).items
+                return [self._profile.options] * len(items)
+            case "workspace/workspaceFolders":
+                return self._folders
+            case "workspace/applyEdit":
+                return {"applied": False}
+            case _:
+                return None
+        self._heard.set()
+        return None

@@ -1,0 +1,165 @@
+"""JSON-RPC with a child process.
+
+pygls' client is not used here: with its types it takes 0.4 s to import, which the steps of a run would feel.
+"""
+
+import asyncio
+import contextlib
+import itertools
+import logging
+import re
+from collections.abc import Callable
+from typing import Any, Self
+
+import msgspec
+
+from galley.errors import GalleyError
+from galley.intel.source import one_line
+from galley.sandbox.guardian import signal_group
+from galley.sandbox.types import Launch
+
+log = logging.getLogger(__name__)
+
+MAX_MESSAGE_BYTES = 32 << 20
+RETRY_SECONDS = 0.05
+# "Content modified" and "server cancelled" both mean: ask again.
+_PASSING_CODES = (-32801, -32802)
+
+Handler = Callable[[str, object], object]
+
+
+class ServerError(GalleyError):
+    """The message goes on a sentence that starts with the server's name."""
+
+
+class RefusalError(ServerError):
+    """The server is well, and has answered with an error."""
+
+
+class _Failure(msgspec.Struct):
+    code: int = 0
+    message: str = ""
+
+
+class _Message(msgspec.Struct):
+    id: int | str | None = None
+    method: str = ""
+    params: object = None
+    result: object = None
+    error: _Failure | None = None
+
+
+class Connection:
+    """`handle` gets the server's notifications and requests, and returns the answer to a request."""
+
+    def __init__(self, process: asyncio.subprocess.Process, handle: Handler) -> None:
+        self._process = process
+        self._handle = handle
+        self._ids = itertools.count(1)
+        self._waiting: dict[int | str | None, asyncio.Future[_Message]] = {}
+        self._reader = asyncio.create_task(self._read())
+        self._drain = asyncio.create_task(self._log_complaints())
+
+    @classmethod
+    async def open(cls, launch: Launch, handle: Handler) -> Self:
+        pipe = asyncio.subprocess.PIPE
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *launch.argv,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                env=launch.env,
+                cwd=launch.cwd,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise ServerError(f"could not start ({error.strerror})") from error
+        return cls(process, handle)
+
+    @property
+    def ended(self) -> asyncio.Task[None]:
+        return self._reader
+
+    def notify(self, method: str, params: object) -> None:
+        self._send({"method": method, "params": params})
+
+    async def request(self, method: str, params: object, shape: Any) -> Any:
+        while (reply := await self._ask(method, params)).error:
+            if reply.error.code not in _PASSING_CODES:
+                raise RefusalError(f"refused: {one_line(reply.error.message)}")
+            await asyncio.sleep(RETRY_SECONDS)
+        try:
+            return msgspec.convert(reply.result, shape)
+        except msgspec.ValidationError as error:
+            raise ServerError("gave an answer that is not LSP") from error
+
+    async def close(self) -> None:
+        """A server holds nothing worth saving, so it is not asked first."""
+        signal_group(self._process.pid)
+        if self._process.stdin:
+            self._process.stdin.close()
+        self._reader.cancel()
+        await asyncio.wait([self._reader])
+        # A process counts as ended once its pipes are empty, unless a stray child holds them open.
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(1):
+                while self._process.stdout and await self._process.stdout.read(1 << 20):
+                    pass
+                await self._process.wait()
+        self._drain.cancel()
+
+    async def _ask(self, method: str, params: object) -> _Message:
+        number = next(self._ids)
+        reply = self._waiting[number] = asyncio.Future[_Message]()
+        self._send({"id": number, "method": method, "params": params})
+        outcomes: list[asyncio.Future[Any]] = [reply, self._reader]
+        try:
+            await asyncio.wait(outcomes, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            del self._waiting[number]
+            if not reply.done():
+                self.notify("$/cancelRequest", {"id": number})
+        if not reply.done():
+            raise ServerError("has stopped")
+        return reply.result()
+
+    def _send(self, message: dict[str, object]) -> None:
+        stream = self._process.stdin
+        if stream and not (stream.is_closing() or self._reader.done()):
+            body = msgspec.json.encode({"jsonrpc": "2.0", **message})
+            stream.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
+
+    async def _read(self) -> None:
+        stream = self._process.stdout
+        assert stream
+        try:
+            while True:
+                length = re.search(rb"(?i)content-length: *(\d+)", await stream.readuntil(b"\r\n\r\n"))
+                if not length or int(length[1]) > MAX_MESSAGE_BYTES:
+                    return
+                self._receive(msgspec.json.decode(await stream.readexactly(int(length[1])), type=_Message))
+        except (
+            EOFError,
+            OSError,
+            ValueError,
+            RecursionError,
+            asyncio.LimitOverrunError,
+            msgspec.MsgspecError,
+        ):
+            log.debug("A language server's output has ended, or is not LSP", exc_info=True)
+
+    def _receive(self, message: _Message) -> None:
+        if not message.method:
+            if (reply := self._waiting.get(message.id)) and not reply.done():
+                reply.set_result(message)
+            return
+        result = None
+        with contextlib.suppress(msgspec.ValidationError):
+            result = self._handle(message.method, message.params)
+        if message.id is not None:
+            self._send({"id": message.id, "result": result})
+
+    async def _log_complaints(self) -> None:
+        while self._process.stderr and (chunk := await self._process.stderr.read(1 << 16)):
+            log.debug("A language server says: %r", chunk)

@@ -1,0 +1,92 @@
+"""Finding definitions by name with no server: ripgrep picks the files, and the parser decides."""
+
+import asyncio
+import re
+from typing import NamedTuple
+
+from galley.intel.dependents import module_name
+from galley.intel.grammars import GRAMMARS, extensions_of, language_of
+from galley.intel.parsing import INLINE_CHARACTERS, symbols_in
+from galley.intel.snapshot import Snapshot
+from galley.intel.symbols import Symbol, word_regex
+from galley.workspace.policy import PathPolicy
+from galley.workspace.search import Found
+
+MAX_DEFINITIONS = 20
+ENOUGH_CHARACTERS = 200_000
+"""How much is parsed once something has been found."""
+MAX_CHARACTERS = 3_000_000
+
+_SECONDARY = re.compile(r"(^|[/_.])(tests?|specs?|examples?|vendor|third_party|min)([/_.]|$)")
+_KEYWORDS = "|".join(
+    [*(each.keywords for each in GRAMMARS.values() if each.keywords), r"namespace|record|let|define"]
+)
+
+
+class Definition(NamedTuple):
+    path: str
+    symbol: Symbol
+
+
+class Definitions(NamedTuple):
+    found: list[Definition]
+    unread: list[str]
+    """Files that may define it too, but were past the limits."""
+
+
+async def definitions(snapshot: Snapshot, parts: list[str], folder: str | None = None) -> Definitions:
+    """`parts` are a name after its qualifiers, which may be classes or a module."""
+    word = word_regex(parts[-1])
+    declared = rf"\b({_KEYWORDS})[ \t*]+(self\.|mut |[A-Za-z:]+::)?{word}"
+    # Types or modifiers come first, or nothing does. Some calls look the same.
+    typed = rf"^[ \t]*([^=(){{}}#\x22'+-]*[ \t*&:~])?{word}[ \t]*([(<:;,{{\[?]|= |=>|$)|\.{word} = (async|function|\()"
+    result = Definitions([], [])
+    for pattern in (f"{declared}|{typed}", word):
+        hits = await snapshot.search(pattern, extensions_of(*GRAMMARS), folder)
+        policy = snapshot.view.workspace.policy
+        paths = await asyncio.to_thread(_ranked, hits, policy, declared, word if pattern != word else "")
+        result = await _parse_in_turn(snapshot, parts, paths)
+        if result.found:
+            break
+    return result
+
+
+def is_named(definition: Definition, parts: list[str]) -> bool:
+    symbol = definition.symbol
+    full = [module_name(definition.path), *symbol.parents, symbol.name]
+    folders = re.split(r"[/\\]", definition.path)
+    return full[-len(parts) :] == parts[-len(full) :] and all(each in folders for each in parts[: -len(full)])
+
+
+def _ranked(hits: Found, policy: PathPolicy, declared: str, word: str) -> list[str]:
+    """With a word, the files that only call it are left out, where the language lets us tell."""
+    is_declared = re.compile(declared).search
+    is_member = re.compile(rf"(?m)^\d+:\s*(pub\S* )?{word}\s*(=\s|:|[\w\[*]|$)").search
+    ranks = {}
+    for path, block in hits.files:
+        text, grammar = block.decode(errors="replace"), GRAMMARS[language_of(path) or "c"]
+        certain = bool(is_declared(text))
+        if certain or not (word and grammar.keywords) or is_member(text):
+            ranks[path] = not certain, bool(_SECONDARY.search(policy.display(path)))
+    return sorted(ranks, key=ranks.__getitem__)
+
+
+async def _parse_in_turn(snapshot: Snapshot, parts: list[str], paths: list[str]) -> Definitions:
+    found: list[Definition] = []
+    unread, spent = [], 0
+    for path in paths:
+        limit = ENOUGH_CHARACTERS if found else MAX_CHARACTERS
+        # A qualified name rules most files out without parsing, so those are still worth a look.
+        if len(parts) == 1 and (spent > limit or len(found) >= MAX_DEFINITIONS):
+            unread.append(path)
+            continue
+        text = snapshot.source(path) or ""
+        if not all(each in text or each in path for each in parts[:-1]):
+            continue
+        if spent > limit or (found and len(text) > INLINE_CHARACTERS):
+            unread.append(path)
+            continue
+        spent += len(text)
+        candidates = (Definition(path, symbol) for symbol in await symbols_in(path, text))
+        found += [each for each in candidates if each.symbol.name == parts[-1] and is_named(each, parts)]
+    return Definitions(found, unread)

@@ -1,0 +1,73 @@
+"""The language servers of one session."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from galley.intel.catalog import profiles_for
+from galley.intel.grammars import extension_of
+from galley.intel.server import Server
+from galley.settings import Settings
+from galley.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from galley.sandbox.sandbox import Sandbox
+
+
+class Servers:
+    def __init__(
+        self, workspace: Workspace, settings: Settings, sandbox: "Sandbox | None", trusted: bool
+    ) -> None:
+        self.changes = 0
+        """How often the workspace has changed since a server was first wanted."""
+        self.on_change: Callable[[], None] = lambda: None
+        self._workspace = workspace
+        self._settings = settings
+        self._sandbox = sandbox
+        self._trusted = trusted
+        self._by_name: dict[str, Server] = {}
+        self._by_extension: dict[str, list[Server]] = {}
+        self._warnings: dict[str, bool] = {}
+
+    def of(self, path: str) -> list[Server]:
+        """Those for this kind of file, the main one first, whether or not they can be used."""
+        if self._sandbox is None:
+            return []
+        extension = extension_of(path)
+        if extension not in self._by_extension:
+            profiles = profiles_for(
+                extension, self._workspace.policy.roots[0], self._settings.language_servers
+            )
+            if profiles and not self._by_name:
+                self._workspace.listeners.append(self._note_change)
+            for each in profiles:
+                if each.name not in self._by_name:
+                    self._by_name[each.name] = Server(
+                        each, self._workspace, self._sandbox, self._trusted, self.warn
+                    )
+            self._by_extension[extension] = [self._by_name[each.name] for each in profiles]
+        return self._by_extension[extension]
+
+    def of_all(self, paths: Iterable[str]) -> list[Server]:
+        servers = dict.fromkeys(server for path in paths for server in self.of(path))
+        return sorted(servers, key=lambda each: each.profile.is_linter)
+
+    def warn(self, text: str) -> None:
+        self._warnings.setdefault(text, False)
+
+    def take_warnings(self) -> list[str]:
+        """Each is given once."""
+        fresh = [text for text, given in self._warnings.items() if not given]
+        self._warnings |= dict.fromkeys(fresh, True)
+        return fresh
+
+    async def close(self) -> None:
+        if self._note_change in self._workspace.listeners:
+            self._workspace.listeners.remove(self._note_change)
+        await asyncio.gather(*(server.close() for server in self._by_name.values()))
+
+    def _note_change(self, path: str) -> None:
+        self.changes += 1
+        for server in self._by_name.values():
+            server.note_change(path)
+        self.on_change()

@@ -1,0 +1,57 @@
+"""From a name, a file and perhaps a line to the one place that a language server is asked about."""
+
+import re
+from typing import NamedTuple
+
+from galley.errors import GalleyError
+from galley.intel.grammars import language_of
+from galley.intel.lookup import Definition, is_named
+from galley.intel.parsing import parsed, symbols_in
+from galley.intel.snapshot import Snapshot
+from galley.intel.symbols import Place, uses, word_regex
+from galley.text.lines import split_lines
+
+
+class Target(NamedTuple):
+    path: str
+    place: Place
+    name: str
+
+
+async def target_in(snapshot: Snapshot, path: str, parts: list[str], line: int = 0) -> Target:
+    """Its definition if the file has one, and else its first use. `line` counts from 1."""
+    text, name, shown = snapshot.source(path) or "", parts[-1], snapshot.view.workspace.policy.display(path)
+    defined = [each for each in await symbols_in(path, text) if is_named(Definition(path, each), parts)]
+    if not line and len({each.parents for each in defined}) > 1:
+        choices = ", ".join(
+            f"{'.'.join([*each.parents, name])} (line {each.place.line + 1})" for each in defined[:20]
+        )
+        raise GalleyError(f"{shown} defines {name} more than once: {choices}. Give the line.")
+    places = [each.place for each in defined]
+    if line or not places:
+        places += await _uses(path, text, parts)
+    if not places:
+        raise GalleyError(
+            f"The code of {shown} has no {'.'.join(parts)}. Name a file that defines or uses it."
+        )
+    if line and not any(each.line == line - 1 for each in places):
+        lines = sorted({each.line + 1 for each in places}, key=lambda each: abs(each - line))[:5]
+        raise GalleyError(f"Line {line} of {shown} has no {name}. The nearest: {', '.join(map(str, lines))}.")
+    return Target(path, next(each for each in places if not line or each.line == line - 1), name)
+
+
+async def _uses(path: str, text: str, parts: list[str]) -> list[Place]:
+    lines, name = split_lines(text), parts[-1]
+    if language := language_of(path):
+        places = await parsed(uses, text, language, name)
+    else:
+        matches = (
+            (at, each) for at, line in enumerate(lines) for each in re.finditer(word_regex(name), line)
+        )
+        places = [Place(at, each.start()) for at, each in matches]
+    if len(parts) == 1:
+        return places
+    # `a.run` is not `b.run`. But `Class.method` is mostly used through a variable, so those come after.
+    return sorted(
+        places, key=lambda each: not lines[each.line][: each.column].rstrip(".:").endswith(parts[-2])
+    )

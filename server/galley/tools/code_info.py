@@ -1,0 +1,190 @@
+"""The `code_info` tool."""
+
+import os
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from galley.errors import GalleyError
+from galley.intel.checker import Checker
+from galley.intel.grammars import language_of
+from galley.intel.lookup import MAX_DEFINITIONS, Definition, definitions
+from galley.intel.navigation import Spot, within_wait
+from galley.intel.outline import folder_outline, line_span, outline
+from galley.intel.parsing import parsed
+from galley.intel.problems import merged, told
+from galley.intel.snapshot import Snapshot
+from galley.intel.source import one_line
+from galley.intel.symbols import symbols
+from galley.intel.syntax import can_check, faults
+from galley.intel.target import Target, target_in
+from galley.text.lines import split_lines
+from galley.tools.context import Context
+from galley.tools.paths import locate
+from galley.tools.registry import tool
+from galley.tools.symbol_arguments import name_parts, source_file
+
+MAX_REFERENCES = 100
+MAX_OUTLINE_CHARACTERS = 12_000
+MAX_DIAGNOSTICS = 100
+SHOWN_UNREAD = 8
+
+
+@tool("Look up {query} {name} {path}", concurrent=True)
+async def code_info(
+    context: Context,
+    query: Literal["outline", "definition", "references", "diagnostics"],
+    path: str = "",
+    name: str = "",
+    line: Annotated[int, Meta(ge=0)] = 0,
+) -> str:
+    """Outline a file or folder, find a name (or Class.name), or list the errors of a file or your edits.
+    path and line say which use of the name you mean.
+    """
+    snapshot = Snapshot.of(context.files.view)
+    real = locate(context, path) if path else None
+    folder = real if real and snapshot.view.is_folder(real) else None
+    file = await source_file(context, real) if real and not folder else None
+    if query == "outline":
+        return await _outline(context, snapshot, file, folder)
+    if query == "diagnostics":
+        return await (_file_diagnostics(context, snapshot, file) if file else _new_errors(context, snapshot))
+    parts = name_parts(name)
+    if query == "definition":
+        return await _definition(context, snapshot, parts, file, folder, line)
+    return await _references(context, snapshot, parts, file, folder, line)
+
+
+async def _outline(context: Context, snapshot: Snapshot, file: str | None, folder: str | None) -> str:
+    room = min(MAX_OUTLINE_CHARACTERS, context.output_limit)
+    if file is None:
+        text = await folder_outline(snapshot, folder or context.policy.roots[0], room)
+        return text or "It has no files in a language that Galley can outline."
+    language = language_of(file)
+    if language is None:
+        raise GalleyError(f"Galley cannot outline {os.path.basename(file)}. Use read_file or search.")
+    return (
+        outline(await parsed(symbols, snapshot.source(file) or "", language), room) or "It defines nothing."
+    )
+
+
+async def _definition(
+    context: Context, snapshot: Snapshot, parts: list[str], file: str | None, folder: str | None, line: int
+) -> str:
+    heading = []
+    if file:
+        try:
+            context.intel.navigator.server_for(file)
+            target = await target_in(snapshot, file, parts, line)
+            spots = await context.intel.navigator.definitions(snapshot, target)
+            if lines := _spot_lines(context, snapshot, spots, dependencies=True):
+                return "\n".join(lines)
+        except GalleyError as error:
+            heading = [f"[By name only. {error}]"]
+    found, unread = await definitions(snapshot, parts, file or folder)
+    if file and not found:
+        found, unread = await definitions(snapshot, parts)
+    lines = [_definition_line(context, each) for each in found[:MAX_DEFINITIONS]]
+    if not lines:
+        lines = [
+            f"No definition of {'.'.join(parts)} was found. For one in a dependency, give a file that uses it."
+        ]
+    if more := list(dict.fromkeys([*(each.path for each in found[MAX_DEFINITIONS:]), *unread])):
+        names = ", ".join(map(context.policy.display, more[:SHOWN_UNREAD]))
+        lines.append(f"[{len(more):,} more files may define it, such as {names}. Give Class.name or a path.]")
+    return "\n".join(heading + lines)
+
+
+async def _references(
+    context: Context, snapshot: Snapshot, parts: list[str], file: str | None, folder: str | None, line: int
+) -> str:
+    navigator = context.intel.navigator
+    try:
+        if file:
+            navigator.server_for(file)
+        target = await (
+            target_in(snapshot, file, parts, line) if file else _only(context, snapshot, parts, folder)
+        )
+        if lines := _spot_lines(context, snapshot, await navigator.references(snapshot, target)):
+            return "\n".join(lines)
+        reason = "The language server knows of none."
+    except GalleyError as error:
+        reason = str(error)
+    lines, total = await snapshot.mentions(parts[-1], MAX_REFERENCES, folder)
+    heading = f"[Textual matches, which may be other things of the same name. {reason}]"
+    return "\n".join([heading, *(_limited(lines, total) or ["None."])])
+
+
+async def _only(context: Context, snapshot: Snapshot, parts: list[str], folder: str | None) -> Target:
+    found = (await definitions(snapshot, parts, folder)).found
+    if not found:
+        raise GalleyError("For exact ones, give the path of a file that uses it.")
+    context.intel.navigator.server_for(found[0].path)
+    if len({(each.path, each.symbol.parents) for each in found}) > 1:
+        raise GalleyError("It has several definitions. For exact ones, give path and line.")
+    return Target(found[0].path, found[0].symbol.place, parts[-1])
+
+
+async def _file_diagnostics(context: Context, snapshot: Snapshot, file: str) -> str:
+    lists, notes = [], []
+    for server in context.intel.servers.of(file):
+        try:
+            async with within_wait(server):
+                lists.append(await Checker(server).diagnostics_of(snapshot, file))
+        except GalleyError as error:
+            notes.append(f"[{error}]")
+    name = context.policy.display(file)
+    if lists:
+        return "\n".join([told(merged(lists), f"In {name}:", MAX_DIAGNOSTICS) or f"{name} has none.", *notes])
+    if not can_check(file):
+        raise GalleyError(f"Nothing here can check {name}. Run the project's own checker with run_shell.")
+    found = await parsed(faults, file, snapshot.source(file) or "")
+    lines = [f"{name}:{each.line + 1}: {each.message}" for each in found[:MAX_DIAGNOSTICS]]
+    return "\n".join(
+        [*notes, "[Only syntax was checked, with no language server.]", *(lines or ["No errors."])]
+    )
+
+
+async def _new_errors(context: Context, snapshot: Snapshot) -> str:
+    draft, servers = snapshot.view.draft, context.intel.servers
+    if not draft.changes:
+        return "You have changed nothing. Give a path for one file's diagnostics."
+    lists, notes = [], []
+    for server in servers.of_all([*draft.changes, *draft.sources]):
+        try:
+            async with within_wait(server):
+                lists.append((await Checker(server).check(snapshot, servers.changes)).problems)
+        except GalleyError as error:
+            notes.append(f"[{error}]")
+    if not lists:
+        raise GalleyError(" ".join([*notes, "No language server has checked your edits. Use run_shell."]))
+    text = told(merged(lists), "Your edits introduce:", MAX_DIAGNOSTICS) or "No new errors were found."
+    return "\n".join([text, *notes])
+
+
+def _definition_line(context: Context, definition: Definition) -> str:
+    symbol = definition.symbol
+    where = f" (in {'.'.join(symbol.parents)})" if symbol.parents else ""
+    return f"{context.policy.display(definition.path)}:{line_span(symbol)}: {symbol.heading}{where}"
+
+
+def _spot_lines(
+    context: Context, snapshot: Snapshot, spots: Sequence[Spot], *, dependencies: bool = False
+) -> list[str]:
+    policy = context.policy
+    lines: list[str] = []
+    places = dict.fromkeys((each.path, each.start.line) for each in spots)
+    allowed = {path for path in {path for path, _ in places} if not policy.refusal(path)}
+    for path, line in places:
+        if path in allowed:
+            shown = split_lines(snapshot.source(path) or "")[line:][:1] if len(lines) < MAX_REFERENCES else ()
+            lines.append(f"{policy.display(path)}:{line + 1}: {one_line(''.join(shown))}")
+        elif dependencies and not policy.root_of(path) and not policy.secrets.covers(path):
+            lines.append(f"{one_line(path, 400)}:{line + 1} (in a dependency, outside the workspace)")
+    return _limited(lines, len(lines))
+
+
+def _limited(lines: list[str], total: int) -> list[str]:
+    more = [f"[{total - MAX_REFERENCES:,} more. Use search to go through them.]"] * (total > MAX_REFERENCES)
+    return lines[:MAX_REFERENCES] + more
