@@ -13,7 +13,7 @@ from galley.tools.registry import Output, unknown_tool
 
 MAX_AT_ONCE = 8
 
-_CANCELLED = Output("Stopped before it finished.", is_error=True)
+CANCELLED = Output("Stopped before it finished.", is_error=True)
 
 
 def call_context(agent: Agent, call_id: str) -> Context:
@@ -73,7 +73,7 @@ class ToolCalls:
         context = dataclasses.replace(call_context(agent, call.id), reply_confirmed=self._confirmed.wait)
         title = tool.describe(call.input) if tool else call.name
         context.emit(ToolStarted(id=call.id, name=call.name, input=call.input, title=title))
-        started, output = time.monotonic(), _CANCELLED
+        started, output = time.monotonic(), CANCELLED
         try:
             if tool and not tool.concurrent:
                 await agent.supervisor.before_change()

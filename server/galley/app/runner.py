@@ -34,7 +34,6 @@ from galley.events import (
     Question,
     QuestionAnswered,
     ReplyFinished,
-    Rewound,
     RunFinished,
     RunStarted,
     Steered,
@@ -75,12 +74,11 @@ class Runner:
     def observe(self, event: Event) -> None:
         self.history.observe(event)
         self._news.observe(event)
+        self._toolbox.observe(event)
         if isinstance(event, RunStarted):
             self._mode = event.mode
         elif isinstance(event, RunFinished):
             self.last_run = event
-        elif isinstance(event, Rewound):
-            self._toolbox.sent.clear()
 
     def close_interrupted(self, events: Sequence[Event]) -> None:
         """End the run that a crash left open, so that every front sees a session at rest."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from galley.agent.agent import MAX_OUTPUT_CHARACTERS
 from galley.app.services import Services
 from galley.draft.files import DraftFiles
-from galley.events import Emit
+from galley.events import DraftChanged, Emit, Event, Rewound
 from galley.intel.intel import Intel
 from galley.outside.web import Web
 from galley.sandbox.sandbox import Sandbox
@@ -16,7 +16,7 @@ from galley.tools.context import Context, User
 
 class Toolbox:
     def __init__(self, services: Services, files: DraftFiles, user: User, emit: Emit) -> None:
-        self.sent: set[Hashable] = set()
+        self._sent: set[Hashable] = set()
         self._services = services
         self._files = files
         self._user = user
@@ -42,12 +42,18 @@ class Toolbox:
             mcp=services.mcp,
             web=Web(),
             documents=self._documents,
-            sent=self.sent,
+            sent=self._sent,
             delegate=delegate,
             output_limit=MAX_OUTPUT_CHARACTERS,
             call_id="",
             reply_confirmed=_no_reply,
         )
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, Rewound):
+            self._sent.clear()
+        elif isinstance(event, DraftChanged):
+            self._intel.draft_changed()
 
     async def close(self) -> None:
         # Language servers run in the sandbox, so they go first.

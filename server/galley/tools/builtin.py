@@ -2,6 +2,7 @@
 
 from galley.settings import Settings
 from galley.tools.ask_user import ask_user
+from galley.tools.code_info import code_info
 from galley.tools.delegate import delegate
 from galley.tools.delete_file import delete_file
 from galley.tools.edit_file import edit_file
@@ -12,6 +13,7 @@ from galley.tools.read_file import read_file
 from galley.tools.recall import recall
 from galley.tools.registry import Tool
 from galley.tools.remember import remember
+from galley.tools.rename_symbol import rename_symbol
 from galley.tools.run_shell import run_shell
 from galley.tools.search import search
 from galley.tools.update_plan import update_plan
@@ -27,6 +29,8 @@ def tools_for(settings: Settings) -> dict[str, Tool]:
         move_file,
         delete_file,
         run_shell,
+        code_info,
+        rename_symbol,
         http_get,
         remember,
         recall,
