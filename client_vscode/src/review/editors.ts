@@ -1,0 +1,85 @@
+/** The tabs of a review: the multi-file diff, and the diff of one file. */
+
+import * as vscode from "vscode";
+
+import { setContext } from "../commands";
+import { inert } from "../notifications";
+import type { ProposedFile } from "../protocol";
+import { baseName } from "../wording";
+import { DRAFT, isSide, sides } from "./addresses";
+import type { ProposalStore } from "./store";
+
+const TITLE = "Galley Proposal";
+const LISTED = "filesInReview";
+
+export class ReviewEditors {
+  constructor(
+    private readonly store: ProposalStore,
+    private readonly storage: vscode.Memento,
+  ) {}
+
+  register(): vscode.Disposable {
+    setContexts();
+    return vscode.Disposable.from(
+      this.store.onChanged(() => this.closeFinished()),
+      vscode.window.onDidChangeActiveTextEditor(setContexts),
+      vscode.window.tabGroups.onDidChangeTabs(setContexts),
+      vscode.window.tabGroups.onDidChangeTabGroups(setContexts),
+    );
+  }
+
+  /** A multi-file diff cannot take more files once it is open. */
+  get lacksFiles(): boolean {
+    const listed = new Set(this.storage.get<string[]>(LISTED));
+    return tabs().some(isOverview) && this.store.proposal.files.some((file) => !listed.has(file.path));
+  }
+
+  async openAll(): Promise<void> {
+    const { files } = this.store.proposal;
+    if (!files.length) throw new Error("There is nothing to review: the draft has no changes.");
+    await vscode.window.tabGroups.close(tabs().filter(isOverview), true);
+    void this.storage.update(
+      LISTED,
+      files.map((file) => file.path),
+    );
+    const resources = files.map((file) => [sides(file)[1], ...sides(file)]);
+    await vscode.commands.executeCommand("vscode.changes", TITLE, resources);
+  }
+
+  /** `line` counts from 1, in the draft's text. */
+  async openFile(file: ProposedFile, line: number, preserveFocus = false): Promise<void> {
+    const options: vscode.TextDocumentShowOptions = {
+      selection: new vscode.Range(line - 1, 0, line - 1, 0),
+      preview: true,
+      preserveFocus,
+    };
+    const title = `${inert(baseName(file.path))} (Proposal)`;
+    await vscode.commands.executeCommand("vscode.diff", ...sides(file), title, options);
+  }
+
+  private closeFinished(): void {
+    const finished = tabs().filter((tab) =>
+      tab.input instanceof vscode.TabInputTextDiff
+        ? tab.input.modified.scheme === DRAFT && !this.store.file(tab.input.modified.query)
+        : isOverview(tab) && !this.store.proposal.files.length,
+    );
+    if (finished.length) void vscode.window.tabGroups.close(finished, true);
+  }
+}
+
+/** The keys and the buttons of a review hold only inside one. */
+function setContexts(): void {
+  const uri = vscode.window.activeTextEditor?.document.uri;
+  const tab = vscode.window.tabGroups.activeTabGroup.activeTab;
+  setContext("inDiff", uri !== undefined && isSide(uri));
+  setContext("inOverview", tab !== undefined && isOverview(tab));
+}
+
+function tabs(): vscode.Tab[] {
+  return vscode.window.tabGroups.all.flatMap((group) => group.tabs);
+}
+
+/** The stable API has no type for a multi-file diff's tab. */
+function isOverview(tab: vscode.Tab): boolean {
+  return tab.label.startsWith(TITLE) && !(tab.input instanceof vscode.TabInputText);
+}

@@ -1,0 +1,72 @@
+/** The current session's proposal, kept current. Everything that displays it listens here. */
+
+import * as vscode from "vscode";
+
+import { setContext } from "../commands";
+import { messageOf } from "../notifications";
+import type { Hunk, Proposal, ProposedFile } from "../protocol";
+import type { CurrentSession } from "../session/current";
+
+const EMPTY: Proposal = {
+  revision: 0,
+  files: [],
+  checks: [],
+  verdict: "untested",
+  evidence: "",
+  problems: [],
+  ignored: [],
+  canRevert: false,
+};
+
+export class ProposalStore {
+  proposal = EMPTY;
+  private readonly changed = new vscode.EventEmitter<void>();
+  readonly onChanged = this.changed.event;
+  private byPath = new Map<string, ProposedFile>();
+  private underWay: Promise<void> = Promise.resolve();
+  private queued = false;
+
+  constructor(
+    private readonly session: CurrentSession,
+    private readonly log: vscode.LogOutputChannel,
+  ) {
+    session.onLoaded(() => void this.refresh());
+    session.onEvent((event) => {
+      if (event.type === "proposal_changed") void this.refresh();
+    });
+  }
+
+  file(path: string): ProposedFile | undefined {
+    return this.byPath.get(path);
+  }
+
+  /** One request is under way at a time, and all that is asked meanwhile shares the next. */
+  refresh(): Promise<void> {
+    if (!this.queued) {
+      this.queued = true;
+      this.underWay = this.underWay.then(() => {
+        this.queued = false;
+        return this.fetch().catch((error: unknown) => this.log.error(messageOf(error)));
+      });
+    }
+    return this.underWay;
+  }
+
+  private async fetch(): Promise<void> {
+    const { id } = this.session;
+    const proposal = id ? await this.session.request("proposal", {}) : EMPTY;
+    if (id !== this.session.id) return;
+    this.proposal = proposal;
+    this.byPath = new Map(proposal.files.map((file) => [file.path, file]));
+    setContext("hasProposal", proposal.files.length > 0);
+    setContext("canRevert", proposal.canRevert);
+    this.changed.fire();
+  }
+}
+
+export function lineCounts(hunks: Hunk[]): { added: number; removed: number } {
+  return {
+    added: hunks.reduce((sum, hunk) => sum + hunk.added, 0),
+    removed: hunks.reduce((sum, hunk) => sum + hunk.removed, 0),
+  };
+}

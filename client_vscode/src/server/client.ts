@@ -1,0 +1,75 @@
+/** One connection to one server process. */
+
+import * as vscode from "vscode";
+import {
+  CloseAction,
+  ErrorAction,
+  ExecuteCommandRequest,
+  LanguageClient,
+  RevealOutputChannelOn,
+  type DynamicFeature,
+  type StaticFeature,
+} from "vscode-languageclient/node";
+
+import { inert } from "../notifications";
+import { editorSettings, settingFlags } from "./settings";
+
+export interface Launch {
+  program: string;
+  env: NodeJS.ProcessEnv;
+  log: vscode.LogOutputChannel;
+  onClosed: () => void;
+}
+
+export class Client extends LanguageClient {
+  constructor({ program, env, log, onClosed }: Launch) {
+    super(
+      "galley",
+      "Galley",
+      { command: program, args: ["lsp", ...settingFlags()], options: { env } },
+      {
+        documentSelector: [{ scheme: "file" }],
+        initializationOptions: { events: true, save: true, settings: editorSettings() },
+        outputChannel: log,
+        revealOutputChannelOn: RevealOutputChannelOn.Never,
+        errorHandler: {
+          error: () => ({ action: ErrorAction.Continue, handled: true }),
+          closed: () => {
+            onClosed();
+            return { action: CloseAction.DoNotRestart, handled: true };
+          },
+        },
+      },
+    );
+    this.onRequest("galley/save", ({ uris }: { uris: string[] }) => save(uris));
+    this.onNotification("window/showMessage", ({ message }: { message: string }) => {
+      void vscode.window.showWarningMessage(inert(message));
+    });
+  }
+
+  /** The server's commands stay out of VS Code's registry, where any link could approve or apply through them. */
+  override registerFeature(feature: StaticFeature | DynamicFeature<unknown>): void {
+    if (
+      !("registrationType" in feature) ||
+      feature.registrationType.method !== ExecuteCommandRequest.method
+    ) {
+      super.registerFeature(feature);
+    }
+  }
+
+  /** Failures are logged here, and worded for the user by whoever asked. */
+  override error(message: string, data?: unknown): void {
+    super.error(message, data, false);
+  }
+}
+
+async function save(uris: string[]): Promise<{ unsaved: string[] }> {
+  const open = new Map(vscode.workspace.textDocuments.map((document) => [document.uri.toString(), document]));
+  const saved = await Promise.all(
+    uris.map(async (uri) => {
+      const document = open.get(vscode.Uri.parse(uri).toString());
+      return !document?.isDirty || (await document.save());
+    }),
+  );
+  return { unsaved: uris.filter((_, index) => !saved[index]) };
+}

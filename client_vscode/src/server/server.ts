@@ -1,0 +1,127 @@
+/** The server's life: it starts on first need, and again after a crash. */
+
+import * as vscode from "vscode";
+import { DidChangeConfigurationNotification, ExecuteCommandRequest } from "vscode-languageclient/node";
+
+import { messageOf } from "../notifications";
+import type { Commands, SessionEvent } from "../protocol";
+import type { ApiKey } from "./apiKey";
+import { Client } from "./client";
+import { locateServer } from "./locate";
+import type { PrivateCopy } from "./privateCopy";
+import { editorSettings } from "./settings";
+import type { ServerState } from "./state";
+
+const MAX_CRASHES = 5;
+const CRASH_MINUTES = 3;
+
+export class Server {
+  state: ServerState = { kind: "stopped" };
+  private readonly stateChanged = new vscode.EventEmitter<void>();
+  readonly onStateChanged = this.stateChanged.event;
+  private readonly events = new vscode.EventEmitter<SessionEvent>();
+  readonly onEvent = this.events.event;
+  private client: Promise<Client> | undefined;
+  private crashes: number[] = [];
+
+  constructor(
+    private readonly privateCopy: PrivateCopy,
+    private readonly key: ApiKey,
+    private readonly log: vscode.LogOutputChannel,
+  ) {}
+
+  async request<Name extends keyof Commands>(
+    name: Name,
+    argument: Commands[Name][0],
+  ): Promise<Commands[Name][1]> {
+    const client = await this.connected();
+    const params = { command: `galley.${name}`, arguments: [argument] };
+    return client.sendRequest<Commands[Name][1]>(ExecuteCommandRequest.method, params);
+  }
+
+  connected(): Promise<Client> {
+    return this.client ?? this.restart();
+  }
+
+  /** For callers that show `state` instead of a failure. */
+  startQuietly(): void {
+    this.connected().catch(() => undefined);
+  }
+
+  restart(): Promise<Client> {
+    this.enter({ kind: "starting" });
+    const starting: Promise<Client> = this.stop()
+      .then(() => this.launch(() => this.client === starting && this.closed()))
+      .then(
+        (client) => {
+          if (this.client === starting) this.enter({ kind: "running" });
+          return client;
+        },
+        (error: unknown) => {
+          this.log.error(messageOf(error));
+          if (this.client === starting) {
+            this.client = undefined;
+            this.enter(error instanceof Missing ? { kind: "missing" } : failed(messageOf(error)));
+          }
+          throw error;
+        },
+      );
+    return (this.client = starting);
+  }
+
+  async stop(): Promise<void> {
+    const client = this.client;
+    this.client = undefined;
+    try {
+      await (await client)?.dispose();
+    } catch (error) {
+      this.log.warn(`The last server did not stop cleanly: ${messageOf(error)}`);
+    }
+  }
+
+  async sendSettings(): Promise<void> {
+    const settings = { galley: editorSettings() };
+    await (await this.client)?.sendNotification(DidChangeConfigurationNotification.type, { settings });
+  }
+
+  private async launch(onClosed: () => void): Promise<Client> {
+    if (!vscode.workspace.workspaceFolders?.length) throw new Error("Open a folder for Galley to work in.");
+    const located = await locateServer(this.privateCopy);
+    if (!located) throw new Missing("Galley's server is not installed. Run Galley: Install Server.");
+    const { program, source } = located;
+    this.log.info(`Starting ${program}, from ${source}.`);
+    const client = new Client({ program, env: await this.key.environment(), log: this.log, onClosed });
+    client.onNotification("galley/event", (event: SessionEvent) => this.events.fire(event));
+    try {
+      await client.start();
+    } catch (error) {
+      this.log.error(messageOf(error));
+      throw new Error(`The server, ${program}, did not start. The log says why.`, { cause: error });
+    }
+    return client;
+  }
+
+  private closed(): void {
+    // One that ends while starting is reported by `launch`, and would only end again.
+    if (this.state.kind !== "running") return;
+    this.client = undefined;
+    this.crashes = [...this.crashes, Date.now()].filter((time) => Date.now() - time < CRASH_MINUTES * 60_000);
+    if (this.crashes.length < MAX_CRASHES) {
+      this.log.warn("The server ended unexpectedly. Starting it again.");
+      this.startQuietly();
+    } else {
+      this.enter(failed(`The server crashed ${MAX_CRASHES} times in ${CRASH_MINUTES} minutes.`));
+    }
+  }
+
+  private enter(state: ServerState): void {
+    this.state = state;
+    this.stateChanged.fire();
+  }
+}
+
+class Missing extends Error {}
+
+function failed(reason: string): ServerState {
+  return { kind: "failed", reason };
+}

@@ -1,0 +1,74 @@
+/** What must be in place before a task can run, and the commands that change it. */
+
+import * as vscode from "vscode";
+
+import { setContext, type Handlers } from "../commands";
+import { offer, reporting } from "../notifications";
+import type { ApiKey } from "./apiKey";
+import { locateServer } from "./locate";
+import type { PrivateCopy } from "./privateCopy";
+import type { Server } from "./server";
+import { needsRestart } from "./settings";
+
+export class Setup {
+  readonly commands: Handlers = {
+    installServer: () => this.install(),
+    restartServer: () => this.server.restart(),
+    setApiKey: async () => {
+      await this.key.ask();
+      await this.takeEffect();
+    },
+  };
+
+  constructor(
+    private readonly server: Server,
+    private readonly privateCopy: PrivateCopy,
+    private readonly key: ApiKey,
+    private readonly isBusy: () => boolean,
+  ) {
+    server.onStateChanged(() => setContext("serverRunning", server.state.kind === "running"));
+  }
+
+  /** Asks for whatever is missing. Declining ends the command that called it. */
+  async complete(): Promise<void> {
+    if (this.server.state.kind !== "running" && !(await locateServer(this.privateCopy))) {
+      const detail =
+        "It goes into the extension's private storage. uv or pip downloads the packages that it needs.";
+      const question = "Galley needs its server. Install it now?";
+      if (!(await vscode.window.showInformationMessage(question, { modal: true, detail }, "Install"))) {
+        throw new vscode.CancellationError();
+      }
+      await this.install();
+    }
+    if (await this.key.isMissing()) {
+      await this.key.ask();
+      await this.server.restart();
+    }
+  }
+
+  watchSettings(): vscode.Disposable {
+    return vscode.workspace.onDidChangeConfiguration((change) => {
+      if (needsRestart(change)) void reporting(() => this.takeEffect());
+      if (change.affectsConfiguration("galley")) this.server.sendSettings().catch(() => undefined);
+    });
+  }
+
+  private async install(): Promise<void> {
+    const located = await locateServer(this.privateCopy);
+    if (located) {
+      void vscode.window.showInformationMessage(`Galley already has a server, from ${located.source}.`);
+    } else {
+      await this.privateCopy.install();
+    }
+    await this.server.connected();
+  }
+
+  private async takeEffect(): Promise<void> {
+    if (this.isBusy()) {
+      const text = "That takes effect when Galley restarts, which would stop the run under way.";
+      offer(text, "Restart Now", "galley.restartServer");
+    } else if (this.server.state.kind !== "stopped") {
+      await this.server.restart();
+    }
+  }
+}

@@ -1,0 +1,2 @@
+export type ServerState =
+  { kind: "stopped" | "starting" | "running" | "missing" } | { kind: "failed"; reason: string };

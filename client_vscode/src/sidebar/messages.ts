@@ -1,0 +1,58 @@
+/** What the extension and its webview say to each other. */
+
+import type { Image, Mode, SessionEvent, Verdict } from "../protocol";
+import type { ServerState } from "../server/state";
+
+export interface ProposalSummary {
+  files: number;
+  added: number;
+  removed: number;
+  conflicts: number;
+  verdict: Verdict;
+  evidence: string;
+}
+
+export interface ViewState {
+  server: ServerState;
+  running: boolean;
+  checking: boolean;
+  proposal: ProposalSummary;
+  /** The active file and selection. */
+  place: string | undefined;
+}
+
+/** The only commands that the webview can have run. */
+export const VIEW_COMMANDS = [
+  "review",
+  "acceptAll",
+  "discardAll",
+  "cancelRun",
+  "installServer",
+  "restartServer",
+  "setApiKey",
+  "showLog",
+] as const;
+export type ViewCommand = (typeof VIEW_COMMANDS)[number];
+
+export type ToView =
+  | { kind: "history"; events: SessionEvent[] }
+  | { kind: "events"; events: SessionEvent[] }
+  | { kind: "state"; state: ViewState }
+  | { kind: "sent"; accepted: boolean }
+  | { kind: "suggestions"; query: string; paths: string[] }
+  | { kind: "files"; existing: string[]; missing: string[] }
+  | { kind: "insert"; text: string }
+  | { kind: "focus" };
+
+export type FromView =
+  | { kind: "ready" }
+  | { kind: "send"; text: string; mode: Mode; withPlace: boolean; images: Image[] }
+  | { kind: "continue"; mode: Mode }
+  | { kind: "answer"; question: string; answer: string }
+  | { kind: "rewind"; run: string; task: string }
+  | { kind: "command"; name: ViewCommand }
+  | { kind: "suggest"; query: string }
+  | { kind: "findFiles"; paths: string[] }
+  | { kind: "open"; path: string; line: number | undefined }
+  | { kind: "copy"; text: string }
+  | { kind: "refuse"; reason: string };

@@ -1,0 +1,114 @@
+/** The page: it lays out the parts, and hands each message from the extension to the one that it concerns. */
+
+import type { ToView, ViewState } from "../src/sidebar/messages";
+import { Composer, type Unsent } from "./composer";
+import { Conversation } from "./conversation";
+import { element, fill, type Child } from "./dom";
+import type { Post } from "./host";
+import { FileLinks } from "./links";
+import { plan, proposalBar, serverTrouble, welcome } from "./panels";
+import { Scroller } from "./scroller";
+
+export class App {
+  private readonly links: FileLinks;
+  private readonly conversation: Conversation;
+  private readonly composer: Composer;
+  private readonly scroller: Scroller;
+  private readonly welcome = welcome();
+  private readonly status = element("div", "status");
+  private readonly trouble = element("div");
+  private readonly plan = element("details", "plan");
+  private readonly proposal = element("div");
+  private readonly drawn = new Map<HTMLElement, string>();
+  private state: ViewState | undefined;
+  private hasHistory = false;
+
+  constructor(
+    private readonly post: Post,
+    unsent: Unsent | undefined,
+    keep: (unsent: Unsent) => void,
+  ) {
+    this.links = new FileLinks(post);
+    this.conversation = new Conversation({ post, links: this.links });
+    this.composer = new Composer(post, unsent, keep);
+    this.scroller = new Scroller(
+      element("div", "content", this.welcome, this.conversation.node, this.status),
+    );
+    this.status.role = "status";
+    this.plan.open = true;
+    const dock = element("footer", "", this.trouble, this.plan, this.proposal, this.composer.node);
+    document.body.append(this.scroller.node, dock);
+    this.draw();
+  }
+
+  receive(message: ToView): void {
+    switch (message.kind) {
+      case "history":
+        this.hasHistory = true;
+        this.conversation.clear();
+        this.conversation.add(message.events);
+        this.scroller.follow();
+        break;
+      case "events": {
+        // A button that had the focus may be about to go, and the keyboard must not be left nowhere.
+        const focused = document.hasFocus() ? document.activeElement : null;
+        this.conversation.add(message.events);
+        if (focused && !focused.isConnected) this.composer.focus();
+        if (message.events.some(({ type }) => type === "run_started" || type === "steered"))
+          this.scroller.follow();
+        break;
+      }
+      case "state":
+        this.state = message.state;
+        if (!message.state.running && !message.state.checking) this.conversation.rest();
+        break;
+      case "sent":
+        return this.composer.sent(message.accepted);
+      case "suggestions":
+        return this.composer.suggestions.offer(message.query, message.paths);
+      case "files":
+        return this.links.learn(message.existing, message.missing);
+      case "insert":
+        return this.composer.insert(message.text);
+      case "focus":
+        return (this.conversation.question ?? this.composer).focus();
+    }
+    this.draw();
+  }
+
+  private draw(): void {
+    const { state, conversation, post } = this;
+    const { isEmpty, question } = conversation;
+    const { running = false, checking = false, place, server } = state ?? {};
+    const isLoading = !this.hasHistory && server?.kind !== "missing" && server?.kind !== "failed";
+    this.welcome.hidden = !isEmpty || isLoading;
+    const status = isLoading ? "Starting" : question ? "Waiting for you" : running ? "Working" : "";
+    this.update(this.status, status, () => [status]);
+    this.status.classList.toggle("busy", !question);
+    document.body.classList.toggle("running", running);
+    this.composer.show({ isFirst: isEmpty, running, checking, place, question });
+
+    const steps = conversation.plan ?? [];
+    this.plan.hidden = !steps.length;
+    this.update(this.plan, steps, () => {
+      if (steps.length) this.plan.open = steps.some(({ status }) => status !== "done") && this.wantsPlan();
+      return plan(steps);
+    });
+    if (!state) return;
+    this.update(this.trouble, server, () => [serverTrouble(state.server, post)]);
+    this.update(this.proposal, [state.proposal, running, checking], () => [proposalBar(state, post)]);
+  }
+
+  /** A new plan opens. One that the user folded stays so. */
+  private wantsPlan(): boolean {
+    return this.plan.open || !this.plan.querySelector("li:not(.done)");
+  }
+
+  /** A part is rebuilt only when its data changes, so that it keeps the focus and the pointer. */
+  private update(node: HTMLElement, data: unknown, build: () => Child[]): void {
+    const key = JSON.stringify(data);
+    if (this.drawn.get(node) === key) return;
+    this.drawn.set(node, key);
+    fill(node, ...build());
+  }
+}

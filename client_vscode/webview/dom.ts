@@ -1,0 +1,37 @@
+/** Building elements. A string always becomes a text node, so nothing in this page is ever parsed as HTML. */
+
+export type Child = Node | string | false | undefined;
+
+export function element<Tag extends keyof HTMLElementTagNameMap>(
+  tag: Tag,
+  className = "",
+  ...children: Child[]
+): HTMLElementTagNameMap[Tag] {
+  const node = document.createElement(tag);
+  if (className) node.className = className;
+  fill(node, ...children);
+  return node;
+}
+
+export function fill(node: Element, ...children: Child[]): void {
+  node.replaceChildren(...children.filter((child): child is Node | string => Boolean(child)));
+}
+
+export function button(className: string, onClick: () => void, ...children: Child[]): HTMLButtonElement {
+  const node = element("button", className, ...children);
+  node.addEventListener("click", onClick);
+  return node;
+}
+
+/** Names a control that shows only an icon. */
+export function labelled<Control extends HTMLElement>(control: Control, label: string): Control {
+  control.title = control.ariaLabel = label;
+  return control;
+}
+
+export function picture(mediaType: string, data: string): HTMLImageElement {
+  const image = element("img", "picture");
+  image.src = `data:${mediaType};base64,${data}`;
+  image.alt = "Image";
+  return image;
+}

@@ -1,0 +1,65 @@
+/** File names become links, once the extension has said that the file exists. */
+
+import { element, type Child } from "./dom";
+import type { Post } from "./host";
+
+const PLACE = /^(.+?)(?:(?::|#L)(\d+)(?:[-:]L?\d+)?)?$/;
+const NAME_IN_PROSE = /(?<![\p{L}\p{N}_./\\-])([\p{L}\p{N}_./\\-]{1,200}\.\p{L}\w{0,9}(?::\d+(?:-\d+)?)?)/u;
+const MAX_NAME = 300;
+
+export class FileLinks {
+  private readonly existing = new Set<string>();
+  private readonly waiting = new Map<string, (() => void)[]>();
+  private unasked: string[] = [];
+
+  constructor(private readonly post: Post) {}
+
+  /** `place` is a path, perhaps with a line: `src/app.py:12`. */
+  link<Label extends HTMLElement>(label: Label, place: string): Label {
+    const [, path, line] = (place.length < MAX_NAME && PLACE.exec(place)) || [];
+    if (!path) return label;
+    const upgrade = () => this.activate(label, path, line ? Number(line) : undefined);
+    if (this.existing.has(path)) upgrade();
+    else this.await(path, upgrade);
+    return label;
+  }
+
+  inProse(text: string): Child[] {
+    return text
+      .split(NAME_IN_PROSE)
+      .map((part, index) => (index % 2 ? this.link(element("span", "", part), part) : part));
+  }
+
+  /** A name that is missing now may be a file later, so only those that exist are remembered. */
+  learn(existing: string[], missing: string[]): void {
+    for (const path of existing) {
+      this.existing.add(path);
+      this.waiting.get(path)?.forEach((upgrade) => upgrade());
+    }
+    for (const path of [...existing, ...missing]) this.waiting.delete(path);
+  }
+
+  private await(path: string, upgrade: () => void): void {
+    if (this.waiting.get(path)?.push(upgrade)) return;
+    this.waiting.set(path, [upgrade]);
+    if (this.unasked.push(path) > 1) return;
+    // By then, a file that a tool has just written is in the proposal.
+    setTimeout(() => this.post({ kind: "findFiles", paths: this.unasked.splice(0) }), 200);
+  }
+
+  private activate(label: HTMLElement, path: string, line: number | undefined): void {
+    const open = (event: Event) => {
+      // Otherwise the step around it would fold.
+      event.preventDefault();
+      this.post({ kind: "open", path, line });
+    };
+    label.classList.add("file-link");
+    label.role = "link";
+    label.tabIndex = 0;
+    label.title = `Open ${path}`;
+    label.addEventListener("click", open);
+    label.addEventListener("keydown", (event) => {
+      if (event.key === "Enter") open(event);
+    });
+  }
+}

@@ -1,0 +1,123 @@
+/** What stands around the conversation: the welcome, the server's trouble, the plan and the proposal. */
+
+import type { PlanStep, Verdict } from "../src/protocol";
+import type { ServerState } from "../src/server/state";
+import type { ViewCommand, ViewState } from "../src/sidebar/messages";
+import { VERDICTS, count } from "../src/wording";
+import { button, element, type Child } from "./dom";
+import type { Post } from "./host";
+import { icon, type IconName } from "./icons";
+
+const PLAN_MARKS: Record<PlanStep["status"], IconName> = {
+  done: "passed",
+  active: "active",
+  pending: "circle",
+};
+const VERDICT_MARKS: Record<Verdict, IconName> = {
+  passed: "passed",
+  failed: "error",
+  stale: "clock",
+  commands: "terminal",
+  untested: "circle",
+};
+
+function command(post: Post, className: string, name: ViewCommand, label: string): HTMLElement {
+  return button(className, () => post({ kind: "command", name }), label);
+}
+
+export function welcome(): HTMLElement {
+  const point = (mark: IconName, text: string) => element("li", "", icon(mark), text);
+  return element(
+    "div",
+    "welcome",
+    element("h1", "", "What should Galley do?"),
+    element(
+      "ul",
+      "",
+      point("pencil", "It works on a draft, so you can keep typing."),
+      point("passed", "It tests its edits there, then offers one diff."),
+      point("shield", "No file changes until you accept."),
+    ),
+  );
+}
+
+export function serverTrouble(server: ServerState, post: Post): Child {
+  if (server.kind === "missing") {
+    return element(
+      "section",
+      "card",
+      element("h2", "", icon("info"), "Galley needs its server"),
+      element("p", "", "It goes into the extension's private storage, with uv or Python 3.11 or later."),
+      element("div", "buttons", command(post, "primary", "installServer", "Install Server")),
+    );
+  }
+  return (
+    server.kind === "failed" &&
+    element(
+      "section",
+      "card trouble",
+      element("h2", "", icon("error"), "The server is not running"),
+      element("p", "verbatim", server.reason),
+      element(
+        "div",
+        "buttons",
+        command(post, "primary", "restartServer", "Start It"),
+        command(post, "secondary", "showLog", "Show Log"),
+      ),
+    )
+  );
+}
+
+/** The children of a `details`, which keeps whether the user folded it. */
+export function plan(steps: PlanStep[]): Child[] {
+  const done = steps.filter(({ status }) => status === "done").length;
+  const items = steps.map(({ text, status }) => {
+    const item = element("li", status, icon(PLAN_MARKS[status]), element("span", "", text));
+    item.ariaLabel = `${text}: ${status}`;
+    return item;
+  });
+  const active = steps.find(({ status }) => status === "active")?.text;
+  return [
+    element(
+      "summary",
+      "",
+      icon("chevron"),
+      element("strong", "", "Plan"),
+      element("span", "title", active),
+      element("span", "aside", `${done} of ${steps.length}`),
+    ),
+    element("ol", "", ...items),
+  ];
+}
+
+export function proposalBar({ proposal, running, checking }: ViewState, post: Post): Child {
+  const { files, added, removed, conflicts, verdict, evidence } = proposal;
+  if (!files) return false;
+  const state = conflicts
+    ? element("span", "verdict stale", icon("warning"), count(conflicts, "conflict"))
+    : checking
+      ? element("span", "verdict", icon("spinner"), "Checking")
+      : element("span", `verdict ${verdict}`, icon(VERDICT_MARKS[verdict]), VERDICTS[verdict]);
+  state.title = evidence;
+  const size = element(
+    "span",
+    "size",
+    element("strong", "", count(files, "file")),
+    added > 0 && element("span", "plus", `+${added}`),
+    removed > 0 && element("span", "minus", `−${removed}`),
+  );
+  const bar = element(
+    "section",
+    "proposal",
+    element("div", "facts", size, state),
+    element(
+      "div",
+      "buttons",
+      command(post, running ? "secondary" : "primary", "review", "Review"),
+      !running && !conflicts && command(post, "secondary", "acceptAll", "Accept All"),
+      !running && command(post, "secondary", "discardAll", "Discard"),
+    ),
+  );
+  bar.ariaLabel = "Proposal";
+  return bar;
+}
