@@ -1,5 +1,6 @@
 """SKILL.md folders and reusable prompts, from the disk. The user's own come before a project's."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator
@@ -18,6 +19,8 @@ from galley.workspace.workspace import Workspace
 MAX_SKILLS = 100
 MAX_DESCRIPTION_CHARACTERS = 500
 MAX_HEADER_CHARACTERS = 8000
+MAX_BRACKETS = 50
+"""The YAML parser takes seconds over a header of nothing but open brackets."""
 
 _LAYOUTS = {
     "skills": (".agents/skills", ".claude/skills"),
@@ -66,7 +69,7 @@ def discover(workspace: Workspace) -> Skills:
             if document:
                 skills.documents[f"skill:{name}"] = Path(document.path)
                 fields = _fields(document.header)
-                if fields.get("disable-model-invocation", "").lower() != "true":
+                if fields.get("disable-model-invocation", "").strip().lower() != "true":
                     entries.append(f"- {name}: {_description(fields, document)}")
         if entries:
             lines += [f"In {well_formed(workspace.policy.display(place.folder))}:", *entries]
@@ -148,10 +151,10 @@ def _fields(header: str) -> dict[str, str]:
     """People write headers that are not quite YAML, as with a colon in a value, so those are read by line."""
     import yaml
 
-    try:
-        fields = yaml.load(header, yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError, ValueError):
-        fields = dict(re.findall(r"^([\w-]+):[ \t]*(.*\S)", header, re.MULTILINE))
+    fields = dict(re.findall(r"^([\w-]+):[ \t]*(\S.*)", header, re.MULTILINE))
+    if header.count("[") + header.count("{") <= MAX_BRACKETS:
+        with contextlib.suppress(yaml.YAMLError, RecursionError, ValueError):
+            fields = yaml.load(header, yaml.BaseLoader)
     pairs = fields.items() if isinstance(fields, dict) else ()
     return {key: value for key, value in pairs if isinstance(value, str)}
 

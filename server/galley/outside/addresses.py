@@ -33,7 +33,7 @@ def is_named(host: str, port: int, entries: Iterable[str]) -> bool:
 
 
 def is_under_wildcard(host: str, entries: Iterable[str]) -> bool:
-    return any(entry.startswith("*.") and host.endswith(_canonical(entry)[1:]) for entry in entries)
+    return any(entry.startswith("*.") and host.endswith(entry[1:]) for entry in map(_canonical, entries))
 
 
 def _canonical(entry: str) -> str:

@@ -2,9 +2,13 @@
 
 import asyncio
 import contextlib
+import json
+import re
 import socket
 import ssl
+import sys
 import urllib.request
+from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
@@ -13,7 +17,6 @@ import httpx2
 from galley import __version__
 from galley.errors import GalleyError
 from galley.outside.addresses import is_plainly_private, is_public
-from galley.outside.readable import readable
 from galley.outside.web import Gate, Page, Target
 
 MAX_URL_CHARACTERS = 4000
@@ -61,7 +64,7 @@ async def fetch(given: str, gate: Gate) -> Page:
                 if not response.has_redirect_location:
                     return await _page(target, response)
         except (TimeoutError, httpx2.TimeoutException) as error:
-            raise GalleyError(f"{url} did not arrive in time. The limit is {MAX_SECONDS} s.") from error
+            raise GalleyError(f"{url} took more than {MAX_SECONDS} s to get and read.") from error
         except (OSError, UnicodeError, httpx2.HTTPError) as error:
             raise GalleyError(
                 f"Cannot get {url}: {str(error).rstrip('.') or type(error).__name__}."
@@ -81,7 +84,7 @@ def _parsed(text: str, base: httpx2.URL | None = None) -> httpx2.URL:
         raise GalleyError(f"{what} is over the limit of {MAX_URL_CHARACTERS:,} characters.")
     try:
         url = (base.join(text) if base else httpx2.URL(text)).copy_with(fragment=None)
-        is_web = url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 1 << 16
+        is_web = url.scheme in ("http", "https") and _is_host(url) and 0 <= (url.port or 0) < 1 << 16
     except (httpx2.InvalidURL, ValueError) as error:
         raise GalleyError(f"{what} is not a valid URL: {error}") from error
     if not is_web:
@@ -89,6 +92,10 @@ def _parsed(text: str, base: httpx2.URL | None = None) -> httpx2.URL:
     if url.userinfo:
         raise GalleyError(f"{what} holds a user name or a password, and Galley sends none.")
     return url
+
+
+def _is_host(url: httpx2.URL) -> bool:
+    return bool(re.fullmatch(rb"[a-z0-9_.-]{1,254}|[0-9a-fA-F:.]+", url.raw_host))
 
 
 def _proxy_for(url: httpx2.URL) -> str | None:
@@ -147,5 +154,25 @@ async def _page(target: Target, response: httpx2.Response) -> Page:
     kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
     if kind.startswith("image/") and kind != "image/svg+xml":
         return Page(target.url, target.host, response.status_code, "", data, is_cut)
-    text = await asyncio.to_thread(readable, data, kind, response.charset_encoding, target.url)
+    text = await _text(data, kind, response.charset_encoding, target.url)
+    if "\0" in text or kind == "application/pdf":
+        raise GalleyError(
+            f"{target.url} is {kind[:100] or 'binary data'}, not text. Look for a page about it."
+        )
     return Page(target.url, target.host, response.status_code, text, is_cut=is_cut)
+
+
+async def _text(data: bytes, kind: str, charset: str | None, url: str) -> str:
+    # Without -P, Python would import from the current folder, which is the project.
+    command = (sys.executable, "-P", "-m", "galley.outside.readable")
+    process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+    try:
+        arguments = json.dumps([kind, charset, url, 2 * MAX_SECONDS]).encode()
+        output, _ = await process.communicate(b"%b\n%b" % (arguments, data))
+    finally:
+        if process.returncode is None:
+            process.kill()
+            await process.communicate()
+    if process.returncode:
+        raise GalleyError(f"{url} cannot be read as text: its charset is unknown, or its markup is broken.")
+    return output.decode()

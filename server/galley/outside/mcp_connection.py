@@ -9,7 +9,7 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO, cast
 
 import anyio
 import httpx2
@@ -145,7 +145,7 @@ class Connection:
         parameters = StdioServerParameters(
             command=argv[0], args=argv[1:], env=_expanded(self.server.env), cwd=self._root
         )
-        return stdio_client(parameters, stderr)
+        return stdio_client(parameters, cast(TextIO, stderr))
 
     async def _over_http(self, stack: contextlib.AsyncExitStack) -> Any:
         timeout = httpx2.Timeout(LIST_SECONDS, read=None)
@@ -157,7 +157,7 @@ class Connection:
     def _blanked(self, text: str) -> str:
         """A server that fails may print its own configuration."""
         given = self.server.env | self.server.headers
-        secrets = {given[name] for name in secret_variables(given)}
+        secrets = {given[name] for name in secret_variables(given) if "${" not in given[name]}
         secrets |= {
             os.environ.get(name, "") for value in given.values() for name in re.findall(_VARIABLE, value)
         }

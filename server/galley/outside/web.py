@@ -1,4 +1,4 @@
-"""The web as one run sees it. It is cheap to make: the HTTP and HTML libraries load on first need."""
+"""The web as one run sees it. It is cheap to make: the HTTP library loads on first need."""
 
 import asyncio
 import importlib
@@ -65,7 +65,7 @@ class Web:
 
 
 def _import_libraries() -> object:
-    with importing("markdownify"):
+    with importing("httpx2"):
         # The HTTP client would import these two at its first request, on the event loop.
         importlib.import_module("httpcore2")
         importlib.import_module("anyio")

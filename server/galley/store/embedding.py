@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy
 import onnxruntime  # type: ignore[import-untyped]
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, Truncation
 
 MAX_TOKENS = 256
 SCALE = 127
@@ -16,9 +16,9 @@ ROWS_AT_ONCE = 4096
 
 class Embedder:
     def __init__(self, model: Path, tokenizer: Path) -> None:
-        self._tokenizer = Tokenizer.from_file(str(tokenizer))
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(MAX_TOKENS)
+        settings = Tokenizer.from_file(tokenizer)
+        settings.padding, settings.truncation = None, Truncation(max_length=MAX_TOKENS)
+        self._tokenizer = settings.compile()
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         # One short text gains little from more threads, and the user's editor needs the other cores.
