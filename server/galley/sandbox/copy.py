@@ -59,6 +59,7 @@ class CopyStage:
         self._ignored_bytes = 0
         self._left_out: set[str] = set()
         self._made = False
+        self._is_empty = True
 
     def prepare(self) -> None:
         if not self._made:
@@ -117,9 +118,8 @@ class CopyStage:
             self._kept.setdefault(ignored, set()).add(path)
             if path in self._layer.laid:
                 self._layer.stale.add(path)
-        for path, file in written.items():
-            self._layer.laid[path] = file
-            self._layer.note_written(path)
+        self._layer.laid.update(written)
+        self._layer.note_written(written, lambda folder: is_folder(self._paths.to_copy(folder)))
         internal = {path for path in self._written or () if is_internal(os.path.basename(path))}
         self._written = (internal - self._ignored_in.keys()).union(refused)
 
@@ -153,11 +153,16 @@ class CopyStage:
         for path, file in wanted.items():
             if file and file.is_link:
                 wanted[path] = File(self._paths.link_to_copy(path, file.text), file.mode)
-        self._due.update(self._layer.release(wanted))
+        released = self._layer.release(wanted)
+        self._due |= released
+        # A folder of the draft may have stood where the project has a file.
+        above = {folder for path in released for folder in folders_above(path)}
+        self._due.update(folder for folder in above if status_of(folder) and not is_folder(folder))
         self._due.update(self._brought_back(wanted))
         for copy in self._paths.originals:
             make_folders(self._base, copy)
         ignores = self._project.ignores()
+        is_first, self._is_empty = self._is_empty, False
         covered = {folder for path in wanted for folder in folders_above(path) if not is_folder(folder)}
         for path in sorted(self._due):
             if self._project.stop.is_set():
@@ -165,7 +170,7 @@ class CopyStage:
             if path in covered:
                 self._layer.stale.update(each for each in wanted if is_within(each, path))
             if path not in wanted and (not wanted or wanted.keys().isdisjoint(folders_above(path))):
-                self._mirror(path, ignores)
+                self._mirror(path, ignores, is_first)
         touched = [*self._due, *self._layer.lay(wanted, changed)]
         self._due = set()
         touched += self._sync_repositories()
@@ -197,15 +202,15 @@ class CopyStage:
                 pending += [path for path in paths if path in folders]
                 yield from paths
 
-    def _mirror(self, path: str, ignores: Ignores) -> None:
-        """Make one entry of the copy what it is in the project."""
+    def _mirror(self, path: str, ignores: Ignores, is_first: bool) -> None:
+        """Make one entry of the copy what it is in the project. The first time, nothing can be in its way."""
         copy, folder, name = self._paths.to_copy(path), *os.path.split(path)
         known = name in self._project.survey.folders.get(folder, ())
         status = status_of(path) if known and not is_internal(name) else None
         if status and path in self._project.survey.folders:
-            make_folders(self._base if self._made else os.path.dirname(copy), copy)
+            make_folders(os.path.dirname(copy) if is_first else self._base, copy)
             return
-        if self._made:
+        if not is_first:
             remove(copy)
             if status:
                 make_folders(self._base, os.path.dirname(copy))

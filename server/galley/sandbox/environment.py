@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 
 _SECRET_NAME = re.compile(
@@ -41,12 +42,15 @@ SHORTEST_SECRET = 4
 """Blanking anything shorter would garble the output."""
 
 
+@lru_cache(maxsize=1024)
+def _is_secret(name: str, value: str) -> bool:
+    return bool(
+        _SECRET_VALUE.search(value) or (_SECRET_NAME.search(name) and not _GIT_SETTING.fullmatch(name))
+    )
+
+
 def secret_variables(variables: Mapping[str, str]) -> set[str]:
-    names = {
-        name
-        for name, value in variables.items()
-        if _SECRET_VALUE.search(value) or (_SECRET_NAME.search(name) and not _GIT_SETTING.fullmatch(name))
-    }
+    names = {name for name, value in variables.items() if _is_secret(name, value)}
     # Git refuses to start with a part of its list of settings.
     if any(map(_GIT_SETTING.fullmatch, names)):
         names.update(filter(_GIT_SETTING.fullmatch, variables))

@@ -8,11 +8,11 @@ import tempfile
 from collections.abc import Iterable
 
 from galley.sandbox.bubblewrap import Mount, Overlay, emptied, read_only
-from galley.sandbox.layer import white_out
 from galley.sandbox.mounts import Mounts
 from galley.sandbox.project import Project, folders_above, home_folder, outermost
 from galley.sandbox.scratch import Scratch, is_folder, make_folders, remove, scratch_places, status_of
 from galley.sandbox.survey import Survey
+from galley.sandbox.upper import white_out
 from galley.workspace.policy import is_within
 
 MAX_NEARBY_FOLDERS = 1_000
@@ -62,6 +62,9 @@ class Host:
             if self._is_covered(path) and not (project.contains(path) or path.startswith("/run/user"))
         ]
         self._shown = [mount.point for mount in self._fixed if mount.point not in self._covered]
+        # Version managers such as fnm put a link among the user's sockets on the PATH.
+        links = {each for each in os.get_exec_path() if each.startswith("/run/user/") and _folders([each])}
+        self._fixed += [Mount(each, ("--symlink", os.path.realpath(each))) for each in links]
         self._system = [
             path for each in _SYSTEM_SECRETS for path in glob.glob(each) if os.access(path, os.R_OK)
         ]

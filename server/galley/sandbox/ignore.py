@@ -10,6 +10,9 @@ from galley.sandbox.git import Repository, has_repository, holds
 
 # Nobody wants to review these, even in a project that has no .gitignore yet. Any rule overrides them.
 _BY_DEFAULT = "__pycache__/\nnode_modules/\n*.egg-info/"
+_CLASS = re.compile(r"(\\.)|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]])*+\]")
+# An empty name, an escape of nothing, or a class that is never closed, once escapes and classes are gone.
+_MATCHES_NOTHING = re.compile(r"//|/$|[\\\[]")
 
 
 class _Rule(NamedTuple):
@@ -65,7 +68,16 @@ class Ignores:
             for rule in rules:
                 if (is_folder or not rule.folders_only) and rule.pattern.match(name):
                     return rule.ignores
-        return is_folder and bool(self._read(os.path.join(path, "pyvenv.cfg")))
+        return is_folder and (
+            bool(self._read(os.path.join(path, "pyvenv.cfg"))) or self._ignores_itself(path)
+        )
+
+    def _ignores_itself(self, folder: str) -> bool:
+        """As the caches of many tools do. Such a folder is kept and named as one path."""
+        lines = self._read(os.path.join(folder, ".gitignore")).splitlines()
+        return [line for line in lines if line and not line.startswith("#")] == ["*"] and not has_repository(
+            folder
+        )
 
     def _find_scope(self, folder: str) -> _Scope:
         prefix = os.path.join(folder, "")
@@ -99,15 +111,17 @@ def _parse(text: str, ignore_case: bool) -> tuple[_Rule, ...]:
     for line in _as_bytes(text.removeprefix("\ufeff")).split("\n"):
         line = re.sub(r"(\\.)| +$", lambda found: found[1] or "", line.removesuffix("\r"))
         pattern = line.removeprefix("!").removesuffix("/")
-        if line.startswith("#") or not pattern.strip("/") or _MATCHES_NOTHING.search(pattern):
+        if (
+            line.startswith("#")
+            or not pattern.strip("/")
+            or _MATCHES_NOTHING.search(_CLASS.sub("x", pattern.replace("\\/", "/")))
+        ):
             continue
         pattern = pattern.removeprefix("/") if "/" in pattern else f"**/{pattern}"
+        # For git a class may name the slash, which it then never matches. No name holds a NUL either.
+        pattern = _CLASS.sub(lambda found: found[1] or found[0].replace("/", "\0"), pattern)
         pattern = re.sub(r"(?<![^/])\*{3,}(?![^/])", "**", pattern)
         # For git, `folder/**` is what the folder holds and not the folder itself.
         (expression,), _ = glob.translate(pattern + "/*" if pattern.endswith("/**") else pattern, flags=flags)
         rules.append(_Rule(re.compile(expression), not line.startswith("!"), line.endswith("/")))
     return tuple(reversed(rules))
-
-
-# An empty name, an escape of nothing, or a class that is never closed.
-_MATCHES_NOTHING = re.compile(r"//|/$|(?<!\\)(\\\\)*(\\|\[[!^]?+\]?+[^\]]*)$")

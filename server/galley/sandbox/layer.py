@@ -1,8 +1,6 @@
 """The snapshot as files, with times that make build tools notice every change of content."""
 
 import os
-import stat
-import sys
 import time
 from collections.abc import Callable, Collection
 
@@ -11,6 +9,7 @@ from galley.errors import GalleyError
 from galley.sandbox.project import Project, folders_above
 from galley.sandbox.scratch import is_direct, is_folder, make_folders, remove, status_of
 from galley.sandbox.types import Snapshot
+from galley.sandbox.upper import white_out
 from galley.workspace.disk import read_file
 
 WITHHELD = File("# Galley withholds this file as a secret.\n")
@@ -18,12 +17,6 @@ WITHHELD = File("# Galley withholds this file as a secret.\n")
 SECOND = 1_000_000_000
 # Their caches know a source by its size and its modification time in whole seconds.
 _SCRIPTS = (".py", ".pyi", ".rb", ".php")
-
-
-def white_out(path: str) -> None:
-    """Make the entry by which an overlay's layer hides what lies below it."""
-    if sys.platform == "linux":
-        os.mknod(path, stat.S_IFCHR, 0)
 
 
 class Layer:
@@ -42,6 +35,7 @@ class Layer:
         self._whiteouts = whiteouts
         self._real: dict[str, File | None] = {}
         self._seconds: dict[str, int] = {}
+        self._standing: set[str] = set()
         self.last_used = 0.0
         """When a command last ended."""
 
@@ -50,23 +44,26 @@ class Layer:
         self._real = {path: file for path, file in self._real.items() if path not in changed}
         hasty = filter(self._changed_within_a_second, changed) if self.last_used else ()
         wanted: dict[str, File | None] = {}
-        for path in {*self.laid, *hasty}.difference(snapshot, self._project.secrets):
+        filled = {folder for path, file in snapshot.items() if file for folder in folders_above(path)}
+        for path in {*self.laid, *hasty}.difference(snapshot, filled, self._project.secrets):
             if path not in self._real:
                 self._real[path] = _readable(path)
             if self._real[path]:
                 wanted[path] = self._real[path]
         wanted |= snapshot
-        wanted |= dict.fromkeys(self._emptied(wanted))
+        wanted = dict.fromkeys(self._emptied(wanted)) | wanted
         for path in filter(self._project.is_hidden, self._project.secrets):
             wanted[path] = None if is_folder(path) else WITHHELD
         # What lies in a removed or replaced folder is gone with it. A removed file may make way for a folder.
-        filled = {folder for path, file in wanted.items() if file for folder in folders_above(path)}
         ends = {path for path, file in wanted.items() if file or path not in filled}
         return {path: wanted[path] for path in ends if ends.isdisjoint(folders_above(path))}
 
-    def release(self, wanted: Snapshot) -> list[str]:
+    def release(self, wanted: Snapshot) -> set[str]:
         """Remove what is no longer wanted, and give its paths."""
-        released = [path for path in self.laid if path not in wanted]
+        released = self.laid.keys() - wanted.keys()
+        self.stale.update(
+            path for path in wanted if released and not released.isdisjoint(folders_above(path))
+        )
         for path in released:
             del self.laid[path]
             remove(self._locate(path))
@@ -106,9 +103,13 @@ class Layer:
             os.chmod(target, file.mode & 0o777)
         self.stale.discard(path)
 
-    def note_written(self, path: str) -> None:
-        """A command gave it a time, and may have cached something under that."""
-        self._seconds[path] = max(self._seconds.get(path, 0), int(time.time()))
+    def note_written(self, written: Snapshot, has_folder: Callable[[str], bool]) -> None:
+        """A command gave these a time, and may have cached something under it. It also chose which folders stay."""
+        for path in written:
+            self._seconds[path] = max(self._seconds.get(path, 0), int(time.time()))
+        emptier = {folder for path, file in written.items() if not file for folder in folders_above(path)}
+        self._standing -= emptier
+        self._standing.update(filter(has_folder, filter(self._project.contains, emptier)))
 
     def _new_time(self, path: str) -> int:
         now = time.time_ns()
@@ -128,7 +129,7 @@ class Layer:
         gone = {path for path, file in wanted.items() if file is None}
         candidates = {folder for path in gone for folder in folders_above(path)}
         emptied = set()
-        for folder in sorted(candidates.difference(self._project.policy.roots), reverse=True):
+        for folder in sorted(candidates.difference(self._project.policy.roots, self._standing), reverse=True):
             names = self._project.survey.folders.get(folder, {}).keys() - {"__pycache__"}
             if names and all(os.path.join(folder, name) in gone for name in names):
                 gone.add(folder)

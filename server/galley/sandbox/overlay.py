@@ -8,7 +8,7 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from galley.changes import File
@@ -23,9 +23,8 @@ from galley.sandbox.project import Project, folders_above
 from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, remove, status_of
 from galley.sandbox.stage import Traces
 from galley.sandbox.types import Command, Launch, Snapshot
+from galley.sandbox.upper import is_opaque, merge, move_entries, new_upper
 from galley.workspace.policy import is_internal, is_within
-
-_OPAQUE = "user.overlay.opaque"
 
 
 class OverlayStage:
@@ -46,6 +45,7 @@ class OverlayStage:
         self._kept_paths: set[str] = set()
         self._numbers = itertools.count()
         self._start = ""
+        self._is_unused = False
         self._host_uppers: list[str] = []
         self._uppers: dict[str, str] = {}
         self._git_uppers: list[str] = []
@@ -54,6 +54,7 @@ class OverlayStage:
     def prepare(self) -> None:
         self._project.refresh()
         self._host.refresh()
+        self._renew()
 
     def set_up(self, command: Command, snapshot: Snapshot) -> Launch:
         changed = self._project.take_changes()
@@ -65,30 +66,25 @@ class OverlayStage:
         return self.launch([*shell(), command.line], command.cwd, network=command.access == "network")
 
     def launch(self, program: Sequence[str], cwd: str, *, network: bool = False) -> Launch:
-        # The kernel may still be taking the last mounts down, and refuses folders that are in use.
-        earlier, self._start = self._start, self._scratch.new(f"start{next(self._numbers)}")
-        uppers = self._new_host_uppers(self._start)
-        for old, new in zip(self._host_uppers, uppers, strict=False):
-            _move_entries(old, new)
-        self._host_uppers = uppers
-        if earlier:
-            remove(earlier)
-        mounts = self._host.mounts(uppers)
+        self._renew()
+        self._is_unused = False
+        mounts = self._host.mounts(self._host_uppers)
         self._uppers, self._git_uppers = {}, []
         for extent in self._project.extents:
             layers = self._kept + extent, self._draft + extent
             for layer in layers:
                 os.makedirs(layer, exist_ok=True)
-            self._uppers[extent] = _new_upper(self._start, f"project{len(mounts)}", extent)
+            self._uppers[extent] = new_upper(self._start, f"project{len(mounts)}", extent)
             mounts.append(Overlay(extent, self._uppers[extent], layers))
         for folder in self._outside_git_folders():
-            self._git_uppers.append(_new_upper(self._start, f"git{len(mounts)}", folder))
+            self._git_uppers.append(new_upper(self._start, f"git{len(mounts)}", folder))
             mounts.append(Overlay(folder, self._git_uppers[-1]))
         return self._confine(mounts, self._start, program, cwd, network)
 
     def launch_live(self, program: Sequence[str], cwd: str) -> tuple[Launch, str]:
         """For a program that outlasts changes to the files, which an overlay may not show. Also gives its folder."""
-        self.prepare()
+        self._project.refresh()
+        self._host.refresh()
         folder = self._scratch.new(f"live{next(self._numbers)}")
         mounts = self._host.mounts(self._new_host_uppers(folder), live=True)
         launch = self._confine(mounts, folder, program, cwd, network=False)
@@ -117,7 +113,7 @@ class OverlayStage:
                 await process.close()
 
     def read_rules(self, path: str) -> str:
-        layers = [upper + path[len(top) :] for top, upper in self._uppers.items() if is_within(path, top)]
+        layers = [self._upper_of(path)] if self._project.contains(path) else []
         for each in (*layers, self._draft + path, self._kept + path, path):
             if status := status_of(each):
                 return text_of(each) if stat.S_ISREG(status.st_mode) and is_direct(each) else ""
@@ -130,7 +126,7 @@ class OverlayStage:
         while pending:
             folder, upper, opaque = pending.pop()
             os.chmod(upper, 0o700)
-            opaque = opaque or _is_opaque(upper)
+            opaque = opaque or is_opaque(upper)
             entries = {entry.name: entry for entry in os.scandir(upper)}
             if not entries:
                 self._new_folders.append(folder)
@@ -167,15 +163,14 @@ class OverlayStage:
                 # Its real file needs a new time if it comes back.
                 self._layer.laid[path] = None
                 self._layer.stale.add(path)
-            self._layer.note_written(path)
+        self._layer.note_written(written, lambda folder: is_folder(self._upper_of(folder)))
         for path in traces.files:
             remove(self._kept + path)
         for path in traces.ignored:
-            top = next(top for top in self._uppers if is_within(path, top))
-            source = self._uppers[top] + path[len(top) :]
+            source = self._upper_of(path)
             if is_direct(source) and status_of(source):
                 make_folders(self._kept, os.path.dirname(self._kept + path))
-                _merge(source, self._kept + path)
+                merge(source, self._kept + path)
                 self._kept_paths.add(path)
             else:
                 remove(self._kept + path)
@@ -187,6 +182,7 @@ class OverlayStage:
 
     def undo(self) -> None:
         self._layer.last_used = time.time()
+        self._renew()
 
     def close(self) -> None:
         self._host.close()
@@ -196,6 +192,18 @@ class OverlayStage:
         self.close()
         remove(self._start)
 
+    def _renew(self) -> None:
+        """The kernel may still be taking the last mounts down, and some refuse a folder that is in use."""
+        if self._is_unused:
+            return
+        earlier, self._start = self._start, self._scratch.new(f"start{next(self._numbers)}")
+        uppers = self._new_host_uppers(self._start)
+        for old, new in zip(self._host_uppers, uppers, strict=False):
+            move_entries(old, new)
+        self._host_uppers, self._is_unused = uppers, True
+        if earlier:
+            remove(earlier)
+
     def _confine(
         self, mounts: list[Mount | Overlay], folder: str, program: Sequence[str], cwd: str, network: bool
     ) -> Launch:
@@ -203,9 +211,12 @@ class OverlayStage:
         argv = self._bubblewrap.argv(mounts, folder, options, program)
         return Launch(argv, environment(self._project.expose), "/")
 
+    def _upper_of(self, path: str) -> str:
+        return next(upper + path[len(top) :] for top, upper in self._uppers.items() if is_within(path, top))
+
     def _new_host_uppers(self, folder: str) -> list[str]:
         points = [*self._host.overlaid, *self._host.replaced]
-        return [_new_upper(folder, f"host{number}", point) for number, point in enumerate(points)]
+        return [new_upper(folder, f"host{number}", point) for number, point in enumerate(points)]
 
     def _outside_git_folders(self) -> set[str]:
         """A linked worktree or a submodule that is opened by itself has its git folder elsewhere."""
@@ -254,49 +265,6 @@ class OverlayStage:
                 traces.files[path] = None
             else:
                 pending += [f"{path}/{name}" for name in self._names_below(path)]
-
-
-def _new_upper(folder: str, name: str, point: str) -> str:
-    """The top of an overlay has the mode of its upper folder."""
-    upper = os.path.join(folder, name)
-    os.mkdir(upper)
-    os.chmod(upper, stat.S_IMODE(os.stat(point).st_mode) | 0o700)
-    return upper
-
-
-def _is_opaque(folder: str) -> bool:
-    """Whether it was removed and made again, and so hides the one below."""
-    return (
-        sys.platform == "linux" and _OPAQUE in os.listxattr(folder) and os.getxattr(folder, _OPAQUE) == b"y"
-    )
-
-
-def _entries(folder: str) -> Iterator[str]:
-    """Its names, once they can be moved: moving a folder writes to that folder too."""
-    os.chmod(folder, os.lstat(folder).st_mode | 0o700)
-    for entry in list(os.scandir(folder)):
-        if entry.is_dir(follow_symlinks=False) and not os.access(entry.path, os.R_OK | os.W_OK | os.X_OK):
-            os.chmod(entry.path, entry.stat().st_mode | 0o700)
-        yield entry.name
-
-
-def _move_entries(folder: str, to: str) -> None:
-    for name in _entries(folder):
-        os.rename(f"{folder}/{name}", f"{to}/{name}")
-
-
-def _merge(source: str, target: str) -> None:
-    """Move a part of an upper folder into the layer below, so that the overlay shows the same."""
-    pending = [(source, target)]
-    while pending:
-        source, target = pending.pop()
-        if is_folder(source) and is_folder(target) and not _is_opaque(source):
-            os.chmod(target, os.lstat(source).st_mode | 0o700)
-            pending += [(f"{source}/{name}", f"{target}/{name}") for name in _entries(source)]
-        else:
-            if is_folder(source) or is_folder(target):
-                remove(target)
-            os.rename(source, target)
 
 
 async def _emptied(report: bytes) -> None:

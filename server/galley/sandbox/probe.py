@@ -14,6 +14,7 @@ from galley.sandbox.mounts import Mounts
 from galley.sandbox.overlay import OverlayStage
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import Scratch, scratch_places
+from galley.sandbox.upper import OPAQUE
 
 _INSTALL = "Install bubblewrap (the package `bubblewrap`), and commands run confined, with no questions."
 _NAMESPACES = (
@@ -70,7 +71,7 @@ def _holds_writes(scratch: Scratch) -> bool:
     """An overlay mounts without extended attributes too, but then cannot replace a folder."""
     try:
         if sys.platform == "linux":
-            os.setxattr(scratch.path, "user.overlay.opaque", b"n")
+            os.setxattr(scratch.path, OPAQUE, b"n")
     except OSError:
         return False
     return True

@@ -3,9 +3,10 @@
 import asyncio
 import contextlib
 import secrets
+import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
 
 from galley.errors import GalleyError
@@ -13,6 +14,7 @@ from galley.sandbox import guardian
 from galley.sandbox.types import Launch
 
 GRACE_SECONDS = 0.25
+MIN_FREE_BYTES = 1 << 30
 
 
 class Process(asyncio.SubprocessProtocol):
@@ -26,6 +28,20 @@ class Process(asyncio.SubprocessProtocol):
         self._drained = asyncio.Event()
 
     async def start(self, launch: Launch, pass_fds: Sequence[int] = ()) -> int:
+        """A cancel is put off until the caller's next wait, when it has a process to clean up after."""
+        spawning = asyncio.create_task(self._spawn(launch, pass_fds))
+        try:
+            return await asyncio.shield(spawning)
+        except asyncio.CancelledError:
+            await asyncio.wait([spawning])
+            task = asyncio.current_task()
+            if not task or spawning.cancelled() or spawning.exception():
+                raise
+            task.uncancel()
+            task.cancel()
+            return spawning.result()
+
+    async def _spawn(self, launch: Launch, pass_fds: Sequence[int]) -> int:
         loop = asyncio.get_running_loop()
         try:
             if sys.platform == "win32" and launch.argv[-2:-1] == ["/c"]:
@@ -84,6 +100,28 @@ async def _within(seconds: float, event: asyncio.Event) -> None:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
+
+
+@contextlib.asynccontextmanager
+async def disk_guard(folder: str) -> AsyncIterator[None]:
+    """Stop the block before what it writes to `folder` has filled the disk, where the user could not save."""
+    floor = min(MIN_FREE_BYTES, shutil.disk_usage(folder).free // 2)
+
+    async def watch() -> None:
+        while shutil.disk_usage(folder).free >= floor:
+            await asyncio.sleep(GRACE_SECONDS)
+        limit.reschedule(0)
+
+    watching = asyncio.create_task(watch())
+    try:
+        async with asyncio.timeout(None) as limit:
+            yield
+    except TimeoutError as error:
+        raise GalleyError(
+            "The command was stopped, since the disk was nearly full. Have it write less."
+        ) from error
+    finally:
+        watching.cancel()
 
 
 class Unconfined:

@@ -55,7 +55,7 @@ class Project:
         return not (is_internal(os.path.basename(folder)) or self._hides_all(folder) or self.skips(folder))
 
     def refresh(self) -> set[str]:
-        """What has changed since the last call."""
+        """What has changed since the last command was set up."""
         changed = self.survey.changes()
         for path in changed:
             if path.endswith(os.sep + ".git"):
@@ -64,12 +64,11 @@ class Project:
                 (self.repositories.add if has_repository(top) else self.repositories.discard)(top)
             self.sort_secret(path, self.secrets)
         self._unseen |= changed
-        return changed
+        return self._unseen
 
     def take_changes(self) -> set[str]:
-        """What has changed since the last command was set up."""
-        self.refresh()
-        changed, self._unseen = self._unseen, set()
+        """The same, for setting up the next one."""
+        changed, self._unseen = self.refresh(), set()
         return changed
 
     def sort_secret(self, path: str, secrets: set[str]) -> None:

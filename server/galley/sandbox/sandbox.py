@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, TypeVar
 from galley.errors import GalleyError, UsageError
 from galley.sandbox.environment import host_environment, secret_values, secret_variables, shell
 from galley.sandbox.output import BLANK, Capture
-from galley.sandbox.process import Unconfined
+from galley.sandbox.process import Unconfined, disk_guard
 from galley.sandbox.types import Backend, Command, Launch, Result, Snapshot
 from galley.settings import Settings
+from galley.workspace.policy import is_within
 from galley.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ class Sandbox:
         self._stop = threading.Event()
         self._turn = asyncio.Lock()
         self._opened: _Opened | None = None
+        self._is_staged = False
         self._timer: asyncio.TimerHandle | None = None
         self._host = Unconfined()
         self._numbers = itertools.count(1)
@@ -65,17 +67,15 @@ class Sandbox:
         """Probe in the background. A copy is costly, and is not made until a command is in sight."""
 
         def warm() -> None:
-            opened = self._opened or self._open()
-            if opened.overlay and not self._turn.locked():
-                opened.overlay.prepare()
+            if overlay := (self._opened or self._open()).overlay:
+                self._prepare(overlay)
 
         if not (self._timer or self._opened):
             self._timer = asyncio.get_running_loop().call_later(WARM_UP_DELAY, self._start, warm)
 
     def expect_command(self) -> None:
         """Get ready while the user reads a question."""
-        if self._opened and not self._turn.locked():
-            self._start(self._opened.stage.prepare)
+        self._start(lambda: self._prepare(self._opened.stage) if self._opened else None)
 
     async def run(self, command: Command, snapshot: Snapshot, on_output: Callable[[str], None]) -> Result:
         if "\0" in command.line or len(command.line.encode(errors="replace")) > MAX_LINE_BYTES:
@@ -89,7 +89,8 @@ class Sandbox:
             try:
                 opened, launch, secrets = await self._do(lambda: self._set_up(command, snapshot))
                 capture = Capture(opened.stage.real_paths | dict.fromkeys(secrets, BLANK), on_output)
-                code = await opened.stage.run(launch, command.timeout, capture.feed)
+                async with disk_guard(opened.scratch.path):
+                    code = await opened.stage.run(launch, command.timeout, capture.feed)
                 capture.feed(b"", final=True)
 
                 def conclude() -> Result:
@@ -131,9 +132,11 @@ class Sandbox:
 
     async def _run_on_host(self, command: Command, on_output: Callable[[str], None]) -> Result:
         opened = await self._do(self._open)
-        secrets = await self._do(lambda: self._secrets(opened, secret_variables(os.environ)))
+        # `AUTH_ENABLED=true` must not blank every "true".
+        variables = {name for name in secret_variables(os.environ) if len(os.environ[name]) >= 8}
+        secrets = await self._do(lambda: self._secrets(opened, variables))
         capture = Capture(dict.fromkeys(secrets, BLANK), on_output)
-        launch = Launch([*shell(), command.line], host_environment(), self._folder_of(command))
+        launch = Launch([*shell(), command.line], host_environment(), self._folder_of(command, {}))
         code = await self._host.run(launch, command.timeout, capture.feed, keep_daemons=True)
         capture.feed(b"", final=True)
         return Result(
@@ -184,7 +187,13 @@ class Sandbox:
             else None
         )
 
+    def _prepare(self, stage: "Stage") -> None:
+        # A command that is under way has been prepared for, and must keep its files.
+        if not self._is_staged:
+            stage.prepare()
+
     def _undo(self) -> None:
+        self._is_staged = False
         if self._opened:
             self._opened.stage.undo()
 
@@ -197,16 +206,23 @@ class Sandbox:
             opened.scratch.close()
 
     def _set_up(self, command: Command, snapshot: Snapshot) -> tuple[_Opened, Launch, set[str]]:
-        opened = self._open()
-        placed = Command(command.line, self._folder_of(command), command.timeout, command.access)
+        opened, self._is_staged = self._open(), True
+        placed = Command(command.line, self._folder_of(command, snapshot), command.timeout, command.access)
         launch = opened.stage.set_up(placed, snapshot)
         return opened, launch, self._secrets(opened, set())
 
     def _secrets(self, opened: _Opened, variables: set[str]) -> set[str]:
         return secret_values(variables.union(self._settings.expose), opened.project.exposed_files())
 
-    def _folder_of(self, command: Command) -> str:
-        return self._workspace.policy.resolve(command.cwd)
+    def _folder_of(self, command: Command, snapshot: Snapshot) -> str:
+        folder = self._workspace.policy.resolve(command.cwd)
+        if not (
+            os.path.isdir(folder) or any(snapshot[path] and is_within(path, folder) for path in snapshot)
+        ):
+            raise GalleyError(
+                f"There is no folder {self._workspace.policy.display(folder)} to run the command in."
+            )
+        return folder
 
     def _output_file(self, opened: _Opened) -> Path:
         return Path(opened.scratch.path, f"output{next(self._numbers)}.txt")

@@ -24,14 +24,28 @@ _LITERAL = {
     '"',
 }
 _HARMLESS_REDIRECTION = re.compile(r"[12]?>&[12]|[12&]?> ?/dev/null")
-# Bash and the grammar may read these differently, or cmd.exe may give them a meaning.
-_DOUBTFUL = re.compile(r"[\\`$\x00-\x08\x0b-\x1f\x7f-\xa0\u2000-\u206f]")
+# Bash and the grammar do not always agree on what these start.
+_DOUBTFUL = re.compile(r"[\\`$]")
 # These run whatever follows them, so that their name alone would allow anything.
 _RUNNERS = re.compile(
     r"(ba|da|z|k|fi)?sh|(python|pypy|ruby|perl|php|lua)[\d.]*|py|node|deno|bunx?|npx|uvx|env|sudo|doas|xargs|time"
     r"|timeout|nohup|nice|exec|eval|command|source|\.|ssh|find|awk|sed|rm|cd|pwsh|powershell|cmd"
 )
 _TAKES_A_NAME = {"run", "exec", "-m", "x", "dlx", "tool", "compose"}
+_ONE_KIND_OF_ACT = {
+    "pytest",
+    "ls",
+    "cat",
+    "head",
+    "tail",
+    "wc",
+    "grep",
+    "echo",
+    "mypy",
+    "tsc",
+    "eslint",
+    "jest",
+}
 
 
 class _UnsureError(Exception):
@@ -40,11 +54,8 @@ class _UnsureError(Exception):
 
 def parts_of(line: str) -> list[list[str]] | None:
     """The words of each command. None if the line does more than run them, or cannot be read for sure."""
-    if (
-        len(line) > MAX_PARSED_CHARS
-        or _DOUBTFUL.search(line)
-        or (not line.isprintable() and not _is_text(line))
-    ):
+    is_text = line.replace("\n", "").replace("\t", "").isprintable()
+    if len(line) > MAX_PARSED_CHARS or _DOUBTFUL.search(line) or not is_text:
         return None
     from ast_grep_py import SgRoot
 
@@ -66,23 +77,22 @@ def is_covered(words: Sequence[str], prefixes: Iterable[str]) -> bool:
     return False
 
 
-def prefix_of(words: Sequence[str]) -> str:
-    """What to remember of an approved command: `git status` and not `git`, `npm run test` and not `npm run`."""
+def prefix_of(words: Sequence[str]) -> str | None:
+    """What to remember of an approved command: `git status` and not `git`, `npm run test` and not `npm run`.
+
+    None where even the whole command, as a prefix, would allow anything.
+    """
+    if words[0] in _ONE_KIND_OF_ACT:
+        return words[0]
     count = 1
     while count < len(words) and words[count] in _TAKES_A_NAME:
         count += 1
     is_runner = _RUNNERS.fullmatch(re.split(r"[/\\]", words[0])[-1])
-    if count < len(words) and re.fullmatch(r"[a-z][\w:-]*", words[count]) and (count > 1 or not is_runner):
-        return shlex.join(words if _RUNNERS.fullmatch(words[count]) else words[: count + 1])
-    return shlex.join(words[:1] if count == 1 and words[0] in _SAFE_ALONE else words)
-
-
-# Whatever their arguments, these are the same kind of act.
-_SAFE_ALONE = {"pytest", "ls", "cat", "head", "tail", "wc", "grep", "echo", "mypy", "tsc", "eslint", "jest"}
-
-
-def _is_text(line: str) -> bool:
-    return line.replace("\n", "").replace("\t", "").isprintable()
+    name = words[count] if count < len(words) else ""
+    if re.fullmatch(r"[a-z][\w:-]*", name) and not _RUNNERS.fullmatch(name) and (count > 1 or not is_runner):
+        return shlex.join(words[: count + 1])
+    is_open = (not name and (is_runner or count > 1 or words[0] == "git")) or _RUNNERS.fullmatch(words[-1])
+    return None if is_open and words[-1] != "." else shlex.join(words)
 
 
 def _commands(node: "SgNode") -> Iterator[list[str]]:

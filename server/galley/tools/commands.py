@@ -50,7 +50,8 @@ async def permitted(context: Context, command: Command) -> bool:
     folder = context.policy.display(context.policy.resolve(command.cwd))
     place = "" if folder == "." else f"\n(in {visible(folder)})"
     text = f"{_QUESTIONS[permission, confined]}\n\n{visible(command.line)}{place}"
-    return await context.user.approve(permission, text, list(dict.fromkeys(map(prefix_of, missing))))
+    prefixes = dict.fromkeys(map(prefix_of, missing))
+    return await context.user.approve(permission, text, [] if None in prefixes else [*filter(None, prefixes)])
 
 
 async def run_on_snapshot(context: Context, command: Command, snapshot: Snapshot) -> Result:

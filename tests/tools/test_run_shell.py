@@ -1,0 +1,241 @@
+"""`run_shell` through the application layer, the real SDK and the scripted server."""
+
+import json
+import threading
+
+import pytest
+
+from galley.events import CheckFinished, IgnoredWritten, Question, ToolFinished, ToolOutput
+from galley.scripted.replies import call, pause, reply
+from galley.tools.run_shell import run_shell
+from tests.sandbox.bench import GIT, Bench, commit_all, for_real
+from tests.support.driver import until
+from tests.support.files import tree_state
+
+FILES = {"a.txt": "one\ntwo\nthree\n", "b.txt": "b\n", ".gitignore": "build\n"}
+EDIT = call("edit_file", path="a.txt", edits=[{"old": "two", "new": "2"}])
+
+
+def shell(command, **options):
+    return call("run_shell", command=command, **options)
+
+
+def answer(project):
+    return project.of(ToolFinished)[-1].output
+
+
+@pytest.fixture
+async def confined(galley, tmp_path):
+    bench = Bench([tmp_path], sandbox="overlay")
+    await bench.require_backend()
+    await bench.sandbox.close()
+    return lambda files=FILES, **options: galley(files, sandbox="overlay", **options)
+
+
+@pytest.fixture
+def copied(galley):
+    return lambda files=FILES, **options: galley(files, sandbox="copy", **options)
+
+
+@pytest.fixture(params=["confined", "copied"])
+def either(request):
+    opener = request.getfixturevalue(request.param)
+    return lambda files=FILES, **options: opener(files, allowed=["shell"], **options)
+
+
+def test_the_definition_is_short():
+    assert len(json.dumps(run_shell.definition, separators=(",", ":"))) < 700
+
+
+async def test_a_fix_is_tested_on_the_draft_and_buffers_with_no_question(confined):
+    project = confined()
+    project.type("b.txt", "unsaved\n")
+    before = tree_state(project.root)
+
+    await project.run(reply(EDIT, shell("cat a.txt b.txt; mkdir build; exit 4")), "Done.")
+
+    assert answer(project) == "one\n2\nthree\nunsaved\nExit status 4."
+    assert not project.of(ToolFinished)[-1].is_error
+    assert not project.of(Question)
+    assert "".join(each.text for each in project.of(ToolOutput)) == "one\n2\nthree\nunsaved\n"
+    assert [each.paths for each in project.of(IgnoredWritten)] == [["build"]]
+    proposal = await project.review.proposal()
+    assert [(check.exit_code, check.stale) for check in proposal.checks] == [(4, False)]
+    assert tree_state(project.root) == before
+
+
+async def test_what_a_command_changes_is_reviewed_and_applied(either, tmp_path):
+    project = either({**FILES, "old": "old\n", "run": "x\n", "folder/x": "in\n", "file": "file\n"})
+    line = (
+        r"sed -i s/two/2/ a.txt; mv b.txt c.txt; rm old; chmod +x run; printf '\0\377' > data; ln -s run link"
+    )
+    for_real(tmp_path, f"cp -a 'my project' expected; cd expected; {line}")
+
+    await project.run(shell(line), "Done.")
+
+    assert answer(project).endswith(
+        "Joined the draft: b.txt (moved to c.txt), old (deleted), a.txt, data (new), link (new), run."
+    )
+    assert {hunk.origin for hunk in await project.hunks()} == {line}
+    await project.apply()
+    assert tree_state(project.root) == tree_state(tmp_path / "expected")
+
+
+async def test_files_and_folders_can_swap_places(either):
+    project = either({"file": "file\n", "folder/x": "x\n"})
+    line = "mv file t; mkdir file; mv t file/inner; mv folder/x t; rmdir folder; mv t folder"
+
+    await project.run(shell(line), shell("cat file/inner folder"), "Done.")
+
+    assert answer(project) == "file\nx\nExit status 0."
+
+
+@pytest.mark.parametrize(
+    ("typed", "drafted", "conflict"),
+    [
+        ("one\ntwo\nthree\nfour\n", "1\ntwo\nthree\nfour\n", False),
+        ("uno\ntwo\nthree\n", "uno\ntwo\nthree\n", True),
+    ],
+)
+@pytest.mark.parametrize("was_open", [False, True])
+async def test_typing_during_a_command_is_never_undone(either, typed, drafted, conflict, was_open):
+    project = either({"a.txt": "" if was_open else FILES["a.txt"]})
+    if was_open:
+        project.type("a.txt", FILES["a.txt"])
+    project.app.subscribe(lambda event: isinstance(event, ToolOutput) and project.type("a.txt", typed))
+
+    await project.run(shell("sed -i s/one/1/ a.txt; echo written"), "Done.")
+
+    assert project.drafted("a.txt") == drafted
+    assert [hunk.conflict for hunk in await project.hunks()] == [conflict]
+    assert ("In conflict" in answer(project)) == conflict
+
+
+@pytest.mark.parametrize("line", ["sed -i s/one/1/ a.txt", "rm a.txt", "mv a.txt c.txt"])
+async def test_a_save_during_a_command_that_wrote_the_file_is_a_conflict(either, line):
+    project = either()
+    saved = FILES["a.txt"] + "four\n"
+    project.app.subscribe(
+        lambda event: isinstance(event, ToolOutput) and (project.root / "a.txt").write_text(saved)
+    )
+
+    await project.run(shell(f"{line}; echo written"), "Done.")
+
+    assert project.drafted("a.txt") == saved
+    assert (await project.hunks())[0].conflict
+
+
+async def test_a_wipe_out_is_held_back(either):
+    project = either()
+    commit_all(project.root)
+
+    await project.run(EDIT, shell(f"{GIT} stash; echo new > c.txt"), "Done.")
+
+    assert "held back from the draft: it wiped out uncommitted work in a.txt" in answer(project)
+    assert (project.drafted("a.txt"), project.drafted("c.txt")) == ("one\n2\nthree\n", None)
+
+
+async def test_writes_join_all_or_not_at_all(either, monkeypatch):
+    monkeypatch.setattr("galley.draft.files.MAX_DRAFT_FILES", 2)
+    project = either()
+
+    await project.run(shell("echo x | tee c d e"), "Done.")
+
+    assert "held back" in answer(project)
+    assert not await project.hunks()
+
+
+@pytest.mark.parametrize("mode", ["ask", "plan"])
+async def test_nothing_joins_and_the_host_is_refused_outside_edit_mode(confined, mode):
+    project = confined(mode=mode, allowed=["host"], interactive=False)
+    before = tree_state(project.root)
+
+    await project.run(shell("echo x > a.txt"), shell("echo x > a.txt", access="host"), "Done.")
+
+    dropped, refused = project.of(ToolFinished)
+    assert ("a.txt were dropped" in dropped.output, refused.is_error) == (True, True)
+    assert not await project.hunks()
+    assert tree_state(project.root) == before
+
+
+async def test_long_output_keeps_its_tail_and_can_be_paged(confined):
+    project = confined()
+
+    await project.run(shell("seq 3000000"), call("read_file", path="output:1", offset=7, limit=1), "Done.")
+
+    ran, paged = project.of(ToolFinished)
+    assert ("output:1" in ran.output, ran.output.endswith("3000000\nExit status 0.")) == (True, True)
+    assert "7" in paged.output.splitlines()[0]
+    assert not paged.is_error
+    live = "".join(each.text for each in project.of(ToolOutput))
+    assert len(live) < 2_000_000
+    assert live.endswith("3000000\n")
+
+
+async def test_a_time_out_is_a_result(either):
+    project = either()
+
+    await project.run(shell("echo started; sleep 60", timeout=0.3), "Done.")
+
+    assert answer(project).startswith("started\nTimed out after 0.3 s")
+    assert project.of(CheckFinished)[0].exit_code is None
+
+
+async def test_a_confined_command_starts_while_the_reply_streams(confined):
+    project, go_on = confined(), threading.Event()
+    project.start(reply(shell("echo early"), "And more.", pause(go_on)), "Done.")
+
+    await until(lambda: project.of(ToolOutput))
+    go_on.set()
+
+    assert (await project.session.wait()).outcome == "done"
+
+
+async def test_an_unconfined_command_of_a_broken_reply_never_runs(copied, tmp_path):
+    project = copied(allow_commands=["touch"])
+    broken = reply(shell(f"touch {tmp_path}/ran"), "And more.", pause(0.3), "Cut.", cut_after=2)
+
+    await project.run(broken, "Done.")
+
+    assert not (tmp_path / "ran").exists()
+
+
+async def test_approvals_last_once_for_the_session_or_always(copied):
+    project = copied(answers=["deny", "allow", "session", "always", "deny"], allow_commands=["true"])
+    lines = ["true", "ls", "ls", "ls; true", "ls -l", "cat b.txt", "ls $(touch x)"]
+
+    await project.run(*map(shell, lines), "Done.")
+
+    assert [each.is_error for each in project.of(ToolFinished)] == [False, True, *[False] * 4, True]
+    questions = project.of(Question)
+    assert (len(questions), questions[-1].options) == (5, ["allow", "deny"])
+    assert "not confined" in questions[0].text
+    await project.app.close()
+    later = copied(answers=["deny"])
+    await later.run(shell("cat a.txt"), shell("ls"), "Done.")
+    assert [each.is_error for each in later.of(ToolFinished)] == [False, True]
+
+
+@pytest.mark.parametrize("access", ["network", "host"])
+async def test_no_rule_for_the_shell_grants_the_network_or_the_host(either, access):
+    project = either(allow_commands=["echo"], answers=["deny"])
+
+    await project.run(shell("echo \x1b[2Kran", access=access), "Done.")
+
+    (question,) = project.of(Question)
+    assert ("not confined" in question.text, "\\x1b[2Kran" in question.text) == (True, True)
+    assert project.of(ToolFinished)[0].is_error
+    assert not project.of(ToolOutput)
+
+
+async def test_the_host_is_the_real_workspace_after_the_review_was_offered(either, monkeypatch):
+    monkeypatch.setenv("PUSH_TOKEN", "made-up-token")
+    project = either(answers=["deny", "allow", "allow"])
+    line = shell("cp a.txt real; echo $PUSH_TOKEN $ANTHROPIC_API_KEY.", access="host")
+
+    await project.run(EDIT, line, line, "Done.")
+
+    assert [question.kind for question in project.of(Question)] == ["review", "review", "approval"]
+    assert answer(project) == "[secret] .\nExit status 0.\nIt did not see the draft's changes to a.txt."
+    assert (project.root / "real").read_text() == FILES["a.txt"]
+    assert not project.of(CheckFinished)
