@@ -40,7 +40,9 @@ class Symbol(NamedTuple):
 
 def parts_of(name: str) -> list[str]:
     """`Class.method`, `Class::method` and `Class#method` mean the same."""
-    return [part for part in re.split(r"\.|::|(?<=\w)#", name.strip().removesuffix("()")) if part]
+    return [
+        part for part in re.split(r"\.prototype\.|\.|::|(?<=\w)#", name.strip().removesuffix("()")) if part
+    ]
 
 
 def parse(text: str, language: str) -> "SgNode":

@@ -14,6 +14,8 @@ from galley.intel.symbols import parse
 from galley.text.diff import Splice, diff, growth
 from galley.text.lines import split_lines
 
+MAX_ROW_LINES = 200
+
 # Galley may run on an older Python than the project does.
 _NEWER_PYTHON = re.compile(
     r"""^\s*(type\s+\w+.*=|(async\s+)?(def|class)\s+\w+\s*\[|except\*?\s[^(]*,|lazy\s)|\b(?i:r?[ft]r?)["']"""
@@ -24,7 +26,7 @@ _ALLOWS_COMMENTS = re.compile(
 )
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\\n]|\\.)*+")|,(?=\s*+[\]}])')
-_PYTHON_DEFINITION = re.compile(r"([ \t]*)(?:async def|def|class) \w")
+_PYTHON_DEFINITION = re.compile(r"[ \t]*(async def|def|class) \w")
 
 
 class Fault(NamedTuple):
@@ -63,32 +65,32 @@ def introduced(path: str, before: str, after: str) -> list[Fault]:
 
 
 def is_plainly_sound(path: str, before: str, after: str) -> bool:
-    """Whether the edit lies between two Python definitions, and that stretch compiles. It spares the whole file."""
+    """Whether the edit keeps to a row of Python definitions that compiles alone, with it and without it.
+
+    That spares compiling the whole file.
+    """
     if language_of(path) != "python":
         return False
     old, new = split_lines(before), split_lines(after)
     splices = diff(old, new)
     if not splices:
         return True
-    first, end = splices[0].start, splices[-1].end + sum(map(growth, splices))
-    above = next(
-        ((at, each) for at in range(first - 1, -1, -1) if (each := _PYTHON_DEFINITION.match(new[at]))), None
+    start = next((at for at in reversed(range(splices[0].start)) if _PYTHON_DEFINITION.match(old[at])), None)
+    if start is None:
+        return False
+    head, indent = "".join(old[:start]), old[start].removesuffix(old[start].lstrip(" \t"))
+    if any(head.count(quotes) % 2 for quotes in ('"""', "'''")):
+        return False
+    continues = re.compile(rf"{indent}[ \t)]|\s*(#|$)").match
+    belongs = re.compile(rf"{indent}([ \t)@]|async def |def |class )|\s*(#|$)").match
+    stop = next((at for at in range(splices[-1].end, len(old)) if not continues(old[at])), len(old))
+    rows = old[start:stop], new[start : stop + len(new) - len(old)]
+    return all(
+        len(row) <= MAX_ROW_LINES
+        and all(map(belongs, row))
+        and _compiler_error("if True:\n" * bool(indent) + "".join(row)) is None
+        for row in rows
     )
-    if above is None:
-        return False
-    start, indent = above[0], above[1][1]
-    is_inside = re.compile(rf"{indent}[ \t]|\s*(#|$)|{indent}[)\]]").match
-    stop = next((at for at in range(end, len(new)) if not is_inside(new[at])), len(new))
-    stretch, head = new[start:stop], "".join(new[:start])
-    if (
-        any(head.count(quotes) % 2 for quotes in ('"""', "'''"))
-        or (stop < len(new) and not re.match(r"\s*(@|async def |def |class )", new[stop]))
-        or not all(is_inside(line) or line.startswith(indent) for line in stretch)
-    ):
-        return False
-    opening = "if True:\n" if indent else ""
-    code = f"{opening}{''.join(stretch)}"
-    return len(code) < 50_000 and _compiler_error(code) is None
 
 
 def _faults(path: str, text: str, comments: bool) -> list[Fault]:

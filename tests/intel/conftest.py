@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from galley.sandbox.sandbox import Sandbox
+from tests.support.programs import unavailable
+
+NODE_PROGRAMS = Path(__file__).parents[2] / ".tools/node/node_modules/.bin"
+
+
+@pytest.fixture(autouse=True)
+def node_programs(home, monkeypatch):
+    monkeypatch.setenv("PATH", str(NODE_PROGRAMS), prepend=os.pathsep)
+
+
+@pytest.fixture
+async def confinement(galley):
+    app = galley().app
+    sandbox = Sandbox(app.workspace, app.settings)
+    backend = await sandbox.backend()
+    await sandbox.close()
+    if not backend.confined:
+        unavailable(backend.advice)
