@@ -57,6 +57,7 @@ class Bench:
         self.sandbox = Sandbox(Workspace(policy), self.settings)
         self.snapshot = {}
         self.streamed = []
+        self.on_output = self.streamed.append
 
     async def require_backend(self):
         try:
@@ -70,7 +71,7 @@ class Bench:
 
     async def run(self, line, *, timeout=60, access="draft", cwd="."):
         command = Command(line, str(self.root / cwd), timeout, access)
-        result = await self.sandbox.run(command, dict(self.snapshot), self.streamed.append)
+        result = await self.sandbox.run(command, dict(self.snapshot), self.on_output)
         if not result.held_back:
             self.snapshot |= {write.path: write.after for write in result.writes}
         return result

@@ -28,7 +28,7 @@ def rules(dice):
     return dice.choice(["", "\ufeff"]) + dice.choice(["\n", "\r\n"]).join(lines)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("IGNORE_SEEDS", 3))))
+@pytest.mark.parametrize("seed", range(3))
 def test_it_agrees_with_git(tmp_path, home, seed):
     require("git")
     dice, files = random.Random(seed), {}
@@ -49,6 +49,12 @@ def test_it_agrees_with_git(tmp_path, home, seed):
     wrong = [name for name in files if bool(ignores.outermost(f"{tmp_path}/{name}")) == (name in listed)]
     case = wrong and wrong[0].split("/")[0] + "/"
     assert not wrong, {name: text for name, text in files.items() if text and name.startswith(case)}
+
+
+def test_a_rule_that_would_take_for_ever_is_left_out(tmp_path):
+    write_tree(tmp_path, {".gitignore": "*a" * 20 + "*b\n"})
+
+    assert not Ignores([str(tmp_path)], Repository, text_of).outermost(f"{tmp_path}/{'a' * 200}")
 
 
 def test_it_needs_no_git(tmp_path, monkeypatch):

@@ -138,7 +138,7 @@ async def test_commands_take_turns(each_backend):
 async def test_a_gigabyte_of_output_takes_little_memory_and_disk(open_bench):
     bench = await open_bench("overlay")
     await bench.output("true")
-    bench.streamed = type("Sink", (), {"append": staticmethod(len)})
+    bench.on_output = len
     tracemalloc.start()
     try:
         result = await bench.run(f"echo first; yes {'x' * 99} | head -c {10**9}; echo last")

@@ -114,12 +114,11 @@ async def test_a_project_that_was_replaced_whole_is_seen(either):
 
 async def test_a_file_that_changes_for_real_during_a_command_has_no_known_start(either):
     bench = await either(FILES)
-    wait = "echo ready; sleep 0.3"
-    running = asyncio.create_task(bench.run(f"echo x >> a.txt; echo x >> src/b.txt; {wait}"))
-    await until(lambda: bench.streamed)
-    (bench.root / "a.txt").write_text("saved\n")
+    bench.on_output = lambda _: (bench.root / "a.txt").write_text("saved\n")
 
-    assert [write.before_known for write in (await running).writes] == [False, True]
+    result = await bench.run("echo x | tee -a a.txt src/b.txt")
+
+    assert [write.before_known for write in result.writes] == [False, True]
 
 
 async def test_ignored_writes_last_until_the_real_path_changes(either):
@@ -146,7 +145,7 @@ async def test_a_stopped_command_leaves_nothing_half_written(either, how):
     bench = await either(FILES)
     await bench.output("mkdir build; echo whole > build/kept")
     line = "echo half | tee build/kept build/x a.txt new; sleep 60"
-    running = asyncio.create_task(bench.run(line, timeout=0.3 if how == "time-out" else 60))
+    running = asyncio.create_task(bench.run(line, timeout=0.8 if how == "time-out" else 60))
     if how == "cancel":
         await until(lambda: bench.streamed)
         running.cancel()
@@ -194,7 +193,7 @@ WIPE_OUTS = {
     "git mv a.txt z.txt": False,
     "git rm -q .gitignore": False,
     "rm untracked; git status": False,
-    "echo a > a.txt": False,
+    "touch .gitignore; echo a > a.txt; rm untracked; git diff": False,
 }
 
 

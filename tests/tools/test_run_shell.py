@@ -52,7 +52,7 @@ async def test_a_fix_is_tested_on_the_draft_and_buffers_with_no_question(confine
     project.type("b.txt", "unsaved\n")
     before = tree_state(project.root)
 
-    await project.run(reply(EDIT, shell("cat a.txt b.txt; mkdir build; exit 4")), "Done.")
+    await project.run(reply(EDIT, shell("cat a.txt b.txt; mkdir build __pycache__; exit 4")), "Done.")
 
     assert answer(project) == "one\n2\nthree\nunsaved\nExit status 4."
     assert not project.of(ToolFinished)[-1].is_error
@@ -175,9 +175,9 @@ async def test_long_output_keeps_its_tail_and_can_be_paged(confined):
 async def test_a_time_out_is_a_result(either):
     project = either()
 
-    await project.run(shell("echo started; sleep 60", timeout=0.3), "Done.")
+    await project.run(shell("echo started; sleep 60", timeout=0.8), "Done.")
 
-    assert answer(project).startswith("started\nTimed out after 0.3 s")
+    assert answer(project).startswith("started\nTimed out after 0.8 s")
     assert project.of(CheckFinished)[0].exit_code is None
 
 

@@ -12,11 +12,14 @@ from galley.changes import File
 from galley.sandbox.environment import environment
 from galley.sandbox.scratch import status_of
 
+MAX_TEXT_BYTES = 1 << 20
+
 
 def text_of(path: str) -> str:
     """A small file of git's, which may well be missing."""
     try:
-        return os.fsdecode(Path(path).read_bytes()) if os.path.isfile(path) else ""
+        is_small = os.path.isfile(path) and os.path.getsize(path) <= MAX_TEXT_BYTES
+        return os.fsdecode(Path(path).read_bytes()) if is_small else ""
     except OSError:
         return ""
 

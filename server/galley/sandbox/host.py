@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterable
 
 from galley.sandbox.bubblewrap import Mount, Overlay, emptied, read_only
+from galley.sandbox.git import text_of
 from galley.sandbox.mounts import Mounts
 from galley.sandbox.project import Project, folders_above, home_folder, outermost
 from galley.sandbox.scratch import Scratch, is_folder, make_folders, remove, scratch_places, status_of
@@ -24,7 +25,6 @@ _CACHE_VARIABLES = (
     "XDG_CACHE_HOME", "CARGO_HOME", "CARGO_TARGET_DIR", "GOPATH", "GOCACHE", "GOMODCACHE", "GRADLE_USER_HOME",
     "UV_CACHE_DIR", "PIP_CACHE_DIR", "npm_config_cache", "CCACHE_DIR",
 )  # fmt: skip
-_SYSTEM_SECRETS = ("/etc/shadow*", "/etc/gshadow*", "/etc/ssl/private/*", "/etc/ssh/ssh_host_*_key")
 # NixOS keeps its programs under /run, and systemd and others the settings of the resolver.
 _NEEDED = ("/run/current-system", "/run/opengl-driver", "/etc/resolv.conf")
 
@@ -59,15 +59,15 @@ class Host:
             for path in outermost(
                 {*programs, *_NEEDED, *map(os.path.realpath, _NEEDED), home} - {*self._covered}
             )
-            if self._is_covered(path) and not (project.contains(path) or path.startswith("/run/user"))
+            if self._is_covered(path)
+            and os.path.exists(path)
+            and not (project.contains(path) or path.startswith("/run/user"))
         ]
         self._shown = [mount.point for mount in self._fixed if mount.point not in self._covered]
         # Version managers such as fnm put a link among the user's sockets on the PATH.
         links = {each for each in os.get_exec_path() if each.startswith("/run/user/") and _folders([each])}
         self._fixed += [Mount(each, ("--symlink", os.path.realpath(each))) for each in links]
-        self._system = [
-            path for each in _SYSTEM_SECRETS for path in glob.glob(each) if os.access(path, os.R_OK)
-        ]
+        self._system = _system_secrets()
         self._wide = {home, *map(os.path.dirname, project.extents)} - {"/"}
         above = {folder for extent in project.extents for folder in folders_above(extent)}
         tops = [each for each in self._wide | above if not project.contains(each) and mounts.is_local(each)]
@@ -149,6 +149,14 @@ class Host:
 def _folders(paths: Iterable[str]) -> list[str]:
     found = (os.path.realpath(path) for path in paths if os.path.isabs(path) and os.path.isdir(path))
     return list(dict.fromkeys(found))
+
+
+def _system_secrets() -> list[str]:
+    """Those that root can read. Each costs a mount, and a container's accounts seldom have a password."""
+    accounts = [*glob.glob("/etc/shadow*"), *glob.glob("/etc/gshadow*")]
+    keys = [*glob.glob("/etc/ssl/private/*"), *glob.glob("/etc/ssh/ssh_host_*_key")]
+    found = [*keys, *(path for path in accounts if "$" in text_of(path))]
+    return [path for path in found if os.access(path, os.R_OK)]
 
 
 def _sockets() -> Iterable[str]:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from galley.sandbox.git import Repository, has_repository, holds
 
+MAX_WILDCARDS = 4
+"""In one rule. Each one more multiplies the time that a match can take by the length of the name."""
 # Nobody wants to review these, even in a project that has no .gitignore yet. Any rule overrides them.
 _BY_DEFAULT = "__pycache__/\nnode_modules/\n*.egg-info/"
 _CLASS = re.compile(r"(\\.)|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]])*+\]")
@@ -116,6 +118,8 @@ def _parse(text: str, ignore_case: bool) -> tuple[_Rule, ...]:
             or not pattern.strip("/")
             or _MATCHES_NOTHING.search(_CLASS.sub("x", pattern.replace("\\/", "/")))
         ):
+            continue
+        if len(re.findall(r"\*+", pattern)) > MAX_WILDCARDS:
             continue
         pattern = pattern.removeprefix("/") if "/" in pattern else f"**/{pattern}"
         # For git a class may name the slash, which it then never matches. No name holds a NUL either.

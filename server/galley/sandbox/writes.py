@@ -1,6 +1,5 @@
 """From the traces of a command to its writes, and whether they may join the draft."""
 
-import os
 import re
 import stat
 from collections import defaultdict
@@ -73,7 +72,9 @@ def with_writes(
         f"Not kept ({reason}): {listed([display(path) for path in refused if refused[path] == reason])}."
         for reason in dict.fromkeys(refused.values())
     ]
-    if traces.git:
+    if traces.git and _runs_git(
+        command, "commit|add|stash|init|branch|tag|checkout|switch|merge|rebase|config"
+    ):
         notes.append('What it wrote to .git is gone again. A commit needs access "host".')
     held_back = ""
     if wiped := _wiped_out(command, traces, writes, project):
@@ -100,14 +101,21 @@ def _content(source: str | None) -> File | None:
     return file and File(file.text, file.git_mode)
 
 
+def _runs_git(command: Command, verbs: str) -> bool:
+    parts = (part.partition("git ") for part in re.split(r"[;&|\n]", command.line))
+    return any(not set(arguments.split()).isdisjoint(verbs.split("|")) for _, _, arguments in parts)
+
+
 def _wiped_out(command: Command, traces: Traces, writes: Sequence[Write], project: Project) -> list[str]:
     """The files whose uncommitted content git removed, or replaced with what it has stored.
 
     Content alone cannot tell: a formatter may restore a committed file too, and `rm` is just a deletion.
     """
-    if not (traces.git or re.search(r"\bgit\b", command.line)):
+    # A script may have run git. But some of git's harmless commands write to its folder too.
+    unexplained = traces.git and not _runs_git(command, "diff|describe|add|mv|rm|commit")
+    removes = unexplained or _runs_git(command, "stash|checkout|restore|reset|clean|switch|read-tree")
+    if not (removes or _runs_git(command, "show|cat-file|archive|apply")):
         return []
-    removes = traces.git or re.search(r"\bgit\b[^;&|\n]*\sclean\b", command.line)
     moved = {write.after for write in writes if write.before is None}
     by_repository: defaultdict[Repository, list[Write]] = defaultdict(list)
     for write in writes:
@@ -123,4 +131,4 @@ def _wiped_out(command: Command, traces: Traces, writes: Sequence[Write], projec
             same_text = write.after and write.before and write.after.text == write.before.text
             if restored and not same_text and not is_blob(write.before, stored[0]):
                 wiped.append(write.path)
-    return sorted(wiped, key=os.path.normcase)
+    return sorted(wiped)
