@@ -32,6 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     from galley.app.configuration import load_configuration
     from galley.cli.demo_project import FILES, TASK, script
     from galley.cli.terminal import Manner, Terminal, has_terminal
+    from galley.scripted.isolation import isolate
     from galley.scripted.server import ScriptedServer
 
     screen, interactive = Screen(sys.stderr), has_terminal()
@@ -49,13 +50,13 @@ def run(arguments: argparse.Namespace) -> int:
         for name, text in FILES.items():
             (project / name).write_bytes(text.encode())
         os.environ["PATH"] = os.pathsep.join([str(python.parent), os.environ.get("PATH", os.defpath)])
-        os.environ["GALLEY_FIND_SERVERS"] = "0"
         if arguments.live:
             os.environ["XDG_STATE_HOME"] = str(home)
         else:
             server = ScriptedServer(script(test_command, TOKENS_A_SECOND if interactive else None))
             server.author = lambda _: _NO_SCRIPT
-            _isolate(home, stack.enter_context(server).environment())
+            isolate(os.environ, home)
+            os.environ.update(stack.enter_context(server).environment())
             # The script runs no other command, and on no other code than what is bundled.
             flags["allow_commands"] = [test_command]
         app = App([str(project)], load_configuration(str(project), flags=flags), interactive=interactive)
@@ -69,12 +70,3 @@ def run(arguments: argparse.Namespace) -> int:
     screen.gap()
     screen.paragraph('The temporary project is gone. In one of your own, try: galley run "your task"', "dim")
     return exit_status
-
-
-def _isolate(home: Path, server: dict[str, str]) -> None:
-    """None of the user's credentials, settings or proxies takes part."""
-    for name in list(os.environ):
-        if name.upper().startswith(("ANTHROPIC_", "XDG_", "OTEL_")) or name.upper().endswith("_PROXY"):
-            del os.environ[name]
-    homes = ("HOME", "USERPROFILE", "WIN_PD_OVERRIDE_APPDATA", "WIN_PD_OVERRIDE_LOCAL_APPDATA")
-    os.environ.update(dict.fromkeys(homes, str(home)), NO_PROXY="*", **server)

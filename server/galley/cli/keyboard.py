@@ -35,7 +35,9 @@ class Keyboard:
         def message() -> ANSI:
             lines = [screen.render(*screen.cut(*line)) for line in above()]
             unfinished = [screen.unfinished] if screen.unfinished and screen.can_redraw else []
-            return ANSI("\n".join([*unfinished, *lines, screen.render(("cyan", "> "))]))
+            # A terminal that cannot redraw would print a run's output after the mark.
+            mark = screen.render(("cyan", "> ")) if screen.can_redraw or not animated else ""
+            return ANSI("\n".join([*unfinished, *lines, mark]))
 
         default, self._half_typed = self._half_typed, ""
         session.app.refresh_interval = REDRAW_SECONDS if animated else 0

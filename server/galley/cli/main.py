@@ -4,6 +4,7 @@ Each module exports `add_arguments(parser)` and `run(arguments) -> int`.
 """
 
 import argparse
+import contextlib
 import importlib
 import io
 import os
@@ -47,11 +48,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         return status.USAGE if isinstance(error, UsageError) else status.FAILED
     except KeyboardInterrupt:
         return status.CANCELLED
-    except BrokenPipeError:
-        # Python flushes at exit, and would report the closed pipe after all.
+    except OSError as error:
+        closed = isinstance(error, BrokenPipeError)
+        if not closed:
+            with contextlib.suppress(OSError):
+                print(f"galley: {error}", file=sys.stderr, flush=True)
+        # Python flushes at exit, and would meet the closed pipe or the full disk again.
         for stream in (sys.stdout, sys.stderr):
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        return status.PIPE_CLOSED
+        return status.PIPE_CLOSED if closed else status.FAILED
     return exit_status
 
 

@@ -126,9 +126,11 @@ class Progress:
     def _reply_dropped(self, event: events.ReplyDropped) -> None:
         # Without a retry the run ends, and its own reason follows.
         if event.retry_in is not None:
-            when = f" in {duration(event.retry_in)}" if event.retry_in else ""
-            self._screen.paragraph(f"{event.reason} Retrying{when}.", "yellow", ("yellow", "! "))
             self._activity = "Waiting to retry"
+            # A missing network ends it after a few quick tries, and should be told only once.
+            if self._usage.tokens or self._streamed or event.retry_in >= 1:
+                when = f" in {duration(event.retry_in)}" if event.retry_in else ""
+                self._screen.paragraph(f"{event.reason} Retrying{when}.", "yellow", ("yellow", "! "))
         self._streamed = self._streamed and bool(event.helper)
 
     def _tool_finished(self, event: events.ToolFinished) -> None:

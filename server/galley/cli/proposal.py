@@ -59,7 +59,7 @@ def show_hunk(screen: Screen, file: ProposedFile, hunk: ProposedHunk, place: str
     if hunk.kind == "rename":
         screen.print(("yellow", "   " + hunk.diff.removesuffix("\n")))
     else:
-        _show_diff(screen, split_once(hunk.diff))
+        show_diff(screen, split_once(hunk.diff))
     if hunk.conflict:
         screen.paragraph("You changed this too. Lines with - are yours, and + the draft's.", "yellow", "   ")
     elif hunk.sensitive:
@@ -67,7 +67,7 @@ def show_hunk(screen: Screen, file: ProposedFile, hunk: ProposedHunk, place: str
         screen.paragraph(text, "yellow", "   ")
 
 
-def _show_diff(screen: Screen, lines: tuple[str, ...]) -> None:
+def show_diff(screen: Screen, lines: tuple[str, ...]) -> None:
     """Endings are shown only where they differ, since that may be the whole change."""
     mixed = len({ending_of(line) for line in _ended_lines(lines)}) > 1
     number = 0

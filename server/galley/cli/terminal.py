@@ -63,6 +63,7 @@ class Terminal:
         self._progress = Progress(screen, unattended=not manner.interactive)
         self._work: asyncio.Task[int] | None = None
         self._stopped_with: int | None = None
+        self._output_fault: OSError | None = None
         self._applied = False
         app.subscribe(self._show)
 
@@ -84,8 +85,8 @@ class Terminal:
             # After a hang-up or a closed pipe there is nobody to tell.
             with contextlib.suppress(OSError):
                 await self._advise(session)
-            if self._stopped_with == status.PIPE_CLOSED:
-                raise BrokenPipeError
+            if self._output_fault:
+                raise self._output_fault
             return exit_status
         finally:
             await self._app.close()
@@ -102,8 +103,9 @@ class Terminal:
                 self._progress.show(event)
             elif not isinstance(event, ProposalChanged):
                 print(json.dumps(to_wire(event)), flush=True)
-        except OSError:
-            self._stop(status.PIPE_CLOSED)
+        except OSError as error:
+            self._output_fault = error
+            self._stop(status.FAILED)
 
     async def _attend(self, session: Session, task: Task | None) -> int:
         manner, screen, settings = self._manner, self._screen, self._app.settings
