@@ -1,0 +1,175 @@
+"""The protocol's methods. Each ACP session is a Galley session, with its own folders and settings."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from acp import PROTOCOL_VERSION, Client, RequestError, schema
+
+from galley import __version__
+from galley.acp.conversation import Conversation
+from galley.acp.incoming import Content, McpServer, mcp_settings
+from galley.app.configuration import Configuration, load_configuration
+from galley.errors import GalleyError, UsageError
+from galley.settings import Mode, Permission
+from galley.store.sessions import SessionStore
+from galley.text.display import visible
+
+_MODES: dict[Mode, str] = {
+    "edit": "Change the draft, test it, and offer the result",
+    "plan": "Offer a plan before anything enters the draft",
+    "ask": "Only answer",
+}
+_CAPABILITIES = schema.AgentCapabilities(
+    load_session=True,
+    prompt_capabilities=schema.PromptCapabilities(image=True, audio=False, embedded_context=True),
+    mcp_capabilities=schema.McpCapabilities(http=True, sse=False),
+    session_capabilities=schema.SessionCapabilities(
+        list=schema.SessionListCapabilities(),
+        delete=schema.SessionDeleteCapabilities(),
+        resume=schema.SessionResumeCapabilities(),
+        close=schema.SessionCloseCapabilities(),
+        additional_directories=schema.SessionAdditionalDirectoriesCapabilities(),
+    ),
+)
+_INVALID_PARAMS, _INTERNAL_ERROR = -32602, -32603
+
+
+class GalleyAgent:
+    def __init__(self, flags: Mapping[str, Any], allowed: Collection[Permission]) -> None:
+        self._flags = flags
+        self._allowed = allowed
+        self._file_system = schema.FileSystemCapabilities()
+        self._conversations: dict[str, Conversation] = {}
+        self._folders: dict[str, str] = {}
+        """The folder of each session that was opened or listed, since a deletion names none."""
+
+    def on_connect(self, conn: Client) -> None:
+        self._client = conn
+
+    async def initialize(
+        self, protocol_version: int, client_capabilities: schema.ClientCapabilities | None = None, **_: Any
+    ) -> schema.InitializeResponse:
+        self._file_system = (client_capabilities and client_capabilities.fs) or self._file_system
+        return schema.InitializeResponse(
+            protocol_version=PROTOCOL_VERSION,
+            agent_capabilities=_CAPABILITIES,
+            auth_methods=[],
+            agent_info=schema.Implementation(name="galley", title="Galley", version=__version__),
+        )
+
+    async def new_session(self, cwd: str, **options: Any) -> schema.NewSessionResponse:
+        conversation = await self._open(cwd, None, **options)
+        conversation.announce_commands()
+        return schema.NewSessionResponse(session_id=conversation.session.id, modes=_modes(conversation))
+
+    async def load_session(self, cwd: str, session_id: str, **options: Any) -> schema.LoadSessionResponse:
+        conversation = await self._open(cwd, session_id, **options)
+        with _as_request_errors():
+            await conversation.replay()
+        conversation.announce_commands()
+        return schema.LoadSessionResponse(modes=_modes(conversation))
+
+    async def resume_session(self, cwd: str, session_id: str, **options: Any) -> schema.ResumeSessionResponse:
+        conversation = await self._open(cwd, session_id, **options)
+        conversation.announce_commands()
+        return schema.ResumeSessionResponse(modes=_modes(conversation))
+
+    async def list_sessions(self, cwd: str | None = None, **_: Any) -> schema.ListSessionsResponse:
+        """Sessions are stored by folder, so without one it lists those of the folders that it knows."""
+        sessions = []
+        for folder in [cwd] if cwd else dict.fromkeys([*self._folders.values(), os.getcwd()]):
+            for summary in await asyncio.to_thread(SessionStore(os.path.realpath(folder)).summaries):
+                self._folders[summary.session] = folder
+                updated = datetime.fromtimestamp(summary.updated, UTC).isoformat()
+                title = visible(summary.title)
+                sessions.append(
+                    schema.SessionInfo(
+                        session_id=summary.session, cwd=folder, title=title, updated_at=updated
+                    )
+                )
+        return schema.ListSessionsResponse(
+            sessions=list({each.session_id: each for each in sessions}.values())
+        )
+
+    async def close_session(self, session_id: str, **_: Any) -> None:
+        if conversation := self._conversations.pop(session_id, None):
+            await conversation.close()
+
+    async def delete_session(self, session_id: str, **_: Any) -> None:
+        await self.close_session(session_id)
+        store = SessionStore(os.path.realpath(self._folders.get(session_id, ".")))
+        # One that is gone already, or never had a run, is as good as deleted.
+        with _as_request_errors(), contextlib.suppress(UsageError):
+            store.delete(session_id)
+
+    async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:
+        if mode_id not in _MODES:
+            raise RequestError(_INVALID_PARAMS, f"The mode is one of: {', '.join(_MODES)}.")
+        self._conversation(session_id).mode = mode_id
+
+    async def prompt(self, session_id: str, prompt: Sequence[Content], **_: Any) -> schema.PromptResponse:
+        with _as_request_errors():
+            return schema.PromptResponse(stop_reason=await self._conversation(session_id).prompt(prompt))
+
+    async def cancel(self, session_id: str, **_: Any) -> None:
+        if conversation := self._conversations.get(session_id):
+            conversation.cancel()
+
+    async def close(self) -> None:
+        await asyncio.gather(*map(self.close_session, list(self._conversations)))
+
+    async def _open(
+        self,
+        cwd: str,
+        session_id: str | None,
+        additional_directories: Sequence[str] | None = None,
+        mcp_servers: Sequence[McpServer] | None = None,
+        **_: Any,
+    ) -> Conversation:
+        folders = [cwd, *(additional_directories or ())]
+        with _as_request_errors():
+            for folder in folders:
+                if not (os.path.isabs(folder) and os.path.isdir(folder)):
+                    raise UsageError(f"{folder} is not the absolute path of a folder.")
+            configuration = self._configuration(cwd, mcp_servers or ())
+            if session_id:
+                await self.close_session(session_id)
+            conversation = Conversation(
+                self._client, self._file_system, folders, configuration, self._allowed, session_id
+            )
+        self._conversations[conversation.session.id] = conversation
+        self._folders[conversation.session.id] = cwd
+        return conversation
+
+    def _configuration(self, cwd: str, mcp_servers: Sequence[McpServer]) -> Configuration:
+        """The client's servers count as flags: it could as well start them itself, or pass `--set`."""
+        servers, warnings = mcp_settings(mcp_servers)
+        own = self._flags.get("mcp_servers", {})
+        flags = {**self._flags, "mcp_servers": servers | own if isinstance(own, dict) else own}
+        loaded = load_configuration(cwd, flags=flags)
+        return Configuration(loaded.settings, (*loaded.warnings, *warnings), loaded.trusted)
+
+    def _conversation(self, session_id: str) -> Conversation:
+        if session_id not in self._conversations:
+            raise RequestError.session_not_found(session_id)
+        return self._conversations[session_id]
+
+
+def _modes(conversation: Conversation) -> schema.SessionModeState:
+    modes = [
+        schema.SessionMode(id=mode, name=mode.title(), description=text) for mode, text in _MODES.items()
+    ]
+    return schema.SessionModeState(current_mode_id=conversation.mode, available_modes=modes)
+
+
+@contextlib.contextmanager
+def _as_request_errors() -> Iterator[None]:
+    try:
+        yield
+    except GalleyError as error:
+        code = _INVALID_PARAMS if isinstance(error, UsageError) else _INTERNAL_ERROR
+        raise RequestError(code, visible(str(error))) from error

@@ -1,0 +1,209 @@
+"""One ACP session. A turn is a run and then its review, unless a question needs words for an answer."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from typing import Literal
+
+from acp import Client, schema
+
+from galley.acp.files import ClientFiles
+from galley.acp.incoming import Content, task_from
+from galley.acp.outbox import Outbox, TurnCancelledError, one_line
+from galley.acp.questions import choice_for
+from galley.acp.review import Reviewer
+from galley.acp.updates import Translator
+from galley.agent.skills import prompt_names
+from galley.agent.task import Task
+from galley.app.app import App
+from galley.app.configuration import Configuration
+from galley.errors import GalleyError
+from galley.events import Event, Question
+from galley.insight.telemetry import attach
+from galley.model.client import AnthropicModel
+from galley.settings import Mode, Permission
+
+StopReason = Literal["end_turn", "max_turn_requests", "cancelled"]
+
+# A client drops updates for a session that it has not been told of yet.
+ANNOUNCE_SECONDS = 0.1
+
+_COMMANDS = {
+    "review": "Offer the pending draft again",
+    "check": "Run the checks on the draft",
+    "discard": "Discard the pending draft; a reason may follow",
+    "revert": "Take back the last apply",
+}
+
+
+class Conversation:
+    def __init__(
+        self,
+        client: Client,
+        file_system: schema.FileSystemCapabilities,
+        folders: Sequence[str],
+        configuration: Configuration,
+        allowed: Collection[Permission],
+        session_id: str | None,
+    ) -> None:
+        self.mode: Mode = configuration.settings.mode
+        self._warnings = list(configuration.warnings)
+        self._files = ClientFiles(client, file_system, folders)
+        model = AnthropicModel(configuration.settings)
+        self._app = App(
+            folders, configuration, editor=self._files, allowed=allowed, make_model=lambda _: model
+        )
+        self.session = self._app.new_session() if session_id is None else self._app.session(session_id)
+        self._files.attach(self.session)
+        self._outbox = Outbox(client, self.session.id)
+        self._translator = Translator(self._files.locate, lambda name: model.limits(name).context_window)
+        self._reviewer = Reviewer(self.session, self._files, self._outbox)
+        self._asked = asyncio.Event()
+        self._turn: asyncio.Task[StopReason] | None = None
+        self._app.subscribe(self._observe)
+        attach(self._app)
+        self._app.warm_up()
+        self._app.map_workspace()
+
+    def announce_commands(self) -> None:
+        described = dict.fromkeys(prompt_names(self._app.workspace), "A reusable prompt") | _COMMANDS
+        commands = [
+            schema.AvailableCommand(name=one_line(name), description=text) for name, text in described.items()
+        ]
+        update = schema.AvailableCommandsUpdate(available_commands=commands)
+        asyncio.get_running_loop().call_later(ANNOUNCE_SECONDS, self._outbox.put, update)
+
+    async def replay(self) -> None:
+        self._outbox.put(*self._translator.replay(self.session.past_events()))
+        if self.session.review.hunks(None):
+            self._outbox.say("This session has a pending draft. `/review` offers it.")
+        await self._outbox.sent()
+
+    async def prompt(self, content: Sequence[Content]) -> StopReason:
+        task = task_from(content, self.mode, self._app.workspace.policy)
+        if self._turn and not self._turn.done() and self.session.running:
+            self.session.run(task)
+        else:
+            # A message sent instead of an answer to the review is a follow-up, and the draft stays.
+            await self._end_turn()
+            self._turn = asyncio.create_task(self._take_turn(task))
+        turn = self._turn
+        try:
+            await asyncio.wait([turn])
+        except asyncio.CancelledError:
+            self.cancel()
+            raise
+        await self._outbox.sent()
+        return "cancelled" if turn.cancelled() else turn.result()
+
+    def cancel(self) -> None:
+        """The draft so far is kept."""
+        self.session.cancel()
+        if self._turn and not self._turn.cancelling():
+            self._turn.cancel()
+
+    async def close(self) -> None:
+        await self._end_turn()
+        await self._app.close()
+
+    async def _end_turn(self) -> None:
+        while self._turn and not self._turn.done():
+            self.cancel()
+            await asyncio.wait([self._turn])
+
+    def _observe(self, event: Event) -> None:
+        self._outbox.put(*self._translator.updates(event))
+        if isinstance(event, Question):
+            self._asked.set()
+
+    async def _take_turn(self, task: Task) -> StopReason:
+        while self._warnings:
+            self._outbox.say(self._warnings.pop(0))
+        name, _, rest = task.text.strip().partition(" ")
+        try:
+            await self._files.fetch()
+            if name.startswith("/") and name[1:] in _COMMANDS:
+                await self._command(name[1:], rest)
+                return "end_turn"
+            if waiting := self.session.questions.waiting:
+                self._answer(waiting[0], task.text.strip())
+            else:
+                self.session.run(task)
+            return await self._conclude() if await self._follow() else "end_turn"
+        except (asyncio.CancelledError, TurnCancelledError):
+            await self._stop()
+            return "cancelled"
+
+    async def _stop(self) -> None:
+        self.session.cancel()
+        await self.session.wait()
+        self._outbox.put(*self._translator.stopped())
+
+    async def _command(self, name: str, argument: str) -> None:
+        review = self.session.review
+        if name == "revert":
+            await self._reviewer.revert()
+        elif not review.hunks(None):
+            self._outbox.say("The draft is empty.")
+        elif name == "review":
+            await self._reviewer.review()
+        elif name == "discard":
+            review.discard(None, argument)
+            self._outbox.say("Discarded the draft.")
+        else:
+            self.session.check()
+            await self._follow()
+            self._outbox.say((await review.proposal(shown=False)).evidence)
+
+    async def _follow(self) -> bool:
+        """Whether the run, or the checks, have ended. If not, the next message answers a question."""
+        ended = asyncio.create_task(self.session.wait())
+        try:
+            while not ended.done():
+                self._asked.clear()
+                if waiting := self.session.questions.waiting:
+                    if not await self._ask(waiting[0]):
+                        return False
+                    continue
+                asked = asyncio.create_task(self._asked.wait())
+                try:
+                    await asyncio.wait([ended, asked], return_when=asyncio.FIRST_COMPLETED)
+                finally:
+                    asked.cancel()
+        except GalleyError:
+            await self._stop()
+            raise
+        finally:
+            ended.cancel()
+        return True
+
+    async def _ask(self, question: Question) -> bool:
+        if question.kind == "review":
+            # The command's own approval follows, and can still call it off.
+            self._outbox.say(question.text)
+            await self._reviewer.review()
+            answer: str | None = "allow"
+        else:
+            answer = await choice_for(question, self._outbox)
+        if answer is not None and question in self.session.questions.waiting:
+            await self._files.fetch()
+            self._answer(question, answer)
+        return answer is not None
+
+    def _answer(self, question: Question, answer: str) -> None:
+        self.session.questions.answer(question.id, answer)
+        if question.kind == "plan" and answer == "approve":
+            self.mode = "edit"
+            self._outbox.put(schema.CurrentModeUpdate(current_mode_id=self.mode))
+
+    async def _conclude(self) -> StopReason:
+        finished = self.session.last_run
+        assert finished, "A run has just ended."
+        if finished.outcome == "cancelled":
+            return "cancelled"
+        if finished.outcome == "failed":
+            raise GalleyError(finished.reason)
+        if finished.reason:
+            self._outbox.say(finished.reason)
+        if self.mode == "edit":
+            await self._reviewer.review()
+        return "max_turn_requests" if finished.outcome == "limit" else "end_turn"

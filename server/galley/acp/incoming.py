@@ -1,0 +1,93 @@
+"""What a client sends, in Galley's terms."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from acp import schema
+
+from galley.agent.task import Task
+from galley.changes import File
+from galley.errors import GalleyError, UsageError
+from galley.events import Block
+from galley.settings import Mode
+from galley.tools.images import image_block
+from galley.workspace.policy import PathPolicy
+
+Content = (
+    schema.TextContentBlock
+    | schema.ImageContentBlock
+    | schema.AudioContentBlock
+    | schema.ResourceContentBlock
+    | schema.EmbeddedResourceContentBlock
+)
+McpServer = schema.HttpMcpServer | schema.SseMcpServer | schema.AcpMcpServer | schema.McpServerStdio
+
+
+def task_from(prompt: Sequence[Content], mode: Mode, policy: PathPolicy) -> Task:
+    """A resource's name stays in the text where it stood, since the sentence may refer to it."""
+    text, attachments, images, documents = "", [], [], []
+    for block in prompt:
+        match block:
+            case schema.TextContentBlock():
+                piece = block.text
+            case schema.ImageContentBlock():
+                images.append(_image("The image", block.data))
+                continue
+            case schema.ResourceContentBlock():
+                piece = _name(block.uri, policy)
+                if path := _path(block.uri, policy):
+                    attachments.append(path)
+            case schema.EmbeddedResourceContentBlock():
+                piece = _name(block.resource.uri, policy)
+                if isinstance(block.resource, schema.TextResourceContents):
+                    documents.append((piece, block.resource.text))
+                else:
+                    images.append(_image(piece, block.resource.blob))
+            case _:
+                raise UsageError("Galley cannot take audio. Send text, images or files.")
+        text += piece if not text or text[-1].isspace() or piece[:1].isspace() else f" {piece}"
+    return Task(text, mode=mode, attachments=attachments, images=images, documents=documents)
+
+
+def mcp_settings(servers: Sequence[McpServer]) -> tuple[dict[str, Any], list[str]]:
+    """The `mcp_servers` setting, and a warning for each server that it cannot hold."""
+    settings: dict[str, Any] = {}
+    warnings = []
+    for server in servers:
+        if isinstance(server, schema.McpServerStdio):
+            environment = {variable.name: variable.value for variable in server.env}
+            settings[server.name] = {"command": server.command, "args": server.args, "env": environment}
+        elif isinstance(server, schema.HttpMcpServer):
+            headers = {header.name: header.value for header in server.headers}
+            settings[server.name] = {"url": server.url, "headers": headers}
+        else:
+            warnings.append(f"Ignored the MCP server {server.name}: Galley speaks only stdio and HTTP.")
+    return settings, warnings
+
+
+def _image(name: str, data: str) -> Block:
+    try:
+        image = image_block(name, File.from_bytes(base64.b64decode(data)))
+    except ValueError as error:
+        raise UsageError(f"{name} is not valid base64.") from error
+    if image is None:
+        raise UsageError(f"{name} is neither text nor a PNG, JPEG, GIF or WebP image.")
+    return image
+
+
+def _path(uri: str, policy: PathPolicy) -> str | None:
+    """None unless it names something that the tools may read."""
+    try:
+        parts = urlsplit(uri)
+        return policy.resolve(url2pathname(parts.path)) if parts.scheme == "file" else None
+    except (GalleyError, ValueError, OSError):
+        return None
+
+
+def _name(uri: str, policy: PathPolicy) -> str:
+    path = _path(uri, policy)
+    _, mark, lines = uri.partition("#")
+    return policy.display(path) + mark + lines if path else uri

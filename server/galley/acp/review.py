@@ -1,0 +1,160 @@
+"""The proposal as diffs behind a permission request. Each conflict and each sensitive hunk gets its own."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Iterator
+
+from acp import schema
+
+from galley.acp.files import ClientFiles
+from galley.acp.outbox import Detail, OptionKind, Outbox, detail, one_line, verbatim
+from galley.app.proposal import Proposal
+from galley.app.review import Report
+from galley.app.session import Session
+from galley.changes import File
+from galley.draft.applying import plan_apply
+from galley.draft.proposal import ProposedFile, ProposedHunk
+from galley.errors import GalleyError
+from galley.events import Applied
+from galley.text.display import visible
+from galley.text.figures import check_result
+
+_CHOICES: dict[str, tuple[str, OptionKind]] = {
+    "apply": ("Apply", "allow_once"),
+    "discard": ("Discard", "reject_once"),
+    "later": ("Keep in the draft", "reject_once"),
+}
+# A client that approves everything takes the first, and must not overwrite the user's text by that.
+_SIDES: dict[str, tuple[str, OptionKind]] = {
+    "mine": ("Keep my text", "allow_once"),
+    "draft": ("Take the draft's, and review it", "allow_once"),
+    "later": ("Decide later", "reject_once"),
+}
+
+
+class Reviewer:
+    def __init__(self, session: Session, files: ClientFiles, outbox: Outbox) -> None:
+        self._session = session
+        self._files = files
+        self._outbox = outbox
+
+    async def review(self) -> None:
+        put_off: set[str] = set()
+        while True:
+            await self._files.fetch()
+            proposal = await self._session.review.proposal()
+            rest = [(file, hunk) for file in proposal.files for hunk in file.hunks if hunk.id not in put_off]
+            if conflict := next((pair for pair in rest if pair[1].conflict), None):
+                put_off |= await self._resolve(*conflict)
+            elif ordinary := [(file, hunk) for file, hunk in rest if not hunk.sensitive]:
+                paths = list(dict.fromkeys(file.path for file, _ in ordinary))
+                title = f"Apply the changes to {paths[0] if len(paths) == 1 else f'{len(paths)} files'}"
+                put_off |= await self._offer(proposal, title, [hunk.id for _, hunk in ordinary])
+            elif rest:
+                file, hunk = rest[0]
+                title = (
+                    f"Apply a sensitive hunk to {file.path}, line {hunk.line}: it can change Galley's settings, "
+                    "run without being asked, or lead out of the workspace"
+                )
+                put_off |= await self._offer(proposal, title, [hunk.id])
+            else:
+                break
+        if proposal.files:
+            self._outbox.say("The rest stays in the draft. `/review` offers it again.")
+
+    async def revert(self) -> None:
+        applies = [event for event in self._session.past_events() if isinstance(event, Applied)]
+        await self._files.fetch_all(path for event in applies for path in event.paths)
+        self._outbox.say((await _to_the_end(self._session.review.revert())).message)
+
+    async def _resolve(self, file: ProposedFile, hunk: ProposedHunk) -> set[str]:
+        title = f"Conflict in {file.path}, line {hunk.line}: - is your text, and + the draft's"
+        call = _call(title, [verbatim(hunk.diff, "diff")])
+        side = await self._outbox.ask(call, _SIDES)
+        self._outbox.finish(call, f"{_SIDES[side][0]}.")
+        if side == "later":
+            return {hunk.id}
+        await self._files.fetch()
+        if hunk in self._session.review.hunks(None):
+            self._session.resolve(hunk.id, "mine" if side == "mine" else "draft")
+        return set()
+
+    async def _offer(self, proposal: Proposal, title: str, ids: list[str]) -> set[str]:
+        """The hunks that are not to be offered again."""
+        review = self._session.review
+        call = _call(title, [*_evidence(proposal), *self._diffs(proposal, set(ids))])
+        choice = await self._outbox.ask(call, _CHOICES)
+        await self._files.fetch()
+        now = {hunk.id: hunk for hunk in review.hunks(None)}
+        if choice == "later":
+            self._outbox.finish(call, "Kept in the draft.")
+        elif choice == "discard":
+            review.discard([each for each in ids if each in now])
+            self._outbox.finish(call, "Discarded.", failed=True)
+        elif any(each not in now or now[each].conflict for each in ids):
+            self._outbox.finish(
+                call, "Nothing was applied: you have changed the same lines since.", failed=True
+            )
+            return set()
+        else:
+            try:
+                report = await _to_the_end(review.apply(proposal.revision, ids))
+                words, failed = report.message, bool(report.pending)
+            except GalleyError as error:
+                words, failed = str(error), True
+            self._outbox.finish(call, words, failed=failed)
+            self._outbox.say(words)
+        return set(ids)
+
+    def _diffs(self, proposal: Proposal, ids: set[str]) -> Iterator[Detail]:
+        """A diff shows only text, so whatever else happens to a file is spelled out."""
+        hunks = {hunk.id: (file, hunk) for file in proposal.files for hunk in file.hunks}
+        for update in plan_apply(self._session.files.committed_view, ids):
+            for file, hunk in (hunks[each] for each in update.hunks):
+                operation = hunk.diff if hunk.kind == "rename" else f"\n{hunk.diff}".partition("\n@@")[0]
+                operation = operation.strip() or ("delete" if file.change == "delete" else "")
+                origin = (
+                    f"made by the command {hunk.origin}" if hunk.origin and hunk.id == update.hunks[0] else ""
+                )
+                if notes := "; ".join(filter(None, [operation, origin])):
+                    yield verbatim(f"{file.path}: {notes}")
+            old, new = _shown(update.before), _shown(update.after)
+            if old != new:
+                path = self._files.spelled(update.destination)
+                yield schema.FileEditToolCallContent(path=path, old_text=old, new_text=new or "")
+
+
+def _call(title: str, content: list[Detail]) -> schema.ToolCallStart:
+    call_id = f"review-{os.urandom(4).hex()}"
+    return schema.ToolCallStart(
+        tool_call_id=call_id, title=one_line(title), kind="edit", status="pending", content=content
+    )
+
+
+def _evidence(proposal: Proposal) -> Iterator[Detail]:
+    yield detail(one_line(proposal.evidence))
+    lines = [
+        f"{check_result(check.exit_code, stale=check.stale, hunks=check.hunks)}: {check.command}"
+        for check in proposal.checks
+    ]
+    lines += [f"{problem.path}:{problem.line}: {problem.message}" for problem in proposal.problems]
+    if proposal.ignored:
+        lines.append(
+            f"Commands also wrote ignored paths, which are not applied: {', '.join(proposal.ignored)}"
+        )
+    if lines:
+        yield verbatim("\n".join(lines))
+
+
+def _shown(file: File | None) -> str | None:
+    """The text with its own endings, and with escapes for what an editor would not draw."""
+    return "\r\n".join(map(visible, file.text.split("\r\n"))) if file and file.is_text else None
+
+
+async def _to_the_end(change: Awaitable[Report]) -> Report:
+    """A cancel must not leave half of the files changed."""
+    task = asyncio.ensure_future(change)
+    try:
+        return await asyncio.shield(task)
+    finally:
+        await asyncio.wait([task])
