@@ -84,8 +84,11 @@ async def test_checks_run_on_just_the_picked_hunks(checked):
     project.session.check([good.id])
     await project.session.wait()
     proposal = await project.review.proposal()
-    assert [(c.exit_code, c.stale, c.hunks) for c in proposal.checks] == [(0, False, [good.id])]
-    assert proposal.verdict == "untested", "a part's pass says nothing of the whole"
+    assert [(c.exit_code, c.stale, c.hunks) for c in proposal.checks] == [
+        (1, False, None),
+        (0, False, [good.id]),
+    ]
+    assert proposal.verdict == "failed", "a part's pass says nothing of the whole"
     project.review.discard([bad.id])
     assert (await project.review.proposal()).verdict == "passed"
 

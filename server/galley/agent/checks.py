@@ -85,13 +85,13 @@ class Checks:
             if result.exit_code and view.draft.changes:
                 result = replace(result, fails_without_draft=await self._fails_without_draft(check))
             results.append(replace(result, configured=True, hunks=None if hunks is None else list(hunks)))
-            if results[-1] != self._evidence.results.get((check.command, check.cwd)):
+            if results[-1] != self._evidence.results.get((check.command, check.cwd, hunks is None)):
                 self._context.emit(results[-1])
         await self.stop_early()
         return results
 
     async def _known(self, check: Check, view: View) -> CheckFinished | None:
-        result = self._evidence.results.get((check.command, check.cwd))
+        result = self._evidence.results.get((check.command, check.cwd, True))
         # The agent's own failed run may have lacked the access or the time that the check gets.
         usable = result and (result.exit_code == 0 or (result.exit_code and result.configured))
         return result if result and usable and await self._evidence.holds(result, view) else None

@@ -23,16 +23,18 @@ def _digest(file: File | None) -> str:
 
 class Evidence:
     def __init__(self, watcher: Watcher) -> None:
-        self.results: dict[tuple[str, str], CheckFinished] = {}
-        """The latest for each command and folder."""
+        self.results: dict[tuple[str, str, bool], CheckFinished] = {}
+        """The latest for each command and folder on the whole draft and, if it is newer, on some hunks."""
         self._watcher = watcher
         self._revision = 0
 
     def observe(self, event: Event) -> None:
         if isinstance(event, CheckFinished):
-            earlier = self.results.pop((event.command, event.cwd), None)
+            is_whole = event.hunks is None
+            self.results.pop((event.command, event.cwd, False), None)
+            earlier = self.results.pop((event.command, event.cwd, True), None) if is_whole else None
             configured = event.configured or (earlier is not None and earlier.configured)
-            self.results[event.command, event.cwd] = replace(event, configured=configured)
+            self.results[event.command, event.cwd, is_whole] = replace(event, configured=configured)
             for key in [key for key, result in self.results.items() if not result.configured][
                 :-KEPT_COMMANDS
             ]:

@@ -49,12 +49,16 @@ async def weigh(
 ) -> tuple[list[CheckStatus], Verdict, str]:
     """The checks' state, the verdict on the whole draft, and that verdict in words."""
     wanted = {(check.command, check.cwd) for check in relevant_checks(checks, view)}
-    statuses = []
-    for key, result in list(evidence.results.items()):
+    statuses: list[CheckStatus] = []
+    for result in list(evidence.results.values()):
+        key = result.command, result.cwd
         if key not in wanted and (wanted or result.configured):
             continue
         whole = await evidence.holds(result, view)
         hunks = None if whole else result.hunks
+        if whole:
+            # The hunks that it was limited to may be all that is left, which outdates the result for more.
+            statuses = [status for status in statuses if (status.command, status.cwd) != key]
         statuses.append(
             CheckStatus(
                 command=result.command,
