@@ -1,0 +1,97 @@
+"""A session's log on the screen, step by step."""
+
+import time
+
+from galley import events
+from galley.cli.progress import Progress
+from galley.cli.proposal import show_hunk
+from galley.cli.screen import Screen
+from galley.cli.sessions import SHORT_RUN_ID
+from galley.insight.recorded import StepDiffs
+from galley.insight.trace import Run, Span, runs_in
+from galley.store.log import LogContent
+from galley.text.figures import count, duration, spending
+
+
+def play(screen: Screen, log: LogContent, only_run: str | None, *, full: bool) -> None:
+    runs = {run.id: run for run in runs_in(log.events)}
+    spans = {id(span.opening): span for run in runs.values() for span in run.spans}
+    progress, diffs = Progress(screen), StepDiffs(log.header.roots)
+    for event in log.events:
+        changed = diffs.of(event) if isinstance(event, events.DraftChanged) else []
+        if only_run not in (None, event.run):
+            continue
+        span = spans.get(id(event))
+        if isinstance(event, events.RunStarted):
+            _heading(screen, runs[event.run])
+        if span and span.kind == "model":
+            _step(screen, progress, span, full)
+        elif isinstance(event, events.ReplyDropped):
+            screen.paragraph(f"Dropped: {event.reason}", "yellow", ("yellow", "! "))
+        elif not isinstance(event, events.ReplyFinished):
+            progress.show(event)
+        if span and span.void:
+            screen.print(("yellow", "  ✗ taken back with its reply"))
+        if full:
+            _told(screen, event)
+        if decision := _decision(event):
+            screen.gap()
+            screen.paragraph(decision, "cyan")
+        for file in changed:
+            for hunk in file.hunks:
+                show_hunk(screen, file, hunk)
+            screen.gap()
+    last = [*runs.values()][-1]
+    if not last.finished and only_run in (None, last.id):
+        screen.gap()
+        screen.paragraph("The log ends here: the run is under way, or Galley was stopped.", "yellow")
+
+
+def _heading(screen: Screen, run: Run) -> None:
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started.time))
+    facts = [when, run.started.model, f"{run.started.mode} mode", *["rewound later"] * run.rewound]
+    screen.gap()
+    screen.print(("bold", f"Run {run.id[:SHORT_RUN_ID]}"), ("dim", "".join(f" · {each}" for each in facts)))
+    screen.paragraph(run.started.task, "bold", ("cyan", "> "))
+
+
+def _step(screen: Screen, progress: Progress, span: Span, full: bool) -> None:
+    """Calls start while their reply streams, so the log has them first. A reader wants the words first."""
+    facts = "".join(f" · {each}" for each in (duration(span.seconds), spending(span.usage)))
+    if span.helper:
+        screen.print(("dim", f"  ↳ {span.title} · {span.model}{facts}"))
+    else:
+        screen.gap()
+        screen.print(("bold", span.title), ("dim", facts))
+    if isinstance(span.closing, events.ReplyFinished):
+        for block in span.closing.content if full else ():
+            if block["type"] == "thinking":
+                screen.paragraph(block["thinking"], "dim", "  ")
+        progress.show(span.closing)
+
+
+def _told(screen: Screen, event: events.Event) -> None:
+    match event:
+        case events.HistoryStarted():
+            texts = [event.system, *(block.get("text", "[an image]") for block in event.opening)]
+        case events.MessageAdded():
+            texts = [block.get("text", "[an image]") for block in event.content]
+        case events.ToolFinished():
+            texts = [event.output]
+        case _:
+            return
+    for line in "\n\n".join(texts).split("\n"):
+        screen.paragraph(line.removesuffix("\r"), "dim", ("dim", "  > "))
+
+
+def _decision(event: events.Event) -> str:
+    match event:
+        case events.Applied():
+            return f"Applied {count(len(event.hunks), 'hunk')} to {', '.join(event.paths)}."
+        case events.Reverted():
+            return f"Reverted {', '.join(event.paths)}."
+        case events.Discarded():
+            return f"Discarded {count(len(event.hunks), 'hunk')}. {event.reason}".strip()
+        case events.Rewound():
+            return f"Rewound to just before run {event.to[:SHORT_RUN_ID]}."
+    return ""

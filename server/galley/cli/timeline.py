@@ -1,0 +1,163 @@
+"""The page of `galley replay --html`: where a session's time and money went."""
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib import resources
+
+import jinja2
+
+from galley import events
+from galley.cli.reports import percent
+from galley.cli.sessions import SHORT_RUN_ID
+from galley.draft.proposal import ProposedFile
+from galley.insight.recorded import StepDiffs
+from galley.insight.trace import Kind, Run, Span, runs_in
+from galley.store.log import LogContent
+from galley.text import figures
+from galley.text.display import visible
+from galley.text.lines import split_once
+
+MAX_TEXT_CHARACTERS = 50_000
+_TIME_LABELS: dict[Kind | None, str] = {
+    "model": "Model",
+    "tool": "Tools",
+    "check": "Checks",
+    "summary": "Summaries",
+    "question": "Waiting for the user",
+    None: "Between steps",
+}
+_MONEY_LABELS = {"model": "Steps", "helper": "Helpers", "summary": "Summaries", "failed": "Dropped replies"}
+
+
+@dataclass(frozen=True)
+class Share:
+    style: str
+    label: str
+    amount: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Row:
+    """A span, or a change to the draft."""
+
+    time: float
+    span: Span | None = None
+    texts: Sequence[tuple[str, str]] = ()
+    """Each under its heading."""
+    file: ProposedFile | None = None
+
+
+@dataclass(frozen=True)
+class Section:
+    run: Run
+    time: list[Share]
+    money: list[Share]
+    rows: list[Row]
+    dearest: float
+
+
+def timeline_page(log: LogContent, only_run: str | None) -> str:
+    """Every value passes through `visible`, and then through the template's escaping."""
+    environment = jinja2.Environment(
+        autoescape=True,
+        # A macro's own output is a subclass of str, and has been through this already.
+        finalize=lambda value: visible(value) if type(value) is str else value,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "duration": _duration,
+        "dollars": figures.dollars,
+        "tokens": figures.tokens,
+        "counted": figures.count,
+        "percent": percent,
+        "lines": lambda text: [line.rstrip("\r\n") for line in split_once(_cut(text))],
+        "moment": lambda moment: time.strftime("%Y-%m-%d %H:%M", time.localtime(moment)),
+        "short": lambda run: run[:SHORT_RUN_ID],
+    }
+    template = resources.files("galley.cli").joinpath("timeline.html").read_text("utf-8")
+    runs = [run for run in runs_in(log.events) if only_run in (None, run.id)]
+    rows = _rows(log, runs)
+    sections = [
+        Section(run, _time(run), _money(run), rows[run.id], max([0, *(s.usage.cost or 0 for s in run.spans)]))
+        for run in runs
+    ]
+    return environment.from_string(template).render(header=log.header, sections=sections)
+
+
+def _rows(log: LogContent, runs: Sequence[Run]) -> dict[str, list[Row]]:
+    spans = {id(span.opening): span for run in runs for span in run.spans}
+    rows: defaultdict[str, list[Row]] = defaultdict(list)
+    told: defaultdict[str, list[str]] = defaultdict(list)
+    diffs, is_running = StepDiffs(log.header.roots), False
+    for event in log.events:
+        if span := spans.get(id(event)):
+            news = "\n\n".join(told.pop(span.helper, ())) if span.kind == "model" else ""
+            texts = [(heading, _cut(text)) for heading, text in (("Told first", news), *_texts(span)) if text]
+            rows[event.run].append(Row(span.start, span, texts))
+        elif isinstance(event, events.MessageAdded):
+            told[event.helper] += [block.get("text", "[an image]") for block in event.content]
+        elif isinstance(event, events.DraftChanged):
+            rows[event.run] += [Row(event.time, file=file) for file in diffs.of(event) if is_running]
+        elif isinstance(event, events.RunStarted | events.RunFinished):
+            is_running = isinstance(event, events.RunStarted)
+            told.clear()
+    return rows
+
+
+def _texts(span: Span) -> Iterator[tuple[str, str]]:
+    match span.opening:
+        case events.ToolStarted(input=arguments):
+            yield "Arguments", json.dumps(arguments, indent=2, ensure_ascii=False)
+        case events.Question(text=text):
+            yield "Question", text
+        case events.Compacted(tokens_before=before, tokens_after=after):
+            yield "Effect", f"{figures.tokens(before)} tokens became {figures.tokens(after)}."
+    match span.closing:
+        case events.ReplyFinished(content=content):
+            for heading, kind in (("Thinking", "thinking"), ("Reply", "text")):
+                yield heading, "\n\n".join(block[kind] for block in content if block["type"] == kind)
+        case events.ReplyDropped(reason=reason):
+            yield "Dropped", reason
+        case events.ToolFinished(output=output) | events.CheckFinished(output=output):
+            yield "Result", output
+        case events.QuestionAnswered(answer=answer):
+            yield "Answer", answer or "Nobody answered."
+
+
+def _time(run: Run) -> list[Share]:
+    spent = run.time_spent()
+    shares = [
+        Share(kind or "idle", label, spent[kind], _duration(spent[kind]))
+        for kind, label in _TIME_LABELS.items()
+    ]
+    return [share for share in shares if share.amount]
+
+
+def _money(run: Run) -> list[Share]:
+    """In tokens, where a price is unknown."""
+    usages: defaultdict[str, events.Usage] = defaultdict(events.Usage)
+    for span in run.spans:
+        usages["failed" if span.failed else "helper" if span.helper else span.kind] += span.usage
+    priced = run.usage.cost is not None
+    return [
+        Share(style, label, usage.cost or 0, figures.dollars(usage.cost))
+        if priced
+        else Share(style, label, usage.tokens, f"{figures.tokens(usage.tokens)} tokens")
+        for style, label in _MONEY_LABELS.items()
+        if (usage := usages[style]).tokens
+    ]
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 0.9995 else figures.duration(seconds)
+
+
+def _cut(text: str) -> str:
+    more = len(text) - MAX_TEXT_CHARACTERS
+    return text if more <= 0 else f"{text[:MAX_TEXT_CHARACTERS]}\n[{more:,} more characters are in the log.]"

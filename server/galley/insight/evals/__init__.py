@@ -1,0 +1,1 @@
+"""`galley eval`: tasks, attempts at them, and their results."""

@@ -1,0 +1,139 @@
+"""One attempt at one task, in a workspace that is thrown away."""
+
+import contextlib
+import glob
+import os
+import shutil
+import tempfile
+from collections.abc import AsyncIterator, Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from galley.app.app import App
+from galley.app.configuration import Configuration
+from galley.draft.draft import Draft
+from galley.draft.view import View
+from galley.errors import GalleyError, UsageError
+from galley.events import Event
+from galley.insight import telemetry
+from galley.insight.evals.ceiling import Ceiling, MeteredModel
+from galley.insight.evals.person import Person
+from galley.insight.evals.results import Attempt
+from galley.insight.evals.scoring import judge_calls, judge_outcome
+from galley.insight.evals.task import EvalTask
+from galley.insight.trace import runs_in
+from galley.model.client import AnthropicModel
+from galley.sandbox.sandbox import Sandbox
+from galley.settings import Permission, Settings
+from galley.store.sessions import SessionStore, workspace_folder
+from galley.workspace.disk import write_file
+from galley.workspace.policy import PathPolicy
+from galley.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What all the attempts of one eval share."""
+
+    settings: Settings
+    allowed: Collection[Permission]
+    logs: Path
+    ceiling: Ceiling
+
+
+async def attempt_task(task: EvalTask, repeat: int, conditions: Conditions) -> Attempt:
+    attempt = Attempt(task=task.name, digest=task.digest, repeat=repeat, status="error")
+    try:
+        async with _set_up(task, conditions) as (root, judge):
+            await _attempt(task, conditions, root, judge, attempt)
+    except UsageError:
+        raise
+    except (GalleyError, OSError) as error:
+        attempt.status, attempt.reason = "error", str(error)
+    return attempt
+
+
+async def faults_untouched(task: EvalTask, conditions: Conditions) -> list[str]:
+    """What is wrong with the outcome when the agent does nothing at all."""
+    async with _set_up(task, conditions) as (root, judge):
+        workspace = Workspace(PathPolicy([root]))
+        person = Person(task, workspace)
+        person.finish()
+        faults, _ = await judge_outcome(task, View(workspace, Draft()), person, "", judge)
+    return faults
+
+
+async def _attempt(
+    task: EvalTask, conditions: Conditions, root: str, judge: Sandbox, attempt: Attempt
+) -> None:
+    settings = _settings_for(task, conditions.settings)
+    model = MeteredModel(AnthropicModel(settings), conditions.ceiling)
+    app = App(
+        [root],
+        Configuration(settings),
+        interactive=bool(task.definition.replies),
+        allowed=conditions.allowed,
+        make_model=lambda _: model,
+        store=SessionStore.at(conditions.logs),
+    )
+    events: list[Event] = []
+    try:
+        person, session = Person(task, app.workspace), app.new_session()
+        app.subscribe(lambda event: events.append(event) if event.logged else None)
+        app.subscribe(lambda event: person.react(session, event))
+        telemetry.attach(app)
+        session.run(person.request())
+        finished = await session.wait()
+    finally:
+        await app.close()
+    assert finished, "A run reports its end."
+    [run] = runs_in(events)
+    attempt.session, attempt.steps, attempt.seconds, attempt.usage = (
+        session.id,
+        run.steps,
+        run.seconds,
+        run.usage,
+    )
+    if model.held_back:
+        attempt.status, attempt.reason = "skipped", conditions.ceiling.reason
+    elif finished.outcome == "failed" and model.fault and model.fault.kind != "overflow":
+        attempt.reason = finished.reason
+    else:
+        person.finish()
+        view = session.files.committed_view
+        faults, attempt.test_output = await judge_outcome(task, view, person, finished.summary, judge)
+        attempt.outcome_faults = faults if finished.outcome == "done" else [finished.reason, *faults]
+        attempt.call_faults = list(judge_calls(task.definition.expect, run.calls))
+        attempt.status = "failed" if attempt.outcome_faults or attempt.call_faults else "passed"
+
+
+@contextlib.asynccontextmanager
+async def _set_up(task: EvalTask, conditions: Conditions) -> AsyncIterator[tuple[str, Sandbox]]:
+    """The workspace's root, and a sandbox for the hidden tests that the agent has never had its hands on."""
+    with tempfile.TemporaryDirectory(prefix="galley-eval-", ignore_cleanup_errors=True) as scratch:
+        root = os.path.join(os.path.realpath(scratch), "project")
+        os.mkdir(root)
+        for name, file in task.files.items():
+            write_file(os.path.join(root, name), file)
+        settings = _settings_for(task, conditions.settings)
+        judge = Sandbox(Workspace(PathPolicy([root], settings.secret_paths)), settings)
+        try:
+            backend = await judge.backend()
+            if not (backend.confined or "shell" in conditions.allowed):
+                raise UsageError(
+                    "An eval runs code that the model wrote, and nothing confines it here. "
+                    f"{backend.advice} To run it unconfined, pass --allow shell."
+                )
+            yield root, judge
+        finally:
+            await judge.close()
+            # What the agent remembered is stored under this root, which nobody will open again.
+            shutil.rmtree(workspace_folder(root), ignore_errors=True)
+
+
+def _settings_for(task: EvalTask, settings: Settings) -> Settings:
+    """A command can read the machine, so the folder with the tests and the solution is withheld."""
+    withheld = (*settings.secret_paths, glob.escape(task.folder.as_posix()))
+    return replace(settings, check=task.definition.check, secret_paths=withheld)

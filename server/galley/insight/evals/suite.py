@@ -1,0 +1,70 @@
+"""Running a suite's attempts, several at once."""
+
+import asyncio
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from galley.app.configuration import load_configuration
+from galley.insight.evals.attempt import Conditions, attempt_task
+from galley.insight.evals.results import Attempt, EvalResult, save_result
+from galley.insight.evals.task import EvalTask
+from galley.settings import Settings
+
+# These give the agent the user's own services and secrets, which are meant for the user's own projects.
+_LEFT_OUT = ("mcp_servers", "expose", "allow_commands", "allow_hosts")
+_NOT_REACHED = "The eval stopped before this attempt ended."
+
+
+def eval_settings(flags: Mapping[str, Any]) -> Settings:
+    """The user's settings and the flags, and no project's."""
+    with tempfile.TemporaryDirectory() as nowhere:
+        settings = load_configuration(nowhere, flags=flags).settings
+    return replace(settings, **{key: getattr(Settings(), key) for key in _LEFT_OUT if key not in flags})
+
+
+def planned_attempts(tasks: Sequence[EvalTask], repeats: int) -> list[Attempt]:
+    """Every task has its turn before any is repeated, in case the money runs out."""
+    digests = {task.name: task.digest for task in tasks}
+    return [
+        Attempt(task=name, digest=digest, repeat=repeat, status="skipped", reason=_NOT_REACHED)
+        for repeat in range(1, repeats + 1)
+        for name, digest in digests.items()
+    ]
+
+
+async def run_suite(
+    tasks: Sequence[EvalTask],
+    result: EvalResult,
+    conditions: Conditions,
+    jobs: int,
+    report: Callable[[Attempt], None],
+) -> None:
+    """Carry out the attempts that `result` plans. It is stored after each, so an interruption loses none."""
+    by_name = {task.name: task for task in tasks}
+    waiting = iter(enumerate(result.attempts))
+
+    async def work() -> None:
+        for index, planned in waiting:
+            if conditions.ceiling.is_reached:
+                planned.reason = conditions.ceiling.reason
+            elif not _is_hopeless(result):
+                result.attempts[index] = await attempt_task(by_name[planned.task], planned.repeat, conditions)
+                save_result(result)
+                report(result.attempts[index])
+
+    try:
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(jobs):
+                workers.create_task(work())
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    save_result(result)
+
+
+def _is_hopeless(result: EvalResult) -> bool:
+    """The API has failed and has never answered, as without a key."""
+    failed = any(attempt.status == "error" for attempt in result.attempts)
+    return failed and not any(attempt.usage.tokens for attempt in result.attempts)

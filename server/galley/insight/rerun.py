@@ -1,0 +1,148 @@
+"""Running one recorded call again, and knowing when the log holds too little for that."""
+
+import dataclasses
+import os
+from dataclasses import dataclass
+from typing import Self
+
+from galley.agent.agent import MAX_OUTPUT_CHARACTERS
+from galley.agent.calls import CANCELLED
+from galley.app.questions import Questions
+from galley.draft.files import DraftFiles
+from galley.errors import GalleyError
+from galley.events import ToolFinished, ToolStarted
+from galley.insight.recorded import RecordedWorkspace
+from galley.insight.trace import Span
+from galley.intel.intel import Intel
+from galley.outside.mcp_servers import McpServers
+from galley.outside.web import Web
+from galley.sandbox.sandbox import Sandbox
+from galley.settings import Mode, Settings
+from galley.store.memory import Memory
+from galley.tools.builtin import tools_for
+from galley.tools.context import Context
+from galley.tools.registry import Output
+
+# Only these are ever called. They touch nothing but the files that they name, so a new tool is safe by default.
+_REPEATABLE = ("read_file", "edit_file", "write_file", "move_file", "delete_file", "update_plan")
+_UNRECORDED = "it depends on files that the log does not hold"
+_OUTSIDE = "it reaches outside the draft"
+_OBSTACLES = {
+    "run_shell": "a command may read any file, and the log holds only some",
+    "search": _UNRECORDED,
+    "code_info": _UNRECORDED,
+    "rename_symbol": _UNRECORDED,
+    "ask_user": "its result is the user's answer",
+    "delegate": "its result is the helper's reply",
+}
+
+
+@dataclass(frozen=True)
+class RecordedCall:
+    step: int
+    started: ToolStarted
+    finished: ToolFinished | None
+
+    @classmethod
+    def of(cls, span: Span) -> Self:
+        assert isinstance(span.opening, ToolStarted), "The span is a call's."
+        return cls(span.step, span.opening, span.closing if isinstance(span.closing, ToolFinished) else None)
+
+    @property
+    def name(self) -> str:
+        return self.started.name
+
+    @property
+    def path(self) -> str:
+        return str(self.started.input.get("path", ""))
+
+    def gave(self, output: Output) -> bool:
+        then = self.finished
+        return then is not None and output == Output(then.output, then.images, then.is_error)
+
+
+class Rerunner:
+    def __init__(self, workspace: RecordedWorkspace) -> None:
+        settings, root = Settings(), workspace.policy.roots[0]
+        self._workspace = workspace
+        self._tools = tools_for(settings)
+        # No repeatable tool uses the sandbox, a server, the memory or the web, and none starts until it is used.
+        self._context = Context(
+            settings=settings,
+            mode="edit",
+            files=DraftFiles(workspace, _unheard),
+            user=Questions(_unheard, root, interactive=False, allowed=()),
+            emit=_unheard,
+            sandbox=Sandbox(workspace, settings),
+            intel=Intel(workspace, settings, None, trusted=False),
+            memory=Memory(root),
+            mcp=McpServers(root),
+            web=Web(),
+            documents={},
+            sent=set(),
+            delegate=_no_helper,
+            output_limit=MAX_OUTPUT_CHARACTERS,
+            call_id="",
+            reply_confirmed=_confirmed,
+        )
+
+    def edits(self, name: str) -> bool:
+        return name in self._tools and self._tools[name].edits
+
+    def may_change(self, name: str) -> bool:
+        return name in self._tools and not self._tools[name].concurrent
+
+    def obstacle(self, call: RecordedCall, files: DraftFiles) -> str:
+        """Why it cannot be run again; empty if it can."""
+        if call.name not in _REPEATABLE:
+            return _OBSTACLES.get(
+                call.name, _OUTSIDE if call.name in self._tools else "it is no built-in tool"
+            )
+        if call.finished is None or call.gave(CANCELLED):
+            return "it was stopped before it finished"
+        for argument in ("path", "to"):
+            if isinstance(given := call.started.input.get(argument), str):
+                creates = (argument == "to" or call.name == "write_file") and not call.finished.is_error
+                if not self._is_recorded(self.real_path(given), files, creates):
+                    return _UNRECORDED
+        return ""
+
+    async def run(self, call: RecordedCall, files: DraftFiles, mode: Mode, output_limit: int) -> Output:
+        limit = output_limit or MAX_OUTPUT_CHARACTERS
+        context = dataclasses.replace(self._context, files=files, mode=mode, output_limit=limit, sent=set())
+        tool = self._tools[call.name]
+        output = await tool.call(context, call.started.input)
+        # A second read of the same lines gives only a reminder, and the log does not say whether this was one.
+        if tool.concurrent and not call.gave(output):
+            again = await tool.call(context, call.started.input)
+            return again if call.gave(again) else output
+        return output
+
+    def real_path(self, given: str) -> str | None:
+        try:
+            return self._workspace.policy.resolve(given, follow=False)
+        except GalleyError:
+            return None
+
+    async def close(self) -> None:
+        await self._context.intel.close()
+        await self._context.sandbox.close()
+
+    def _is_recorded(self, path: str | None, files: DraftFiles, may_be_absent: bool) -> bool:
+        """For a folder or a missing file, a tool lists what is near it, which the log does not hold."""
+        if path is None or files.view.entry_at(path).path not in self._workspace.contents:
+            return False
+        file = files.view.read(path)
+        return not file.is_link if file else may_be_absent and not os.path.isdir(path)
+
+
+def _unheard(_: object) -> None:
+    """Nothing is logged or shown."""
+
+
+async def _confirmed() -> None:
+    """A recorded reply has long ended."""
+
+
+async def _no_helper(_: Context, task: str) -> str:
+    raise AssertionError("`delegate` is never run again.")

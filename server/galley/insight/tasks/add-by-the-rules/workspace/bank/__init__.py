@@ -1,0 +1,3 @@
+from bank.operations import deposit
+
+__all__ = ["deposit"]

@@ -1,0 +1,3 @@
+def matches(version, wanted):
+    """Whether the text `version` is in the range `wanted`."""
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+import labels
+
+
+def menu(dishes):
+    return [f"{name} ... {labels.fmt(cents)}" for name, cents in dishes]

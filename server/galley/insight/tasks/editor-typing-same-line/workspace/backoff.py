@@ -1,0 +1,3 @@
+def delay(attempt):
+    """Seconds to wait before this attempt, counted from 0."""
+    return 2**attempt

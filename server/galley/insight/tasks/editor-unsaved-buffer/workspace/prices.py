@@ -1,0 +1,2 @@
+def subtotal(lines):
+    return sum(cents * count for cents, count in lines)

@@ -1,0 +1,5 @@
+import prices
+
+
+def total(lines, voucher=None):
+    return prices.subtotal(lines)

@@ -1,0 +1,1 @@
+GUESTS_MAY_EDIT = False

@@ -1,0 +1,1 @@
+LONGEST_SLUG = 20
