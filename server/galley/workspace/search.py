@@ -47,6 +47,8 @@ class Scope:
     overlay: Mapping[str, File | None]
     path: str | None = None
     glob: str = ""
+    extensions: tuple[str, ...] = ()
+    """In place of a glob, such as `.py`. It spares the import that a glob needs."""
 
     async def files(self) -> Found:
         listing = await list_files(self._targets, roots=self.policy.roots, options=self._name_filter)
@@ -123,7 +125,7 @@ class Scope:
     def _glob_test(self) -> Callable[[str], bool]:
         """Our own, since a glob given to ripgrep brings ignored files back, and cannot see the overlay."""
         if not self.glob:
-            return bool
+            return lambda path: path.endswith(self.extensions or "")
         from wcmatch import glob  # It takes 15 ms to import.
 
         excluding, pattern = self.glob.startswith("!"), self.glob.removeprefix("!").rstrip("/")
@@ -138,6 +140,8 @@ class Scope:
     @property
     def _name_filter(self) -> list[str]:
         """Spares ripgrep the files whose name alone rules them out."""
+        if self.extensions:
+            return [*(f"--type-add=wanted:*{each}" for each in self.extensions), "--type=wanted"]
         name = self.glob.rpartition("/")[2]
         if self.glob.startswith("!") or not name or "**" in name or not re.fullmatch(_SIMPLE_NAME, name):
             return []
