@@ -1,7 +1,9 @@
 """Checks on the draft, and how honest their evidence is."""
 
+import contextlib
 import threading
 
+import psutil
 import pytest
 
 from galley.errors import UsageError
@@ -134,16 +136,12 @@ async def test_an_unconfined_check_needs_approval(galley):
 
 @pytest.mark.parametrize("checked", ["overlay"], indirect=True)
 async def test_a_check_starts_behind_the_closing_words(checked):
-    import psutil
-
-    project, gate = checked(check=["python -c 'import time; time.sleep(0.5)' head-start"]), threading.Event()
+    project, gate = checked(check=["sleep 0.5"]), threading.Event()
     project.start(set_to(2), reply(pause(gate), "Done."))
 
     def running():
-        children = psutil.Process().children(recursive=True)
-        return any(
-            "head-start" in " ".join(child.as_dict(["cmdline"])["cmdline"] or ()) for child in children
-        )
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return any(child.name() == "sleep" for child in psutil.Process().children(recursive=True))
 
     await until(running)
     gate.set()

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from galley.changes import Change, File
 from galley.draft.hunks import with_hunks
 from galley.draft.view import View
+from galley.errors import GalleyError
 from galley.events import CheckFinished, DraftChanged, Event
 from galley.workspace.watcher import Watcher
 
@@ -56,6 +57,14 @@ class Evidence:
 
 
 def _matches(result: CheckFinished, view: View) -> bool:
+    try:
+        return _same_content(result, view)
+    except GalleyError:
+        # A file that can no longer be read is not the file that was tested.
+        return False
+
+
+def _same_content(result: CheckFinished, view: View) -> bool:
     added = view.overlay().items()
     return all(_digest(view.read(path)) == digest for path, digest in result.content.items()) and all(
         path in result.content or file == view.workspace.read_disk(path) for path, file in added
