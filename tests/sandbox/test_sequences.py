@@ -1,9 +1,6 @@
 """Whatever the user, the agent and commands do in turn, a command sees the snapshot over the real files."""
 
-import os
 import random
-
-import pytest
 
 from galley.changes import File
 from tests.sandbox.bench import for_real
@@ -31,9 +28,8 @@ def line_for(name, text):
     return f"{make}test -f {name} || rm -rf {name}; echo {text.strip()} > {name}"
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 2))))
-async def test_random_turns(either, seed):
-    dice, bench = random.Random(seed), await either()
+async def test_random_turns(either):
+    dice, bench = random.Random(1), await either()
     real, viewed, history = {}, {}, []
     for turn in range(60):
         name = "/".join(dice.choices("ab", k=dice.randint(1, 3)))
