@@ -144,3 +144,11 @@ async def test_paths_are_spelled_as_the_client_opened_them(start, server, editor
     server.add(EDIT, "Done.")
     await editor.prompt("Do it", choose=["apply"])
     assert editor.text("a.txt") == "ONE\ntyped\n"
+
+
+async def test_typing_in_a_crlf_file_merges_although_the_client_gives_lf(start, server):
+    editor = await start()
+    write_tree(editor.root, {"a.txt": b"one\r\ntwo\r\nthree\r\n"})
+    server.add(EDIT, "Done.")
+    await editor.prompt("Do it", choose=[typing(editor, "one\ntwo\ntyped\n", "apply")])
+    assert editor.written == ["a.txt"] and editor.text("a.txt") == "ONE\ntwo\ntyped\n"

@@ -108,9 +108,10 @@ def test_ctrl_c_keeps_the_draft_and_nothing_steers_the_terminal(terminal, server
     hostile = "\x1b]0;title\x07\x1b[8m\x9b2J\u202e\x08"
     write = call("write_file", path="a\x1b[8m\n.txt", content=f"bad{hostile}\rgood\n")
     shell = call("run_shell", command=r"printf '\033]0;title\007\033[8m!'")
-    server.add(reply(f"Look {hostile} here.", write, shell), reply("More ", pause(threading.Event())))
+    late_words = "seq 30; sleep 0.3; echo newest | tr a-z A-Z; sleep 60"
+    server.add(reply(f"Look {hostile} here.", write, shell), call("run_shell", command=late_words))
     user = terminal("run", "--allow", "shell", "Do it")
-    user.expect("More", "Ctrl-C stops")
+    user.expect("│ 20", "NEWEST")
     user.press("\x03")
     assert user.finish() == 130
     assert "The draft keeps 1 hunk" in user.text

@@ -40,7 +40,6 @@ class Keyboard:
             return ANSI("\n".join([*unfinished, *lines, mark]))
 
         default, self._half_typed = self._half_typed, ""
-        session.app.refresh_interval = REDRAW_SECONDS if animated else 0
         if screen.can_redraw:
             screen.divert(self._print_above)
         try:
@@ -48,6 +47,7 @@ class Keyboard:
                 message,
                 default=default,
                 placeholder=ANSI(screen.render(("dim", placeholder))),
+                refresh_interval=REDRAW_SECONDS if animated else 0,
                 handle_sigint=False,
                 set_exception_handler=False,
             )

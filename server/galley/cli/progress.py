@@ -179,5 +179,6 @@ class Progress:
         if event.reason and event.outcome != "cancelled":
             screen.paragraph(event.reason, style)
         if event.usage.tokens or event.outcome != "failed":
-            facts = [count(event.steps, "step"), duration(event.time - self._started), spending(event.usage)]
+            facts = [count(event.steps, "step"), duration(event.time - self._started)]
+            facts += [spending(event.usage)] if event.usage.tokens else []
             screen.print((style, ending), ("dim", "".join(f" · {fact}" for fact in facts)))
