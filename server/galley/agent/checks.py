@@ -15,7 +15,7 @@ from galley.errors import GalleyError
 from galley.events import CheckFinished, CheckStarted, Emit
 from galley.sandbox.types import Command
 from galley.settings import Check
-from galley.tools.commands import permitted, run_on_snapshot
+from galley.tools.commands import document_name, permitted, run_on_snapshot
 from galley.tools.context import Context
 
 CHECK_SECONDS = 20 * 60
@@ -127,11 +127,14 @@ class Checks:
         context = dataclasses.replace(self._context, call_id=check_id, emit=emit or self._context.emit)
         started, snapshot, exit_code = time.time(), view.overlay(), None
         try:
-            command = Command(check.command, context.policy.resolve(check.cwd), CHECK_SECONDS, check.access)
+            folder = context.policy.resolve(check.cwd)
+            command = Command(check.command, folder, CHECK_SECONDS, check.access, OUTPUT_CHARACTERS)
             if approved or await permitted(context, command):
                 started, snapshot = time.time(), view.overlay()
                 result = await run_on_snapshot(context, command, snapshot)
-                exit_code, output = result.exit_code, result.tail[-OUTPUT_CHARACTERS:]
+                exit_code, output = result.exit_code, result.tail
+                if name := document_name(context, result):
+                    output = f"[Only the end is shown. The rest is in {name}.]\n{output}"
                 if exit_code is None:
                     output += f"\nStopped after {CHECK_SECONDS // 60} minutes."
             else:
