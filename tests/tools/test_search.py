@@ -72,7 +72,9 @@ async def test_secrets_and_ignored_files_are_neither_matched_nor_listed(tmp_path
     for glob in ("", "*", "**/*"):
         assert await tools.ok("search", pattern="hit", glob=glob) == ".env.example:1:hit"
         assert await tools.ok("search", glob=glob) == ".env.example\n.gitignore"
-    assert await tools.ok("search", pattern="hit", glob="*.py") == "No matches."
+    assert await tools.ok("search", pattern="hit", glob="*.py") == (
+        "No file fits that glob. Git-ignored files count only if path names them."
+    )
     assert await tools.ok("search", pattern="hit", path="build") == "build/a.py:1:hit"
     assert "secret" in await tools.refused("search", pattern="hit", path=".env")
 
@@ -84,13 +86,68 @@ async def test_every_root_is_searched_and_no_link_leads_out(tmp_path):
     assert await tools.ok("search", pattern="hit") == f"a:1:hit\n{tools.root.parent.as_posix()}/two/b:1:hit"
 
 
-async def test_many_results_come_in_pages(tmp_path):
-    tools = FileTools(tmp_path, {f"{index:02}": "hit\n" * 7 for index in range(40)})
+async def test_many_results_come_in_pages_that_each_name_their_file(tmp_path):
+    tools = FileTools(tmp_path, {"a": "hit\n" * 280})
     *first, note = (await tools.ok("search", pattern="hit")).split("\n")
-    assert note == "[Results 1-200 of 280 in 40 files. Narrow the search, or go on with offset=201.]"
+    assert note == "[Results 1-200 of 280 in 1 file. Narrow the search, or go on with offset=201.]"
+    assert first == ["a:1:hit", *(f"{line}:hit" for line in range(2, 201))]
     rest = (await tools.ok("search", pattern="hit", offset=201)).split("\n")
-    assert first + rest == [f"{index:02}:{line}:hit" for index in range(40) for line in range(1, 8)]
+    assert rest == ["a:201:hit", *(f"{line}:hit" for line in range(202, 281))]
     assert "only 280" in await tools.refused("search", pattern="hit", offset=281)
+
+
+async def test_one_file_with_many_matches_does_not_hide_the_others(tmp_path):
+    tools = FileTools(tmp_path, {"a": "hit\n" * 500, "z": "hit\nhit\n"})
+    assert (await tools.ok("search", pattern="hit")).split("\n")[97:] == [
+        "98:hit",
+        " [402 more]",
+        "z:1:hit",
+        "2:hit",
+        "[Each file shows its first 98 matches. Give one file as path to see all.]",
+    ]
+
+
+async def test_pages_of_a_broad_search_reach_every_file(tmp_path):
+    tools = FileTools(tmp_path, {f"f{index:02}": "hit\n" * 7 for index in range(90)})
+    first, rest = [await tools.ok("search", pattern="hit", offset=offset) for offset in (1, 201)]
+    assert first.endswith("[Results 1-200 of 270 in 90 files. Narrow the search, or go on with offset=201.]")
+    assert rest.startswith("f66:3:hit\n [4 more]\nf67:1:hit\n")
+    assert all(f"f{index:02}:1:hit" in first + rest for index in range(90))
+
+
+@pytest.mark.parametrize("in_draft", [False, True])
+@pytest.mark.parametrize(("start", "ending"), [("", "\n"), ("\ufeff", "\r\n")])
+async def test_lines_around_matches_come_once_each(tmp_path, in_draft, start, ending):
+    text = start + "a hit hit b hit c d e hit".replace(" ", ending) + ending
+    tools = FileTools(tmp_path, {"f": "old" if in_draft else text})
+    if in_draft:
+        tools.type("f", text)
+    found = await tools.ok("search", pattern="hit", around=1)
+    assert found.split() == ["f", "1-a", "2:hit", "3:hit", "4-b", "5:hit", "6-c", "8-e", "9:hit"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "is_noted"),
+    [
+        ({"pattern": "call("}, True),
+        ({"pattern": r"absent\|call"}, True),
+        ({"pattern": "call", "glob": "db/*.py"}, True),
+        ({"pattern": "call", "glob": "src/db"}, True),
+        ({"pattern": "call", "glob": "*.{c,py}, *.rs"}, True),
+        ({"pattern": "call", "path": "src/db/*.py"}, False),
+    ],
+)
+async def test_a_slip_with_one_meaning_is_searched_as_meant(tmp_path, arguments, is_noted):
+    tools = FileTools(tmp_path, {"src/db/a.py": "call(1)\n"})
+    *notes, found = (await tools.ok("search", **arguments)).split("\n")
+    assert (found, len(notes)) == ("src/db/a.py:1:call(1)", is_noted)
+
+
+async def test_what_was_meant_as_written_is_not_widened(tmp_path):
+    tools = FileTools(tmp_path, {"db/a.py": "int or None\nx|y\n", "old/db/b.py": "hit x\n"})
+    assert await tools.ok("search", pattern="hit", glob="db/*.py") == "No matches."
+    assert await tools.ok("search", pattern=r"int \| None") == "No matches."
+    assert await tools.ok("search", pattern=r"x\|y") == "db/a.py:2:x|y"
 
 
 async def test_enormous_output_is_cut_at_the_same_place_each_time(tmp_path, monkeypatch):
@@ -109,6 +166,9 @@ async def test_patterns_are_only_patterns(tmp_path):
     tools = FileTools(tmp_path, {"a": "--version\n", "binary": "\0--version\n"})
     assert await tools.ok("search", pattern="--version") == "a:1:--version"
     assert await tools.ok("search", pattern="version", path="binary") == "No matches."
-    assert "unclosed group" in await tools.refused("search", pattern="f(")
+    assert (await tools.refused("search", pattern="f(")).startswith(
+        "The pattern is not valid: unclosed group."
+    )
+    assert "within one line" in await tools.refused("search", pattern=r"a\nb")
     for pattern in ("a\nb", "a\\nb", "\0", "(?=a)", "\ud800"):
         assert "--" not in await tools.refused("search", pattern=pattern)

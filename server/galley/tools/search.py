@@ -1,59 +1,60 @@
-"""The `search` tool."""
+"""The `search` tool. A slip that has one plain meaning is searched as meant, since asking again costs a step."""
 
+import dataclasses
 import os
-from collections.abc import Iterator
-from itertools import islice
+import re
 from typing import Annotated
 
 from msgspec import Meta
 
 from galley.errors import GalleyError
-from galley.text.display import well_formed
 from galley.tools.context import Context
 from galley.tools.paths import locate, missing
 from galley.tools.registry import tool
-from galley.workspace.search import Found, Scope, matches
+from galley.tools.search_results import page
+from galley.workspace.search import Found, Scope
 
-MAX_RESULTS = 200
+MAX_AROUND = 50
+
+_NO_FILE = "No file fits that glob. Git-ignored files count only if path names them."
+_REGEX_ADVICE = "A pattern matches within one line, and has no look-around. Escape ( [ { to find them."
 
 
 @tool("Search {pattern} {glob} {path}", concurrent=True)
 async def search(
     context: Context,
     pattern: Annotated[str, Meta(description="ripgrep regex, within one line; (?i) ignores case")] = "",
-    glob: Annotated[str, Meta(description="e.g. *.py, src/**/*.{c,h}, !tests")] = "",
+    glob: Annotated[str, Meta(description="One, such as *.py or src/**/*.{c,h} or !tests")] = "",
     path: Annotated[str, Meta(description="File or folder; default: the whole workspace")] = "",
+    around: Annotated[int, Meta(ge=0, description="Lines to show on each side of a match")] = 0,
     offset: Annotated[int, Meta(ge=0, description="First result, from 1")] = 1,
 ) -> str:
     """Search file contents, with your edits in place. Without pattern, list files.
     Skips git-ignored files unless path names them.
     """
+    scope, notes = await _scope(context, path, glob), list[str]()
+    found = await _found(scope, pattern, notes)
+    if not found.files and found.complete and scope.glob and not (pattern and (await scope.files()).files):
+        wider = dataclasses.replace(scope, glob=_at_any_depth(scope.glob))
+        if wider == scope or not (await wider.files()).files:
+            return _NO_FILE
+        notes = ["[No file fits that glob exactly, so it was taken as names or folders at any depth.]"]
+        found = await _found(wider, pattern, notes)
+    nothing = ("No matches" if pattern else "No files") + ("." if found.complete else " within the limits.")
+    around = min(around, MAX_AROUND) if pattern else 0
+    return "\n".join([*notes, page(context, found, max(1, offset), around) if found.files else nothing])
+
+
+async def _scope(context: Context, path: str, glob: str) -> Scope:
     view = context.files.view
     real = locate(context, path) if path else None
     if real and not view.is_folder(real) and not _exists(context, real):
-        raise await missing(context, real)
-    scope = Scope(context.policy, view.overlay(), real, glob)
-    found = await (scope.search(pattern) if pattern else scope.files())
-    if not found.files:
-        return ("No matches" if pattern else "No files") + ("." if found.complete else " within the limits.")
-    first = max(1, offset)
-    total = sum(block.count(b"\n") + 1 for _, block in found.files)
-    if first > total:
-        raise GalleyError(f"There are only {total:,} results. Use a smaller offset.")
-    shown: list[str] = []
-    room = context.output_limit
-    for line in islice(_results(context, found, first - 1), MAX_RESULTS):
-        room -= len(line) + 1
-        if room < 0 and shown:
-            break
-        shown.append(line)
-    last = first + len(shown) - 1
-    if last < total or not found.complete:
-        extent = f"{'' if found.complete else 'over '}{total:,}"
-        extent += f" in {len(found.files):,} files" if pattern else ""
-        onward = f", or go on with offset={last + 1}" if last < total else ""
-        shown.append(f"[Results {first}-{last} of {extent}. Narrow the search{onward}.]")
-    return well_formed("\n".join(shown))
+        if "*" not in path:
+            raise await missing(context, real)
+        if glob:
+            raise GalleyError("path takes no wildcards. Give a folder as path, and the rest as glob.")
+        real, glob = None, path
+    return Scope(context.policy, view.overlay(), real, glob)
 
 
 def _exists(context: Context, path: str) -> bool:
@@ -64,11 +65,32 @@ def _exists(context: Context, path: str) -> bool:
     return os.path.isfile(path)
 
 
-def _results(context: Context, found: Found, skip: int) -> Iterator[str]:
-    for path, block in found.files:
-        count = block.count(b"\n") + 1
-        if skip < count:
-            name = context.policy.display(path)
-            lines = (f"{name}:{number}:{text}" for number, text in matches(block)) if block else [name]
-            yield from islice(lines, skip, None)
-        skip = max(0, skip - count)
+async def _found(scope: Scope, pattern: str, notes: list[str]) -> Found:
+    """Adds to `notes` if the pattern had to be read in another way."""
+    if not pattern:
+        return await scope.files()
+    try:
+        found = await scope.search(pattern)
+    except GalleyError as error:
+        if "regex" not in str(error):
+            raise
+        literal = re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", pattern)
+        if "\n" not in pattern and (found := await scope.search(literal)).files:
+            notes.append("[That is no valid regex, so it was taken as plain text.]")
+            return found
+        cause = str(error).splitlines()[-1].removeprefix("error: ")
+        raise GalleyError(f"The pattern is not valid: {cause}. {_REGEX_ADVICE}") from error
+    # In grep, the escaped bar is the one that means "or". Between spaces, it is an operator in the code.
+    either = re.sub(r"(?<=[^\\|( ])\\\|(?![|) ]|\\\||$)", "|", pattern)
+    if not found.files and either != pattern and (other := await scope.search(either)).files:
+        notes.append(r"[Nothing has a literal bar there, so \| was taken as |.]")
+        return other
+    return found
+
+
+def _at_any_depth(glob: str) -> str:
+    """Covers a folder's name, a path that lacks its start, and a list."""
+    parts = [part.removeprefix("./").strip("/") for part in re.split(r",\s*(?![^{]*\})", glob) if part]
+    if os.path.isabs(glob) or any(part.startswith("!") for part in parts) or not parts:
+        return glob
+    return "{" + ",".join(f"**/{part},**/{part}/**" for part in parts) + "}"
