@@ -26,6 +26,22 @@ async def test_edits_apply_in_order_and_all_or_nothing(tmp_path):
     assert tools.drafted("a").text == "z\n"
 
 
+async def test_one_answer_names_several_failed_edits_and_whose_lines_it_counts(tmp_path):
+    tools = FileTools(tmp_path, {"a": "one\nx\nx\n"})
+    pairs = [("absent", ""), ("one", "1\n2"), ("one\nx", "y"), ("x", "y")]
+    answer = await tools.refused("edit_file", path="a", edits=[{"old": a, "new": b} for a, b in pairs])
+    assert "In edit 1 of 4, old fits nowhere" in answer
+    assert "In edit 3 of 4, old fits the file, but not once the edits before it are made" in answer
+    assert "In edit 4 of 4, after the edits before it (line numbers too), old fits 2 places" in answer
+
+
+async def test_edits_that_come_as_a_json_string_are_made(tmp_path):
+    tools = FileTools(tmp_path, {"a": "one\n"})
+    await tools.ok("edit_file", path="a", edits='[{"old": "one", "new": "[1]"}]')
+    assert tools.drafted("a").text == "[1]\n"
+    assert "Wrong arguments" in await tools.refused("edit_file", path="a", edits='[{"old": ')
+
+
 async def test_the_result_of_many_edits_is_short(tmp_path):
     tools = FileTools(tmp_path, {"a": "x\n1\n2\n3\n4\n" * 100})
     result = await tools.ok("edit_file", path="a", edits=[{"old": "x", "new": "y", "all": True}])

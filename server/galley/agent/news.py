@@ -57,8 +57,10 @@ class News:
                 continue
             name = files.workspace.policy.display(path)
             changes = _short_diff(then, now)
-            if changes:
+            if changes or now is None:
+                # The model now knows all that there is to know, so what it writes next is no conflict.
                 files.read(path, shown=True)
+            if changes:
                 yield f"{name} changed outside the draft since you read it:\n{changes}"
             else:
                 self._told_contents[path] = now

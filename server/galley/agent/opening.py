@@ -1,6 +1,7 @@
 """What the model must know before its task. A later run adds only what has changed."""
 
 import asyncio
+import os
 import sys
 from collections.abc import Iterable
 
@@ -10,6 +11,7 @@ from galley.agent.prompt import SYSTEM, mode_instruction
 from galley.agent.rules import Rules
 from galley.agent.skills import discover
 from galley.events import HistoryStarted, Notice
+from galley.intel.catalog import PROJECT_FOLDERS
 from galley.outside import mcp_servers
 from galley.settings import Mode
 from galley.tools.context import Context
@@ -52,6 +54,18 @@ def _surroundings(context: Context) -> str:
     lines = [f"Workspace: {first} ({sys.platform})"]
     if others:
         lines.append(f"Its other folders, which take absolute paths: {', '.join(others)}")
+    if environment := _python_environment(first):
+        lines.append(f"The project's Python and its tools are in {environment}/, which is not on the PATH.")
     if commands := ", ".join(f"`{check.command}`" for check in context.settings.checks):
         lines.append(f"These checks run on the draft when you finish, and you hear of failures: {commands}")
     return "\n".join(lines)
+
+
+def _python_environment(root: str) -> str | None:
+    """Git ignores it, so neither the map nor a search shows it, and an editor seldom activates it."""
+    on_path = {os.path.realpath(folder) for folder in os.get_exec_path()}
+    for name in PROJECT_FOLDERS:
+        folder = os.path.join(root, name)
+        if os.path.isdir(folder) and os.path.isfile(os.path.join(os.path.dirname(folder), "pyvenv.cfg")):
+            return None if os.path.realpath(folder) in on_path else name
+    return None

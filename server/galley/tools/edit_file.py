@@ -16,6 +16,7 @@ from galley.tools.paths import locate, missing
 from galley.tools.registry import tool
 
 MAX_EDITS = 200
+SHOWN_FAILURES = 3
 SHOWN_PLACES = 5
 SHOWN_LINES = 6
 
@@ -38,18 +39,42 @@ async def edit_file(
             raise GalleyError(f"{name} is a folder. Name a file in it.")
         raise GalleyError(f"{await missing(context, real)} To create a file, use write_file.")
     require_text(name, before)
-    text = before.text
-    for number, edit in enumerate(edits, 1):
-        try:
-            text = edited(text, edit.old, edit.new, everywhere=bool(edit.all))
-        except GalleyError as error:
-            which = f"In edit {number} of {len(edits)}, " if len(edits) > 1 else ""
-            raise GalleyError(f"Nothing changed in {name}. {which}{error}") from error
+    text = _with_edits(name, before.text, edits)
     if text == before.text:
         raise GalleyError(f"These edits leave {name} as it is. Read it again to see what it has.")
     after = revised(name, before, text)
     context.files.write(real, after)
     return f"Edited {name}:\n{_landing(before.text, text)}{await edit_report(context, real, before, after)}"
+
+
+def _with_edits(name: str, original: str, edits: list[Edit]) -> str:
+    """It goes on after a failure, so that the next attempt can mend several."""
+    text, failures = original, []
+    for number, edit in enumerate(edits, 1):
+        try:
+            text = _edited(text, edit)
+        except GalleyError as error:
+            which = f"In edit {number} of {len(edits)}, " if len(edits) > 1 else ""
+            failures.append(which + (str(error) if text == original else _cause(original, edit, error)))
+            if len(failures) == SHOWN_FAILURES:
+                break
+    if failures:
+        again = "\nSend all of the edits again." if len(edits) > 1 else ""
+        raise GalleyError(f"Nothing changed in {name}. " + "\n".join(failures) + again)
+    return text
+
+
+def _edited(text: str, edit: Edit) -> str:
+    return edited(text, edit.old, edit.new, everywhere=bool(edit.all))
+
+
+def _cause(original: str, edit: Edit, error: GalleyError) -> str:
+    """`error` speaks of the text after the earlier edits, which is dropped and which the model never saw."""
+    try:
+        _edited(original, edit)
+    except GalleyError:
+        return f"after the edits before it (line numbers too), {error}"
+    return "old fits the file, but not once the edits before it are made. Join those that overlap, or quote more."
 
 
 def _landing(before: str, after: str) -> str:

@@ -10,7 +10,9 @@ from galley.workspace.policy import is_within
 
 @tool("Move {path} to {to}", edits=True)
 async def move_file(context: Context, path: str, to: str) -> str:
-    """Move or rename a file, link or folder. `to` is the full new path; it never overwrites."""
+    """Move or rename a file, link or folder. `to` is the full new path; it never overwrites.
+    Imports are not updated.
+    """
     policy, files = context.policy, context.files
     source, target = policy.resolve(path, follow=False), policy.resolve(to, follow=False)
     done = f"Moved {policy.display(source)} to {policy.display(target)}"

@@ -1,6 +1,7 @@
 """A tool is declared once, as a typed function. Its schema and its validation are derived from that."""
 
 import asyncio
+import contextlib
 import inspect
 import logging
 from collections.abc import Awaitable, Callable, Sequence
@@ -83,13 +84,17 @@ class Tool:
         return Output(_capped(output.text, context.output_limit), output.images, output.is_error)
 
     def _validated(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        # Models write null for an argument that they mean to leave out, and numbers as strings.
+        # Models write null for an argument that they mean to leave out, and numbers and lists as strings.
         given = {name: value for name, value in arguments.items() if value is not None}
+        schema = self.definition["input_schema"]
+        for name, wanted in schema.get("properties", {}).items():
+            if wanted.get("type") in ("array", "object") and isinstance(given.get(name), str):
+                with contextlib.suppress(ValueError, RecursionError):
+                    given[name] = msgspec.json.decode(given[name])
         try:
             return msgspec.structs.asdict(msgspec.convert(given, self._arguments, strict=False))
         except msgspec.ValidationError as error:
-            names = ", ".join(self._arguments.__struct_fields__)
-            raise GalleyError(f"Wrong arguments: {error}. {self.name} takes: {names}.") from error
+            raise GalleyError(f"Wrong arguments: {error}. {self.name} takes {_shape(schema)}.") from error
 
 
 def tool(
@@ -123,6 +128,19 @@ def _plain(schema: dict[str, Any], components: dict[str, Any]) -> dict[str, Any]
     if "properties" in merged:
         plain["properties"] = {name: _plain(each, components) for name, each in merged["properties"].items()}
     return plain
+
+
+def _shape(schema: dict[str, Any]) -> str:
+    """A reminder of the names and choices at every depth, such as `{path, edits: [{old, new, all?}]}`."""
+    if "items" in schema:
+        return f"[{_shape(schema['items']) or '…'}]"
+    if "properties" not in schema:
+        return "|".join(schema.get("enum", ()))
+    fields = (
+        (name + "?" * (name not in schema.get("required", ())), _shape(each))
+        for name, each in schema["properties"].items()
+    )
+    return "{" + ", ".join(f"{name}: {shape}" if shape else name for name, shape in fields) + "}"
 
 
 def _capped(text: str, limit: int) -> str:
