@@ -176,6 +176,19 @@ async def test_a_moved_file_keeps_its_old_errors_and_breaks_its_importers(galley
     assert await problems(project) == []
 
 
+async def test_a_name_that_is_passed_on_breaks_its_users(galley):
+    files = {"shop/__init__.py": "from .shapes import area\n", "use.py": "from shop import area\narea(1)\n"}
+    project = python_project(galley, files | {"shop/shapes.py": PYTHON.files["shapes.py"]})
+    await play(project, edit("shop/shapes.py", *PYTHON.signature))
+    assert await problems(project) == [("use.py", 2)]
+    await play(
+        project,
+        edit("shop/shapes.py", *reversed(PYTHON.signature)),
+        edit("shop/__init__.py", " area", " area as a"),
+    )
+    assert await problems(project) == [("use.py", 1)]
+
+
 async def test_the_proposal_follows_what_the_user_does_after_the_run(galley):
     files = PYTHON.files | {"use.py": PYTHON.caller, "other.py": "x = 1\n"}
     project = python_project(galley, files)

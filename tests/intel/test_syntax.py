@@ -45,6 +45,7 @@ BROKEN = "def a(:\n    pass\n" + "\n" * 5 + "x = 1\n" + "\n" * 5
         ("a.json", "", "[" * 100_000, []),
         ("x/tsconfig.json", "{}", '{/* Why.\n*/ "a": [1,],}', []),
         ("x/tsconfig.json", "{}", '{/* Why.\n*/ "a" 1}', [2]),
+        ("x/tsconfig.json", "{}", '"\\' * 100_000 + "//", [1]),
         ("a.toml", "a = 1\n", "a = 1\na = 2\n", [2]),
         ("a.toml", "a = 1\n", "a = 1\nb = [\n", [2]),
         ("a.toml", "a = \nb = 1\n", "c = 1\n\n\na = \nb = 2\n", []),

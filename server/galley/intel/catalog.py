@@ -28,6 +28,10 @@ class Profile:
     reports_loading: bool = False
     """Until it says that it has loaded the project, its answers are partial."""
 
+    @property
+    def is_clangd(self) -> bool:
+        return self.name == "clangd"
+
 
 _PYTHON = extensions_of("python")
 _SCRIPT = extensions_of("javascript", "typescript", "tsx")

@@ -37,7 +37,8 @@ class Checker:
         self._server = server
         self._dependents = Dependents(server.profile.extensions)
         self._baseline: dict[str, list[_Mark]] = {}
-        self._baseline_key: object = None
+        self._bases: dict[str, str] = {}
+        self._workspace_changes = 0
 
     async def check(self, snapshot: Snapshot, workspace_changes: int) -> Verdict:
         server, plain = self._server, snapshot.without_draft()
@@ -57,9 +58,11 @@ class Checker:
             origins = {path: snapshot.view.entry_at(path).path for path in errors}
 
             # The watcher may be late or absent, so the texts themselves have a say in what is outdated.
-            key = workspace_changes, {path: before for path, (before, _) in edits.items()}
-            if key != self._baseline_key:
-                self._baseline, self._baseline_key = {}, key
+            bases = {path: before for path, (before, _) in edits.items()}
+            is_same = all(self._bases.get(path, text) == text for path, text in bases.items())
+            if not is_same or workspace_changes != self._workspace_changes:
+                self._baseline = {}
+            self._bases, self._workspace_changes = bases, workspace_changes
             unknown = [
                 path for path in origins.values() if path not in self._baseline and server.serves(path)
             ]

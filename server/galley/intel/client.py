@@ -15,7 +15,10 @@ from galley.intel.grammars import extension_of, language_of
 from galley.sandbox.types import Launch
 
 QUIET_SECONDS = 0.3
-"""Diagnostics that carry no version count as final once the server has been silent for this long."""
+"""Diagnostics that carry no version count as final once the server has been silent for this long.
+
+So do clangd's, which may first judge a file against the headers as they were.
+"""
 
 _PULL = "textDocument/diagnostic"
 _TSSERVER = "typescript.tsserverRequest"
@@ -51,6 +54,7 @@ class Client:
         self._pulls = False
         self._wraps_tsserver = False
         self._loaded = not profile.reports_loading
+        self._awaited: dict[str, int] = {}
         self._published: dict[str, wire.Published] = {}
         self._numbers_versions = False
         self._heard = asyncio.Event()
@@ -86,11 +90,7 @@ class Client:
                 # pyright keeps what it has read from the disk until a document is changed, not just opened.
                 self._open(path, "" if path in unsaved else text)
             if self._texts[path] != text:
-                self._texts[path] = text
-                document = {"uri": wire.uri_of(path), "version": next(self._versions)}
-                self.connection.notify(
-                    "textDocument/didChange", {"textDocument": document, "contentChanges": [{"text": text}]}
-                )
+                self._change(path, text)
 
     def tell_of_disk(self, paths: Collection[str]) -> None:
         changes = [
@@ -137,18 +137,13 @@ class Client:
 
     async def _pushed(self, paths: Sequence[str]) -> dict[str, list[wire.Diagnostic]] | None:
         """None if the server turns out to answer requests for diagnostics after all."""
-        # A server need not speak of a file whose text is unchanged, but it does of one that is opened.
-        versions = {}
-        for path in paths:
-            text = self._texts[path]
-            self._close(path)
-            versions[path] = self._open(path, text)
+        self._awaited = {path: self._renew(path) for path in paths}
         self._published.clear()
         while not self._pulls:
-            seen = {path: each.version for path, each in self._published.items() if path in versions}
-            if seen == versions:
+            seen = {path: each.version for path, each in self._published.items()}
+            if seen == self._awaited and not self._profile.is_clangd:
                 break
-            may_be_final = len(seen) == len(versions) and not self._numbers_versions
+            may_be_final = seen == self._awaited if self._numbers_versions else len(seen) == len(paths)
             if not await self._hear(QUIET_SECONDS if may_be_final else None):
                 break
         return None if self._pulls else {path: self._published[path].diagnostics for path in paths}
@@ -174,6 +169,23 @@ class Client:
         self._texts[path] = text
         return version
 
+    def _change(self, path: str, text: str, **more: object) -> int:
+        version = next(self._versions)
+        document = {"uri": wire.uri_of(path), "version": version}
+        params = {"textDocument": document, "contentChanges": [{"text": text}], **more}
+        self.connection.notify("textDocument/didChange", params)
+        self._texts[path] = text
+        return version
+
+    def _renew(self, path: str) -> int:
+        """A server need not speak of a file whose text is unchanged, but it does of one that is opened."""
+        text = self._texts[path]
+        if self._profile.is_clangd:
+            # It often loses a file that is closed and opened at once, and has these words for what we want.
+            return self._change(path, text, forceRebuild=True, wantDiagnostics=True)
+        self._close(path)
+        return self._open(path, text)
+
     def _close(self, path: str) -> None:
         self.connection.notify("textDocument/didClose", {"textDocument": {"uri": wire.uri_of(path)}})
         del self._texts[path]
@@ -184,7 +196,9 @@ class Client:
                 published = msgspec.convert(params, wire.Published)
                 self._numbers_versions |= bool(published.version)
                 path = wire.path_of(published.uri)
-                if path in self._texts and (published.version or not self._numbers_versions):
+                # What it says of an earlier version can arrive after what it says of this one.
+                is_current = published.version == self._awaited.get(path) or not self._numbers_versions
+                if path in self._awaited and is_current:
                     self._published[path] = published
             case "client/registerCapability":
                 registrations = msgspec.convert(params, wire.Registrations).registrations

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from galley.intel.parsing import symbols_in
 from galley.intel.snapshot import Snapshot
-from galley.intel.symbols import word_regex
+from galley.intel.symbols import Symbol, word_regex
 from galley.text.diff import diff, growth
 from galley.text.lines import split_once
 from galley.workspace.search import Found
@@ -38,7 +38,7 @@ class Dependents:
         names = sorted(set().union(*self._names.values()))
         modules = [*filter(None, map(module_name, edits))]
         terms = list(dict.fromkeys([*modules[: MAX_TERMS // 2], *names]))[:MAX_TERMS]
-        if not terms:
+        if not names:
             return []
         found = await snapshot.search("|".join(map(word_regex, terms)), self._extensions)
         ranked = await asyncio.to_thread(_ranked, found, names, modules)
@@ -53,16 +53,23 @@ async def _changed_names(path: str, before: str, after: str) -> set[str]:
         old.append((each.start, each.end))
         new.append((each.start + shift, each.start + shift + len(each.lines)))
         shift += growth(each)
-    names = set()
-    for text, spans in ((before, old), (after, new)):
-        for symbol in await symbols_in(path, text):
-            if any(start <= symbol.last_line and end >= symbol.place.line for start, end in spans):
-                names.add(symbol.name)
-    return {name for name in names if not name.startswith("__")}
+    defined = await symbols_in(path, before)
+    names = {each.name for each in defined if _overlaps(each, old)}
+    names.update(each.name for each in await symbols_in(path, after) if _overlaps(each, new))
+    # An import that is gone, for one, may have passed anything on to whoever uses this module.
+    inside = {at for each in defined if not each.depth for at in range(each.place.line, each.last_line + 1)}
+    removed = (at for start, end in old for at in range(start, end) if old_lines[at].strip())
+    if not (after and defined) or any(at not in inside for at in removed):
+        names.add(module_name(path))
+    return {name for name in names if name and not name.startswith("__")}
+
+
+def _overlaps(symbol: Symbol, spans: Sequence[tuple[int, int]]) -> bool:
+    return any(start <= symbol.last_line and end >= symbol.place.line for start, end in spans)
 
 
 def _ranked(found: Found, names: Collection[str], modules: Collection[str]) -> list[str]:
-    """A file that has a changed name and its module comes first. After that, rare words count most."""
+    """The files that have a changed name. Those with its module too come first, and rare words count most."""
     terms = {*names, *modules}
     odd = [term for term in terms if not term.isidentifier()]
     hits = {}
@@ -71,8 +78,8 @@ def _ranked(found: Found, names: Collection[str], modules: Collection[str]) -> l
         hits[path] = terms.intersection(re.findall(r"\w+", text)).union(each for each in odd if each in text)
     frequency = Counter(term for each in hits.values() for term in each)
 
-    def likelihood(path: str) -> tuple[bool, bool, float]:
-        named, imported = not hits[path].isdisjoint(names), not hits[path].isdisjoint(modules)
-        return named and imported, named, sum(1 / frequency[term] for term in hits[path])
+    def likelihood(path: str) -> tuple[bool, float]:
+        has_both = len(hits[path]) > 1 and not hits[path].isdisjoint(modules)
+        return has_both, sum(1 / frequency[term] for term in hits[path])
 
-    return sorted(hits, key=likelihood, reverse=True)
+    return sorted((path for path in hits if not hits[path].isdisjoint(names)), key=likelihood, reverse=True)

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 from galley.intel.dependents import module_name
 from galley.intel.grammars import GRAMMARS, extensions_of, language_of
-from galley.intel.parsing import INLINE_CHARACTERS, symbols_in
+from galley.intel.parsing import symbols_in
 from galley.intel.snapshot import Snapshot
 from galley.intel.symbols import Symbol, word_regex
 from galley.workspace.policy import PathPolicy
 from galley.workspace.search import Found
 
 MAX_DEFINITIONS = 20
-ENOUGH_CHARACTERS = 200_000
+ENOUGH_CHARACTERS = 150_000
 """How much is parsed once something has been found."""
-MAX_CHARACTERS = 3_000_000
+MAX_CHARACTERS = 2_000_000
 
 _SECONDARY = re.compile(r"(^|[/_.])(tests?|specs?|examples?|vendor|third_party|min)([/_.]|$)")
 _KEYWORDS = "|".join(
@@ -40,15 +40,18 @@ async def definitions(snapshot: Snapshot, parts: list[str], folder: str | None =
     declared = rf"\b({_KEYWORDS})[ \t*]+(self\.|mut |[A-Za-z:]+::)?{word}"
     # Types or modifiers come first, or nothing does. Some calls look the same.
     typed = rf"^[ \t]*([^=(){{}}#\x22'+-]*[ \t*&:~])?{word}[ \t]*([(<:;,{{\[?]|= |=>|$)|\.{word} = (async|function|\()"
-    result = Definitions([], [])
-    for pattern in (f"{declared}|{typed}", word):
+
+    async def among(pattern: str, member: str, characters: int) -> Definitions:
         hits = await snapshot.search(pattern, extensions_of(*GRAMMARS), folder)
-        policy = snapshot.view.workspace.policy
-        paths = await asyncio.to_thread(_ranked, hits, policy, declared, word if pattern != word else "")
-        result = await _parse_in_turn(snapshot, parts, paths)
-        if result.found:
-            break
-    return result
+        paths = await asyncio.to_thread(_ranked, hits, snapshot.view.workspace.policy, declared, member)
+        return await _parse_in_turn(snapshot, parts, paths, characters)
+
+    likely = await among(f"{declared}|{typed}", word, MAX_CHARACTERS)
+    if likely.found:
+        return likely
+    # The patterns know the usual layouts, and the parser knows all.
+    unusual = await among(word, "", 2 * ENOUGH_CHARACTERS)
+    return unusual if unusual.found else likely
 
 
 def is_named(definition: Definition, parts: list[str]) -> bool:
@@ -56,6 +59,11 @@ def is_named(definition: Definition, parts: list[str]) -> bool:
     full = [module_name(definition.path), *symbol.parents, symbol.name]
     folders = re.split(r"[/\\]", definition.path)
     return full[-len(parts) :] == parts[-len(full) :] and all(each in folders for each in parts[: -len(full)])
+
+
+def is_secondary(name: str) -> bool:
+    """Whether a relative path looks like that of tests, examples or other people's code."""
+    return bool(_SECONDARY.search(name))
 
 
 def _ranked(hits: Found, policy: PathPolicy, declared: str, word: str) -> list[str]:
@@ -67,15 +75,17 @@ def _ranked(hits: Found, policy: PathPolicy, declared: str, word: str) -> list[s
         text, grammar = block.decode(errors="replace"), GRAMMARS[language_of(path) or "c"]
         certain = bool(is_declared(text))
         if certain or not (word and grammar.keywords) or is_member(text):
-            ranks[path] = not certain, bool(_SECONDARY.search(policy.display(path)))
+            ranks[path] = not certain, is_secondary(policy.display(path))
     return sorted(ranks, key=ranks.__getitem__)
 
 
-async def _parse_in_turn(snapshot: Snapshot, parts: list[str], paths: list[str]) -> Definitions:
+async def _parse_in_turn(
+    snapshot: Snapshot, parts: list[str], paths: list[str], characters: int
+) -> Definitions:
     found: list[Definition] = []
     unread, spent = [], 0
     for path in paths:
-        limit = ENOUGH_CHARACTERS if found else MAX_CHARACTERS
+        limit = ENOUGH_CHARACTERS if found else characters
         # A qualified name rules most files out without parsing, so those are still worth a look.
         if len(parts) == 1 and (spent > limit or len(found) >= MAX_DEFINITIONS):
             unread.append(path)
@@ -83,10 +93,10 @@ async def _parse_in_turn(snapshot: Snapshot, parts: list[str], paths: list[str])
         text = snapshot.source(path) or ""
         if not all(each in text or each in path for each in parts[:-1]):
             continue
-        if spent > limit or (found and len(text) > INLINE_CHARACTERS):
+        if spent > limit or (found and spent + len(text) > limit):
             unread.append(path)
             continue
         spent += len(text)
-        candidates = (Definition(path, symbol) for symbol in await symbols_in(path, text))
-        found += [each for each in candidates if each.symbol.name == parts[-1] and is_named(each, parts)]
+        candidates = (Definition(path, symbol) for symbol in await symbols_in(path, text, parts[-1]))
+        found += [each for each in candidates if is_named(each, parts)]
     return Definitions(found, unread)

@@ -88,6 +88,6 @@ class Monitor:
             self.verdict = await self.checker.check(snapshot, workspace_changes)
         except GalleyError as error:
             log.debug("The draft was not checked: %s", error)
-            return
-        self._was_slow = was_warm and time.monotonic() - started > STEP_SECONDS
+        else:
+            self._was_slow = was_warm and time.monotonic() - started > STEP_SECONDS
         self._on_verdict()

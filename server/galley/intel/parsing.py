@@ -1,7 +1,4 @@
-"""Where a text is parsed. Parsers hold the GIL, so a long text goes to a process of its own.
-
-As a program, this module is that process.
-"""
+"""Where a text is parsed. Parsers hold the GIL, so a long text goes to a process of its own."""
 
 import asyncio
 import contextlib
@@ -18,16 +15,23 @@ INLINE_CHARACTERS = 128 << 10
 """About 15 ms of parsing."""
 MAX_SECONDS = 5
 
+_WORKER = "import pickle, sys; job, texts = pickle.load(sys.stdin.buffer); pickle.dump(job(*texts), sys.stdout.buffer)"
+
 _T = TypeVar("_T")
+
+
+def is_quick_to_parse(text: str) -> bool:
+    """Finding a node's column takes as long as its line is, which makes minified code slow."""
+    return len(text) <= min(INLINE_CHARACTERS, 10_000 + 200 * text.count("\n"))
 
 
 async def parsed(job: Callable[..., _T], *texts: str) -> _T:
     """The result of `job(*texts)`, which is a pure function at the top of a module."""
-    if max(map(len, texts)) <= INLINE_CHARACTERS:
+    if all(map(is_quick_to_parse, texts)):
         return job(*texts)
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
-        sys.executable, "-P", "-m", __name__, stdin=pipe, stdout=pipe, stderr=asyncio.subprocess.DEVNULL
+        sys.executable, "-P", "-c", _WORKER, stdin=pipe, stdout=pipe, stderr=asyncio.subprocess.DEVNULL
     )
     output = b""
     try:
@@ -44,18 +48,13 @@ async def parsed(job: Callable[..., _T], *texts: str) -> _T:
     return result
 
 
-async def symbols_in(path: str, text: str | None) -> list[Symbol]:
+async def symbols_in(path: str, text: str | None, only: str = "") -> list[Symbol]:
     """Empty for a file that cannot be parsed. Callers go through many files, so it lets the loop turn."""
     language = language_of(path)
     if not (language and text):
         return []
     await asyncio.sleep(0)
     try:
-        return await parsed(symbols, text, language)
+        return await parsed(symbols, text, language, only)
     except GalleyError:
         return []
-
-
-if __name__ == "__main__":
-    _job, _texts = pickle.load(sys.stdin.buffer)
-    pickle.dump(_job(*_texts), sys.stdout.buffer)

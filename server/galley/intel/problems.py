@@ -24,7 +24,7 @@ class Problems:
         self._servers = servers
         servers.on_change = self.follow
         self._monitors: dict[Server, Monitor] = {}
-        self._checked = Draft()
+        self._checked = self._waited_for = Draft()
         self._checked_changes = 0
         self._files_seen = 0
         self._listed: list[Problem] | None = None
@@ -37,8 +37,11 @@ class Problems:
         if len(files.seen) != self._files_seen:
             self._warm_up(files)
         if files.committed is not self._checked:
-            monitors = self._check(files)
-            for late in await _wait([each for each in monitors if each.is_worth_waiting_for], STEP_SECONDS):
+            self._check(files)
+        if files.committed is not self._waited_for:
+            self._waited_for = files.committed
+            quick = [each for each in self._concerned(files) if each.is_worth_waiting_for]
+            for late in await _wait(quick, STEP_SECONDS):
                 late.note_overrun()
         return self._report()
 
@@ -104,7 +107,7 @@ class Problems:
         servers = self._servers.of_all([*files.committed.changes, *files.committed.sources])
         return [self._monitor(server) for server in servers if not server.unusable]
 
-    def _check(self, files: DraftFiles) -> list[Monitor]:
+    def _check(self, files: DraftFiles) -> None:
         self._checked, self._checked_changes = files.committed, self._servers.changes
         monitors = self._concerned(files)
         for each in self._monitors.values():
@@ -114,7 +117,6 @@ class Problems:
             snapshot = Snapshot.of(files.committed_view)
             for each in monitors:
                 each.check(snapshot, self._servers.changes)
-        return monitors
 
     def _report(self) -> str:
         self._list()

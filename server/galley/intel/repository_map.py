@@ -11,7 +11,8 @@ from galley.draft.draft import Draft
 from galley.draft.view import View
 from galley.errors import GalleyError
 from galley.intel.grammars import language_of
-from galley.intel.parsing import INLINE_CHARACTERS, symbols_in
+from galley.intel.lookup import is_secondary
+from galley.intel.parsing import is_quick_to_parse, symbols_in
 from galley.intel.source import read_source
 from galley.text.display import visible
 from galley.workspace.listing import list_files
@@ -61,7 +62,7 @@ class RepositoryMap:
         defined = {}
         for path in sorted(path for path in paths if not policy.refusal(path)):
             text = (language_of(path) and read_source(view, path)) or ""
-            found = await symbols_in(path, text) if len(text) <= INLINE_CHARACTERS else []
+            found = await symbols_in(path, text) if is_quick_to_parse(text) else []
             names = (each.name for each in found if not (each.depth or each.is_value or each.name[0] == "_"))
             defined[_shown(policy.display(path))] = list(dict.fromkeys(names))
         for count in range(MAX_NAMES, -1, -1):
@@ -77,7 +78,7 @@ def _entry(name: str, members: Sequence[str], count: int) -> str:
 
 
 def _folders(policy: PathPolicy, paths: Sequence[str], complete: bool) -> list[str]:
-    """Each line lists one folder's subfolders. Those with the most source code get a line first."""
+    """Each line lists one folder's subfolders. Those with the most code, other than tests, get a line first."""
     weights: Counter[str] = Counter()
     children: defaultdict[str, set[str]] = defaultdict(set)
     root_files = []
@@ -87,9 +88,9 @@ def _folders(policy: PathPolicy, paths: Sequence[str], complete: bool) -> list[s
         folder, _, name = policy.display(path).rpartition("/")
         if not folder:
             root_files.append(name)
-        is_source = language_of(name) is not None
+        weight = (1 if is_secondary(folder) else 10) if language_of(name) else 0
         while folder:
-            weights[folder] += is_source
+            weights[folder] += weight
             parent = folder.rpartition("/")[0]
             children[parent].add(folder)
             folder = parent
@@ -107,7 +108,7 @@ def _folders(policy: PathPolicy, paths: Sequence[str], complete: bool) -> list[s
         if inside and _size([*lines.values(), line, *note]) <= MAX_BYTES:
             lines[folder + "/"] = line
             for each in inside:
-                if weights[each]:
+                if weights[each] and not is_secondary(each):
                     heapq.heappush(pending, (-weights[each], each))
     return [lines[key] for key in sorted(lines)] + note
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from galley.sandbox.sandbox import Sandbox
 
 IDLE_SECONDS = 300.0
-HUNG_SECONDS = 120.0
+HUNG_SECONDS = 300.0
 MAX_FAILURES = 3
 MAX_DISK_CHANGES = 5000
 
@@ -47,6 +47,7 @@ class Server:
         self.unusable = ""
         """Why it will not be started again, as a sentence."""
         self._workspace = workspace
+        self._policy = workspace.policy
         self._sandbox = sandbox
         self._trusted = trusted
         self._warn = warn
@@ -106,7 +107,9 @@ class Server:
             self._failed("has stopped")
         if self.unusable:
             raise GalleyError(self.unusable)
-        if len(self._changed) > MAX_DISK_CHANGES:
+        # The editor may have opened or closed a folder.
+        if len(self._changed) > MAX_DISK_CHANGES or self._policy is not self._workspace.policy:
+            self._policy = self._workspace.policy
             self._stop()
         if not self._client:
             self._client = asyncio.get_running_loop().create_future()

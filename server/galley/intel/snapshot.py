@@ -31,9 +31,7 @@ class Snapshot:
         return source_of(self.overlay[path]) if path in self.overlay else read_source(self.view, path)
 
     async def search(self, pattern: str, extensions: Iterable[str] = (), path: str | None = None) -> Found:
-        names = [each[1:] for each in extensions]
-        glob = f"*.{{{','.join(names)}}}" if len(names) > 1 else "".join(f"*.{each}" for each in names)
-        return await Scope(self.view.workspace.policy, self.overlay, path, glob).search(pattern)
+        return await Scope(self.view.workspace.policy, self.overlay, path, "", (*extensions,)).search(pattern)
 
     async def mentions(self, name: str, limit: int, folder: str | None = None) -> tuple[list[str], int]:
         """The first lines that have this word, in any kind of file, and how many there are."""

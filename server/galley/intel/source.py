@@ -1,25 +1,29 @@
 """A file's text as parsers and language servers are given it."""
 
 import re
+from typing import TYPE_CHECKING
 
-from galley.changes import File
-from galley.draft.view import View
 from galley.errors import GalleyError
 from galley.text.display import well_formed
 from galley.text.lines import BOM
+
+# The process that parses a long text imports this module, and should start quickly.
+if TYPE_CHECKING:
+    from galley.changes import File
+    from galley.draft.view import View
 
 MAX_SOURCE_CHARACTERS = 4 << 20
 SHOWN_COLUMNS = 160
 
 
-def source_of(file: File | None) -> str | None:
+def source_of(file: "File | None") -> str | None:
     """None if it is not text, or too large. Apart from the BOM, each character keeps its place."""
     if file is None or not file.is_text or len(file.text) > MAX_SOURCE_CHARACTERS:
         return None
     return well_formed(file.text.removeprefix(BOM))
 
 
-def read_source(view: View, path: str) -> str | None:
+def read_source(view: "View", path: str) -> str | None:
     """For a file that the model did not name: one that is withheld or unreadable is passed over."""
     try:
         return None if view.workspace.policy.refusal(path) else source_of(view.read(path))

@@ -10,6 +10,8 @@ from galley.intel.source import one_line, with_line_feeds
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
+MAX_DEPTH = 20
+
 # What is declared inside these is local, though they have no name themselves.
 _ANONYMOUS = (
     "lambda", "arrow_function", "function_expression", "func_literal", "closure_expression",
@@ -51,8 +53,8 @@ def parse(text: str, language: str) -> "SgNode":
     return SgRoot(with_line_feeds(text), language).root()
 
 
-def symbols(text: str, language: str) -> list[Symbol]:
-    """In the order of the text. Functions inside functions are included, but not local variables."""
+def symbols(text: str, language: str, only: str = "") -> list[Symbol]:
+    """In the order of the text, with functions inside functions but no local variables. `only` is a name."""
     grammar = GRAMMARS[language]
     containers, values = grammar.containers.split(), grammar.values.split()
     kinds = [*containers, *grammar.functions.split(), *values]
@@ -65,6 +67,8 @@ def symbols(text: str, language: str) -> list[Symbol]:
         kind, extent = node.kind(), node.range()
         while around and around[-1][0] <= extent.start.index:
             around.pop()
+        if len(around) > MAX_DEPTH:
+            continue
         holds_function = (
             value := node.field("value") or node.field("right")
         ) and value.kind() in _FUNCTION_VALUES
@@ -85,7 +89,7 @@ def symbols(text: str, language: str) -> list[Symbol]:
                 last,
                 Place(end.line, end.column - len(last)),
                 extent.end.line - (extent.end.column == 0),
-                _heading(node, name),
+                _heading(node, name) if only in ("", last) else "",
                 (*outer, *_receiver(node), *qualifiers),
                 len(around),
                 is_value and not _is_prototype(node),
@@ -93,7 +97,7 @@ def symbols(text: str, language: str) -> list[Symbol]:
             found.append(symbol)
             if not is_value:
                 around.append((extent.end.index, symbol, kind in containers or kind == "type_definition"))
-    return found
+    return [each for each in found if only in ("", each.name)]
 
 
 def uses(text: str, language: str, name: str) -> list[Place]:

@@ -24,8 +24,8 @@ _ALLOWS_COMMENTS = re.compile(
     r"\.jsonc$|(^|/)([tj]sconfig[^/]*|\.?devcontainer|\.eslintrc|deno|biome|pyrightconfig|appsettings[^/]*)\.json$"
     r"|/\.(vscode|zed)/"
 )
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
-_STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\\n]|\\.)*+")|,(?=\s*+[\]}])')
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+_STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|,(?=\s*+[\]}])')
 _PYTHON_DEFINITION = re.compile(r"[ \t]*(async def|def|class) \w")
 
 
