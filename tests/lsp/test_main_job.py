@@ -2,6 +2,7 @@ import asyncio
 import threading
 
 from galley.scripted.replies import call, pause, reply
+from tests.lsp.scripts import edit
 from tests.support.files import tree_state
 
 FILES = {
@@ -9,10 +10,6 @@ FILES = {
     "shop/cart.py": "from shop.prices import price\r\n\r\nLABEL = '🛒 cart'\r\n",
     "README.md": "# Shop\n\nOld words.",
 }
-
-
-def edit(path, old, new):
-    return call("edit_file", path=path, edits=[{"old": old, "new": new}])
 
 
 async def test_a_task_runs_while_the_user_types_and_revert_leaves_only_the_typing(connect, server, root):

@@ -46,6 +46,7 @@ class Habits:
     stale: str = "refuse all"
     """Or "refuse the rest", or "skip the first", which compares only the first file and always says yes."""
     keeps_deleted: bool = False
+    renames_into_new_folders: bool = True
     silent_in_commands: bool = False
     unadvertised: tuple = ()
 
@@ -69,6 +70,7 @@ HABITS = {
         first_version=0,
         stale="refuse the rest",
         keeps_deleted=True,
+        renames_into_new_folders=False,
         unadvertised=("showDocument",),
     ),
     "eglot": Habits(
@@ -132,11 +134,14 @@ class FakeEditor:
         self.process = await self._start(["lsp", "--stdio", *self._arguments], self.root)
         self._listening = asyncio.create_task(self._listen())
         if initialize:
-            self.capabilities = (await self.request("initialize", self._introduction()))["capabilities"]
-            self.encoding = self.capabilities.get("positionEncoding", "utf-16")
-            assert self.encoding in self.habits.encodings
-            self.notify("initialized", {})
+            await self.initialize()
         return self
+
+    async def initialize(self):
+        self.capabilities = (await self.request("initialize", self._introduction()))["capabilities"]
+        self.encoding = self.capabilities.get("positionEncoding", "utf-16")
+        assert self.encoding in self.habits.encodings
+        self.notify("initialized", {})
 
     async def stop(self):
         """Shut down as the protocol asks, unless the server has ended already."""
@@ -409,7 +414,7 @@ class FakeEditor:
             elif stale == "refuse the rest" and self._is_stale(step):
                 return {"applied": False}
             elif not (stale == "skip the first" and index == 0 and self._is_stale(step)):
-                self._edit(step["textDocument"]["uri"], step["edits"])
+                self.edit(step["textDocument"]["uri"], step["edits"])
         return {"applied": True}
 
     def _is_stale(self, step):
@@ -435,7 +440,8 @@ class FakeEditor:
             return
         new = self.path(step.get("newUri", path))
         assert not os.path.lexists(new), f"{new} exists."
-        new.parent.mkdir(parents=True, exist_ok=True)
+        if step["kind"] == "create" or self.habits.renames_into_new_folders:
+            new.parent.mkdir(parents=True, exist_ok=True)
         if step["kind"] == "create":
             new.touch()
             return
@@ -444,7 +450,7 @@ class FakeEditor:
             self.close(path)
             self._add(new, buffer)
 
-    def _edit(self, uri, edits):
+    def edit(self, uri, edits):
         assert self.path(uri).exists() or self.path(uri) in self.buffers, f"{uri} does not exist."
         buffer = self.open(uri)
         assert buffer.attached, f"Ranges from the disk would garble the buffer of {uri}."

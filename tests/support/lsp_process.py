@@ -73,6 +73,7 @@ def _serve(stdin, stdout, arguments, folder, environment):
     for number, pipe in enumerate((stdin, stdout)):
         os.dup2(pipe.fileno(), number)
         pipe.close()
+    sys.stdout = os.fdopen(1, "w", closefd=False)
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)

@@ -95,6 +95,10 @@ class Delete(Arguments, kw_only=True):
     session: str
 
 
+class Send(Arguments, kw_only=True):
+    document: Literal["review", "transcript"] = "review"
+
+
 class Open(OfSession, kw_only=True):
     document: DocumentKind = "review"
 
@@ -110,16 +114,17 @@ COMMANDS: dict[str, type[Arguments]] = {
     "galley.discard": Discard,
     "galley.check": Hunks,
     "galley.revert": OfSession,
+    "galley.paths": Arguments,
     "galley.sessions": Arguments,
     "galley.history": OfSession,
     "galley.rewind": Rewind,
     "galley.newSession": Arguments,
     "galley.deleteSession": Delete,
     "galley.open": Open,
-    "galley.send": Open,
+    "galley.send": Send,
 }
 
-_PLAIN_STRING = {Run: "task", Open: "document"}
+_PLAIN_STRING = {Run: "task", Open: "document", Send: "document"}
 
 
 def parse(command: str, values: Sequence[Any]) -> Arguments:

@@ -1,5 +1,6 @@
 """What each `workspace/executeCommand` does. None of them waits for the model."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -11,6 +12,9 @@ from galley.lsp import arguments
 from galley.lsp.documents import Documents
 from galley.lsp.project import Project
 from galley.lsp.tasks import task_from
+from galley.workspace.listing import list_files
+
+MAX_PATHS = 50_000
 
 Handler = Callable[[Any], Awaitable[object]]
 
@@ -30,6 +34,7 @@ class Commands:
             "galley.discard": self.discard,
             "galley.check": self.check,
             "galley.revert": self.revert,
+            "galley.paths": self.paths,
             "galley.sessions": self.sessions,
             "galley.history": self.history,
             "galley.rewind": self.rewind,
@@ -93,6 +98,13 @@ class Commands:
 
     async def revert(self, given: arguments.OfSession) -> Report:
         return await self._project.session(given.session).review.revert()
+
+    async def paths(self, _: arguments.Arguments) -> object:
+        policy = self._project.require_app().workspace.policy
+        paths = (await list_files(policy.roots)).paths[:MAX_PATHS]
+        return await asyncio.to_thread(
+            lambda: to_wire(sorted(policy.display(path) for path in paths if not policy.refusal(path)))
+        )
 
     async def sessions(self, _: arguments.Arguments) -> object:
         return to_wire(await self._project.app.sessions()) if self._project.app else []

@@ -18,6 +18,8 @@ class Document:
     uri: str
     path: str
     buffer: Buffer
+    changed_line: int = 0
+    """Where it changed last, which is as near as LSP comes to telling where the cursor is."""
 
     @property
     def text(self) -> str:
@@ -33,7 +35,6 @@ class Documents:
         """They get the real path of a buffer that was opened, changed or closed."""
         self.folders: dict[str, str] = {}
         """The workspace's folders in order: each real path, and the editor's own spelling of it."""
-        self.last_changed: Document | None = None
         self.changes = 0
         """How often any buffer has changed."""
         self._open: dict[str, Document] = {}
@@ -98,11 +99,11 @@ class Documents:
             if isinstance(change, lsp.TextDocumentContentChangePartial):
                 start, end = sorted((at.line, at.character) for at in (change.range.start, change.range.end))
                 document.buffer.replace(start, end, change.text, self.encoding)
+                document.changed_line = start[0]
             else:
                 document.buffer.replace_all(change.text)
         document.buffer.version = params.text_document.version
         self.buffers[document.path] = document.buffer
-        self.last_changed = document
         self.changes += 1
         self._tell(document.path)
 
@@ -116,8 +117,6 @@ class Documents:
             del self.buffers[document.path]
             if twin := self.at(document.path):
                 self.buffers[twin.path] = twin.buffer
-        if document is self.last_changed:
-            self.last_changed = None
         return document
 
     def _tell(self, path: str) -> None:

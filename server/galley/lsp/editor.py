@@ -1,11 +1,13 @@
 """Applying through the editor: what it can carry safely, and the `WorkspaceEdit` that carries it."""
 
 import asyncio
+import contextlib
 import os
 from collections.abc import Callable, Sequence
 
 from lsprotocol import types as lsp
 
+from galley.app.writing import remove_empty_folders
 from galley.changes import File, FileUpdate
 from galley.errors import GalleyError
 from galley.lsp.client import Client
@@ -42,13 +44,22 @@ class LspEditor:
     async def apply(self, updates: Sequence[FileUpdate]) -> None:
         # A new file may need the place of a deleted one.
         files = [self._steps(update) for update in sorted(updates, key=lambda each: each.after is not None)]
-        edits = [[step for steps in files for step in steps]] if self._habits.checks_every_version else files
+        # VS Code makes one undo of text edits only if no file operation stands between them.
+        joint = [[step for stage in zip(*files, strict=True) for steps in stage for step in steps]]
+        edits = joint if self._habits.checks_every_version else [[*a, *b, *c] for a, b, c in files]
+        for update in updates:
+            if update.to and not self._habits.renames_into_new_folders:
+                # If this fails, so does the rename, and the editor says why.
+                with contextlib.suppress(OSError):
+                    os.makedirs(os.path.dirname(update.to), exist_ok=True)
         answers = await asyncio.gather(
             *(self._send(steps, "Galley") for steps in edits), return_exceptions=True
         )
         for update in updates:
             if (update.to or update.after is None) and not os.path.lexists(update.path):
                 self._documents.forget(update.path)
+            elif update.to:
+                remove_empty_folders(update.new_folders)
         for answer in answers:
             if isinstance(answer, BaseException):
                 raise answer
@@ -64,8 +75,8 @@ class LspEditor:
         return [path for path in paths if path in unsaved]
 
     async def rewrite(self, path: str, old: str, new: str) -> None:
-        """Change the buffer of one of Galley's own documents."""
-        await self._send(self._text_step(path, old, new), "Galley's document")
+        """Change the buffer of one of Galley's own documents. Neovim would print a label every time."""
+        await self._send(self._text_step(path, old, new), None)
 
     def _can_send(self, update: FileUpdate) -> bool:
         before, after = update.before, update.after
@@ -106,20 +117,23 @@ class LspEditor:
         kept = _endings(before) or ({os.linesep} if self._habits.normalises_endings else set())
         return (kept | _endings(after)) in (set(), {"\n"}, {"\r\n"})
 
-    def _steps(self, update: FileUpdate) -> list[Step]:
+    def _steps(self, update: FileUpdate) -> tuple[list[Step], list[Step], list[Step]]:
+        """The operations before the text is edited, that edit, and the operations after it."""
         uri = self._documents.uri_of(update.path)
         if update.after is None:
-            return [lsp.DeleteFile(uri=uri)]
+            return [lsp.DeleteFile(uri=uri)], [], []
         old, new = update.before.text if update.before else "", update.after.text
-        if update.before is None:
-            return [lsp.CreateFile(uri=uri), *self._text_step(update.path, old, new)]
         if not update.to:
-            return self._text_step(update.path, old, new)
+            return (
+                [] if update.before else [lsp.CreateFile(uri=uri)],
+                self._text_step(update.path, old, new),
+                [],
+            )
         rename = lsp.RenameFile(old_uri=uri, new_uri=self._documents.uri_of(update.to))
         if update.path in self._documents.buffers:
             # Only the old name has a version to compare.
-            return [*self._text_step(update.path, old, new), rename]
-        return [rename, *self._text_step(update.to, old, new)]
+            return [], self._text_step(update.path, old, new), [rename]
+        return [rename], self._text_step(update.to, old, new), []
 
     def _text_step(self, path: str, old: str, new: str) -> list[Step]:
         buffer = self._documents.buffers.get(path)
@@ -128,7 +142,7 @@ class LspEditor:
         edits = text_edits(old, new, self._documents.encoding)
         return [lsp.TextDocumentEdit(document, edits)] if edits else []
 
-    def _send(self, steps: list[Step], label: str) -> asyncio.Future[None]:
+    def _send(self, steps: list[Step], label: str | None) -> asyncio.Future[None]:
         """It is on its way when this returns."""
         if self._habits.versioned_edits:
             edit = lsp.WorkspaceEdit(document_changes=steps)

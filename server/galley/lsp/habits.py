@@ -25,6 +25,7 @@ class Habits:
     """False if it may hold a file open without telling us. Ranges from the disk would garble that buffer."""
     checks_every_version: bool = True
     """False if it compares only the first file's version in an edit. It then gets one edit for each file."""
+    renames_into_new_folders: bool = True
     least_version: int = 0
     """A lower version would be applied without a comparison."""
     shows_errors: bool = False
@@ -45,7 +46,12 @@ _DIFFERENCES: dict[str, dict[str, Any]] = {
         "dialogs": False,
         "shows_errors": True,
     },
-    "helix": {"edits_closed_files": False, "shows_documents": True, "nags_about_documents": True},
+    "helix": {
+        "edits_closed_files": False,
+        "renames_into_new_folders": False,
+        "shows_documents": True,
+        "nags_about_documents": True,
+    },
     # Its buffers have LF whatever the file has, and a CR that we sent would be saved beside the file's own.
     "eglot": {
         "edits_closed_files": False,

@@ -33,7 +33,7 @@ _BLOCKS = {
 }
 _TO_THE_END = r"#+|//+!?|--+|;+|%+|(?<!\S)!+"
 # After code, these are operators or quotes.
-_WHOLE_LINE = r"\*|\"|'+|\.\.|::|rem\b|dnl\b"
+_WHOLE_LINE = r"\*|(?:\"|'+)(?= )|\.\.|::|rem\b|dnl\b"
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,8 @@ class Project:
     def __init__(self, client: Client, flags: Mapping[str, Any], allowed: Collection[Permission]) -> None:
         self.app: App | None = None
         """None while there is no folder."""
+        self.has_stored_sessions = False
+        """When the folder was opened."""
         self.listeners: list[Callable[[Event], None]] = []
         self.editor = LspEditor(client, lambda: self.require_app().workspace)
         self._client = client
@@ -43,6 +45,12 @@ class Project:
     @property
     def open_sessions(self) -> Mapping[str, Session]:
         return self.app.open_sessions if self.app else {}
+
+    def covers(self, path: str) -> bool:
+        """Whether a task can start from this file."""
+        return not (self.app and self._client.documents.folders) or bool(
+            self.app.workspace.policy.root_of(path)
+        )
 
     def require_app(self) -> App:
         if self.app is None:
@@ -94,8 +102,10 @@ class Project:
             return
         self.app = App(roots, configuration, editor=self.editor, allowed=self._allowed)
         self.app.workspace.buffers = self._client.documents.buffers
+        self.has_stored_sessions = self.app.has_sessions()
         self.app.subscribe(self._forward)
         self.app.warm_up()
+        self.app.map_workspace()
 
     def _imply_root(self, path: str) -> None:
         if self.app and self._implied_root and self.app.workspace.policy.root_of(path):

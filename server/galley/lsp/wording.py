@@ -3,7 +3,8 @@
 from galley.text.display import visible
 
 
-def one_line(text: str, limit: int = 100) -> str:
-    """An ellipsis says that it was cut."""
-    line = visible(" ".join(text.split()))
-    return line if len(line) <= limit else line[: limit - 1] + "…"
+def one_line(text: str, limit: int | None = 100) -> str:
+    """A line break stays visible, since in a command it starts another. An ellipsis says that it was cut."""
+    lines = (" ".join(line.split()) for line in visible(text[: limit and 50 * limit]).split("\n"))
+    line = " ⏎ ".join(filter(None, lines))
+    return line if limit is None or len(line) <= limit else line[: limit - 1] + "…"

@@ -1,0 +1,81 @@
+;;; Galley for Emacs 30 or later. Add this at the end of your init file.  -*- lexical-binding: t -*-
+;; Eglot runs one server in a buffer. Where you have the language's own server, Galley joins it
+;; through `rass' (pip install rassumfrassum). Without `rass', that language is left as it is.
+(require 'eglot)
+(require 'diff-mode)
+(require 'map)
+
+(define-derived-mode galley-mode nil "Galley"
+  "The review, the transcript and the list of sessions."
+  (setq-local eglot-stay-out-of '(flymake eldoc imenu) backup-inhibited t)
+  (setq font-lock-defaults '((("^\\+.*" . 'diff-added) ("^-.*" . 'diff-removed) ("^#.*" . 'shadow)
+                              ("^\\(?:@@\\|==\\|diff \\).*" . 'diff-header)) t)))
+(add-to-list 'auto-mode-alist '("/\\.galley/" . galley-mode))
+
+(defclass galley-server (eglot-lsp-server) ())
+(cl-defmethod eglot-initialization-options ((_ galley-server)) '(:save t))
+
+(defun galley--installed (contact)
+  "The command in CONTACT, from `eglot-server-programs', if its program is there."
+  (when (functionp contact)
+    (setq contact (ignore-errors (apply contact nil (unless (eql (cdr (func-arity contact)) 1) '(nil))))))
+  (let ((program (seq-find #'stringp contact)))
+    (and program (executable-find program) contact)))
+
+(let ((alone (list 'galley-mode 'text-mode 'conf-mode 'emacs-lisp-mode 'makefile-mode 'sql-mode)) kept)
+  (pcase-dolist (`(,modes . ,contact) eglot-server-programs)
+    (let ((modes (if (or (symbolp modes) (keywordp (cadr modes))) (list modes) modes))
+          (command (galley--installed contact)))
+      (cond ((not command) (setq alone (append modes alone)))
+            ((and (seq-every-p #'stringp command) (executable-find "rass"))
+             (push `((,@modes galley-mode) galley-server "rass" "--" ,@command "--" "galley" "lsp") kept))
+            (t (push (cons modes contact) kept)))))
+  (setq eglot-server-programs (reverse (cons `(,alone galley-server "galley" "lsp") kept))))
+
+;; With several languages, a project has several servers. A document belongs to the one that showed it.
+(defvar galley--documents nil)
+(cl-defmethod eglot-handle-request :before
+  ((server galley-server) (_ (eql window/showDocument)) &key uri &allow-other-keys)
+  (when (string-search "/.galley/" uri) (push (cons (eglot-uri-to-path uri) server) galley--documents)))
+(define-advice eglot-current-server (:before-until () galley)
+  (let ((server (cdr (assoc buffer-file-name galley--documents))))
+    (and server (derived-mode-p 'galley-mode) (jsonrpc-running-p server) server)))
+
+;; Eglot would report changes only after a pause. Galley has to know that you are typing, to leave
+;; the focus with you, and it counts an edit as made only once it hears of it.
+(add-hook 'eglot-managed-mode-hook
+          (lambda () (when (cl-typep (eglot-current-server) 'galley-server)
+                       (setq-local eglot-send-changes-idle-time 0))))
+(cl-defmethod eglot-handle-request :around
+  ((_ galley-server) (_method (eql workspace/applyEdit)) &key edit &allow-other-keys)
+  (with-temp-message (current-message)
+    (let* ((uri (map-nested-elt edit '(:documentChanges 0 :textDocument :uri) ""))
+           (own (assoc (eglot-uri-to-path uri) galley--documents))
+           (inhibit-message own)
+           (eglot-confirm-server-edits (unless own eglot-confirm-server-edits)))
+      (prog1 (cl-call-next-method)
+        (dolist (buffer (buffer-list))
+          (with-current-buffer buffer (when (eglot-managed-p) (eglot--signal-textDocument/didChange))))))))
+
+;; Galley asks this for its own documents, and for applied files that had no unsaved changes.
+(defun galley--stays-unsaved (uri)
+  (when-let* ((buffer (find-buffer-visiting (eglot-uri-to-path uri))))
+    (with-current-buffer buffer
+      (with-temp-message (current-message) (let ((save-silently t)) (ignore-errors (save-buffer))))
+      (buffer-modified-p))))
+(cl-defmethod eglot-handle-request ((_ galley-server) (_method (eql galley/save)) &key uris)
+  (list :unsaved (vconcat (seq-filter #'galley--stays-unsaved uris))))
+
+(defun galley (task)
+  "Give Galley TASK, about the region if it is active. With an empty TASK, open the review."
+  (interactive "sTask: ")
+  (unless (eglot-current-server) (call-interactively #'eglot))
+  (let ((ends (if (use-region-p) (list (region-beginning) (region-end)) (list (point) (point)))))
+    (eglot-execute
+     (eglot-current-server)
+     (if (equal task "")
+         '(:command "galley.open")
+       `(:command "galley.run"
+         :arguments [(:task ,task :uri ,(eglot-path-to-uri buffer-file-name)
+                      :range (:start ,(eglot--pos-to-lsp-position (car ends))
+                              :end ,(eglot--pos-to-lsp-position (cadr ends))))])))))

@@ -1,0 +1,80 @@
+-- Galley for Neovim 0.11 or later. Save this as ~/.config/nvim/plugin/galley.lua.
+local function notify(text, level)
+  -- A message that does not fit waits for Enter, which would swallow a key while you type.
+  if vim.fn.mode() ~= 'n' then
+    text = vim.fn.strcharpart(text:gsub('\n', ' '), 0, vim.v.echospace - 1)
+  end
+  vim.notify(text, level)
+end
+
+local handlers = {
+  ['window/showMessage'] = function(_, params)
+    notify(params.message, params.type <= 2 and vim.log.levels.WARN or vim.log.levels.INFO)
+  end,
+  -- Galley asks this for its own documents, and for applied files that had no unsaved changes.
+  ['galley/save'] = function(_, params)
+    local unsaved = {}
+    for _, uri in ipairs(params.uris) do
+      local buffer = vim.uri_to_bufnr(uri)
+      local update = uri:find('/.galley/', 1, true) and 'noautocmd silent update' or 'silent update'
+      pcall(vim.api.nvim_buf_call, buffer, function() vim.cmd(update) end)
+      if vim.bo[buffer].modified then table.insert(unsaved, uri) end
+    end
+    return { unsaved = unsaved }
+  end,
+}
+
+local function start(buffer)
+  local file = vim.api.nvim_buf_get_name(buffer)
+  return vim.lsp.start({
+    name = 'galley',
+    cmd = { 'galley', 'lsp' },
+    root_dir = vim.fs.root(buffer, { '.git', 'galley.toml' }) or vim.fn.getcwd(),
+    init_options = { save = true },
+    flags = { debounce_text_changes = 0 },
+    handlers = handlers,
+  }, {
+    bufnr = buffer,
+    attach = file ~= '' and vim.bo[buffer].buftype == '',
+    reuse_client = function(client, config)
+      return client.name == 'galley' and vim.fs.relpath(client.root_dir, config.root_dir) ~= nil
+    end,
+  })
+end
+
+local group = vim.api.nvim_create_augroup('galley', {})
+vim.api.nvim_create_autocmd({ 'BufReadPost', 'BufNewFile', 'BufFilePost' }, {
+  group = group,
+  callback = function(event)
+    if vim.bo[event.buf].buftype ~= '' then return end
+    start(event.buf)
+    if event.file:find('%.galley/review') and vim.lsp.codelens.enable then
+      vim.lsp.codelens.enable(true, { bufnr = event.buf })
+    end
+  end,
+})
+vim.api.nvim_create_autocmd('LspProgress', {
+  group = group,
+  callback = function(event)
+    local client, work = vim.lsp.get_client_by_id(event.data.client_id), event.data.params.value
+    if client and client.name == 'galley' and work.kind ~= 'end' and vim.fn.mode() == 'n' then
+      vim.api.nvim_echo({ { vim.fn.strcharpart('Galley: ' .. work.message, 0, vim.v.echospace - 1) } }, false, {})
+    end
+  end,
+})
+
+-- :Galley TASK gives a task, with the selected lines if there is a range. :Galley opens the review.
+vim.api.nvim_create_user_command('Galley', function(command)
+  local client = vim.lsp.get_client_by_id(start(vim.api.nvim_get_current_buf()) or -1)
+  if not (client and vim.wait(10000, function() return client.initialized end, 10)) then
+    return notify('Galley did not start. Run `galley doctor` in a terminal.', vim.log.levels.ERROR)
+  elseif command.args == '' then
+    return client:exec_cmd({ title = 'Galley', command = 'galley.open' })
+  end
+  local last = command.range > 0 and command.line2 or command.line1 - 1
+  client:exec_cmd({ title = 'Galley', command = 'galley.run', arguments = { {
+    task = command.args,
+    uri = vim.fn.bufname() ~= '' and vim.uri_from_bufnr(0) or nil,
+    range = { start = { line = command.line1 - 1, character = 0 }, ['end'] = { line = last, character = 0 } },
+  } } })
+end, { nargs = '*', range = true })

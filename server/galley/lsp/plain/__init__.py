@@ -1,0 +1,1 @@
+"""The whole interface in standard LSP, for editors with no plugin: documents, code actions and messages."""

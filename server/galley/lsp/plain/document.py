@@ -1,0 +1,219 @@
+"""One of Galley's documents in the editor: showing it, and keeping it current without losing the user's notes."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Protocol
+
+from lsprotocol import types as lsp
+
+from galley.errors import GalleyError
+from galley.lsp.client import Client
+from galley.lsp.documents import Document
+from galley.lsp.plain.page import Notes, Page, Reading, Section, inert
+from galley.lsp.plain.scratch import document_path, remove_abandoned, remove_document, write_document
+from galley.lsp.project import Project
+from galley.text.display import well_formed
+from galley.text.lines import ending_near, split_lines
+
+REFRESH_SECONDS = 0.15
+SHOW_SECONDS = 10
+# How long the editor has to tell us of a buffer that it has opened or changed at our request.
+ECHO_SECONDS = 1.5
+
+
+class Content(Protocol):
+    """One version of a document."""
+
+    @property
+    def sections(self) -> Sequence[Section]: ...
+
+    def actions(self, reading: Reading, line: int) -> list[lsp.CodeAction]: ...
+
+    def seen(self) -> None:
+        """It is in front of the user."""
+
+
+class OwnDocument:
+    def __init__(
+        self, kind: str, render: Callable[[], Awaitable[Content]], client: Client, project: Project
+    ) -> None:
+        self.kind = kind
+        self.path = ""
+        """Empty until it is first shown."""
+        self.content: Content | None = None
+        """What the buffer was last given. Actions go by this, never by what is newer."""
+        self.behind = False
+        """There is a newer version, which this editor could not be given."""
+        self._render = render
+        self._client = client
+        self._project = project
+        self._page = Page()
+        self._sections: Sequence[Section] = ()
+        self._sent: Notes = {}
+        self._number = 0
+        self._reading: tuple[str, Sequence[Section], Reading] | None = None
+        self._lock = asyncio.Lock()
+        self._due = self._closed = self._editing = False
+        self._echo = asyncio.Event()
+
+    @property
+    def opened(self) -> Document | None:
+        return self._client.documents.at(self.path)
+
+    def read(self) -> Reading:
+        return self._read_all().without(self._sent)
+
+    def _read_all(self) -> Reading:
+        text = opened.text if (opened := self.opened) else self._on_disk()
+        if not (self._reading and self._reading[0] is text and self._reading[1] is self._sections):
+            self._reading = text, self._sections, self._page.read(text, self._sections)
+        return self._reading[2]
+
+    def is_intact(self) -> bool:
+        return len(self.read().intact) == len(self._sections)
+
+    async def settled(self) -> None:
+        """A request can overtake our knowing that the editor has made our edit."""
+        await self._echoed(lambda: not self._editing)
+
+    def buffer_changed(self) -> None:
+        self._echo.set()
+        if self.behind:
+            self.refresh()
+
+    def refresh(self) -> None:
+        """Bring it up to date soon, without moving the focus."""
+
+        async def later() -> None:
+            await asyncio.sleep(REFRESH_SECONDS)
+            self._due = False
+            await self.refresh_now()
+
+        if self.path and not self._due:
+            self._due = True
+            self._client.connection.spawn(later())
+
+    async def refresh_now(self) -> None:
+        async with self._lock:
+            if not (self.path and self._project.app):
+                return
+            await self._update(await self._render(), showing=False)
+        # The lenses of a review carry its revision, which can change while its text does not.
+        if self.kind == "review" and self.opened and self._client.habits.refreshes_lenses:
+            await self._client.connection.try_request(lsp.WORKSPACE_CODE_LENS_REFRESH, None, ECHO_SECONDS)
+
+    def drop_notes(self) -> None:
+        """They were sent. What the user types from now on stays."""
+        self._sent = self._read_all().notes
+        self.refresh()
+
+    async def show(self) -> None:
+        async with self._lock:
+            content = await self._render()
+            await self._update(content, showing=True)
+            if self._closed:
+                return
+            if not await self._ask_to_show():
+                self._client.connection.show(f"Galley: open {self.path}")
+            elif self.content:
+                self.content.seen()
+                # A file that changes on disk just after the editor has read it would make the editor warn.
+                await self._echoed(lambda: self.opened is not None)
+
+    def close(self) -> None:
+        self._closed = True
+        self._remove()
+
+    def _remove(self) -> None:
+        if self.path:
+            remove_document(self.path)
+        self.path = ""
+
+    def _on_disk(self) -> str:
+        app = self._project.app
+        file = app.workspace.read_disk(self.path) if app and self.path else None
+        return well_formed(file.text) if file and file.is_text else ""
+
+    async def _update(self, content: Content, *, showing: bool) -> None:
+        sections, opened, sent = inert(content.sections), self.opened, self._sent
+        if sections == self._sections and not (showing or self._sent):
+            self.content, self.behind = content, False
+            return
+        text = self._page.write(sections, self.read().notes)
+        if not opened:
+            # An editor that holds files unseen would show its old buffer under the old name.
+            unseen = showing and text != self._on_disk() and not self._client.habits.edits_closed_files
+            self._write(text, renamed=unseen)
+        elif not await self._edit(opened, text):
+            if not showing:
+                self.behind = True
+                return
+            self._write(text, renamed=True)
+        elif not os.path.exists(self.path):
+            self._write(text, renamed=False)
+        self.content, self._sections, self.behind = content, sections, False
+        if self._sent is sent:
+            self._sent = {}
+        # An unsaved buffer would make the editor ask at its exit.
+        if self._client.options.save and (opened := self.opened) and opened.text != self._on_disk():
+            await self._project.editor.save([self.path])
+
+    async def _edit(self, opened: Document, text: str) -> bool:
+        """Whether the buffer now has this text. No plain editor reloads a file that changed on disk."""
+        habits, old = self._client.habits, opened.text
+        text = text.replace("\n", ending_near(split_lines(old), 0))
+        if text == old:
+            return True
+        if not habits.applies_edits or (habits.nags_about_documents and old == self._on_disk()):
+            return False
+        self._editing = True
+        try:
+            await self._project.editor.rewrite(self.path, old, text)
+            # Some editors say yes to an edit that they skipped.
+            await self._echoed(lambda: opened.text != old)
+        except GalleyError:
+            return False
+        finally:
+            self._editing = False
+            self._echo.set()
+        return opened.text == text or self._holds(opened.text, text)
+
+    def _holds(self, buffer: str, text: str) -> bool:
+        """The user may have typed meanwhile, or a save may have stripped blanks."""
+        return {*map(str.rstrip, split_lines(text))} <= {"", *map(str.rstrip, split_lines(buffer))}
+
+    def _write(self, text: str, *, renamed: bool) -> None:
+        if self._closed:
+            return
+        root = self._project.require_app().workspace.policy.roots[0]
+        if not self._number:
+            remove_abandoned(root)
+        if renamed or not self.path or self.path != document_path(root, self.kind, self._number):
+            write_document(document_path(root, self.kind, self._number + 1), text)
+            self._remove()
+            self._number += 1
+            self.path = document_path(root, self.kind, self._number)
+        else:
+            write_document(self.path, text)
+
+    async def _ask_to_show(self) -> bool:
+        if not self._client.habits.shows_documents:
+            return False
+        # With the cursor where the user types, new lines above it scroll the document along.
+        end = lsp.Position(max(0, len(self.read().places) - 1), 0)
+        params = lsp.ShowDocumentParams(
+            uri=self._client.documents.uri_of(self.path),
+            take_focus=True,
+            selection=lsp.Range(end, end) if self._sections[-1].for_typing else None,
+        )
+        answer = await self._client.connection.try_request(lsp.WINDOW_SHOW_DOCUMENT, params, SHOW_SECONDS)
+        return bool(answer and answer.get("success"))
+
+    async def _echoed(self, condition: Callable[[], bool]) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(ECHO_SECONDS):
+                while not condition():
+                    self._echo.clear()
+                    await self._echo.wait()

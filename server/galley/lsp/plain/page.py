@@ -1,0 +1,123 @@
+"""The text of one of Galley's documents, and what the user has made of it.
+
+A page is a list of sections, each under a heading of its own. Text from the model or a file always stands behind
+a mark that no heading starts with, so it cannot pose as one. Any line that Galley never wrote is the user's.
+"""
+
+import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from galley.text.display import visible
+from galley.text.lines import bare_lines, split_once
+
+TOP = ""
+"""The key of the first section."""
+WIDTH = 100
+MODELINES = 5
+
+Notes = Mapping[str, Sequence[str]]
+"""The user's own lines, by the key of the section that they stand in."""
+
+
+@dataclass(frozen=True)
+class Section:
+    key: str
+    lines: tuple[str, ...]
+    """The first is its heading."""
+    for_typing: bool = False
+    """All that follows its heading is the user's, blank lines too."""
+
+
+@dataclass
+class Reading:
+    notes: dict[str, list[str]] = field(default_factory=dict)
+    places: list[tuple[str, int]] = field(default_factory=list)
+    """For each line: its section, and the index of the last line of that section that is at or above it."""
+    intact: set[str] = field(default_factory=set)
+    """The sections that still show every line of theirs."""
+
+    def place(self, line: int) -> tuple[str, int]:
+        return self.places[min(line, len(self.places) - 1)] if self.places else (TOP, 0)
+
+    def without(self, sent: Notes) -> "Reading":
+        notes = {
+            key: [line for line in lines if line not in sent.get(key, ())]
+            for key, lines in self.notes.items()
+        }
+        return replace(self, notes=notes)
+
+    def typed(self) -> dict[str, str]:
+        texts = {key: textwrap.dedent("\n".join(lines)).strip() for key, lines in self.notes.items()}
+        return {key: text for key, text in texts.items() if text}
+
+
+def quoted(text: str, mark: str) -> list[str]:
+    """Prose behind a mark, wrapped, since some editors let a long line run off the screen."""
+    lines = visible(text).strip("\n").split("\n")
+    pieces = (
+        [line] if len(line) <= WIDTH else textwrap.wrap(line, WIDTH, break_on_hyphens=False) for line in lines
+    )
+    return [(mark + piece).rstrip() for each in pieces for piece in each]
+
+
+def inline(text: str) -> str:
+    """A name or a command, whole and on one line."""
+    return visible(text.replace("\r", "\\r")).replace("\n", "\\n")
+
+
+class Page:
+    """One document through all its versions. An undo can bring back any of them."""
+
+    def __init__(self) -> None:
+        self._keys: dict[str, str] = {}
+        self._written: set[str] = {""}
+
+    def write(self, sections: Sequence[Section], notes: Notes) -> str:
+        """Notes stay under their section. If that is gone, they move to the first."""
+        keys, lines = {section.key for section in sections}, []
+        homeless = [line for key, each in notes.items() if key not in keys for line in each]
+        for section in sections:
+            own = section.lines
+            self._keys[own[0].rstrip()] = section.key
+            self._written.update(map(str.rstrip, own))
+            lines += [*own, *notes.get(section.key, ()), *(homeless if section.key == TOP else ())]
+            if section is not sections[-1] or (section.for_typing and not notes.get(section.key)):
+                lines.append("")
+        return "".join(f"{line}\n" for line in lines)
+
+    def read(self, text: str, sections: Sequence[Section]) -> Reading:
+        """Trailing blanks do not count, since an editor may strip them when it saves."""
+        current = {section.key: section for section in sections}
+        reading, key = Reading(), TOP
+        found: defaultdict[str, int] = defaultdict(int)
+        for line in bare_lines(split_once(text)):
+            bare = line.rstrip()
+            key = self._keys.get(bare, key)
+            section = current.get(key)
+            expected = section.lines[found[key] : found[key] + 1] if section else ()
+            if expected and expected[0].rstrip() == bare:
+                found[key] += 1
+            elif bare not in self._written or (section and section.for_typing):
+                reading.notes.setdefault(key, []).append(line)
+            reading.places.append((key, max(0, found[key] - 1)))
+        reading.intact = {key for key, section in current.items() if found[key] == len(section.lines)}
+        return reading
+
+
+def inert(sections: Sequence[Section]) -> list[Section]:
+    """Vim and Emacs take settings from certain words at the ends of a file, and settings can hide text."""
+    total, number, result = sum(len(section.lines) for section in sections), 0, []
+    for section in sections:
+        lines = list(section.lines)
+        for index, line in enumerate(lines):
+            if not MODELINES <= number + index < total - MODELINES:
+                line = re.sub(r"(\s(?:[vV]im?[<=>]?\d*|ex)):(?=\s*\S)", r"\1\\x3a", line)
+            if "variables:" in line.lower():
+                line = re.sub(r"(?i)(local variables):", r"\1\\x3a", line)
+            lines[index] = line
+        number += len(lines)
+        result.append(replace(section, lines=tuple(lines)))
+    return result

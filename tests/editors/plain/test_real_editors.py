@@ -1,0 +1,196 @@
+import os
+import re
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from galley.scripted.replies import call, pause, reply
+from tests.editors.plain.terminal import Emacs, Helix, Neovim
+from tests.lsp.scripts import edit
+from tests.support.files import write_tree
+from tests.support.programs import require
+
+pytestmark = pytest.mark.editors
+
+INSTRUCTION = "# galley: add retries\n"
+APP = "import net\n\n\nICON = '🙂', 'once'\n" + "\n" * 8 + "KEEP = 'mine'\n"
+FILES = {
+    "app.py": APP.replace("ICON", INSTRUCTION + "ICON"),
+    "net.py": "A = 1\r\nTRIES = 1\r\nB = 2\r\n",
+    "old.py": "NAME = 'old'\r\n",
+    "closed.py": "\ufeffC = 1\r\nD = 1\nE = 1",
+    "data.xyz": "first\nsecond\n",
+}
+
+
+@pytest.fixture
+def start(tmp_path, home, server, monkeypatch):
+    terminals = []
+
+    def launch(kind, *, beside=False, extra=""):
+        root = write_tree(tmp_path.resolve() / "project", FILES)
+        subprocess.run([require("git"), "init", "-q", root], check=True)
+        monkeypatch.setenv("LC_ALL", "C.UTF-8")
+        monkeypatch.setenv("COLORTERM", "truecolor")
+        if beside:
+            script = Path(__file__).with_name("other_server.py")
+            write_tree(home, {"bin/pylsp": f'#!/bin/sh\nexec "{sys.executable}" "{script}"\n'})
+            monkeypatch.setenv("PATH", str(home / "bin"), prepend=os.pathsep)
+        terminals.append(editor := kind(root, home))
+        editor.launch("app.py", extra + (kind.other_server if beside else ""))
+        editor.wait_for_servers(1 + beside)
+        return editor
+
+    yield launch
+    for terminal in terminals:
+        terminal.close()
+
+
+@pytest.mark.parametrize("kind", [Neovim, Helix, Emacs])
+def test_from_an_instruction_to_an_applied_change_and_back(start, server, kind):
+    editor, typed = start(kind), threading.Event()
+    server.add(
+        reply(
+            edit("app.py", "'once'", "'thrice'"),
+            edit("app.py", "'mine'", "'unwanted'"),
+            edit("net.py", "TRIES = 1", "TRIES = 3\nPAUSE = 2"),
+            call("move_file", path="old.py", to="pkg/moved.py"),
+            edit("pkg/moved.py", "'old'", "'moved'"),
+            edit("closed.py", "D = 1", "D = 2"),
+            edit("data.xyz", "second", "2nd"),
+            call("write_file", path="pkg/new.py", content="NEW = 1\n"),
+        ),
+        reply(pause(typed), "Added retries."),
+    )
+    editor.open("net.py")
+    editor.open("old.py")
+    editor.open_unattached("data.xyz")
+    editor.type_at_top("unseen")
+    editor.open("app.py")
+    editor.go_to("add retries")
+    editor.choose("add retries")
+    editor.until(lambda: len(server.requests) == 2, "the second request")
+    editor.type_at_top("TYPED = 1")
+    editor.sees("TYPED = 1")
+    editor.save()
+    with_typing = "TYPED = 1\n" + FILES["app.py"]
+    editor.has_on_disk({"app.py": with_typing})
+    typed.set()
+
+    editor.sees("6 files to review")
+    assert "Galley review" not in editor.screen()
+    editor.choose("open the review")
+    editor.sees("Added retries")
+    editor.go_to("unwanted")
+    editor.choose("Discard this hunk")
+    editor.sees("# 7 hunks in 6 files")
+    editor.has_on_disk({**FILES, "app.py": with_typing, "pkg/new.py": None})
+    editor.choose("Apply all")
+    editor.sees("Nothing is pending")
+    if kind is Helix:
+        save_in_helix(editor, "app.py", "net.py", "pkg/moved.py")
+    editor.has_on_disk(
+        {
+            "app.py": "TYPED = 1\n" + APP.replace("once", "thrice"),
+            "net.py": "A = 1\r\nTRIES = 3\r\nPAUSE = 2\r\nB = 2\r\n",
+            "old.py": None,
+            "pkg/moved.py": "NAME = 'moved'\r\n",
+            "pkg/new.py": "NEW = 1\n",
+            "closed.py": "\ufeffC = 1\r\nD = 2\nE = 1",
+            "data.xyz": "first\n2nd\n",
+        }
+    )
+
+    editor.choose("evert the last apply")
+    editor.sees("Reverted 7 hunks in 6 files")
+    if kind is Helix:
+        save_in_helix(editor, "app.py", "net.py", "old.py")
+    else:
+        (review,) = editor.root.glob(".galley/review-*")
+        editor.until(lambda: "# 7 hunks" in review.read_text(), "the saved review")
+    editor.has_on_disk({**FILES, "app.py": with_typing, "pkg/moved.py": None, "pkg/new.py": None})
+    editor.command("switch-to-buffer", "data.xyz") if kind is Emacs else editor.open("data.xyz")
+    editor.discard_buffer_after_copying_it("copy.xyz")
+    editor.has_on_disk({"copy.xyz": "unseen\n" + FILES["data.xyz"]})
+    editor.quit()
+    editor.until(lambda: os.listdir(editor.root / ".galley") == [".gitignore"], "the clean-up")
+
+
+def save_in_helix(editor, *names):
+    """Helix cannot be asked to save, and `:write-all` would stop at the buffer that Galley cannot see."""
+    for name in names:
+        editor.open(name)
+        editor.save()
+
+
+@pytest.mark.parametrize("kind", [Neovim, Helix, Emacs])
+def test_a_conversation_beside_the_languages_own_server(start, server, kind):
+    if kind is Emacs:
+        require("rass")
+    editor = start(kind, beside=True)
+    server.add(
+        call("ask_user", question="How many?", options=["three", "five"]),
+        edit("net.py", "TRIES = 1", "TRIES = 5"),
+        "Five it is.",
+        edit("net.py", "TRIES = 5", "TRIES = 7"),
+        "Seven, then.",
+    )
+    editor.give_task("Try more often.")
+    editor.sees("How many")
+    editor.choose("Tidy up")
+    editor.has_on_disk({"tidied": ""})
+    editor.choose("five")
+    editor.sees("Five it is")
+    assert "five" in server.results[0].text
+
+    editor.go_to("TRIES = 5")
+    editor.type_below("seven please")
+    editor.choose("Revise from my comments")
+    editor.sees("Seven, then")
+    assert re.search(r"net.py:2: seven please", str(server.requests[3]["messages"][-1]))
+    editor.loses("seven please")
+    editor.go_to("TRIES = 7")
+    editor.choose("Apply this hunk")
+    editor.has_on_disk({"net.py": FILES["net.py"].replace("TRIES = 1", "TRIES = 7")})
+    editor.sees("Nothing is pending")
+    editor.choose("evert the last apply")
+    editor.sees("# 1 hunk in 1 file")
+    editor.go_to("TRIES = 7")
+    editor.go_to_definition()
+    editor.sees(" TRIES = 1|^TRIES = 1")
+    editor.choose("open the transcript")
+    editor.sees(r"\| Seven, then")
+
+
+def test_an_edit_that_emacs_declines_stays_pending(start, server):
+    editor = start(Emacs, extra="(setq eglot-confirm-server-edits t)\n")
+    server.add(reply(edit("app.py", "'once'", "'twice'"), edit("net.py", "A = 1", "A = 2")), "Done.")
+    editor.give_task("Twice.")
+    editor.sees("2 hunks in 2 files")
+    editor.choose("Apply all")
+    editor.sees("Proceed")
+    editor.write("n")
+    editor.sees("Applied 0 hunks")
+    editor.has_on_disk(FILES)
+    editor.choose("Apply all")
+    editor.sees("Proceed")
+    editor.write("y")
+    editor.sees("Nothing is pending")
+    editor.has_on_disk({"app.py": FILES["app.py"].replace("once", "twice")})
+
+
+def test_helix_keeps_every_server_that_it_had(home):
+    def servers(language):
+        report = subprocess.check_output([require("hx"), "--health", language], text=True)
+        return re.findall(r"^  \S+ ([\w-]+):", report, re.MULTILINE)
+
+    configuration = subprocess.check_output([sys.executable, "-m", "galley", "setup", "helix"], text=True)
+    languages = [name for name in re.findall(r'^name = "(.*)"', configuration, re.MULTILINE) if name != "txt"]
+    before = {language: servers(language) for language in languages}
+    write_tree(home, {Helix.configuration: configuration})
+    assert {language: servers(language) for language in languages} == {
+        language: [*had, "galley"] for language, had in before.items()
+    }
