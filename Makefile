@@ -39,7 +39,8 @@ vsix: wheel client_vscode/node_modules
 tools: .tools/editors .tools/vscode .tools/node
 
 .tools/editors:
-	$(CONDA) $(CURDIR)/$@ nvim=0.12 helix=25.07 emacs=30 tmux
+	$(CONDA) $(CURDIR)/$@ nvim=0.12 helix=25.07 emacs=30 tmux python pip
+	$@/bin/python -m pip install --quiet --disable-pip-version-check --root-user-action ignore rassumfrassum
 
 # It brings a Node of its own, so it stays apart. Two installs at once would contend for micromamba's cache.
 .tools/vscode: | .tools/editors

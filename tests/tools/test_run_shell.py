@@ -239,3 +239,26 @@ async def test_the_host_is_the_real_workspace_after_the_review_was_offered(eithe
     assert answer(project) == "[secret] .\nExit status 0.\nIt did not see the draft's changes to a.txt."
     assert (project.root / "real").read_text() == FILES["a.txt"]
     assert not project.of(CheckFinished)
+
+
+async def test_a_pipe_does_not_hide_a_failure(either):
+    statuses = {
+        "(exit 3) | tail -1": 3,
+        "true | (exit 4)": 4,
+        "yes | head -1": 0,
+        "yes | head -1 && exit 5": 5,
+        "false | cat; true": 0,
+        "false || true": 0,
+        "! false | false": 0,
+        "echo | cat; exit 6": 6,
+    }
+    project = either()
+    await project.run(reply(*map(shell, statuses)), "Done.")
+    assert {each.command: each.exit_code for each in project.of(CheckFinished)} == statuses
+
+
+async def test_caches_inside_a_dependency_are_not_mentioned_but_an_install_is(either):
+    project = either({"node_modules/lib/index.js": "\n", "build/lib/x.py": "\n", ".gitignore": "build\n"})
+    caches = "for d in node_modules/.vite build/lib/__pycache__; do mkdir $d; touch $d/x; done"
+    await project.run(shell(caches), shell("touch node_modules/lib/new.js"), "Done.")
+    assert [each.paths for each in project.of(IgnoredWritten)] == [["node_modules"]]

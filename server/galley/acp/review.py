@@ -17,7 +17,6 @@ from galley.draft.proposal import ProposedFile, ProposedHunk
 from galley.errors import GalleyError
 from galley.events import Applied
 from galley.text.display import visible
-from galley.text.figures import check_result
 
 _CHOICES: dict[str, tuple[str, OptionKind]] = {
     "apply": ("Apply", "allow_once"),
@@ -133,10 +132,7 @@ def _call(title: str, content: list[Detail]) -> schema.ToolCallStart:
 
 def _evidence(proposal: Proposal) -> Iterator[Detail]:
     yield detail(one_line(proposal.evidence))
-    lines = [
-        f"{check_result(check.exit_code, stale=check.stale, hunks=check.hunks)}: {check.command}"
-        for check in proposal.checks
-    ]
+    lines = [f"{check.result}: {check.command}" for check in proposal.checks]
     lines += [f"{problem.path}:{problem.line}: {problem.message}" for problem in proposal.problems]
     if proposal.ignored:
         lines.append(

@@ -9,6 +9,7 @@ from galley.draft.proposal import ProposedFile, ProposedHunk
 from galley.draft.view import View
 from galley.events import Data, Problem
 from galley.settings import Check
+from galley.text.figures import count
 
 Verdict = Literal["passed", "failed", "stale", "commands", "untested"]
 """`commands` means that no check is configured, and the agent ran commands of its own on this draft."""
@@ -24,6 +25,15 @@ class CheckStatus(Data, kw_only=True):
     hunks: list[str] | None
     """The hunks that it was limited to, unless they are all there is."""
     fails_without_draft: bool | None
+
+    @property
+    def result(self) -> str:
+        """In words. The agent's own command never "passed": it may test nothing."""
+        words = "no result" if self.exit_code is None else f"exit status {self.exit_code}"
+        words = "passed" if self.configured and self.exit_code == 0 else words
+        if self.hunks is not None:
+            words += f" on {count(len(self.hunks), 'hunk')}"
+        return f"{words}, on older content" if self.stale else words
 
 
 class Proposal(Data, kw_only=True):

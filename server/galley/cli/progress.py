@@ -31,6 +31,8 @@ class Progress:
         self._unattended = unattended
         self._outputs: dict[str, CommandOutput] = {}
         self._questions: dict[str, events.Question] = {}
+        self._titles: dict[str, str] = {}
+        self._last_call = ""
         self._activity = "Working"
         self._started = time.time()
         self._usage = events.Usage()
@@ -62,9 +64,12 @@ class Progress:
                 self._reply_finished(event)
             case events.ReplyDropped():
                 self._reply_dropped(event)
-            case events.ToolStarted() if event.name not in _SELF_SHOWING:
-                self._activity = "Running a command" if event.name == "run_shell" else "Working"
-                self._step(event.title, helper=bool(event.helper))
+            case events.ToolStarted():
+                self._titles[event.id] = event.title
+                if event.name not in _SELF_SHOWING:
+                    self._activity = "Running a command" if event.name == "run_shell" else "Working"
+                    self._step(event.title, helper=bool(event.helper))
+                    self._last_call = event.id
             case events.ToolOutput():
                 self._outputs.setdefault(event.id, CommandOutput(screen)).add(event.text)
             case events.ToolFinished():
@@ -136,7 +141,12 @@ class Progress:
     def _tool_finished(self, event: events.ToolFinished) -> None:
         if output := self._outputs.pop(event.id, None):
             output.finish()
+        title = self._titles.pop(event.id, "")
         if event.is_error:
+            # Calls run side by side, and an error must not seem to belong to another.
+            if event.id != self._last_call:
+                self._step(title, helper=bool(event.helper))
+            self._last_call = ""
             self._screen.brief(("red", "  ✗ "), ("dim", event.output.strip().partition("\n")[0][:500]))
 
     def _check_finished(self, event: events.CheckFinished) -> None:

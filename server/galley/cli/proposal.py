@@ -5,7 +5,7 @@ import re
 from galley.app.proposal import CheckStatus, Proposal, Verdict
 from galley.cli.screen import Screen, Span, Style, cells
 from galley.draft.proposal import ProposedFile, ProposedHunk
-from galley.text.figures import check_result, count
+from galley.text.figures import count
 from galley.text.lines import ending_of, split_once
 
 MAX_LISTED = 30
@@ -114,5 +114,4 @@ def _flags(hunks: list[ProposedHunk]) -> list[Span]:
 
 
 def _result(check: CheckStatus) -> Span:
-    words = check_result(check.exit_code, stale=check.stale, hunks=check.hunks)
-    return "yellow" if check.stale else "red" if check.exit_code else "dim", f"{words}:"
+    return "yellow" if check.stale else "red" if check.exit_code else "dim", f"{check.result}:"

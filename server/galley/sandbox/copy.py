@@ -12,7 +12,7 @@ from pathlib import Path
 from galley.changes import File
 from galley.errors import GalleyError
 from galley.sandbox.clone import clone
-from galley.sandbox.environment import environment, shell
+from galley.sandbox.environment import environment, shell_command
 from galley.sandbox.git import text_of
 from galley.sandbox.git_copy import GitCopy
 from galley.sandbox.ignore import Ignores
@@ -21,7 +21,7 @@ from galley.sandbox.process import Unconfined
 from galley.sandbox.project import Project, folders_above, outermost
 from galley.sandbox.relocation import Relocation
 from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, remove, status_of
-from galley.sandbox.stage import Traces
+from galley.sandbox.stage import Traces, is_cache
 from galley.sandbox.survey import Survey, dependency_folder
 from galley.sandbox.types import Command, Launch, Snapshot, listed
 from galley.workspace.policy import is_internal, is_within
@@ -83,7 +83,7 @@ class CopyStage:
                 env[name] = os.path.join(self._scratch.path, name.lower())
         self._written = None
         line = self._paths.text_to_copy(command.line)
-        return Launch([*shell(), line], env, self._paths.to_copy(command.cwd))
+        return Launch(shell_command(line), env, self._paths.to_copy(command.cwd))
 
     async def run(self, launch: Launch, seconds: float, on_data: Callable[[bytes], None]) -> int | None:
         return await self._runner.run(launch, seconds, on_data)
@@ -102,6 +102,8 @@ class CopyStage:
             if ignored := ignores.outermost(path, is_dir):
                 self._ignored_in[path] = ignored
                 traces.ignored.add(ignored)
+                if not is_cache(path):
+                    traces.notable.add(ignored)
             elif is_internal(os.path.basename(path)):
                 traces.git = True
             elif present and not is_dir:

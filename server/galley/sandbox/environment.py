@@ -88,6 +88,21 @@ def secret_values(variables: Iterable[str], files: Iterable[str]) -> set[str]:
     return {value for value in values if len(value) >= SHORTEST_SECRET}
 
 
+# The shell's own rules stay as they are, unlike under `pipefail`, where `yes | head && x` would not run x.
+# Status 141 only says that a reader such as `head` stopped early.
+_PIPELINE_STATUS = (
+    """trap 'set -- $? "${PIPESTATUS[@]}"; [ "$1${!#}" = 00 ] && for s; do """
+    """[ $s = 0 ] || [ $s = 141 ] || exit $s; done' EXIT; """
+)
+
+
+def shell_command(line: str) -> list[str]:
+    """A closing pipeline fails if any of its commands does, so that `pytest | tail` cannot pass by mistake."""
+    program = shell()
+    is_piped = "|" in line and os.path.basename(program[0]).startswith("bash")
+    return [*program, _PIPELINE_STATUS + line if is_piped else line]
+
+
 def shell() -> list[str]:
     """What a command line is given to: bash, since models write bash."""
     if sys.platform == "win32":

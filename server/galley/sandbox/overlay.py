@@ -13,7 +13,7 @@ from dataclasses import replace
 
 from galley.changes import File
 from galley.sandbox.bubblewrap import Bubblewrap, Mount, Overlay
-from galley.sandbox.environment import environment, shell
+from galley.sandbox.environment import environment, shell_command
 from galley.sandbox.git import has_repository, text_of
 from galley.sandbox.host import Host
 from galley.sandbox.ignore import Ignores
@@ -21,7 +21,7 @@ from galley.sandbox.layer import Layer
 from galley.sandbox.process import Process
 from galley.sandbox.project import Project, folders_above
 from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, remove, status_of
-from galley.sandbox.stage import Traces
+from galley.sandbox.stage import Traces, is_cache
 from galley.sandbox.types import Command, Launch, Snapshot
 from galley.sandbox.upper import is_opaque, merge, move_entries, new_upper
 from galley.workspace.policy import is_internal, is_within
@@ -63,7 +63,7 @@ class OverlayStage:
         wanted = self._layer.wanted(snapshot, changed)
         self._layer.release(wanted)
         self._layer.lay(wanted, changed)
-        return self.launch([*shell(), command.line], command.cwd, network=command.access == "network")
+        return self.launch(shell_command(command.line), command.cwd, network=command.access == "network")
 
     def launch(self, program: Sequence[str], cwd: str, *, network: bool = False) -> Launch:
         self._renew()
@@ -142,6 +142,8 @@ class OverlayStage:
                 gone = not (is_dir or entry.is_symlink() or entry.is_file())
                 if ignores.outermost(path, is_dir or (gone and bool(self._names_below(path)))):
                     traces.ignored.add(path)
+                    if _has_more_than_caches(entry.path):
+                        traces.notable.add(path)
                 elif is_dir:
                     if self._is_file_below(path):
                         traces.files[path] = None
@@ -279,3 +281,11 @@ async def _emptied(report: bytes) -> None:
                 if not children.read():
                     return
             await asyncio.sleep(0.001)
+
+
+def _has_more_than_caches(upper: str) -> bool:
+    for folder, folders, files in os.walk(upper):
+        if not is_cache(folder) and (files or not folders):
+            return True
+        folders[:] = [name for name in folders if not is_cache(f"{folder}/{name}")]
+    return not is_folder(upper)

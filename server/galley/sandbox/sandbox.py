@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from galley.errors import GalleyError, UsageError
-from galley.sandbox.environment import host_environment, secret_values, secret_variables, shell
+from galley.sandbox.environment import host_environment, secret_values, secret_variables, shell_command
 from galley.sandbox.output import BLANK, Capture
 from galley.sandbox.process import Unconfined, disk_guard
 from galley.sandbox.types import Backend, Command, Launch, Result, Snapshot
@@ -136,7 +136,7 @@ class Sandbox:
         variables = {name for name in secret_variables(os.environ) if len(os.environ[name]) >= 8}
         secrets = await self._do(lambda: self._secrets(opened, variables))
         capture = Capture(dict.fromkeys(secrets, BLANK), on_output)
-        launch = Launch([*shell(), command.line], host_environment(), self._folder_of(command, {}))
+        launch = Launch(shell_command(command.line), host_environment(), self._folder_of(command, {}))
         code = await self._host.run(launch, command.timeout, capture.feed, keep_daemons=True)
         capture.feed(b"", final=True)
         return Result(

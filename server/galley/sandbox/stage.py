@@ -1,5 +1,6 @@
 """What the two back ends have in common."""
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -16,7 +17,15 @@ class Traces:
     files: dict[str, str | None] = field(default_factory=dict)
     """Where each one's new content is; None if it was removed."""
     ignored: set[str] = field(default_factory=set)
+    notable: set[str] = field(default_factory=set)
+    """Those of `ignored` that got more than caches, so that the user may have something to repeat."""
     git: bool = False
+
+
+def is_cache(path: str) -> bool:
+    """Nearly every run of a test writes these, also deep inside an installed dependency."""
+    names = r"__pycache__|\.(pytest|mypy|ruff)_cache|node_modules[/\\]\.(cache|vite[\w-]*)"
+    return re.search(rf"[/\\]({names})($|[/\\])", path) is not None
 
 
 class Stage(Protocol):

@@ -59,7 +59,7 @@ class Result:
     """More of the output, if `tail` is not all of it."""
     writes: tuple[Write, ...] = ()
     ignored: tuple[str, ...] = ()
-    """The outermost ignored paths that it wrote to."""
+    """The outermost ignored paths that it wrote more than caches to."""
     held_back: str = ""
     """Why its writes must not join the draft."""
     notes: tuple[str, ...] = ()

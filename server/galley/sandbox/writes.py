@@ -85,7 +85,7 @@ def with_writes(
     return replace(
         result,
         writes=tuple(writes),
-        ignored=tuple(sorted(traces.ignored)),
+        ignored=tuple(sorted(traces.notable)),
         held_back=held_back,
         notes=(*result.notes, *notes),
     )

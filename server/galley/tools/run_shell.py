@@ -1,6 +1,5 @@
 """`run_shell`: a command on a snapshot of the draft, whose writes join the draft."""
 
-import re
 import time
 from collections.abc import Mapping, Sequence
 from typing import Annotated
@@ -21,8 +20,6 @@ DEFAULT_SECONDS = 120
 MAX_SECONDS = 3600
 CHECK_OUTPUT_CHARS = 4000
 
-_CACHE = re.compile(r"[/\\](__pycache__|\.(pytest|mypy|ruff)_cache)$")
-"""The user has nothing to repeat for these, and nearly every run of a test writes some."""
 _LOST = File("\0The text that the command started from is not known.")
 """No real file equals it or merges with it, so a change written against it is a conflict."""
 
@@ -52,7 +49,7 @@ async def run_shell(
     bases = {path: Basis(view.entry_at(path).rebased.current, file) for path, file in snapshot.items()}
     result = await run_on_snapshot(context, job, snapshot)
     report = [_outcome(context, job, result), _join(context, job, result, bases), *result.notes]
-    if paths := [context.policy.display(path) for path in result.ignored if not _CACHE.search(path)]:
+    if paths := [context.policy.display(path) for path in result.ignored]:
         context.emit(IgnoredWritten(command=command, paths=paths))
     context.emit(
         CheckFinished(
