@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import math
 import os
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,21 +14,23 @@ from galley.changes import FileUpdate
 from galley.draft.applying import draft_after_apply, draft_after_revert, has_arrived
 from galley.draft.files import DraftFiles
 from galley.errors import GalleyError
-from galley.events import Applied, ApplyStarted, Emit, Event, FileSeen, Reverted
+from galley.events import Applied, ApplyStarted, Discarded, Emit, Event, FileSeen, Reverted, RunStarted
+from galley.workspace.disk import remove_temporaries
 from galley.workspace.workspace import alike
 
 # How long an editor that said yes has to show the edit before the user is told that it has not.
 ARRIVAL_SECONDS = 2.0
 POLL_SECONDS = 0.02
-# A silent editor shows a late edit in a file's first states. After those, typing should cost nothing again.
-LATE_STATES = 50
+# Some editors report an edit after their answer. A file that shows it later than this does so by chance.
+LATE_SECONDS = 10.0
 
 
 @dataclass
 class _Awaited:
     intent: ApplyStarted
     update: FileUpdate
-    states_left: int = LATE_STATES
+    until: float
+    swept: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,11 +50,14 @@ class Applier:
         self._editor = editor
         self._emit = emit
         self._awaited: dict[str, _Awaited] = {}
-        self._delivering = False
 
     def observe(self, event: Event) -> None:
+        if isinstance(event, ApplyStarted | Discarded | RunStarted) and not self._workspace.applying:
+            # The user has moved on.
+            self._await([each.update for each in self._awaited.values()], 0)
         if isinstance(event, ApplyStarted):
-            self._awaited |= {update.destination: _Awaited(event, update) for update in event.updates}
+            until = time.monotonic() + LATE_SECONDS
+            self._awaited |= {update.destination: _Awaited(event, update, until) for update in event.updates}
         elif isinstance(event, Applied):
             arrived = {path: self._awaited.pop(path).update for path in event.paths}
             self.applied[event.id] = self.applied.get(event.id, {}) | arrived
@@ -63,16 +70,20 @@ class Applier:
     def notice(self, path: str) -> None:
         """A file has a new state. Any state counts, since a formatter may rewrite it a moment later."""
         awaited = self._awaited.get(path)
-        if awaited and awaited.states_left:
-            awaited.states_left -= not self._delivering
+        if awaited and time.monotonic() < awaited.until:
             self._settle_arrived([awaited.update])
 
     def catch_up(self) -> None:
-        """Look for what arrived unnoticed, as during a crash."""
-        self._settle_arrived([each.update for each in self._awaited.values() if each.states_left])
+        """Look for what arrived unnoticed, as during a crash, and for what a crash left behind."""
+        for each in self._awaited.values():
+            if not each.swept:
+                each.swept = True
+                remove_temporaries(each.update.path)
+        for path in list(self._awaited):
+            self.notice(path)
 
     async def deliver(self, updates: list[FileUpdate], reverts: str = "") -> Delivery:
-        if self._delivering:
+        if self._workspace.applying:
             raise GalleyError("An apply is still waiting for the editor. Answer it there first.")
         for update in updates:
             check_paths(self._workspace, update)
@@ -80,7 +91,8 @@ class Applier:
         carried = [update for update in changing if _changes_content(update) and self._editor.carries(update)]
         clean = [update for update in carried if update.after and not self._workspace.is_unsaved(update.path)]
         self._emit(ApplyStarted(id=os.urandom(4).hex(), updates=updates, reverts=reverts))
-        self._delivering = True
+        self._workspace.applying = True
+        self._await(updates, math.inf)
         try:
             faults = await self._through_editor(carried) if carried else []
             # An editor that took nothing was told no by its user, whatever it answered.
@@ -90,7 +102,8 @@ class Applier:
             saving = [update.destination for update in clean if not self._missing([update])]
             unsaved = await self._editor.save(saving) if saving else []
         finally:
-            self._delivering = False
+            self._workspace.applying = False
+            self._await(updates, LATE_SECONDS)
         arrived = [update for update in updates if not self._missing([update])]
         return Delivery(arrived, self._missing(updates), unsaved, faults)
 
@@ -121,6 +134,10 @@ class Applier:
                 for path in {update.path, update.destination}:
                     self._workspace.changed(path)
         return faults
+
+    def _await(self, updates: list[FileUpdate], seconds: float) -> None:
+        for update in self._missing(updates):
+            self._awaited[update.destination].until = time.monotonic() + seconds
 
     def _missing(self, updates: list[FileUpdate]) -> list[FileUpdate]:
         return [each for each in updates if (a := self._awaited.get(each.destination)) and a.update is each]

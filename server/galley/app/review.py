@@ -12,8 +12,19 @@ from galley.draft.hunks import with_hunks
 from galley.draft.proposal import ProposedFile, ProposedHunk, proposed_files
 from galley.draft.view import View
 from galley.errors import GalleyError, UsageError
-from galley.events import Data, Discarded, Emit, Event, IgnoredWritten, Problem, ProblemsFound, RunStarted
+from galley.events import (
+    Data,
+    Discarded,
+    Emit,
+    Event,
+    IgnoredWritten,
+    Problem,
+    ProblemsFound,
+    Rewound,
+    RunStarted,
+)
 from galley.settings import Settings
+from galley.text.figures import count
 
 
 class Report(Data, kw_only=True):
@@ -51,6 +62,8 @@ class Review:
     def observe(self, event: Event) -> None:
         if isinstance(event, ProblemsFound):
             self._problems = event.problems
+        elif isinstance(event, Discarded | Rewound):
+            self._problems = []
         elif isinstance(event, IgnoredWritten):
             self._ignored |= dict.fromkeys(event.paths)
         elif isinstance(event, RunStarted) and not self._files.committed.changes:
@@ -105,7 +118,7 @@ class Review:
             raise GalleyError("This revision has not been shown yet. Review the proposal first.")
         chosen = self.hunks(hunks)
         if conflicts := sum(hunk.conflict for hunk in chosen):
-            raise GalleyError(f"Resolve the {_count(conflicts, 'conflict')} first, or apply the other hunks.")
+            raise GalleyError(f"Resolve the {count(conflicts, 'conflict')} first, or apply the other hunks.")
         if any(hunk.id not in self._shown_hunks for hunk in chosen):
             raise GalleyError("The proposal has hunks that were not shown. Review it again.")
         passed_over = [hunk.id for hunk in chosen if hunk.sensitive and hunks is None]
@@ -115,7 +128,7 @@ class Review:
         if passed_over:
             report.pending += passed_over
             report.message += (
-                f" Left pending, to be accepted by name: {_count(len(passed_over), 'sensitive hunk')}."
+                f" Left pending, to be accepted by name: {count(len(passed_over), 'sensitive hunk')}."
             )
         return report
 
@@ -180,7 +193,7 @@ class Review:
         unsaved = [self._display(path) for path in delivery.unsaved]
         if delivery.faults and not delivery.arrived:
             raise GalleyError(" ".join(delivery.faults[:3]))
-        sentences = [f"{verb} {_count(len(applied), 'hunk')} in {_count(len(delivery.arrived), 'file')}."]
+        sentences = [f"{verb} {count(len(applied), 'hunk')} in {count(len(delivery.arrived), 'file')}."]
         if missing := [self._display(update.destination) for update in delivery.missing]:
             sentences += [f"Not changed: {', '.join(missing)}.", *delivery.faults[:3]]
         if unsaved:
@@ -194,7 +207,3 @@ class Review:
 
 def _holders(view: View, ids: Collection[str]) -> list[str]:
     return [key for key, change in view.draft.changes.items() if any(hunk.id in ids for hunk in change.hunks)]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

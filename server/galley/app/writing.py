@@ -5,7 +5,7 @@ import os
 import stat
 from collections.abc import Iterable
 
-from galley.changes import REGULAR, File, FileUpdate
+from galley.changes import FileUpdate
 from galley.draft.rebase import carried_over
 from galley.errors import GalleyError
 from galley.workspace.disk import read_file, write_file
@@ -21,25 +21,32 @@ def check_paths(workspace: Workspace, update: FileUpdate) -> None:
 
 
 def write_update(workspace: Workspace, update: FileUpdate) -> None:
+    """All of it or none."""
     name = workspace.policy.display(update.path)
     check_paths(workspace, update)
     on_disk, after = read_file(update.path), update.after
     is_open = update.path in workspace.buffers
-    unchanged = alike(workspace.read(update.path), update.before) if is_open else on_disk == update.before
+    seen = (workspace.read(update.path), on_disk)
+    unchanged = all(alike(each, update.before) for each in seen) if is_open else on_disk == update.before
     if not unchanged or (update.to and os.path.lexists(update.to)):
         raise GalleyError(f"{name} changed during the apply. Review it again.")
-    if is_open and alike(on_disk, update.before):
+    if is_open:
         # The file may have a BOM or endings that its buffer does not show.
         after = carried_over(update.before, after, on_disk).merged
     try:
-        if update.to and os.path.lexists(update.path):
-            os.makedirs(os.path.dirname(update.to), exist_ok=True)
-            os.rename(update.path, update.to)
-        if after is None:
-            with contextlib.suppress(FileNotFoundError):
+        with contextlib.ExitStack() as undo:
+            undo.callback(remove_empty_folders, update.new_folders)
+            if after is None:
                 os.unlink(update.path)
-        elif after != read_file(update.destination):
-            write_file(update.destination, after if update.before else _with_umask(after))
+            elif after != on_disk:
+                # The slow step comes first, so that a crash hardly ever falls between the two.
+                write_file(update.path, after)
+            if update.to and on_disk:
+                if after != on_disk:
+                    undo.callback(write_file, update.path, on_disk)
+                os.makedirs(os.path.dirname(update.to), exist_ok=True)
+                os.rename(update.path, update.to)
+            undo.pop_all()
     except OSError as error:
         raise GalleyError(f"Cannot write {name}: {error.strerror}.") from error
     # The buffer is now behind its file, and counts again only once the editor reports on it.
@@ -49,9 +56,10 @@ def write_update(workspace: Workspace, update: FileUpdate) -> None:
 def set_mode(update: FileUpdate) -> None:
     """No editor can carry a mode."""
     after = update.after
-    if after and not after.is_link and after.mode != (update.before.mode if update.before else REGULAR):
+    if after and not after.is_link and after.mode != (update.before and update.before.mode):
         with contextlib.suppress(FileNotFoundError):
-            os.chmod(update.destination, stat.S_IMODE((after if update.before else _with_umask(after)).mode))
+            if os.lstat(update.destination).st_mode != after.mode:
+                os.chmod(update.destination, stat.S_IMODE(after.mode))
 
 
 def remove_empty_folders(folders: Iterable[str]) -> None:
@@ -59,10 +67,3 @@ def remove_empty_folders(folders: Iterable[str]) -> None:
     with contextlib.suppress(OSError):
         for folder in folders:
             os.rmdir(folder)
-
-
-def _with_umask(file: File) -> File:
-    # The mask can only be read by setting it. The stricter one in between is safe for other threads.
-    mask = os.umask(0o077)
-    os.umask(mask)
-    return File(file.text, file.mode & ~mask)

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Collection
+from itertools import takewhile
+from pathlib import PurePath
 
-from galley.changes import Change, FileUpdate
-from galley.draft.hunks import rename_hunk
-from galley.draft.rebase import carried_over, rebase
+from galley.changes import Change, File, FileUpdate
+from galley.draft.hunks import rename_hunk, with_hunks
+from galley.draft.rebase import Rebased, carried_over, rebase
 from galley.draft.view import View
 from galley.workspace.workspace import Workspace
 
@@ -21,7 +23,7 @@ def plan_apply(view: View, ids: Collection[str]) -> list[FileUpdate]:
                 FileUpdate(
                     path=entry.path,
                     before=view.workspace.read_disk(entry.path) if on_disk else entry.rebased.current,
-                    after=after,
+                    after=_with_umask(after) if after and not entry.rebased.current else after,
                     to=to,
                     hunks=tuple(hunk.id for hunk in chosen),
                     new_folders=_missing_folders(to or entry.path) if after else (),
@@ -41,13 +43,14 @@ def plan_revert(workspace: Workspace, applied: FileUpdate) -> tuple[FileUpdate, 
         after=undone.merged,
         to=applied.path if applied.to and not blocked else "",
         hunks=applied.hunks,
+        new_folders=_missing_folders(applied.path) if undone.merged else (),
     )
     return update, blocked or any(hunk.conflict for hunk in undone.hunks)
 
 
 def has_arrived(workspace: Workspace, update: FileUpdate) -> bool:
     """Whether the workspace shows the update now, whatever else was typed. A mode is the server's to set."""
-    if (update.to or update.after is None) and os.path.lexists(update.path):
+    if (update.to or update.after is None) and workspace.read_disk(update.path):
         return False
     if update.after is None:
         return True
@@ -62,29 +65,45 @@ def draft_after_apply(view: View, update: FileUpdate) -> dict[str, Change | None
     if stored is None:
         return {}
     stored = Change(stored.base, tuple(hunk for hunk in stored.hunks if hunk.to != update.destination))
-    before = rebase(stored, update.before)
-    rest = before.after(update.hunks)
-    if rest.current == update.after:
-        return {key: None, update.destination: rest.holding(rest.hunks)}
-    # The agent has changed these hunks since, and its newer text stays on offer.
-    label = view.workspace.policy.display(update.destination)
-    return {key: None, update.destination: rebase(stored, update.after).revised(label, before.merged, "")}
+    rest = rebase(stored, update.before).after(update.hunks)
+    revised_since = rest.current != update.after
+    change = _on_top(view, stored, update, update) if revised_since else rest.holding(rest.hunks)
+    return {key: None} | ({update.destination: change} if change.hunks else {})
 
 
 def draft_after_revert(view: View, update: FileUpdate, applied: FileUpdate) -> dict[str, Change | None]:
     """Put the reverted hunks back, under whatever the agent has built on them."""
     display = view.workspace.policy.display
     stored = view.draft.changes.get(update.path) or Change(update.before, ())
-    wanted = carried_over(applied.before, applied.after, rebase(stored, update.before).merged).merged
-    change = rebase(stored, update.after).revised(display(update.destination), wanted, "")
+    change = _on_top(view, stored, update, applied)
+    wanted, moved_to = with_hunks(change.base, change.hunks), stored.hunks[0].to if stored.hunks else ""
+    crowded = update.to and (view.draft.uses(update.to) or update.path in view.draft.sources)
+    if crowded or (moved_to and change.base is None and moved_to not in view.draft.changes):
+        # No file is left to rename, or the draft has another use for its name.
+        path = moved_to or update.path
+        return {update.path: None, path: Rebased(None).revised(display(path), wanted, "")}
     if update.to and wanted and not any(hunk.to for hunk in change.hunks):
         rename = rename_hunk(display(update.to), display(update.path), update.path, "")
         change = Change(change.base, (rename, *change.hunks))
     return {update.path: None, update.destination: change}
 
 
+def _on_top(view: View, stored: Change, update: FileUpdate, applied: FileUpdate) -> Change:
+    """The change to the updated file that gives `applied` and `stored` both. Where they differ, `stored` is newer."""
+    before = rebase(stored, update.before)
+    # The base and the target each change by themselves, since what tools see of them lacks the conflicts.
+    held = before.holding(before.hunks)
+    base = carried_over(update.before, update.after, held.base).merged
+    wanted = carried_over(applied.before, applied.after, with_hunks(held.base, held.hunks)).merged
+    return rebase(held, base).revised(view.workspace.policy.display(update.destination), wanted, "")
+
+
+def _with_umask(file: File) -> File:
+    # The mask can only be read by setting it. The stricter one in between is safe for other threads.
+    mask = os.umask(0o077)
+    os.umask(mask)
+    return File(file.text, file.mode & ~mask)
+
+
 def _missing_folders(path: str) -> tuple[str, ...]:
-    missing = []
-    while not os.path.lexists(path := os.path.dirname(path)):
-        missing.append(path)
-    return tuple(missing)
+    return tuple(takewhile(lambda folder: not os.path.isdir(folder), map(str, PurePath(path).parents)))

@@ -33,6 +33,9 @@ class Draft:
             if change.hunks[0].kind == "rename"
         }
 
+    def uses(self, path: str) -> bool:
+        return path in self.changes or path in self.sources
+
     def updated(self, changes: Mapping[str, Change | None]) -> "Draft":
         merged = dict(self.changes)
         for path, change in changes.items():

@@ -31,16 +31,18 @@ def hunks_between(old: File | None, new: File | None) -> list[Hunk]:
     if old.text == new.text:
         return hunks
     if not (old.is_text and new.is_text):
-        return [Hunk(kind="file", file=File(new.text, _with_mode(old.mode, new.git_mode)))]
+        return [Hunk(kind="file", file=new)]
     splices = diff(split_lines(old.text), split_lines(new.text))
     return hunks + [Hunk(kind="lines", start=start, end=end, lines=lines) for start, end, lines in splices]
 
 
 def with_hunks(file: File | None, hunks: Sequence[Hunk]) -> File | None:
-    """The content after ordered hunks. A rename does not change it."""
+    """The content after ordered hunks. A rename does not change it, and a file keeps its permissions."""
     for hunk in hunks:
         if hunk.kind == "file":
-            return hunk.file
+            if not (file and hunk.file) or file.is_link or hunk.file.is_link:
+                return hunk.file
+            return File(hunk.file.text, _with_mode(file.mode, hunk.file.git_mode))
         if hunk.kind == "mode" and file:
             file = File(file.text, _with_mode(file.mode, hunk.mode))
     if file and (lines := [hunk for hunk in hunks if hunk.kind == "lines"]):

@@ -53,7 +53,9 @@ def _proposed_file(view: View, entry: Entry, sensitivity: Sensitivity) -> Propos
     sensitive = sensitivity.covers(entry.path, None) or sensitivity.covers(destination, content)
     hunks, shift = [], 0
     for hunk in entry.rebased.hunks:
-        if hunk.kind == "rename":
+        if entry.fault:
+            text, removed, added = f"{entry.fault}\n", 0, 0
+        elif hunk.kind == "rename":
             text, removed, added = f"rename {display(entry.path)} to {display(hunk.to)}\n", 0, 0
         else:
             text, removed, added = _describe(current, hunk)
@@ -74,7 +76,7 @@ def _proposed_file(view: View, entry: Entry, sensitivity: Sensitivity) -> Propos
         shift += growth(hunk)
     return ProposedFile(
         path=display(destination),
-        change=_change(current, first),
+        change="edit" if entry.fault else _change(current, first),
         hunks=hunks,
         old_path=display(entry.path),
         digest=current.digest if current else "",

@@ -100,6 +100,14 @@ def rebase(change: Change, current: File | None, destination_taken: bool = False
     return Rebased(current, (*renames, *hunks), change)
 
 
+def in_conflict(change: Change) -> Rebased:
+    """For a file that cannot be read."""
+    hunk = Hunk(
+        id=change.hunks[-1].id, kind="file", file=with_hunks(change.base, change.hunks), conflict=True
+    )
+    return Rebased(None, (hunk,), change)
+
+
 def carried_over(old: File | None, new: File | None, onto: File | None) -> Rebased:
     """The change from `old` to `new`, made to `onto` instead."""
     return rebase(Change(old, tuple(hunks_between(old, new))), onto) if old != new else Rebased(onto)

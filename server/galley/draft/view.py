@@ -8,7 +8,8 @@ from typing import NamedTuple
 from galley.changes import Change, File
 from galley.draft.draft import Draft
 from galley.draft.hunks import rename_hunk
-from galley.draft.rebase import Rebased, carried_over, rebase
+from galley.draft.rebase import Rebased, carried_over, in_conflict, rebase
+from galley.errors import GalleyError
 from galley.workspace.workspace import Workspace
 
 
@@ -20,6 +21,8 @@ class Entry(NamedTuple):
     path: str
     """Where the workspace has it. That differs from `key` once the user has made the same rename."""
     rebased: Rebased
+    fault: str = ""
+    """Why the file cannot be read, if it cannot. Its change is then one conflict."""
 
     @property
     def destination(self) -> str:
@@ -44,15 +47,18 @@ class View:
     draft: Draft
 
     def entry(self, key: str) -> Entry:
-        current = self.workspace.read(key)
         change = self.draft.changes.get(key)
         if change is None:
-            return Entry(key, key, Rebased(current))
+            return Entry(key, key, Rebased(self.workspace.read(key)))
         to = change.hunks[0].to
-        there = self.workspace.read(to) if to else None
-        if there and current is None:
+        try:
+            current, there = self.workspace.read(key), self.workspace.read(to) if to else None
+        except GalleyError as error:
+            return Entry(key, key, in_conflict(change), str(error))
+        claimed = to in self.draft.changes and bool(rebase(self.draft.changes[to], there).hunks)
+        if there and current is None and not claimed:
             return Entry(key, to, rebase(Change(change.base, change.hunks[1:]), there))
-        return Entry(key, key, self.draft.rebased(key, current, there is not None))
+        return Entry(key, key, self.draft.rebased(key, current, claimed or there is not None))
 
     def entries(self) -> Iterator[Entry]:
         """The files that have hunks, by path."""
@@ -63,7 +69,9 @@ class View:
         source = self.draft.sources.get(path)
         if source and (moved := self.entry(source)).destination == path:
             return moved
-        return self.entry(path)
+        if (entry := self.entry(path)).fault:
+            raise GalleyError(entry.fault)
+        return entry
 
     def read(self, path: str) -> File | None:
         entry = self.entry_at(path)
@@ -125,7 +133,7 @@ class View:
         others = [hunk for hunk in rebased.hunks if hunk.kind != "rename"]
         if to == entry.path:
             return entry.replaced_by(rebased.holding(others))
-        if rebased.current is None or to in self.draft.changes or any(each.kind == "file" for each in others):
+        if rebased.current is None or self.draft.uses(to) or any(each.kind == "file" for each in others):
             written = self.draft.updated(self.write(to, rebased.merged, origin))
             return written.updated(View(self.workspace, written).write(path, None, origin)).since(self.draft)
         rename = rename_hunk(self._label(entry.path), self._label(to), to, origin)
@@ -135,6 +143,8 @@ class View:
         """Make the draft's side of a conflict an ordinary change."""
         for entry in self.entries():
             for hunk in entry.rebased.hunks:
+                if hunk.id == conflict_id and entry.fault:
+                    raise GalleyError(f"{entry.fault} Fix that first, or discard the hunk.")
                 if hunk.id == conflict_id and hunk.to:
                     # The user made a file at the new path, so the move replaces that file's content.
                     there = self.entry(hunk.to).rebased.revised(

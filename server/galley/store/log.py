@@ -1,5 +1,6 @@
 """The session log: append-only JSON Lines. docs/storage.md describes the format."""
 
+import contextlib
 import json
 import os
 from collections.abc import Collection, Iterator, Sequence
@@ -43,23 +44,36 @@ class LogWriter:
         self._descriptor: int | None = None
 
     def append(self, event: Event, *, durable: bool = False) -> None:
+        """A `durable` event is on the disk when this returns. If it raises, that event did not happen."""
         self._backlog.append(_line(msgspec.to_builtins(event, enc_hook=self._reference)))
-        data = memoryview(b"".join(self._backlog))
         try:
-            descriptor, written = self._opened(), 0
-            while written < len(data):
-                written += os.write(descriptor, data[written:])
-            if durable:
-                os.fsync(descriptor)
+            self._flush(durable)
         except OSError as error:
-            self.close()
+            self._release()
+            if durable:
+                self._backlog.pop()
             raise GalleyError(
                 f"Cannot write the session log in {self._path.parent}: {error.strerror}. Fix that and continue."
             ) from error
+
+    def close(self) -> None:
+        # A session without an event has no log.
+        if len(self._backlog) > (not self._size):
+            with contextlib.suppress(OSError):
+                self._flush(durable=False)
+        self._release()
+
+    def _flush(self, durable: bool) -> None:
+        data = memoryview(b"".join(self._backlog))
+        descriptor, written = self._opened(), 0
+        while written < len(data):
+            written += os.write(descriptor, data[written:])
+        if durable:
+            os.fsync(descriptor)
         self._size += len(data)
         self._backlog.clear()
 
-    def close(self) -> None:
+    def _release(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)
             self._descriptor = None

@@ -1,10 +1,11 @@
 """Reading and writing real files."""
 
 import contextlib
+import glob
 import os
 import stat
-import tempfile
 import time
+import zlib
 from collections import OrderedDict
 
 from galley.changes import File
@@ -77,18 +78,16 @@ def write_file(path: str, file: File) -> None:
     os.makedirs(folder, exist_ok=True)
     old = os.lstat(path) if os.path.isfile(path) and not os.path.islink(path) else None
     if old and not file.is_link and _must_stay(path, old):
-        with open(path, "r+b") as stream:
-            stream.write(file.to_bytes())
-            stream.truncate()
+        _overwrite(path, file.to_bytes())
         if old.st_mode != file.mode:
             os.chmod(path, stat.S_IMODE(file.mode))
         return
-    descriptor, temporary = tempfile.mkstemp(dir=folder, prefix=".galley-")
+    temporary = _temporary_prefix(path) + os.urandom(4).hex()
     try:
-        with open(descriptor, "wb") as stream:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
             stream.write(file.to_bytes())
             stream.flush()
-            os.fsync(descriptor)
+            os.fsync(stream.fileno())
         if file.is_link:
             os.unlink(temporary)
             os.symlink(file.text, temporary)
@@ -101,6 +100,32 @@ def write_file(path: str, file: File) -> None:
         with contextlib.suppress(OSError):
             os.unlink(temporary)
         raise
+
+
+def remove_temporaries(path: str) -> None:
+    """Those that a process left when it was killed while writing `path`."""
+    for temporary in glob.glob(glob.escape(_temporary_prefix(path)) + "[0-9a-f]" * 8):
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+
+
+def _temporary_prefix(path: str) -> str:
+    folder, name = os.path.split(path)
+    return os.path.join(folder, f".galley-{zlib.crc32(os.fsencode(name)):08x}-")
+
+
+def _overwrite(path: str, data: bytes) -> None:
+    """What lies past the old end goes first, so that a full disk stops it before an old byte is gone."""
+    with open(path, "r+b") as stream:
+        size = os.path.getsize(path)
+        try:
+            with open(path, "ab") as tail:
+                tail.write(data[size:])
+        except OSError:
+            stream.truncate(size)
+            raise
+        stream.write(data)
+        stream.truncate()
 
 
 def _must_stay(path: str, status: os.stat_result) -> bool:

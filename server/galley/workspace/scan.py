@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 import time
 from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
@@ -33,13 +34,20 @@ def scan_changes(roots: Sequence[str], files: Collection[str], moment: float) ->
     """
     changed = {path for path in files if changed_at(path) >= moment}
     holding = _folders_above(roots, files)
-    others = {each for folder in holding for each in _subfolders(folder)} - holding
-    touched = {folder for folder in holding | others if changed_at(folder) >= moment}
-    touched -= {os.path.dirname(path) for path in changed | (touched & holding)}
-    # Another folder that has files has only ignored ones. One that has none may have just lost its last.
-    return changed | {
-        each for each in touched if not _got_scratch(each) and (each in holding or _is_bare(each))
+    touched = {
+        each for each in folders_that_matter(roots, files, sys.maxsize)[0] if changed_at(each) >= moment
     }
+    touched -= {os.path.dirname(path) for path in changed | (touched & holding)}
+    # Another folder has only ignored files. Unless one of those is new, it may have just lost its last other one.
+    return changed | {
+        each for each in touched if not (_got_scratch(each) if each in holding else _got_file(each, moment))
+    }
+
+
+def _got_file(folder: str, moment: float) -> bool:
+    with contextlib.suppress(OSError), os.scandir(folder) as found:
+        return not _is_bare(folder) and any(changed_at(each.path) >= moment for each in found)
+    return False
 
 
 def _got_scratch(folder: str) -> bool:

@@ -29,6 +29,8 @@ class Workspace:
         self.listeners: list[Callable[[str], None]] = []
         self.fetch: Callable[[str | None], Awaitable[None]] = _nothing_to_fetch
         """For an editor that must be asked for its buffers: fetch them, and the path that a tool names."""
+        self.applying = False
+        """A closed file has no version, so a second edit that is sent before the first is made would garble it."""
         self._disk = DiskCache()
 
     def read(self, path: str) -> File | None:

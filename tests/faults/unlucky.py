@@ -1,0 +1,116 @@
+"""The fake editor with bad luck, and a server that is prepared before it starts."""
+
+import asyncio
+import functools
+import json
+from unittest import mock
+
+from galley.store.sessions import SessionStore
+from tests.support import lsp_process
+from tests.support.editor import FakeEditor, ReplyError
+
+SERVE = lsp_process._serve
+
+
+def impatient():
+    """Only the waits for a silent editor are shorter than a user's."""
+    from galley.app import applier
+    from galley.lsp.plain import interface
+
+    applier.ARRIVAL_SECONDS, applier.POLL_SECONDS, interface.FROZEN_SECONDS = 0.2, 0.002, 0.05
+
+
+def _serve(preparations, *arguments):
+    for prepare in preparations:
+        prepare()
+    SERVE(*arguments)
+
+
+class UnluckyEditor(FakeEditor):
+    """`preparations` run in the server's process. `mishap` gets each edit of an apply, and may answer it."""
+
+    def __init__(self, root, kind="vscode", *, preparations=(impatient,), arguments=(), **habits):
+        super().__init__([root], kind, preloaded=True, arguments=["--allow", "shell", *arguments], **habits)
+        self.mishap = self.on_save = None
+        self._preparations = preparations
+
+    async def start(self, buffers=None):
+        """With the `buffers` of an editor whose server has ended."""
+        with mock.patch.object(lsp_process, "_serve", functools.partial(_serve, self._preparations)):
+            await super().start()
+        for path, buffer in (buffers or {}).items():
+            if ".galley" not in path.parts:
+                self._add(path, buffer)
+        return self
+
+    async def kill(self):
+        await self.process.close()
+        await self._listening
+
+    async def look(self, session, *, shown=True):
+        """A frozen editor's command is answered early, with nothing, if it takes long."""
+        while not (proposal := await self.command("galley.proposal", session=session, shown=shown)):
+            pass
+        return proposal
+
+    async def deliver(self, command, **fields):
+        """Apply or revert, and return what the user is told."""
+        self.messages.clear()
+        try:
+            if report := await self.command(command, **fields):
+                return report["message"]
+        except ReplyError as error:
+            return str(error)
+        return (await self.until(lambda: [each for each in self.messages if _is_report(each)]))[0]
+
+    def _on_workspace_applyedit(self, params):
+        if params.get("label") != "Galley":
+            return super()._on_workspace_applyedit(params)
+        try:
+            return (self.mishap and self.mishap(params)) or super()._on_workspace_applyedit(params)
+        except OSError as error:
+            return {"applied": False, "failureReason": error.strerror}
+
+    def _on_window_showdocument(self, params):
+        """A server that is stopped just then takes its document with it."""
+        return (
+            super()._on_window_showdocument(params)
+            if self.path(params["uri"]).exists()
+            else {"success": False}
+        )
+
+    def _on_galley_save(self, params):
+        for uri in params["uris"]:
+            if self.on_save and self.path(uri) in self.modified():
+                self.on_save(self.path(uri))
+        return super()._on_galley_save(params)
+
+
+def _is_report(message):
+    return message.startswith(("Applied ", "Reverted ", "Galley: ")) and "to review" not in message
+
+
+class Log:
+    """A session's events as they are written, which is the same for every editor."""
+
+    def __init__(self, root, session):
+        self._path, self._offset = SessionStore(str(root)).path_of(session), 0
+
+    async def until(self, done):
+        """The events that are new, once `done` says that they are enough."""
+        events = []
+        async with asyncio.timeout(60):
+            while True:
+                if self._path.exists():
+                    with self._path.open("rb") as stream:
+                        stream.seek(self._offset)
+                        lines = [line for line in stream if line.endswith(b"\n")]
+                    self._offset += sum(map(len, lines))
+                    events += [json.loads(line) for line in lines if line.startswith(b'{"type"')]
+                if done(events):
+                    return events
+                await asyncio.sleep(0.002)
+
+
+def of(kind, events):
+    return [event for event in events if event["type"] == kind]

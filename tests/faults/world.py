@@ -1,0 +1,269 @@
+"""A user, an editor, `galley lsp` and two sessions. After each action, promises 1 to 4 are checked."""
+
+import json
+from collections import Counter
+
+from tests.faults.agent import Script, Session
+from tests.faults.oracle import DIGEST, assert_bytes_kept, by_file, everywhere, patched, signed
+from tests.faults.unlucky import UnluckyEditor
+from tests.faults.user import User
+from tests.support.editor import ReplyError
+
+WORKS = {"edit": 20, "rewrite": 5, "sed": 3, "create": 3, "move": 2, "delete": 1, "test": 2}
+
+
+class World:
+    def __init__(self, root, server, kind, has_check):
+        self.user = User(root)
+        self.done, self.trace = Counter(), []
+        self._kind, self._server = kind, server
+        self._arguments = ["--set", f"check={json.dumps([DIGEST])}"] if has_check else []
+        server.author = script = Script()
+        self.sessions = [Session(self.user, script) for _ in range(2)]
+        self._last_apply = self._shown = None
+        self._unanswered = {}
+        """The marks that a session's edit could have touched, if it did not arrive. A file may show it soon after."""
+
+    async def open(self, buffers=None):
+        self.editor = self.user.editor = UnluckyEditor(self.user.root, self._kind, arguments=self._arguments)
+        await self.editor.start(buffers)
+        self._accept_state()
+
+    async def close(self):
+        for session in self.sessions:
+            if session.work:
+                session.work.gate.set()
+        await self.editor.stop()
+        assert not self._server.rejections
+
+    def tally(self):
+        return sum((session.ledger.verified for session in self.sessions), self.done)
+
+    async def act(self, action, random):
+        """An action that has nothing to act on is replaced by a run."""
+        session = self.sessions[random.random() < 0.25]
+        self.trace.append(f"{action} {self.sessions.index(session)}")
+        if hasattr(self.user, action):
+            getattr(self.user, action)(random)
+            self._accept_state()
+        elif await getattr(self, action)(session, random) is False:
+            await getattr(self, action := "runs")(session, random)
+        self.done.update([action, "actions"])
+        await self._audit()
+
+    async def runs(self, session, random):
+        if not session.work:
+            await self.starts_a_run(session, random)
+        await session.finish()
+
+    async def starts_a_run(self, session, random):
+        if session.work:
+            return False
+        work = session.plan(random, *random.choices(list(WORKS), WORKS.values()))
+        self.trace.append(f"  {work.calls}")
+        await session.start(work)
+        self._unanswered.pop(session, None)
+        await session.reach_hold()
+        if work.calls[0].name == "run_shell" and random.random() < 0.5:
+            await self.editor.look(session.id, shown=False)
+            self.user.types(random)
+            self._accept_state()
+        return None
+
+    async def cancels(self, session, random):
+        if not session.work:
+            await self.starts_a_run(session, random)
+        await self.editor.command("galley.cancel", session=session.id)
+        await session.finish(stopped=True)
+
+    async def restarts(self, session, random):
+        await (self.editor.kill() if random.random() < 0.5 else self.editor.stop())
+        await self.open(self.editor.buffers)
+        for each in self.sessions:
+            if each.work:
+                await self.editor.look(each.id, shown=False)
+                await each.finish(stopped=True)
+
+    async def checks(self, session, random):
+        if session.work or not (session.hunks and self._arguments):
+            return False
+        await self.editor.command("galley.check", session=session.id)
+        await session.log.until(lambda events: any(each["type"] == "check_finished" for each in events))
+        return None
+
+    async def discards(self, session, random):
+        if not session.hunks:
+            return False
+        chosen = random.choice([session.hunks, *[[random.choice(session.hunks)]] * 3])
+        whole = len(chosen) > 1
+        self.trace.append(f"  {[hunk['diff'] for hunk in chosen]}")
+        await self.editor.command("galley.discard", session=session.id, hunks=None if whole else _ids(chosen))
+        self._settle(session, chosen)
+        if whole and not session.work:
+            session.ledger.grounds.clear()
+            session.ledger.contested.clear()
+        return None
+
+    async def resolves(self, session, random):
+        if not (conflicts := [hunk for hunk in session.hunks if hunk["conflict"]]):
+            return False
+        hunk, take = random.choice(conflicts), random.choice(["mine", "draft"])
+        self.trace.append(f"  {take} {hunk['diff']!r}")
+        await self.editor.command("galley.resolve", session=session.id, hunk=hunk["id"], take=take)
+        if take == "mine":
+            self._settle(session, [hunk])
+            return None
+        workspace, file = self.user.workspace(), hunk["file"]
+        session.ledger.earlier = {}
+        session.ledger.allowed |= signed([hunk])
+        if session.work and session.work.reads in (file["path"], file["oldPath"]):
+            # The agent is writing that file without these lines, and its word is the later one.
+            session.ledger.forgive(signed([hunk]))
+        if hunk["kind"] == "rename":
+            session.ledger.allowed |= {*workspace[file["path"]], *workspace[file["oldPath"]]}
+        return None
+
+    async def applies(self, session, random):
+        if not (clean := [hunk for hunk in session.hunks if not hunk["conflict"]]):
+            return False
+        chosen = (
+            clean if random.random() < 0.5 else [each for each in clean if random.random() < 0.5] or clean
+        )
+        revision = (await self.editor.look(session.id))["revision"]
+        self.trace.append(f"  {[hunk['diff'] for hunk in chosen]}")
+        with_all = chosen == session.hunks and random.random() < 0.5
+        fields = {"revision": revision, "hunks": None if with_all else _ids(chosen)}
+        before, after, lucky = await self._deliver(session, random, "galley.apply", fields, signed(chosen))
+        arrived = [hunk for group in by_file(chosen) for hunk in _arrived(before, after, group)]
+        assert _plain(after) == _plain(patched(before, arrived)), "The files are not as was reviewed."
+        assert arrived == chosen or not lucky, "An apply that met no trouble is incomplete."
+        self._settle(session, arrived, applied=True)
+        session.ledger.applied |= signed(chosen) | everywhere(before).difference(everywhere(after))
+        session.ledger.applied |= everywhere(after).difference(everywhere(before))
+        self._last_apply = (session, before, after) if lucky and after == patched(before, arrived) else None
+        return None
+
+    async def applies_an_old_revision(self, session, random):
+        if not session.hunks:
+            return False
+        await self.editor.look(session.id)
+        try:
+            await self.editor.command(
+                "galley.apply", session=session.id, revision=session.proposal["revision"] - 1
+            )
+        except ReplyError:
+            return None
+        raise AssertionError("An old revision was applied.")
+
+    async def reverts(self, session, random):
+        if not session.proposal.get("canRevert"):
+            return False
+        ledger, last = session.ledger, self._last_apply
+        before, after, lucky = await self._deliver(session, random, "galley.revert", {}, ledger.applied)
+        lost, back = (_marks(a) - _marks(b) for a, b in ((before, after), (after, before)))
+        assert lost | back <= {mark.lower() for mark in ledger.applied}, "A revert changed the user's lines."
+        if lucky and last and last[0] is session and last[2] == before:
+            assert _plain(after) == _plain(last[1]), "A revert did not restore the files."
+            ledger.verified["exact reverts"] += 1
+        pending = ledger.allowed | signed(session.hunks)
+        ledger.added |= {mark for mark in everywhere(before) if mark.lower() in lost} - pending
+        ledger.allowed |= ledger.applied | (everywhere(before) ^ everywhere(after))
+        ledger.allowed |= {mark for name in before.keys() - after.keys() for mark in before[name]}
+        ledger.settled |= ledger.applied - pending
+        ledger.contested |= before.keys() | after.keys()
+        ledger.earlier, self._last_apply = {}, None
+        return None
+
+    async def _deliver(self, session, random, command, fields, changed):
+        """Return the workspace before and after, and whether nothing got in the way."""
+        editor, user = self.editor, self.user
+        disk, buffers, before = user.disk(), user.buffers(), user.workspace()
+        luck = random.choices(["good", "declined", "typing", "formatter"], [14, 2, 3, 2])[0]
+        typed = {}
+
+        def mishap(params):
+            if luck == "declined":
+                return {"applied": editor.habits.silent_in_commands}
+            versioned = [step.get("textDocument", {}) for step in params["edit"]["documentChanges"]]
+            for document in versioned:
+                name = str(editor.path(document.get("uri", "")).relative_to(user.root))
+                if luck == "typing" and document.get("version") is not None and random.random() < 0.5:
+                    user.types(random, name)
+                    typed[name] = user.workspace()[name]
+            return None
+
+        editor.mishap, editor.on_save = mishap, user.format if luck == "formatter" else None
+        told = await editor.deliver(command, session=session.id, **fields)
+        editor.mishap = editor.on_save = None
+        self.trace.append(f"  {luck}: {told}")
+        assert "internal error" not in told
+        assert_bytes_kept(disk, user.disk(), changed)
+        user.reload(disk, unsaved_too=True)
+        user.can_undo(buffers)
+        self._accept_state()
+        lucky = told.startswith(("Applied", "Reverted")) and "Not changed" not in told
+        if not lucky:
+            self._unanswered[session] = everywhere(before)
+        else:
+            self._unanswered.pop(session, None)
+        self.done["complete edits" if lucky else "declined or half-made edits"] += 1
+        after = user.workspace()
+        for name, lines in typed.items():
+            # No edit is made to a file that has changed under it, though the file may still be renamed.
+            holders = [each for each in after if after[each] == lines and each not in before.keys() - {name}]
+            assert holders, f"What was typed in {name} during the edit is lost."
+            after[holders[0]] = before[name]
+        return before, after, lucky and not typed
+
+    def _settle(self, session, hunks, *, applied=False):
+        session.ledger.earlier = {}
+        session.ledger.forgive(signed(hunks))
+        session.ledger.settled |= signed(hunks)
+        if session.work and not applied:
+            session.work.added, session.work.removed = set(), session.work.removed
+            session.work.names |= {"overtaken"}
+
+    def _accept_state(self):
+        self._state = self.user.disk(git=True), self.user.buffers()
+
+    async def _audit(self):
+        looks = [(each, await self.editor.look(each.id, shown=False)) for each in self.sessions if each.id]
+        assert (self.user.disk(git=True), self.user.buffers()) == self._state, "Changed without acceptance."
+        assert not [each for each in self.editor.messages if "internal error" in each]
+        workspace = self.user.workspace()
+        self.trace.append(f"  = { ({name: ' '.join(lines) for name, lines in workspace.items()}) }")
+        for session, proposal in looks:
+            session.proposal = proposal
+            self.trace.append(
+                f"  > {[(h['file']['oldPath'], h['conflict'], h['diff']) for h in session.hunks]}"
+            )
+            if session in self._unanswered:
+                session.ledger.earlier = {}
+                session.ledger.allowed |= session.ledger.applied | self._unanswered[session]
+            session.ledger.audit(workspace, proposal, running=bool(session.work))
+
+
+def _ids(hunks):
+    return [hunk["id"] for hunk in hunks]
+
+
+def _plain(workspace):
+    """Without the formatter's work."""
+    return {name: [mark.lower() for mark in lines] for name, lines in workspace.items()}
+
+
+def _marks(workspace):
+    return everywhere(_plain(workspace))
+
+
+def _arrived(before, after, hunks):
+    """Those of one file's hunks that were made. An editor can make a rename without its edits, or the reverse."""
+    names = {
+        hunks[0]["file"]["oldPath"],
+        *(each["file"]["path"] for each in hunks if each["kind"] == "rename"),
+    }
+    for part in (hunks, hunks[:1], hunks[1:]) if hunks[0]["kind"] == "rename" else (hunks,):
+        expected = _plain(patched(before, part))
+        if all(expected.get(name) == _plain(after).get(name) for name in names):
+            return part
+    return []
