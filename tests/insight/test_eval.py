@@ -1,16 +1,22 @@
 """`galley eval`, with the scripted server in the model's place."""
 
+import asyncio
 import json
 import os
 import threading
 
 import pytest
 
+from galley.insight.evals.attempt import Conditions
+from galley.insight.evals.ceiling import Ceiling
+from galley.insight.evals.results import EvalResult, evals_folder, load_result
+from galley.insight.evals.suite import eval_settings, planned_attempts, run_suite
 from galley.insight.evals.task import BUNDLED, load_suite
 from galley.scripted.replies import call, fault, pause, reply
 from galley.workspace.folders import state_folder
+from tests.support.driver import until
 from tests.support.files import tree_state, write_tree
-from tests.support.programs import require
+from tests.support.programs import unavailable
 
 HIDDEN = """import unittest
 from maths import double
@@ -103,8 +109,12 @@ async def test_a_pass_is_stored_and_replayable_and_touches_nothing_else(evaluate
     assert "Latest eval" in (await command("stats")).out
 
 
-async def test_the_agent_cannot_see_the_tests_and_commands_cannot_write(evaluate, suite, server, tmp_path):
-    require("bwrap")
+async def test_the_agent_cannot_see_the_tests_and_commands_cannot_write(
+    evaluate, command, suite, server, tmp_path
+):
+    if (await command("eval", suite(), "--validate", "--sandbox=overlay")).status == 2:
+        unavailable("the overlay back end does not work here")
+    os.environ.update(server.environment())
     folder, mark = suite(), tmp_path / "mark"
     hidden = folder / "double/hidden/test_double.py"
     look = call("run_shell", command=f"grep -rh secret_ . '{hidden}'; grep -c double maths.py")
@@ -295,3 +305,21 @@ async def test_mistakes_are_named_before_any_request(command, suite, server, set
     status, _, err = await command("eval", suite(settings=settings), *flags)
     assert (status, server.requests) == (2, [])
     assert message in err
+
+
+async def test_an_interrupted_eval_keeps_what_it_scored_and_spent(suite, server):
+    tasks, settings = load_suite([suite()]), eval_settings({})
+    result = EvalResult(id="cut", started=0, suite="s", model="m", attempts=planned_attempts(tasks, 3))
+    conditions = Conditions(settings, ["shell"], evals_folder() / result.id, Ceiling(10))
+    server.add(FIX, "Done.", FIX, reply(pause(threading.Event())))
+    running = asyncio.create_task(run_suite(tasks, result, conditions, 1, print))
+    await until(lambda: len(server.requests) == 4)
+    running.cancel()
+    await asyncio.wait([running])
+    stored = load_result("cut")
+    assert [(each.status, bool(each.usage.cost)) for each in stored.attempts] == [
+        ("passed", True),
+        ("skipped", True),
+        ("skipped", False),
+    ]
+    assert stored.summary.cost == pytest.approx(conditions.ceiling.spent)

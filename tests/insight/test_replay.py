@@ -1,11 +1,12 @@
 """`galley replay` on the screen and as a page."""
 
 import re
+import threading
 from html.parser import HTMLParser
 
 import pytest
 
-from galley.events import RunStarted
+from galley.events import RunStarted, ToolFinished
 from galley.insight.trace import runs_in
 from galley.scripted.replies import call, fault, pause, reply, thinking
 from galley.scripted.server import KEY
@@ -70,7 +71,9 @@ async def test_decisions_dropped_replies_and_rewinds_are_told(galley, command):
     driver = galley(FILES)
     await driver.run(edit("a = 1", "a = 10"), "One.")
     await driver.apply()
-    cut_off = reply(edit("b = 2", "b = 666"), pause(0.1), "and", stop="max_tokens")
+    edited = threading.Event()
+    driver.app.subscribe(lambda event: isinstance(event, ToolFinished) and edited.set())
+    cut_off = reply(edit("b = 2", "b = 666"), pause(edited), "and", stop="max_tokens")
     second = await driver.run(cut_off, edit("b = 2", "b = 20"), "Two.", task="Second task")
     driver.session.rewind(second.run)
     _, out, _ = await command("replay")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 import time
 
 import pytest
@@ -38,7 +39,9 @@ def figures(**changed):
 
 async def test_the_figures_are_those_of_the_runs(galley, command):
     driver = galley(FILES)
-    cut_off = reply(call("read_file", path="void.py"), pause(0.05), "and", stop="max_tokens")
+    has_failed = threading.Event()
+    driver.app.subscribe(lambda event: "void.py" in getattr(event, "output", "") and has_failed.set())
+    cut_off = reply(call("read_file", path="void.py"), pause(has_failed), "and", stop="max_tokens")
     first = await driver.run(reply(READ, call("read_file", path="absent.py")), cut_off, "Done.")
     second = await driver.run(call("delegate", task="Look."), READ, "Seen.", "Done.")
     stats = json.loads((await command("stats", "--json")).out)

@@ -188,6 +188,9 @@ async def test_whatever_the_user_does_a_real_session_verifies(galley, seed):
     for _ in range(5):
         driver.server.turns.clear()
         finished = await driver.run(*(some_reply() for _ in range(3)), "Done.")
+        if driver.app.workspace.buffers:
+            (driver.root / "app.py").write_text(driver.app.workspace.read(str(driver.root / "app.py")).text)
+            driver.app.workspace.buffers.clear()
         hunks = [hunk.id for hunk in await driver.hunks() if not hunk.conflict]
         if chance.random() < 0.3:
             driver.session.rewind(finished.run)

@@ -19,7 +19,6 @@ from galley.errors import UsageError
 from galley.insight.evals.attempt import Conditions
 from galley.insight.evals.ceiling import Ceiling
 from galley.insight.evals.results import (
-    Comparison,
     EvalResult,
     compare,
     evals_folder,
@@ -127,7 +126,7 @@ def _evaluate(tasks: Sequence[EvalTask], settings: Settings, arguments: argparse
     except KeyboardInterrupt:
         interrupted = True
     comparisons = (compare(each, result) for each in earlier or stored_results() if each.id != result.id)
-    comparison: Comparison | None = next((each for each in comparisons if each.tasks or earlier), None)
+    comparison = next((each for each in comparisons if each.tasks or earlier), None)
     extras = {"summary": result.summary, "score": result.summary.score, "comparison": comparison}
     record = json.dumps(to_wire(result) | to_wire(extras))
     if arguments.json:

@@ -1,6 +1,7 @@
 """A session's log on the screen, step by step."""
 
 import time
+from collections.abc import Callable
 
 from galley import events
 from galley.cli.progress import Progress
@@ -11,12 +12,14 @@ from galley.insight.recorded import StepDiffs
 from galley.insight.trace import Run, Span, runs_in
 from galley.store.log import LogContent
 from galley.text.figures import count, duration, spending
+from galley.workspace.policy import PathPolicy
 
 
 def play(screen: Screen, log: LogContent, only_run: str | None, *, full: bool) -> None:
     runs = {run.id: run for run in runs_in(log.events)}
     spans = {id(span.opening): span for run in runs.values() for span in run.spans}
     progress, diffs = Progress(screen), StepDiffs(log.header.roots)
+    display = PathPolicy(log.header.roots).display
     for event in log.events:
         changed = diffs.of(event) if isinstance(event, events.DraftChanged) else []
         if only_run not in (None, event.run):
@@ -34,7 +37,7 @@ def play(screen: Screen, log: LogContent, only_run: str | None, *, full: bool) -
             screen.print(("yellow", "  ✗ taken back with its reply"))
         if full:
             _told(screen, event)
-        if decision := _decision(event):
+        if decision := _decision(event, display):
             screen.gap()
             screen.paragraph(decision, "cyan")
         for file in changed:
@@ -57,7 +60,7 @@ def _heading(screen: Screen, run: Run) -> None:
 
 def _step(screen: Screen, progress: Progress, span: Span, full: bool) -> None:
     """Calls start while their reply streams, so the log has them first. A reader wants the words first."""
-    facts = "".join(f" · {each}" for each in (duration(span.seconds), spending(span.usage)))
+    facts = f" · {duration(span.seconds)}" + (f" · {spending(span.usage)}" if span.usage.tokens else "")
     if span.helper:
         screen.print(("dim", f"  ↳ {span.title} · {span.model}{facts}"))
     else:
@@ -84,12 +87,12 @@ def _told(screen: Screen, event: events.Event) -> None:
         screen.paragraph(line.removesuffix("\r"), "dim", ("dim", "  > "))
 
 
-def _decision(event: events.Event) -> str:
+def _decision(event: events.Event, display: Callable[[str], str]) -> str:
     match event:
         case events.Applied():
-            return f"Applied {count(len(event.hunks), 'hunk')} to {', '.join(event.paths)}."
+            return f"Applied {count(len(event.hunks), 'hunk')} to {', '.join(map(display, event.paths))}."
         case events.Reverted():
-            return f"Reverted {', '.join(event.paths)}."
+            return f"Reverted {', '.join(map(display, event.paths))}."
         case events.Discarded():
             return f"Discarded {count(len(event.hunks), 'hunk')}. {event.reason}".strip()
         case events.Rewound():

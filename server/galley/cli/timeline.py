@@ -27,7 +27,7 @@ _TIME_LABELS: dict[Kind | None, str] = {
     "check": "Checks",
     "summary": "Summaries",
     "question": "Waiting for the user",
-    None: "Between steps",
+    None: "Start-up and waits",
 }
 _MONEY_LABELS = {"model": "Steps", "helper": "Helpers", "summary": "Summaries", "failed": "Dropped replies"}
 
@@ -72,7 +72,7 @@ def timeline_page(log: LogContent, only_run: str | None) -> str:
     )
     environment.filters |= {
         "duration": _duration,
-        "dollars": figures.dollars,
+        "dollars": _dollars,
         "tokens": figures.tokens,
         "counted": figures.count,
         "percent": percent,
@@ -113,7 +113,11 @@ def _rows(log: LogContent, runs: Sequence[Run]) -> dict[str, list[Row]]:
 def _texts(span: Span) -> Iterator[tuple[str, str]]:
     match span.opening:
         case events.ToolStarted(input=arguments):
-            yield "Arguments", json.dumps(arguments, indent=2, ensure_ascii=False)
+            for name, value in arguments.items():
+                yield (
+                    name,
+                    value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False),
+                )
         case events.Question(text=text):
             yield "Question", text
         case events.Compacted(tokens_before=before, tokens_after=after):
@@ -136,7 +140,7 @@ def _time(run: Run) -> list[Share]:
         Share(kind or "idle", label, spent[kind], _duration(spent[kind]))
         for kind, label in _TIME_LABELS.items()
     ]
-    return [share for share in shares if share.amount]
+    return [share for share in shares if share.amount >= 0.001]
 
 
 def _money(run: Run) -> list[Share]:
@@ -146,7 +150,7 @@ def _money(run: Run) -> list[Share]:
         usages["failed" if span.failed else "helper" if span.helper else span.kind] += span.usage
     priced = run.usage.cost is not None
     return [
-        Share(style, label, usage.cost or 0, figures.dollars(usage.cost))
+        Share(style, label, usage.cost or 0, _dollars(usage.cost or 0))
         if priced
         else Share(style, label, usage.tokens, f"{figures.tokens(usage.tokens)} tokens")
         for style, label in _MONEY_LABELS.items()
@@ -154,7 +158,13 @@ def _money(run: Run) -> list[Share]:
     ]
 
 
+def _dollars(cost: float) -> str:
+    return "<$0.001" if 0 < cost < 0.0005 else figures.dollars(cost)
+
+
 def _duration(seconds: float) -> str:
+    if seconds < 0.001:
+        return "<1 ms"
     return f"{seconds * 1000:.0f} ms" if seconds < 0.9995 else figures.duration(seconds)
 
 

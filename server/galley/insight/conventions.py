@@ -50,7 +50,7 @@ def spans_of(run: Run, settings: Settings) -> Iterator[GenAiSpan]:
         own, parent = _span_id(run, number), calls.get(span.helper, root.id)
         error = "interrupted" if span.closing is None else f"{span.kind}_error" if span.failed else ""
         made = GenAiSpan(span.kind, own, parent, span.start, span.end, error, {"galley.step": span.step})
-        made.attributes |= shared
+        made.attributes |= shared | {"openinference.span.kind": "CHAIN"}
         if span.kind in ("model", "summary"):
             _describe_chat(made, span, news.get(span.helper, []))
             if span.is_step:

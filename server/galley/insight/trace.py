@@ -153,6 +153,9 @@ class _Tracer:
             case events.CheckStarted():
                 self._begin("check", event.id, f"Check {event.command}", event)
             case events.CheckFinished():
+                # A check may have had a head start, behind the last reply.
+                if check := self._open.get(("check", event.id)):
+                    check.start = min(check.start, event.started)
                 self._end("check", event.id, event, failed=event.exit_code != 0)
             case events.Question():
                 self._begin("question", event.id, "Waiting for the user", event)

@@ -139,11 +139,14 @@ class _Verifier:
                     self.result.verified.append(helped)
             if await self._is_same(call, self._files, self._mode, doubt):
                 (edits if self.rerunner.edits(call.name) else self.result.verified).append(call)
-            elif self.rerunner.may_change(call.name) and self._recorded.committed is not self._start:
-                doubt = doubt or _MIXED
+            elif self.rerunner.may_change(call.name) and self._draft_has_changed():
+                doubt = _MIXED
         if edits and not self.result.difference:
             self._compare_drafts(edits, doubt or next(filter(None, map(self._doubt_about, edits)), ""))
         self._begin_batch()
+
+    def _draft_has_changed(self) -> bool:
+        return not (self._recorded.committed is self._start is self._files.view.draft)
 
     async def _is_same(self, call: RecordedCall, files: DraftFiles, mode: Mode, doubt: str) -> bool:
         """Where it is not, the result says why."""

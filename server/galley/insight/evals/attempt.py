@@ -43,8 +43,13 @@ class Conditions:
     ceiling: Ceiling
 
 
-async def attempt_task(task: EvalTask, repeat: int, conditions: Conditions) -> Attempt:
-    attempt = Attempt(task=task.name, digest=task.digest, repeat=repeat, status="error")
+def planned_attempt(task: EvalTask, repeat: int) -> Attempt:
+    reason = "The eval stopped before the end."
+    return Attempt(task=task.name, digest=task.digest, repeat=repeat, status="skipped", reason=reason)
+
+
+async def attempt_task(task: EvalTask, attempt: Attempt, conditions: Conditions) -> None:
+    """It fills in `attempt`, which thus tells what was spent even if this is cancelled."""
     try:
         async with _set_up(task, conditions) as (root, judge):
             await _attempt(task, conditions, root, judge, attempt)
@@ -52,7 +57,6 @@ async def attempt_task(task: EvalTask, repeat: int, conditions: Conditions) -> A
         raise
     except (GalleyError, OSError) as error:
         attempt.status, attempt.reason = "error", str(error)
-    return attempt
 
 
 async def faults_untouched(task: EvalTask, conditions: Conditions) -> list[str]:
@@ -88,18 +92,14 @@ async def _attempt(
         finished = await session.wait()
     finally:
         await app.close()
+        for run in runs_in(events):
+            attempt.session, attempt.usage = run.started.session, run.usage
+            attempt.steps, attempt.seconds = run.steps, run.seconds
     assert finished, "A run reports its end."
-    [run] = runs_in(events)
-    attempt.session, attempt.steps, attempt.seconds, attempt.usage = (
-        session.id,
-        run.steps,
-        run.seconds,
-        run.usage,
-    )
     if model.held_back:
         attempt.status, attempt.reason = "skipped", conditions.ceiling.reason
     elif finished.outcome == "failed" and model.fault and model.fault.kind != "overflow":
-        attempt.reason = finished.reason
+        attempt.status, attempt.reason = "error", finished.reason
     else:
         person.finish()
         view = session.files.committed_view
@@ -107,6 +107,7 @@ async def _attempt(
         attempt.outcome_faults = faults if finished.outcome == "done" else [finished.reason, *faults]
         attempt.call_faults = list(judge_calls(task.definition.expect, run.calls))
         attempt.status = "failed" if attempt.outcome_faults or attempt.call_faults else "passed"
+        attempt.reason = ""
 
 
 @contextlib.asynccontextmanager

@@ -8,14 +8,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from galley.app.configuration import load_configuration
-from galley.insight.evals.attempt import Conditions, attempt_task
+from galley.insight.evals.attempt import Conditions, attempt_task, planned_attempt
 from galley.insight.evals.results import Attempt, EvalResult, save_result
 from galley.insight.evals.task import EvalTask
 from galley.settings import Settings
 
 # These give the agent the user's own services and secrets, which are meant for the user's own projects.
 _LEFT_OUT = ("mcp_servers", "expose", "allow_commands", "allow_hosts")
-_NOT_REACHED = "The eval stopped before this attempt ended."
 
 
 def eval_settings(flags: Mapping[str, Any]) -> Settings:
@@ -27,12 +26,7 @@ def eval_settings(flags: Mapping[str, Any]) -> Settings:
 
 def planned_attempts(tasks: Sequence[EvalTask], repeats: int) -> list[Attempt]:
     """Every task has its turn before any is repeated, in case the money runs out."""
-    digests = {task.name: task.digest for task in tasks}
-    return [
-        Attempt(task=name, digest=digest, repeat=repeat, status="skipped", reason=_NOT_REACHED)
-        for repeat in range(1, repeats + 1)
-        for name, digest in digests.items()
-    ]
+    return [planned_attempt(task, repeat) for repeat in range(1, repeats + 1) for task in tasks]
 
 
 async def run_suite(
@@ -44,16 +38,16 @@ async def run_suite(
 ) -> None:
     """Carry out the attempts that `result` plans. It is stored after each, so an interruption loses none."""
     by_name = {task.name: task for task in tasks}
-    waiting = iter(enumerate(result.attempts))
+    waiting = iter(result.attempts)
 
     async def work() -> None:
-        for index, planned in waiting:
+        for attempt in waiting:
             if conditions.ceiling.is_reached:
-                planned.reason = conditions.ceiling.reason
+                attempt.reason = conditions.ceiling.reason
             elif not _is_hopeless(result):
-                result.attempts[index] = await attempt_task(by_name[planned.task], planned.repeat, conditions)
+                await attempt_task(by_name[attempt.task], attempt, conditions)
                 save_result(result)
-                report(result.attempts[index])
+                report(attempt)
 
     try:
         async with asyncio.TaskGroup() as workers:
@@ -61,7 +55,9 @@ async def run_suite(
                 workers.create_task(work())
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
-    save_result(result)
+    finally:
+        if any(attempt.session for attempt in result.attempts):
+            save_result(result)
 
 
 def _is_hopeless(result: EvalResult) -> bool:

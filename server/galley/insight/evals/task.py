@@ -6,6 +6,7 @@ import re
 import tomllib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -90,7 +91,7 @@ class EvalTask:
     def name(self) -> str:
         return self.folder.name
 
-    @property
+    @cached_property
     def digest(self) -> str:
         """Results are compared only where this is the same."""
         trees = [{name: file.digest for name, file in tree.items()} for tree in (self.files, self.hidden)]

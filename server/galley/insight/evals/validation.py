@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
-from galley.insight.evals.attempt import Conditions, attempt_task, faults_untouched
+from galley.insight.evals.attempt import Conditions, attempt_task, faults_untouched, planned_attempt
 from galley.insight.evals.ceiling import Ceiling
 from galley.insight.evals.task import SOLUTION, EvalTask
 from galley.scripted.replies import ToolCall
@@ -28,6 +28,7 @@ async def flaws_of(
             server.add(ToolCall(call["tool"], {key: value for key, value in call.items() if key != "tool"}))
         answer = task.solution.answer
         server.author = lambda _: answer
-        attempt = await attempt_task(task, 1, conditions)
+        attempt = planned_attempt(task, 1)
+        await attempt_task(task, attempt, conditions)
     faults = [attempt.reason, *attempt.outcome_faults, *attempt.call_faults, attempt.test_output.strip()]
     return [*flaws, *(["Its solution does not pass."] if any(faults) else []), *filter(None, faults)]
