@@ -10,6 +10,7 @@ import pytest
 from galley.events import Notice, ProblemsFound
 from galley.intel import problems as reporting
 from galley.intel.catalog import profiles_for
+from galley.intel.checker import FIRST_BATCH_CHARACTERS
 from galley.scripted.replies import call
 from galley.settings import LanguageServer
 from tests.intel.steps import all_told, answer, edit, info, play, problems, refusal, trusted
@@ -75,7 +76,9 @@ async def test_no_step_waits_for_a_server_that_never_starts(galley, waits, monke
     *_, references = await play(project, edit("a.x", "one", "1"), info("references", path="a.x", name="two"))
     assert references.output.startswith("[Textual")
     assert "did not answer" in references.output
-    assert notices(project) == ["fake has not checked the draft, so errors may be missing from the proposal."]
+    assert notices(project) == [
+        "fake has not finished checking the draft, so errors may be missing from the proposal."
+    ]
     await until(running)
     await project.app.close()
     await until(lambda: not running())
@@ -88,6 +91,18 @@ async def test_a_slow_server_is_waited_for_only_once(galley, waits):
     waits(step=3600, end=0.1)
     await play(project, edit("a.x", "two", "2"))
     assert project.drafted("a.x") == "HOLD\n2\n"
+
+
+async def test_errors_in_the_likeliest_files_do_not_wait_for_the_rest(galley, waits):
+    others = {"b.x": "a\n" * FIRST_BATCH_CHARACTERS, "c.x": "a HOLD\n"}
+    project = trusted(galley, FILES | others, language_servers=fake())
+    waits(step=0.1, end=0.1)
+    await play(project, WARM_UP, edit("a.x", "one", "BAD"))
+    await until(lambda: any(each.problems for each in project.of(ProblemsFound)))
+    assert await problems(project) == [("a.x", 1)]
+    assert any("not finished" in text for text in notices(project))
+    # That check never ends, and a question goes before it.
+    assert "BAD" in await answer(project, WARM_UP)
 
 
 @pytest.mark.parametrize("word", ["CRASH", "BABBLE"])

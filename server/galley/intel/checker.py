@@ -3,10 +3,12 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from galley.events import Problem
+from galley.intel.client import Client
 from galley.intel.dependents import MAX_DEPENDENTS, Dependents
 from galley.intel.server import Server
 from galley.intel.snapshot import Snapshot
@@ -17,6 +19,7 @@ from galley.text.lines import split_once
 from galley.workspace.policy import PathPolicy
 
 MAX_MESSAGE_CHARACTERS = 400
+FIRST_BATCH_CHARACTERS = 100_000
 
 
 class _Mark(NamedTuple):
@@ -28,8 +31,9 @@ class _Mark(NamedTuple):
 
 class Verdict(NamedTuple):
     problems: list[Problem]
-    unchecked: int = 0
-    """How many files that may depend on the draft were past the limit."""
+    is_final: bool
+    is_limited: bool
+    """More files may depend on the draft than are checked."""
 
 
 class Checker:
@@ -40,45 +44,51 @@ class Checker:
         self._bases: dict[str, str] = {}
         self._workspace_changes = 0
 
-    async def check(self, snapshot: Snapshot, workspace_changes: int) -> Verdict:
+    async def check(self, snapshot: Snapshot, workspace_changes: int) -> AsyncIterator[Verdict]:
+        """Ever fuller verdicts, so that a slow server's word on the likeliest files is not held up by the rest."""
         server, plain = self._server, snapshot.without_draft()
         edits = {
             path: (plain.source(path) or "", snapshot.source(path) or "")
             for path in snapshot.overlay
             if server.serves(path) and plain.source(path) != snapshot.source(path)
         }
-        if not edits:
-            return Verdict([])
+        # The watcher may be late or absent, so the texts themselves have a say in what is outdated.
+        bases = {path: before for path, (before, _) in edits.items()}
+        is_same = all(self._bases.get(path, text) == text for path, text in bases.items())
+        if not is_same or workspace_changes != self._workspace_changes:
+            self._baseline = {}
+        self._bases, self._workspace_changes = bases, workspace_changes
+
         others = [] if server.profile.is_linter else await self._dependents.of(snapshot, edits)
-        paths = [path for path in (*edits, *others[:MAX_DEPENDENTS]) if snapshot.source(path)]
-        async with server.use() as client:
-            texts = server.show(client, snapshot, paths)
-            found = await client.diagnose([path for path in paths if path in texts])
-            errors = {path: each for path in found if (each := [one for one in found[path] if one.is_error])}
-            origins = {path: snapshot.view.entry_at(path).path for path in errors}
+        batches = _batches(snapshot, [*filter(snapshot.source, edits)], others[:MAX_DEPENDENTS])
+        problems: list[Problem] = []
+        for paths in batches:
+            if paths:
+                problems = problems + await server.in_background(
+                    partial(self._new_errors, snapshot, plain, paths)
+                )
+            yield Verdict(problems, paths is batches[-1], len(others) > MAX_DEPENDENTS)
 
-            # The watcher may be late or absent, so the texts themselves have a say in what is outdated.
-            bases = {path: before for path, (before, _) in edits.items()}
-            is_same = all(self._bases.get(path, text) == text for path, text in bases.items())
-            if not is_same or workspace_changes != self._workspace_changes:
-                self._baseline = {}
-            self._bases, self._workspace_changes = bases, workspace_changes
-            unknown = [
-                path for path in origins.values() if path not in self._baseline and server.serves(path)
-            ]
-            if unknown := [path for path in unknown if plain.source(path)]:
-                old_texts = server.show(client, plain, [*unknown, *paths])
-                for path, old in (await client.diagnose([*filter(old_texts.__contains__, unknown)])).items():
-                    self._baseline[path] = _marks([each for each in old if each.is_error], old_texts[path])
-
+    async def _new_errors(
+        self, snapshot: Snapshot, plain: Snapshot, paths: list[str], client: Client
+    ) -> list[Problem]:
+        server = self._server
+        texts = server.show(client, snapshot, paths)
+        found = await client.diagnose([*filter(texts.__contains__, paths)])
+        errors = {path: each for path in found if (each := [one for one in found[path] if one.is_error])}
+        origins = {path: snapshot.view.entry_at(path).path for path in errors}
+        unknown = [path for path in origins.values() if path not in self._baseline and server.serves(path)]
+        if unknown := [*filter(plain.source, unknown)]:
+            old_texts = server.show(client, plain, [*unknown, *paths])
+            for path, old in (await client.diagnose([*filter(old_texts.__contains__, unknown)])).items():
+                self._baseline[path] = _marks([each for each in old if each.is_error], old_texts[path])
         policy, unseen = snapshot.view.workspace.policy, Unseen(snapshot)
-        problems = [
+        return [
             _problem(each, path, policy, server.profile.name)
             for path in errors
             for each in _new(errors[path], texts[path], self._baseline.get(origins[path], []))
             if not unseen.explains(each.message, path)
         ]
-        return Verdict(problems, max(0, len(others) - MAX_DEPENDENTS))
 
     async def diagnostics_of(self, snapshot: Snapshot, path: str) -> list[Problem]:
         """The errors and warnings of one file, old or new."""
@@ -91,6 +101,18 @@ class Checker:
             for each in found
             if (each.severity or 1) <= WARNING and not unseen.explains(each.message, path)
         ]
+
+
+def _batches(snapshot: Snapshot, changed: list[str], dependents: Sequence[str]) -> list[list[str]]:
+    """They grow quickly, since each makes the server go from the draft to the workspace and back."""
+    batches, size = [changed], 0
+    for path in dependents:
+        if size > FIRST_BATCH_CHARACTERS * 4 ** (len(batches) - 1):
+            batches.append([])
+            size = 0
+        batches[-1].append(path)
+        size += len(snapshot.source(path) or "")
+    return batches
 
 
 def _problem(diagnostic: Diagnostic, path: str, policy: PathPolicy, source: str) -> Problem:

@@ -53,7 +53,8 @@ async def symbols_in(path: str, text: str | None, only: str = "") -> list[Symbol
     language = language_of(path)
     if not (language and text):
         return []
-    await asyncio.sleep(0)
+    # A request takes several turns of the loop, and should not meet a long parse between each two.
+    await asyncio.sleep(0.001 if len(text) > 10_000 else 0)
     try:
         return await parsed(symbols, text, language, only)
     except GalleyError:

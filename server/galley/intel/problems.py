@@ -40,27 +40,28 @@ class Problems:
             self._check(files)
         if files.committed is not self._waited_for:
             self._waited_for = files.committed
-            quick = [each for each in self._concerned(files) if each.is_worth_waiting_for]
-            for late in await _wait(quick, STEP_SECONDS):
-                late.note_overrun()
+            if waits := {wait: each for each in self._concerned(files) if (wait := each.worth_waiting_for())}:
+                for late in (await asyncio.wait(waits, timeout=STEP_SECONDS))[1]:
+                    waits[late].note_overrun()
         return self._report()
 
     async def settle(self, files: DraftFiles, emit: Emit) -> str:
         self._files, self._emit = files, emit
-        unknown = any(not (each.verdict or each.is_busy) for each in self._concerned(files))
+        unknown = any(not (each.is_complete or each.is_busy) for each in self._concerned(files))
         if unknown or self._is_outdated(files):
             self._check(files)
         monitors = self._concerned(files)
-        await _wait(monitors, END_SECONDS)
+        if busy := [each.work for each in monitors if each.work and each.is_busy]:
+            await asyncio.wait(busy, timeout=END_SECONDS)
         for each in monitors:
             name = each.server.profile.name
-            if each.verdict is None and not each.server.unusable:
+            if not each.is_complete and not each.server.unusable:
                 emit(
                     Notice(
-                        text=f"{name} has not checked the draft, so errors may be missing from the proposal."
+                        text=f"{name} has not finished checking the draft, so errors may be missing from the proposal."
                     )
                 )
-            elif each.verdict and each.verdict.unchecked:
+            elif each.verdict and each.verdict.is_limited:
                 self._servers.warn(
                     f"{name} checked only the {MAX_DEPENDENTS} files likeliest to depend on the draft."
                 )
@@ -160,10 +161,3 @@ def told(problems: Sequence[Problem], heading: str, limit: int = MAX_TOLD) -> st
             f"[{len(problems) - limit:,} more. code_info gives the diagnostics of the draft or a file.]"
         )
     return "\n".join([heading, *lines]) if lines else ""
-
-
-async def _wait(monitors: Sequence[Monitor], seconds: float) -> list[Monitor]:
-    """Those that are still at work after that time."""
-    if busy := [each.work for each in monitors if each.work and each.is_busy]:
-        await asyncio.wait(busy, timeout=seconds)
-    return [each for each in monitors if each.is_busy]

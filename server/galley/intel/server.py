@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 import os
 import tempfile
-from collections.abc import AsyncIterator, Callable, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from typing import TYPE_CHECKING, TypeVar
 
 from galley.errors import GalleyError
 from galley.intel.catalog import Profile, project_folders
@@ -26,6 +26,7 @@ HUNG_SECONDS = 300.0
 MAX_FAILURES = 3
 MAX_DISK_CHANGES = 5000
 
+_T = TypeVar("_T")
 _NEEDS_TRUST = (
     "Language servers run a project's code, and cannot be confined here, so Galley starts none. "
     "For type errors, exact references and renames, run `galley trust` in this project."
@@ -52,6 +53,8 @@ class Server:
         self._trusted = trusted
         self._warn = warn
         self._turn = asyncio.Lock()
+        self._wanted = 0
+        self._background: asyncio.Timeout | None = None
         self._lives: set[asyncio.Task[None]] = set()
         self._life: asyncio.Task[None] | None = None
         self._client: asyncio.Future[Client | None] | None = None
@@ -70,19 +73,45 @@ class Server:
     @contextlib.asynccontextmanager
     async def use(self) -> AsyncIterator[Client]:
         """The running server, for one caller at a time, since each shows it other texts."""
-        async with self._turn:
-            if self._idle:
-                self._idle.cancel()
-            try:
-                async with asyncio.timeout(HUNG_SECONDS):
-                    yield await self._running()
-                self.is_warm = True
-            except RefusalError as error:
-                raise GalleyError(f"{self.profile.name} {error}") from error
-            except (ServerError, TimeoutError) as error:
-                raise self._failed(str(error) or "does not answer") from error
-            finally:
-                self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._stop)
+        self._wanted += 1
+        if self._background and not self._background.expired():
+            self._background.reschedule(0)
+        try:
+            async with self._turn, self._watched() as client:
+                yield client
+        finally:
+            self._wanted -= 1
+
+    async def in_background(self, job: Callable[[Client], Awaitable[_T]]) -> _T:
+        """The job gives way to whoever calls `use`, and then starts again."""
+        while True:
+            # The lock is fair, so asking for it again goes to the end of the queue.
+            async with self._turn:
+                if self._wanted:
+                    await asyncio.sleep(0)
+                    continue
+                try:
+                    async with asyncio.timeout(None) as self._background, self._watched() as client:
+                        return await job(client)
+                except TimeoutError:
+                    continue
+                finally:
+                    self._background = None
+
+    @contextlib.asynccontextmanager
+    async def _watched(self) -> AsyncIterator[Client]:
+        if self._idle:
+            self._idle.cancel()
+        try:
+            async with asyncio.timeout(HUNG_SECONDS):
+                yield await self._running()
+            self.is_warm = True
+        except RefusalError as error:
+            raise GalleyError(f"{self.profile.name} {error}") from error
+        except (ServerError, TimeoutError) as error:
+            raise self._failed(str(error) or "does not answer") from error
+        finally:
+            self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._stop)
 
     def show(self, client: Client, snapshot: Snapshot, paths: Iterable[str]) -> dict[str, str]:
         """Open these files and all that differ from the disk, and return their texts.

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from galley.errors import GalleyError
+from galley.events import Problem
 from galley.intel.checker import Checker
 from galley.intel.grammars import language_of
 from galley.intel.lookup import MAX_DEFINITIONS, Definition, definitions
@@ -150,16 +151,20 @@ async def _new_errors(context: Context, snapshot: Snapshot) -> str:
     draft, servers = snapshot.view.draft, context.intel.servers
     if not draft.changes:
         return "You have changed nothing. Give a path for one file's diagnostics."
-    lists, notes = [], []
+    lists: dict[str, list[Problem]] = {}
+    notes = []
     for server in servers.of_all([*draft.changes, *draft.sources]):
         try:
             async with within_wait(server):
-                lists.append((await Checker(server).check(snapshot, servers.changes)).problems)
+                async for verdict in Checker(server).check(snapshot, servers.changes):
+                    lists[server.profile.name] = verdict.problems
         except GalleyError as error:
             notes.append(f"[{error}]")
     if not lists:
         raise GalleyError(" ".join([*notes, "No language server has checked your edits. Use run_shell."]))
-    text = told(merged(lists), "Your edits introduce:", MAX_DIAGNOSTICS) or "No new errors were found."
+    text = (
+        told(merged(lists.values()), "Your edits introduce:", MAX_DIAGNOSTICS) or "No new errors were found."
+    )
     return "\n".join([text, *notes])
 
 
