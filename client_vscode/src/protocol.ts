@@ -51,7 +51,7 @@ interface EventFields {
   notice: { text: string; level: "info" | "warning" | "error" };
   proposal_changed: { revision: number };
   check_started: { id: string; command: string };
-  check_finished: { id: string; exitCode: number | null; output: string; configured: boolean };
+  check_finished: { id: string; exitCode: number | null; output: string };
   applied: { id: string; hunks: string[] };
   reverted: { id: string; paths: string[] };
   discarded: { hunks: string[] };
@@ -92,6 +92,8 @@ export interface Check {
   cwd: string;
   exitCode: number | null;
   stale: boolean;
+  /** False for a command that the agent ran by itself. */
+  configured: boolean;
   output: string;
   hunks: string[] | null;
 }
@@ -160,7 +162,7 @@ export interface SessionCommands {
 
 export interface Commands extends SessionCommands {
   run: [Task & { session?: string; new?: boolean }, { session: string }];
-  history: [{ session: string }, { running: boolean; events: SessionEvent[] }];
+  history: [{ session: string }, { events: SessionEvent[] }];
   sessions: [object, SessionSummary[]];
   deleteSession: [{ session: string }, unknown];
   paths: [object, string[]];

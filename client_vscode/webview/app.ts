@@ -1,10 +1,10 @@
 /** The page: it lays out the parts, and hands each message from the extension to the one that it concerns. */
 
 import type { ToView, ViewState } from "../src/sidebar/messages";
-import { Composer, type Unsent } from "./composer";
+import { Composer } from "./composer";
 import { Conversation } from "./conversation";
 import { element, fill, type Child } from "./dom";
-import type { Post } from "./host";
+import type { Post, Unsent } from "./host";
 import { FileLinks } from "./links";
 import { plan, proposalBar, serverTrouble, welcome } from "./panels";
 import { Scroller } from "./scroller";
@@ -22,22 +22,23 @@ export class App {
   private readonly drawn = new Map<HTMLElement, string>();
   private state: ViewState | undefined;
   private hasHistory = false;
+  private wasRunning = false;
+  private awaitsFocus = false;
 
   constructor(
     private readonly post: Post,
-    unsent: Unsent | undefined,
-    keep: (unsent: Unsent) => void,
+    unsent: Unsent,
   ) {
     this.links = new FileLinks(post);
     this.conversation = new Conversation({ post, links: this.links });
-    this.composer = new Composer(post, unsent, keep);
+    this.composer = new Composer(post, unsent);
     this.scroller = new Scroller(
       element("div", "content", this.welcome, this.conversation.node, this.status),
     );
     this.status.role = "status";
-    this.plan.open = true;
     const dock = element("footer", "", this.trouble, this.plan, this.proposal, this.composer.node);
     document.body.append(this.scroller.node, dock);
+    window.addEventListener("focus", () => this.placeFocus());
     this.draw();
   }
 
@@ -71,37 +72,42 @@ export class App {
       case "insert":
         return this.composer.insert(message.text);
       case "focus":
-        return (this.conversation.question ?? this.composer).focus();
+        this.awaitsFocus = true;
+        return this.placeFocus();
     }
     this.draw();
   }
 
+  /** VS Code gives the page the focus. If it took it itself, a late message could pull it from the user's next step. */
+  private placeFocus(): void {
+    if (!this.awaitsFocus || !document.hasFocus()) return;
+    this.awaitsFocus = false;
+    (this.conversation.question ?? this.composer).focus();
+  }
+
   private draw(): void {
     const { state, conversation, post } = this;
-    const { isEmpty, question } = conversation;
+    const { isEmpty, mode, question } = conversation;
     const { running = false, checking = false, place, server } = state ?? {};
-    const isLoading = !this.hasHistory && server?.kind !== "missing" && server?.kind !== "failed";
+    const isLoading =
+      !this.hasHistory && ["stopped", "starting", "running"].includes(server?.kind ?? "stopped");
     this.welcome.hidden = !isEmpty || isLoading;
     const status = isLoading ? "Starting" : question ? "Waiting for you" : running ? "Working" : "";
     this.update(this.status, status, () => [status]);
     this.status.classList.toggle("busy", !question);
     document.body.classList.toggle("running", running);
-    this.composer.show({ isFirst: isEmpty, running, checking, place, question });
+    this.composer.show({ isFirst: isEmpty, mode, running, checking, place, question });
 
     const steps = conversation.plan ?? [];
-    this.plan.hidden = !steps.length;
-    this.update(this.plan, steps, () => {
-      if (steps.length) this.plan.open = steps.some(({ status }) => status !== "done") && this.wantsPlan();
-      return plan(steps);
-    });
+    // A question needs the room, and nothing else moves until it is answered.
+    this.plan.hidden = !steps.length || question !== undefined;
+    this.proposal.hidden = question !== undefined;
+    this.update(this.plan, steps, () => plan(steps));
+    // It opens for a run and folds afterwards. In between, it is the user's to fold.
+    if (running !== this.wasRunning) this.plan.open = this.wasRunning = running;
     if (!state) return;
     this.update(this.trouble, server, () => [serverTrouble(state.server, post)]);
     this.update(this.proposal, [state.proposal, running, checking], () => [proposalBar(state, post)]);
-  }
-
-  /** A new plan opens. One that the user folded stays so. */
-  private wantsPlan(): boolean {
-    return this.plan.open || !this.plan.querySelector("li:not(.done)");
   }
 
   /** A part is rebuilt only when its data changes, so that it keeps the focus and the pointer. */

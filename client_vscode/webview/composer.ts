@@ -2,7 +2,7 @@
 
 import type { Mode } from "../src/protocol";
 import { button, element, fill, labelled } from "./dom";
-import type { Post } from "./host";
+import type { Post, Unsent } from "./host";
 import { icon } from "./icons";
 import { Pictures } from "./pictures";
 import type { QuestionCard } from "./question";
@@ -14,14 +14,9 @@ const MODES: [Mode, string][] = [
   ["ask", "Ask"],
 ];
 
-/** What the user has typed and not sent, which outlives a reload. */
-export interface Unsent {
-  text: string;
-  mode: Mode;
-}
-
 export interface Situation {
   isFirst: boolean;
+  mode: Mode;
   running: boolean;
   checking: boolean;
   place: string | undefined;
@@ -41,14 +36,14 @@ export class Composer {
   private readonly stop: HTMLButtonElement;
   private readonly pictures: Pictures;
   private withPlace = true;
+  private lastMode: Mode = "edit";
   private question: QuestionCard | undefined;
   /** The text stays in the box until the server has taken it. */
   private sending: string | undefined;
 
   constructor(
     private readonly post: Post,
-    unsent: Unsent | undefined,
-    private readonly keep: (unsent: Unsent) => void,
+    private readonly unsent: Unsent,
   ) {
     const { box, mode } = this;
     this.suggestions = new Suggestions(box, post);
@@ -57,11 +52,9 @@ export class Composer {
     this.stop = labelled(button("icon-button", cancel, icon("stop")), "Cancel the Run");
     mode.title = "Edit changes the draft. Plan first offers a plan. Ask only answers.";
     mode.ariaLabel = "Mode";
-    mode.value = unsent?.mode ?? "edit";
-    mode.addEventListener("change", () => this.changed());
     box.ariaLabel = "Message to Galley";
     box.rows = 1;
-    box.value = unsent?.text ?? "";
+    box.value = unsent.getState() ?? "";
     box.addEventListener("input", () => this.changed());
     box.addEventListener("keydown", (event) => this.press(event));
     const tools = element("div", "tools", mode, this.place, element("span", "gap"), this.stop, this.send);
@@ -70,7 +63,9 @@ export class Composer {
     this.changed();
   }
 
-  show({ isFirst, running, checking, place, question }: Situation): void {
+  show({ isFirst, mode, running, checking, place, question }: Situation): void {
+    // A follow-up keeps the last run's mode, until the user picks another.
+    if (mode !== this.lastMode) this.mode.value = this.lastMode = mode;
     this.question = question?.takesText ? question : undefined;
     const idle = isFirst ? "Describe a task. @ adds a file" : "Follow up";
     this.box.placeholder = this.question ? "Answer" : running ? "Steer the run" : idle;
@@ -134,6 +129,6 @@ export class Composer {
 
   private changed(): void {
     this.send.disabled = this.sending !== undefined || !this.box.value.trim();
-    this.keep({ text: this.box.value, mode: this.mode.value as Mode });
+    this.unsent.setState(this.box.value);
   }
 }

@@ -1,6 +1,6 @@
 /** A session's runs, in order, built from its events. */
 
-import type { PlanStep, SessionEvent } from "../src/protocol";
+import type { Mode, PlanStep, SessionEvent } from "../src/protocol";
 import { element } from "./dom";
 import type { Page } from "./host";
 import type { QuestionCard } from "./question";
@@ -24,6 +24,10 @@ export class Conversation {
 
   get plan(): PlanStep[] | undefined {
     return this.runs.at(-1)?.plan;
+  }
+
+  get mode(): Mode {
+    return this.runs.at(-1)?.thread.mode ?? "edit";
   }
 
   get question(): QuestionCard | undefined {

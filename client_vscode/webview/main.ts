@@ -1,14 +1,13 @@
 import type { ToView } from "../src/sidebar/messages";
 import { App } from "./app";
-import type { Unsent } from "./composer";
 import type { Post } from "./host";
 import "./styles/base.css";
 import "./styles/conversation.css";
 import "./styles/markdown.css";
 import "./styles/dock.css";
 
-const host = acquireVsCodeApi<Unsent>();
+const host = acquireVsCodeApi<string>();
 const post: Post = (message) => host.postMessage(message);
-const app = new App(post, host.getState(), (unsent) => host.setState(unsent));
+const app = new App(post, host);
 window.addEventListener("message", ({ data }: MessageEvent<ToView>) => app.receive(data));
 post({ kind: "ready" });

@@ -10,6 +10,7 @@ import { icon } from "./icons";
 const WEB_ADDRESS = /^https?:\/\//i;
 /** Past this, text is shown as it is. The parser's time grows faster than its input on some of it. */
 const MAX_CHARACTERS = 100_000;
+const MAX_DEPTH = 16;
 const ENTITIES: Record<string, string> = {
   amp: "&",
   lt: "<",
@@ -23,6 +24,7 @@ const ENTITIES: Record<string, string> = {
 export class Markdown {
   readonly node = element("div", "markdown");
   private blocks: { source: string; node: ChildNode }[] = [];
+  private depth = 0;
 
   constructor(private readonly page: Page) {}
 
@@ -38,7 +40,11 @@ export class Markdown {
   }
 
   private render(tokens: Token[]): Child[] {
-    return (tokens as MarkedToken[]).flatMap((token) => this.one(token));
+    if (this.depth >= MAX_DEPTH) return tokens.map((token) => token.raw);
+    this.depth++;
+    const children = (tokens as MarkedToken[]).flatMap((token) => this.one(token));
+    this.depth--;
+    return children;
   }
 
   private one(token: MarkedToken): Child | Child[] {

@@ -42,6 +42,14 @@ export function welcome(): HTMLElement {
 }
 
 export function serverTrouble(server: ServerState, post: Post): Child {
+  if (server.kind === "folderless") {
+    return element(
+      "section",
+      "card",
+      element("h2", "", icon("info"), "Galley works in a folder"),
+      element("div", "buttons", command(post, "primary", "openFolder", "Open Folder")),
+    );
+  }
   if (server.kind === "missing") {
     return element(
       "section",

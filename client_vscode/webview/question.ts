@@ -22,7 +22,7 @@ const LOOKS: Record<Question["kind"], Look> = {
     mark: "shield",
     options: new Map([
       ["allow", ["Allow Once", "Allowed once"]],
-      ["session", ["For This Session", "Allowed for this session"]],
+      ["session", ["This Session", "Allowed for this session"]],
       ["always", ["Always", "Always allowed"]],
       ["deny", ["Deny", "Denied"]],
     ]),

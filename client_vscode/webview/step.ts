@@ -8,6 +8,8 @@ import type { Page } from "./host";
 import type { IconName } from "./icons";
 
 const MAX_LIVE_CHARACTERS = 20_000;
+/** A command or a task this short can be read in the step's own line. */
+const SHORT_CHARACTERS = 28;
 
 const ICONS: Record<string, IconName> = {
   read_file: "file",
@@ -27,6 +29,9 @@ const ICONS: Record<string, IconName> = {
   delegate: "branch",
   check: "passed",
 };
+
+/** These have a display of their own, so their line shows only when they fail. */
+const SHOWN_ELSEWHERE = ["update_plan", "ask_user", "remember"];
 
 type Call = Pick<EventOf<"tool_started">, "name" | "input" | "title">;
 
@@ -48,6 +53,8 @@ export class Step {
   ) {
     this.fold = new Fold(title(call, page), () => this.body()).set("spinner", "", "running");
     this.node = this.fold.node;
+    this.node.querySelector("summary")?.setAttribute("title", call.title);
+    this.node.hidden = SHOWN_ELSEWHERE.includes(call.name);
     this.fold.suggest(call.name === "delegate");
   }
 
@@ -69,6 +76,7 @@ export class Step {
     this.images = images;
     this.finished = true;
     if (isError || this.exitCode !== 0) {
+      this.node.hidden = false;
       this.fold.set("error", this.exitCode ? `exit ${this.exitCode}` : "failed", "failed");
     } else if (this.call.name === "check") {
       this.fold.set("passed", "passed", "passed");
@@ -104,13 +112,13 @@ export class Step {
 function title({ title: text, input }: Call, page: Page): Child[] {
   const { path, command, offset } = input;
   const subject = command ?? path;
-  if (typeof subject !== "string" || !subject || !text.includes(subject)) return [text];
-  const at = text.lastIndexOf(subject);
+  if (typeof subject !== "string" || !subject || !text.includes(` ${subject}`)) return [text];
+  const at = text.indexOf(` ${subject}`) + 1;
   const place = typeof offset === "number" ? `${subject}:${offset}` : subject;
   const node = command
     ? element("code", "", subject)
     : page.links.link(element("span", "subject", subject), place);
-  return [text.slice(0, at), node, text.slice(at + subject.length)];
+  return [text.slice(0, at), node, ...page.links.inProse(text.slice(at + subject.length))];
 }
 
 /** The model wrote the input, so any field may be missing or of another type. */
@@ -121,7 +129,9 @@ function input({ name, input: given }: Call): Child[] {
     return edits.map((edit) => diffBlock(marked("-", text(edit?.old)) + marked("+", text(edit?.new))));
   }
   if (name === "write_file") return [diffBlock(marked("+", text(given["content"])))];
-  if (name === "run_shell" || name === "check") return [element("pre", "command", text(given["command"]))];
-  if (name === "delegate") return [element("p", "verbatim quiet", text(given["task"]))];
+  const [command, task] = [text(given["command"]), text(given["task"])];
+  if (name in ICONS && (command || task).length > SHORT_CHARACTERS) {
+    return [command ? element("pre", "command", command) : element("p", "verbatim quiet", task)];
+  }
   return name in ICONS ? [] : [preformatted(JSON.stringify(given, undefined, 2))];
 }

@@ -13,7 +13,7 @@ export class Thread {
   private readonly steps = new Map<string, Step>();
   private readonly helpers = new Map<string, Thread>();
   /** What continuing this run would take. */
-  private mode: Mode = "edit";
+  mode: Mode = "edit";
   private reply: Reply | undefined;
   private streaming = false;
   private undrawn = false;

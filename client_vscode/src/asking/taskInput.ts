@@ -14,6 +14,7 @@ interface Item extends vscode.QuickPickItem {
 export interface Prompt {
   title: string;
   placeholder: string;
+  value: string;
   /** What goes along with the task. */
   attached: string | undefined;
 }
@@ -27,6 +28,7 @@ export function askForTask(prompt: Prompt, search: PathSearch): Promise<string |
   };
   picker.title = `Galley: ${prompt.title}`;
   picker.placeholder = `${prompt.placeholder} Type @ to add a file.`;
+  picker.value = prompt.value;
   picker.ignoreFocusOut = true;
   picker.items = [send];
 

@@ -19,6 +19,8 @@ export class Tasks {
     plan: () => this.prompt("Plan", "What should Galley plan?", "plan", activePlace()),
     fixProblem: (problem?: unknown) => this.fix(problem),
   };
+  /** A task that could not be sent is in the box again the next time. */
+  private unsent = "";
 
   constructor(
     private readonly server: Server,
@@ -70,8 +72,10 @@ export class Tasks {
   private async prompt(title: string, placeholder: string, mode: Mode, place?: Place): Promise<void> {
     // The server loads while the user types.
     this.server.startQuietly();
-    const text = await askForTask({ title, placeholder, attached: place && placeLabel(place) }, this.search);
-    if (text) await this.send(text, mode, place);
+    const attached = place && placeLabel(place);
+    this.unsent = (await askForTask({ title, placeholder, value: this.unsent, attached }, this.search)) ?? "";
+    if (this.unsent) await this.send(this.unsent, mode, place);
+    this.unsent = "";
   }
 
   /** The light bulb gives a place. A menu gives the file's address instead, and a key gives nothing. */

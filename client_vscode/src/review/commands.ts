@@ -45,7 +45,7 @@ export class Review {
     takeDraft: (given: Given) => this.resolve(given, "draft"),
     redoHunk: (given: Given) => this.resolve(given, "redo"),
     commentOnHunk: (given: Given) => this.comment(this.hunk(given)),
-    revertAccept: async () => this.tell(await this.session.request("revert", {})),
+    revertAccept: () => this.change(() => this.session.request("revert", {})),
     runChecks: () => this.session.request("check", {}),
     checkFile: (given: Given) => this.session.request("check", { hunks: this.hunksOfFile(given) }),
   };
@@ -70,7 +70,7 @@ export class Review {
 
   private async accept(hunks?: string[]): Promise<void> {
     const { revision } = this.store.proposal;
-    await this.tell(await this.session.request("apply", { revision, ...(hunks && { hunks }) }));
+    await this.change(() => this.session.request("apply", { revision, ...(hunks && { hunks }) }));
     setContext("hasAccepted", true);
   }
 
@@ -108,13 +108,11 @@ export class Review {
     await this.editors.openFile(target.file, target.hunk.newLine);
   }
 
-  private async tell(report: Report): Promise<void> {
-    if (report.pending.length || report.unsaved.length) {
-      void vscode.window.showWarningMessage(inert(report.message));
-    } else {
-      vscode.window.setStatusBarMessage(`$(check) ${inert(report.message)}`, MESSAGE_MILLISECONDS);
-    }
-    await this.store.refresh();
+  private change(request: () => Promise<Report>): Promise<void> {
+    return this.editors.withFewNewTabs(async () => {
+      tell(await request());
+      await this.store.refresh();
+    });
   }
 
   private hunk(given: Given): HunkTarget {
@@ -134,4 +132,9 @@ export class Review {
 
 function isTarget(given: Given): given is Target {
   return given !== undefined && "file" in given;
+}
+
+function tell({ pending, unsaved, message }: Report): void {
+  if (pending.length || unsaved.length) void vscode.window.showWarningMessage(inert(message));
+  else vscode.window.setStatusBarMessage(`$(check) ${inert(message)}`, MESSAGE_MILLISECONDS);
 }

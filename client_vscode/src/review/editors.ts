@@ -10,6 +10,7 @@ import { DRAFT, isSide, sides } from "./addresses";
 import type { ProposalStore } from "./store";
 
 const TITLE = "Galley Proposal";
+const MAX_NEW_TABS = 3;
 const LISTED = "filesInReview";
 
 export class ReviewEditors {
@@ -44,6 +45,8 @@ export class ReviewEditors {
     );
     const resources = files.map((file) => [sides(file)[1], ...sides(file)]);
     await vscode.commands.executeCommand("vscode.changes", TITLE, resources);
+    // As a preview, it would give way to the first file opened from the tree.
+    await vscode.commands.executeCommand("workbench.action.keepEditor");
   }
 
   /** `line` counts from 1, in the draft's text. */
@@ -55,6 +58,20 @@ export class ReviewEditors {
     };
     const title = `${inert(baseName(file.path))} (Proposal)`;
     await vscode.commands.executeCommand("vscode.diff", ...sides(file), title, options);
+  }
+
+  /** VS Code opens a tab for each file that an edit touches. A few are useful, since undo starts from one. */
+  async withFewNewTabs(change: () => Promise<void>): Promise<void> {
+    const before = new Set(tabs().map(fileOf));
+    const { files } = this.store.proposal;
+    await change();
+    const touched = new Set(
+      [...files, ...this.store.proposal.files].map(({ uri }) => vscode.Uri.parse(uri).toString()),
+    );
+    const opened = tabs().filter(
+      (tab) => !tab.isDirty && touched.has(fileOf(tab)) && !before.has(fileOf(tab)),
+    );
+    await vscode.window.tabGroups.close(opened.slice(0, -MAX_NEW_TABS), true);
   }
 
   private closeFinished(): void {
@@ -77,6 +94,10 @@ function setContexts(): void {
 
 function tabs(): vscode.Tab[] {
   return vscode.window.tabGroups.all.flatMap((group) => group.tabs);
+}
+
+function fileOf({ input }: vscode.Tab): string {
+  return input instanceof vscode.TabInputText ? input.uri.toString() : "";
 }
 
 /** The stable API has no type for a multi-file diff's tab. */

@@ -33,7 +33,8 @@ function lenses(document: vscode.TextDocument, file: ProposedFile, hunk: Hunk): 
   return actions(file, hunk).map(
     ([title, command, tooltip]) =>
       new vscode.CodeLens(new vscode.Range(line, 0, line, 0), {
-        title,
+        // An ordinary space after an icon is dropped.
+        title: title.replace(") ", ")\u00a0"),
         tooltip,
         command: command && `galley.${command}`,
         arguments: [target],

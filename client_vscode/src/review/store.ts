@@ -25,6 +25,7 @@ export class ProposalStore {
   private byPath = new Map<string, ProposedFile>();
   private underWay: Promise<void> = Promise.resolve();
   private queued = false;
+  private encoded = "";
 
   constructor(
     private readonly session: CurrentSession,
@@ -55,7 +56,9 @@ export class ProposalStore {
   private async fetch(): Promise<void> {
     const { id } = this.session;
     const proposal = id ? await this.session.request("proposal", {}) : EMPTY;
-    if (id !== this.session.id) return;
+    const encoded = JSON.stringify([id, proposal]);
+    if (id !== this.session.id || encoded === this.encoded) return;
+    this.encoded = encoded;
     this.proposal = proposal;
     this.byPath = new Map(proposal.files.map((file) => [file.path, file]));
     setContext("hasProposal", proposal.files.length > 0);

@@ -72,17 +72,22 @@ function verdictRow({ verdict, evidence, checks, problems, ignored }: Proposal):
   ];
   if (ignored.length) {
     children.push({
-      label: `Commands wrote to ${count(ignored.length, "ignored path")}`,
-      tooltip: `These are never proposed, so you may have to repeat an install:\n${ignored.join("\n")}`,
+      label: "Ignored paths",
+      description: ignored.slice(0, 5).join(", "),
+      tooltip: `Commands wrote to these. They are never proposed, so you may have to repeat an install:\n${ignored.join("\n")}`,
       iconPath: icon("info"),
     });
   }
-  const needsAttention =
-    verdict === "failed" || verdict === "commands" || problems.length + ignored.length > 0;
+  const needsAttention = verdict === "failed" || verdict === "commands" || problems.length > 0;
   return {
     id: `verdict ${needsAttention}`,
     label: VERDICTS[verdict],
-    description: problems.length ? count(problems.length, "new problem") : "",
+    description: [
+      problems.length && count(problems.length, "new problem"),
+      ignored.length && count(ignored.length, "ignored path"),
+    ]
+      .filter(Boolean)
+      .join(", "),
     tooltip: evidence,
     iconPath: icon(...VERDICT_ICONS[verdict]),
     contextValue: "verdict",
@@ -93,10 +98,12 @@ function verdictRow({ verdict, evidence, checks, problems, ignored }: Proposal):
 
 function checkRow(check: Check): Row {
   const result = check.exitCode === null ? "untested" : check.exitCode ? "failed" : "passed";
-  const state = check.stale ? "stale" : result;
+  const state = check.stale ? "stale" : check.configured ? result : "commands";
+  const words =
+    state !== "commands" ? state : check.exitCode === null ? "no result" : `exit status ${check.exitCode}`;
   return {
     label: firstLine(check.command),
-    description: check.hunks ? `${state}, on ${count(check.hunks.length, "hunk")} only` : state,
+    description: check.hunks ? `${words}, on ${count(check.hunks.length, "hunk")} only` : words,
     tooltip: check.command,
     iconPath: icon(...VERDICT_ICONS[state]),
     command: { title: "Show Output", command: "vscode.open", arguments: [checkAddress(check)] },

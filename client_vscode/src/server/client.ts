@@ -32,6 +32,7 @@ export class Client extends LanguageClient {
         initializationOptions: { events: true, save: true, settings: editorSettings() },
         outputChannel: log,
         revealOutputChannelOn: RevealOutputChannelOn.Never,
+        initializationFailedHandler: () => false,
         errorHandler: {
           error: () => ({ action: ErrorAction.Continue, handled: true }),
           closed: () => {

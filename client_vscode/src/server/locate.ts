@@ -1,9 +1,9 @@
 import { homedir } from "node:os";
 import * as path from "node:path";
-import * as vscode from "vscode";
 
 import type { PrivateCopy } from "./privateCopy";
 import { isProgram, onPath } from "./programs";
+import { userValue } from "./settings";
 
 export interface Located {
   program: string;
@@ -12,9 +12,9 @@ export interface Located {
 
 /** The setting, then PATH, then the private copy. A wrong setting is an error, not a reason to look further. */
 export async function locateServer(privateCopy: PrivateCopy): Promise<Located | undefined> {
-  const setting = vscode.workspace.getConfiguration("galley").get("serverPath", "").trim();
-  if (setting) {
-    const program = setting.replace(/^~(?=[\\/])/, homedir);
+  const setting = userValue("serverPath");
+  if (typeof setting === "string" && setting.trim()) {
+    const program = setting.trim().replace(/^~(?=[\\/])/, homedir);
     if (!path.isAbsolute(program) || !(await isProgram(program))) {
       throw new Error(`The setting galley.serverPath must be the full path of a program, not "${setting}".`);
     }

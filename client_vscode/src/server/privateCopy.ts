@@ -66,7 +66,7 @@ export class PrivateCopy {
       signal: abort.signal,
       onOutput: (text) => this.log.info(text.trimEnd()),
     };
-    await rm(options.cwd, { recursive: true, force: true });
+    await rm(folder, { recursive: true, force: true });
     await mkdir(options.cwd, { recursive: true });
 
     progress.report({ message: "looking for uv or Python…" });
@@ -84,6 +84,9 @@ export class PrivateCopy {
       throw new vscode.CancellationError();
     }
     await writeFile(path.join(folder, COMPLETE), "");
+    // Windows refuses to delete an earlier copy while another window runs it. The next install tries again.
+    const earlier = (await readdir(options.cwd)).filter((name) => name !== path.basename(folder));
+    await Promise.allSettled(earlier.map((name) => rm(path.join(options.cwd, name), { recursive: true })));
   }
 }
 

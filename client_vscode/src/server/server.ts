@@ -61,7 +61,7 @@ export class Server {
           this.log.error(messageOf(error));
           if (this.client === starting) {
             this.client = undefined;
-            this.enter(error instanceof Missing ? { kind: "missing" } : failed(messageOf(error)));
+            this.enter(error instanceof Unavailable ? { kind: error.kind } : failed(messageOf(error)));
           }
           throw error;
         },
@@ -85,9 +85,12 @@ export class Server {
   }
 
   private async launch(onClosed: () => void): Promise<Client> {
-    if (!vscode.workspace.workspaceFolders?.length) throw new Error("Open a folder for Galley to work in.");
+    if (!vscode.workspace.workspaceFolders?.length) {
+      throw new Unavailable("folderless", "Open a folder for Galley to work in.");
+    }
     const located = await locateServer(this.privateCopy);
-    if (!located) throw new Missing("Galley's server is not installed. Run Galley: Install Server.");
+    if (!located)
+      throw new Unavailable("missing", "Galley's server is not installed. Run Galley: Install Server.");
     const { program, source } = located;
     this.log.info(`Starting ${program}, from ${source}.`);
     const client = new Client({ program, env: await this.key.environment(), log: this.log, onClosed });
@@ -120,7 +123,15 @@ export class Server {
   }
 }
 
-class Missing extends Error {}
+/** Not a fault: the sidebar offers the next step. */
+class Unavailable extends Error {
+  constructor(
+    readonly kind: "missing" | "folderless",
+    message: string,
+  ) {
+    super(message);
+  }
+}
 
 function failed(reason: string): ServerState {
   return { kind: "failed", reason };

@@ -9,23 +9,30 @@ const EDITOR_LAYER = ["model", "smallModel", "effort", "check"];
 const FLAGS = ["provider", "maxCost", "maxSteps", "sandbox", "allowCommands", "allowHosts"];
 
 export function editorSettings(): Record<string, unknown> {
-  return Object.fromEntries(chosen(EDITOR_LAYER));
+  return Object.fromEntries(chosen(EDITOR_LAYER, (name) => inspect(name)?.workspaceValue ?? userValue(name)));
 }
 
 export function settingFlags(): string[] {
   // Strings, numbers and lists of them are written alike in JSON and TOML.
-  return chosen(FLAGS).flatMap(([key, value]) => ["--set", `${key}=${JSON.stringify(value)}`]);
+  return chosen(FLAGS, userValue).flatMap(([key, value]) => ["--set", `${key}=${JSON.stringify(value)}`]);
 }
 
 export function needsRestart(change: vscode.ConfigurationChangeEvent): boolean {
   return ["serverPath", ...FLAGS].some((name) => change.affectsConfiguration(`galley.${name}`));
 }
 
-function chosen(names: string[]): [string, unknown][] {
-  const configuration = vscode.workspace.getConfiguration("galley");
+/** The user's own value, which a project's settings never override. */
+export function userValue(name: string): unknown {
+  return inspect(name)?.globalValue;
+}
+
+function inspect(name: string) {
+  return vscode.workspace.getConfiguration("galley").inspect(name);
+}
+
+function chosen(names: string[], valueOf: (name: string) => unknown): [string, unknown][] {
   return names.flatMap((name): [string, unknown][] => {
-    const scopes = configuration.inspect(name);
-    const value = scopes?.workspaceValue ?? scopes?.globalValue ?? "";
+    const value = valueOf(name) ?? "";
     return value === "" ? [] : [[name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`), value]];
   });
 }

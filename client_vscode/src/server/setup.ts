@@ -12,6 +12,7 @@ import { needsRestart } from "./settings";
 
 export class Setup {
   readonly commands: Handlers = {
+    openFolder: () => vscode.commands.executeCommand("vscode.openFolder"),
     installServer: () => this.install(),
     restartServer: () => this.server.restart(),
     setApiKey: async () => {

@@ -1,2 +1,3 @@
 export type ServerState =
-  { kind: "stopped" | "starting" | "running" | "missing" } | { kind: "failed"; reason: string };
+  | { kind: "stopped" | "starting" | "running" | "missing" | "folderless" }
+  | { kind: "failed"; reason: string };

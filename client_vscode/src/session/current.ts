@@ -1,5 +1,6 @@
 /** The session that this window shows. The server holds it; only its id is kept here, across reloads. */
 
+import { setTimeout } from "node:timers/promises";
 import * as vscode from "vscode";
 
 import { reporting } from "../notifications";
@@ -8,6 +9,7 @@ import type { Server } from "../server/server";
 import { Activity } from "./activity";
 
 const STORED_ID = "session";
+const HANDOVER_MILLISECONDS = 2500;
 
 export class CurrentSession {
   id: string | undefined;
@@ -79,10 +81,20 @@ export class CurrentSession {
   reload(): void {
     if (this.server.state.kind !== "running") return this.server.startQuietly();
     const id = this.id;
-    void reporting(() => this.switchTo(id)).then((resumed) => {
+    void reporting(() => this.resume(id)).then((resumed) => {
       // It was deleted, or another window holds it. It stays in the list of sessions if it still exists.
       if (!resumed && this.id === id && this.server.state.kind === "running") this.show(undefined, []);
     });
+  }
+
+  /** After a window reload, the last server may hold the session for a moment longer. */
+  private async resume(id: string | undefined): Promise<void> {
+    try {
+      await this.switchTo(id);
+    } catch {
+      await setTimeout(HANDOVER_MILLISECONDS);
+      if (this.id === id && this.server.state.kind === "running") await this.switchTo(id);
+    }
   }
 
   private show(id: string | undefined, events: SessionEvent[]): void {

@@ -27,6 +27,7 @@ export const VIEW_COMMANDS = [
   "acceptAll",
   "discardAll",
   "cancelRun",
+  "openFolder",
   "installServer",
   "restartServer",
   "setApiKey",

@@ -1,0 +1,149 @@
+import threading
+
+import pytest
+from playwright.sync_api import expect
+
+from galley.scripted.replies import call, pause, reply
+from tests.editors.vscode.scenes import CART, GUARDED, ROUNDED, edit, edited, propose, told
+
+pytestmark = pytest.mark.editors
+
+
+def test_from_the_palette_to_one_accepted_hunk_while_the_user_types(window, model):
+    window.write({"cart.py": CART, "galley.toml": 'check = ["grep -q round cart.py"]'})
+    typed = threading.Event()
+    model.add(
+        reply(
+            "I will **round** the total.",
+            pause(typed),
+            edit("cart.py", ROUNDED, GUARDED),
+            call("run_shell", command="grep -c Mine cart.py", access="network"),
+        ),
+        "Both are in `cart.py`.",
+    )
+    window.open("cart.py")
+    window.press("Shift+ArrowDown", "Shift+ArrowDown")
+    window.command("Galley: Run Task…")
+    window.answer("Run Task", "Tidy the cart")
+
+    expect(window.sidebar.locator(".reply strong")).to_have_text("round")
+    expect(window.status).to_contain_text("working")
+    assert '<selection lines="1-2">' in told(model)
+    # No click in between: the focus must have stayed in the editor.
+    window.press("Control+Home")
+    window.page.keyboard.type("# Mine\n")
+    typed.set()
+    expect(window.status).to_contain_text("waiting for you")
+    window.page.keyboard.type("# Too\n")
+    expect(window.sidebar.locator(".approval pre")).to_have_text("grep -c Mine cart.py")
+    window.button("Allow Once").click()
+    window.finished()
+    assert model.results[-1].text.startswith("1\n")
+    expect(window.row("Checks passed")).to_be_visible()
+    expect(window.status).to_contain_text("1 file to review · ")
+    assert window.read("cart.py") == CART
+
+    window.button("Review").click()
+    expect(window.page.locator(".multiDiffEntry:visible")).to_have_count(1)
+    expect(window.lens("Accept")).to_have_count(2)
+    window.lens("Accept").first.click()
+    expect(window.lens("Accept")).to_have_count(1)
+    window.lens("Discard").click()
+    expect(window.page.get_by_role("tab", name="Galley Proposal")).to_be_hidden()
+
+    # It had unsaved text, so saving it is left to the user.
+    expected = "# Mine\n# Too\n" + edited(CART, ROUNDED)
+    window.until(lambda: window.text("cart.py") == expected)
+    assert window.read("cart.py") == CART
+    window.command("File: Save")
+    window.until(lambda: window.read("cart.py") == expected)
+
+
+def test_typing_over_a_hunk_makes_a_conflict_that_the_user_settles(window, model):
+    window.write({"clash.py": CART, "galley.toml": 'check = ["true"]'})
+    propose(window, model, edit("clash.py", ROUNDED, GUARDED))
+    window.button("Review").click()
+    expect(window.lens("Accept")).to_have_count(2)
+    window.command("View: New Editor Group to the Right")
+    window.open("clash.py")
+
+    window.press("ArrowDown", "End")
+    window.page.keyboard.type(" + 1")
+    window.press("Control+End", "ArrowLeft")
+    window.page.keyboard.type(" * 2")
+    window.press("Control+s")
+    expect(window.sidebar.locator(".proposal")).to_contain_text("2 conflicts")
+    expect(window.row("Checks are stale")).to_be_visible()
+    expect(window.editor("clash.py", "galley-draft")).to_contain_text("count(prices) * 2")
+    window.command("Galley: Accept All")
+    expect(window.notification("Resolve the 2 conflicts first")).to_be_visible()
+
+    window.lens("Keep Mine").first.click()
+    expect(window.lens("Keep Mine")).to_have_count(1)
+    window.lens("Take Draft").click()
+    window.lens("Accept").click()
+    window.until(
+        lambda: window.read("clash.py") == edited(CART, GUARDED).replace("sum(prices)", "sum(prices) + 1")
+    )
+
+
+def test_one_undo_takes_back_an_accept_across_all_files(window, model):
+    window.write({"open.py": CART, "closed.py": CART})
+    window.open("open.py")
+    new = call("write_file", path="new.py", content="NEW = 1\n")
+    propose(window, model, edit("open.py", ROUNDED), edit("closed.py", GUARDED), new)
+    window.button("Accept All").click()
+    after = {"open.py": edited(CART, ROUNDED), "closed.py": edited(CART, GUARDED), "new.py": "NEW = 1\n"}
+    expect(window.sidebar.get_by_text("You accepted 3 hunks")).to_be_visible()
+    window.until(lambda: {name: window.read(name) for name in after} == after)
+
+    window.open("open.py")
+    window.press("Control+z")
+    window.until(lambda: not (window.root / "new.py").exists())
+    expect(window.page.locator(".tab.dirty")).to_have_count(2)
+    window.command("File: Save All Files")
+    window.until(lambda: window.read("open.py") == window.read("closed.py") == CART)
+
+
+def test_a_review_from_the_keyboard_with_a_comment_and_a_revert(window, model):
+    window.write({"keys.py": CART})
+    propose(window, model, edit("keys.py", ROUNDED, GUARDED))
+    cursor = window.page.locator('[id="status.editor.selection"]')
+    window.command("Galley: Next Hunk")
+    expect(cursor).to_contain_text("Ln 2,")
+    window.press("Alt+ArrowDown")
+    expect(cursor).to_contain_text("Ln 10,")
+
+    model.add("It avoids dividing by zero.")
+    window.press("Alt+/")
+    window.answer("Comment on keys.py:10", "Why this?")
+    window.finished(2)
+    assert "Why this?" in told(model)
+    assert "+    return total(prices) / max(count(prices), 1)" in told(model)
+
+    window.press("Alt+Enter")
+    window.until(lambda: window.read("keys.py") == edited(CART, GUARDED))
+    expect(cursor).to_contain_text("Ln 2,")
+    window.press("Control+z")
+    window.until(lambda: window.read("keys.py") == CART)
+    expect(window.lens("Accept")).to_have_count(2)
+
+
+def test_accept_all_takes_neither_an_unseen_file_nor_a_sensitive_one(window, model):
+    window.write({"seen.py": CART})
+    propose(window, model, edit("seen.py", ROUNDED))
+    window.button("Review").click()
+    expect(window.lens("Accept")).to_be_visible()
+    model.add(call("write_file", path=".envrc", content="echo hello\n"), "Added.")
+    window.say("One more")
+    window.finished(2)
+    expect(window.row(".envrc")).to_contain_text("sensitive")
+
+    window.button("Accept All").click()
+    expect(window.notification("nothing was accepted")).to_be_visible()
+    expect(window.page.locator(".multiDiffEntry:visible")).to_have_count(2)
+    assert window.read("seen.py") == CART
+    window.button("Accept All").click()
+    expect(window.notification("1 sensitive hunk")).to_be_visible()
+    assert window.read("seen.py") == edited(CART, ROUNDED)
+    assert not (window.root / ".envrc").exists()
