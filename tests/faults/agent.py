@@ -25,6 +25,10 @@ class Work:
     events: list = field(default_factory=list)
     turns: list = field(default_factory=list)
 
+    def __post_init__(self):
+        self.gone = self.removed
+        """`added` and `removed` say what must be on offer afterwards, and can shrink. This cannot."""
+
 
 class Script:
     """Answers each request with the next turn of the task that it is about."""
@@ -87,6 +91,7 @@ class Session:
         self.ledger.moved |= work.moved
         self.ledger.allowed |= work.added | work.removed | work.moved
         self.ledger.settled -= work.added | work.removed
+        self.ledger.reverted -= work.added | work.removed
 
     async def reach_hold(self):
         if self.work.reads:
@@ -102,14 +107,15 @@ class Session:
         work.gate.set()
         (finished,) = of("run_finished", events)
         assert finished["outcome"] == ("cancelled" if stopped else "done"), finished
-        if stopped or any(event["isError"] for event in of("tool_finished", events)):
+        results = of("tool_finished", events)
+        if stopped or any(each["isError"] or each["output"].endswith("Exit status 0.") for each in results):
             return
         ledger.earlier = {}
         # An edit that touches a conflict is the agent's new word on those lines.
         conflicts = [
             each for each in self.hunks if each["conflict"] and each["file"]["oldPath"] in work.names
         ]
-        ledger.forgive(work.removed | signed(conflicts))
+        ledger.forgive(work.gone | signed(conflicts))
         ledger.added |= work.added
         if len(work.names) == 1:
             ledger.removed |= {(name, mark) for name in work.names for mark in work.removed}

@@ -40,6 +40,11 @@ def signed(hunks, signs="+-"):
     return {line[1:] for line in lines if line[:1] in signs} - {""}
 
 
+def modes(hunks):
+    files = [hunk["file"] for hunk in hunks if "executable" in hunk["diff"]]
+    return {f"mode of {file[name]}" for file in files for name in ("path", "oldPath")}
+
+
 def patched(workspace, hunks):
     """The workspace after these hunks, by reading their diffs as a person would."""
     result, moves = dict(workspace), {}
@@ -73,13 +78,13 @@ def drafted(workspace, proposal):
 
 
 def assert_bytes_kept(before, after, changed):
-    """`before` and `after` hold each file's mode and bytes. Only lines in `changed` may have other endings."""
+    """`before` and `after` hold each file's mode and bytes. `changed` has the marks and the modes that may differ."""
     for name in before.keys() & after.keys():
         (old_mode, old), (mode, new) = before[name], after[name]
         old, new = (dict(re.findall(r"(\ufeff?\w+)(\r?\n)", data.decode())) for data in (old, new))
         shared = {mark for mark in old.keys() & new.keys() if mark.lstrip("\ufeff") not in changed}
         assert all(old[mark] == new[mark] for mark in shared), f"Line endings changed in {name}."
-        assert old_mode == mode or not shared, f"The mode of {name} changed."
+        assert old_mode == mode or not shared or f"mode of {name}" in changed, f"The mode of {name} changed."
 
 
 class Ledger:
@@ -88,7 +93,7 @@ class Ledger:
     def __init__(self):
         self.allowed = set()
         """Marks that the agent added or removed, and that the user has not settled. No other may be in a hunk."""
-        self.settled = set()
+        self.settled, self.reverted = set(), set()
         self.moved = set()
         """A move can leave a mark in two files, and settling one hunk then says nothing about the other."""
         self.added = set()
@@ -132,8 +137,10 @@ class Ledger:
 
     def _nothing_else_changes(self, hunks, running):
         if not running:
-            self.allowed -= self.settled - signed(hunks) - self.moved
-            self.settled = set()
+            # A conflict does not show the lines that its hunk was written against.
+            hidden = self.reverted if any(hunk["conflict"] for hunk in hunks) else set()
+            self.allowed -= (self.settled | self.reverted) - signed(hunks) - self.moved - hidden
+            self.settled, self.reverted = set(), set()
         for hunk in hunks:
             strays = (signed([hunk], "+") ^ signed([hunk], "-")) - self.allowed
             assert hunk["conflict"] or not strays, f"The agent's pending work does not include {strays}."

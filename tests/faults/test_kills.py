@@ -11,7 +11,7 @@ import pytest
 
 from galley.scripted.replies import call, reply
 from tests.faults.leftovers import assert_no_process, assert_no_scratch
-from tests.faults.unlucky import impatient
+from tests.faults.unlucky import edit, impatient
 from tests.support.files import tree_state, write_tree
 
 TEXT = "".join(f"line {n}\n" for n in range(1, 10))
@@ -23,10 +23,6 @@ AFTER = {
     "made/é.txt": "new\n",
     "run.sh": "#!/bin/sh\necho 2\n",
 }
-
-
-def edit(path, old, new):
-    return call("edit_file", path=path, edits=[{"old": old, "new": new}])
 
 
 TURNS = [

@@ -5,11 +5,16 @@ import functools
 import json
 from unittest import mock
 
+from galley.scripted.replies import call
 from galley.store.sessions import SessionStore
 from tests.support import lsp_process
 from tests.support.editor import FakeEditor, ReplyError
 
 SERVE = lsp_process._serve
+
+
+def edit(path, old, new):
+    return call("edit_file", path=path, edits=[{"old": old, "new": new}])
 
 
 def impatient():

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 
 from tests.faults.agent import Script, Session
-from tests.faults.oracle import DIGEST, assert_bytes_kept, by_file, everywhere, patched, signed
+from tests.faults.oracle import DIGEST, assert_bytes_kept, by_file, everywhere, modes, patched, signed
 from tests.faults.unlucky import UnluckyEditor
 from tests.faults.user import User
 from tests.support.editor import ReplyError
@@ -131,14 +131,15 @@ class World:
         )
         revision = (await self.editor.look(session.id))["revision"]
         self.trace.append(f"  {[hunk['diff'] for hunk in chosen]}")
+        changed = signed(chosen) | modes(chosen)
         with_all = chosen == session.hunks and random.random() < 0.5
         fields = {"revision": revision, "hunks": None if with_all else _ids(chosen)}
-        before, after, lucky = await self._deliver(session, random, "galley.apply", fields, signed(chosen))
+        before, after, lucky = await self._deliver(session, random, "galley.apply", fields, changed)
         arrived = [hunk for group in by_file(chosen) for hunk in _arrived(before, after, group)]
         assert _plain(after) == _plain(patched(before, arrived)), "The files are not as was reviewed."
         assert arrived == chosen or not lucky, "An apply that met no trouble is incomplete."
         self._settle(session, arrived, applied=True)
-        session.ledger.applied |= signed(chosen) | everywhere(before).difference(everywhere(after))
+        session.ledger.applied |= changed | everywhere(before).difference(everywhere(after))
         session.ledger.applied |= everywhere(after).difference(everywhere(before))
         self._last_apply = (session, before, after) if lucky and after == patched(before, arrived) else None
         return None
@@ -169,7 +170,7 @@ class World:
         ledger.added |= {mark for mark in everywhere(before) if mark.lower() in lost} - pending
         ledger.allowed |= ledger.applied | (everywhere(before) ^ everywhere(after))
         ledger.allowed |= {mark for name in before.keys() - after.keys() for mark in before[name]}
-        ledger.settled |= ledger.applied - pending
+        ledger.reverted |= ledger.applied - pending
         ledger.contested |= before.keys() | after.keys()
         ledger.earlier, self._last_apply = {}, None
         return None
@@ -219,9 +220,10 @@ class World:
         session.ledger.earlier = {}
         session.ledger.forgive(signed(hunks))
         session.ledger.settled |= signed(hunks)
-        if session.work and not applied:
-            session.work.added, session.work.removed = set(), session.work.removed
-            session.work.names |= {"overtaken"}
+        if session.work:
+            # The user's decision also holds for what the agent is writing meanwhile.
+            session.work.removed = session.work.removed - signed(hunks) if applied else set()
+            session.work.added = session.work.added if applied else set()
 
     def _accept_state(self):
         self._state = self.user.disk(git=True), self.user.buffers()

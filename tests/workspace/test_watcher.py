@@ -144,6 +144,18 @@ async def test_a_scan_names_the_folder_of_a_deleted_file(watched, deleted, folde
     assert await watched.since(moment) == [folder]
 
 
+@pytest.mark.parametrize("folder", ["package", "outer/package"])
+async def test_a_scan_sees_a_deletion_that_leaves_only_ignored_files(watched, folder):
+    write_tree(watched.root, {".gitignore": "*.log\n", f"{folder}/code": "", f"{folder}/old.log": ""})
+    moment = await watched.now()
+    write_tree(watched.root, {"logs/new.log": ""})
+    (watched.root / folder / "code").unlink()
+    assert folder in await watched.since(moment)
+    moment = await watched.now()
+    write_tree(watched.root, {"logs/newer.log": ""})
+    assert await watched.since(moment) == []
+
+
 async def test_galleys_own_folder_is_no_change(watched):
     moment = await watched.now()
     write_tree(watched.root, {".galley/review": ""})

@@ -28,8 +28,12 @@ class Journal:
     def restore(self) -> Sequence[Event]:
         """Give the observers what the log holds, once."""
         events, self._stored = self._stored.events if self._stored else [], None
-        for event in events:
-            self._observe(event)
+        try:
+            for event in events:
+                self._observe(event)
+        except (LookupError, TypeError, ValueError) as error:
+            self.close()
+            raise GalleyError(f"The session log {self._path} is damaged: its events do not fit.") from error
         return events
 
     def past(self) -> list[AnyEvent]:

@@ -101,13 +101,12 @@ class Review:
 
     def versions(self, path: str) -> tuple[File | None, File | None]:
         """A proposed file as it is now, and with every hunk applied, the draft's side of conflicts too."""
-        for entry in self._files.committed_view.entries():
-            rebased = entry.rebased
-            if path in (self._display(entry.path), self._display(rebased.hunks[0].to or entry.path)):
-                return rebased.current, with_hunks(rebased.current, rebased.hunks)
-        workspace = self._files.workspace
-        current = workspace.read(workspace.policy.resolve(path, follow=False))
-        return current, current
+        view = self._files.committed_view
+        real = view.workspace.policy.resolve(path, follow=False)
+        rebased = view.entry(
+            real if real in view.draft.changes else view.draft.sources.get(real, real)
+        ).rebased
+        return rebased.current, with_hunks(rebased.current, rebased.hunks)
 
     async def apply(self, revision: int | None = None, hunks: Sequence[str] | None = None) -> Report:
         """The user's confirmation. By default it covers every hunk that they were shown and is not sensitive."""
@@ -169,10 +168,12 @@ class Review:
 
     def overrule(self, conflict: str) -> None:
         """Take the draft's side of a conflict. It becomes an ordinary hunk, which is still to be applied."""
-        before = {hunk.id for hunk in self.hunks(None)}
-        self._files.amend(lambda view: view.overruling(conflict))
+        before = {
+            hunk.id: hunk for each in self._files.committed_view.entries() for hunk in each.rebased.hunks
+        }
+        self._files.amend(lambda view: view.overruling(before[conflict]))
         # A move onto the user's file turns into other hunks, which only spell out what they chose.
-        self._shown_hunks |= {hunk.id for hunk in self.hunks(None)} - before
+        self._shown_hunks |= {hunk.id for hunk in self.hunks(None)} - before.keys()
 
     def conflict(self, hunk_id: str) -> tuple[ProposedFile, ProposedHunk]:
         for file in proposed_files(self._files.committed_view):

@@ -18,6 +18,9 @@ def check_paths(workspace: Workspace, update: FileUpdate) -> None:
         if workspace.policy.resolve(path, follow=False) != path:
             name = workspace.policy.display(path)
             raise GalleyError(f"A folder above {name} has become a link. Discard its hunks and ask again.")
+    if update.before and (update.to or not update.after) and not os.path.lexists(update.path):
+        name = workspace.policy.display(update.path)
+        raise GalleyError(f"{name} is only in the editor, so it cannot be moved or deleted. Save it first.")
 
 
 def write_update(workspace: Workspace, update: FileUpdate) -> None:

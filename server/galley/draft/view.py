@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from galley.changes import Change, File
+from galley.changes import Change, File, Hunk
 from galley.draft.draft import Draft
 from galley.draft.hunks import rename_hunk
 from galley.draft.rebase import Rebased, carried_over, in_conflict, rebase
@@ -139,22 +139,19 @@ class View:
         rename = rename_hunk(self._label(entry.path), self._label(to), to, origin)
         return entry.replaced_by(rebased.holding([rename, *others]))
 
-    def overruling(self, conflict_id: str) -> Mapping[str, Change | None]:
-        """Make the draft's side of a conflict an ordinary change."""
-        for entry in self.entries():
-            for hunk in entry.rebased.hunks:
-                if hunk.id == conflict_id and entry.fault:
-                    raise GalleyError(f"{entry.fault} Fix that first, or discard the hunk.")
-                if hunk.id == conflict_id and hunk.to:
-                    # The user made a file at the new path, so the move replaces that file's content.
-                    there = self.entry(hunk.to).rebased.revised(
-                        self._label(hunk.to), entry.rebased.merged, hunk.origin
-                    )
-                    gone = entry.rebased.revised(self._label(entry.path), None, hunk.origin)
-                    return entry.replaced_by(gone) | {hunk.to: there}
-                if hunk.id == conflict_id:
-                    return entry.replaced_by(entry.rebased.overruling(conflict_id))
-        return {}
+    def overruling(self, conflict: Hunk) -> Mapping[str, Change | None]:
+        """Make the draft's side an ordinary change. Its id would not do: a working draft may have widened it."""
+        entry = next((each for each in self.entries() if conflict in each.rebased.hunks), None)
+        if entry is None:
+            return {}
+        if entry.fault:
+            raise GalleyError(f"{entry.fault} Fix that first, or discard the hunk.")
+        if not (to := conflict.to):
+            return entry.replaced_by(entry.rebased.overruling(conflict.id))
+        # The user made a file at the new path, so the move replaces that file's content.
+        there = self.entry(to).rebased.revised(self._label(to), entry.rebased.merged, conflict.origin)
+        gone = entry.rebased.revised(self._label(entry.path), None, conflict.origin)
+        return entry.replaced_by(gone) | {to: there}
 
     def _label(self, path: str) -> str:
         return self.workspace.policy.display(path)

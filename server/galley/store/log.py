@@ -11,7 +11,8 @@ import msgspec
 
 from galley.changes import File
 from galley.errors import GalleyError
-from galley.events import AnyEvent, Event
+from galley.events import AnyEvent, DraftChanged, Event
+from galley.text.lines import split_lines
 from galley.workspace.folders import make_private
 
 FORMAT = 1
@@ -117,7 +118,18 @@ def read_log(path: Path, only: Collection[type[Event]] = ()) -> LogContent:
         typed = msgspec.convert(events, list[AnyEvent], dec_hook=dereference)
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise GalleyError(f"The session log {path} is damaged after line {number}: {error}.") from error
+    if not only and not all(_is_sound(event) for event in typed if isinstance(event, DraftChanged)):
+        raise GalleyError(f"The session log {path} is damaged: a change in it does not fit its file.")
     return LogContent(header, typed, set(texts), len(data) - len(torn))
+
+
+def _is_sound(event: DraftChanged) -> bool:
+    return all(
+        0 <= hunk.start <= hunk.end <= (len(split_lines(change.base.text)) if change.base and hunk.end else 0)
+        for change in event.changes.values()
+        if change
+        for hunk in change.hunks
+    )
 
 
 def _header(path: Path, line: bytes) -> Header:

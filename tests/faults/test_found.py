@@ -1,0 +1,178 @@
+"""Sequences in which an apply or a revert once lost work, or changed more than it should."""
+
+import os
+import shutil
+import threading
+
+import pytest
+
+from galley.errors import GalleyError
+from galley.events import ToolFinished
+from galley.scripted.replies import call, pause, reply
+from galley.store.sessions import SessionStore
+from tests.faults.unlucky import edit
+from tests.support.driver import until
+from tests.support.files import tree_state
+
+TEXT = "".join(f"line {n}\n" for n in range(1, 10))
+WITHOUT_2 = TEXT.replace("line 2\n", "")
+
+
+def create(path, content="new\n"):
+    return call("write_file", path=path, content=content)
+
+
+def move(path, to):
+    return call("move_file", path=path, to=to)
+
+
+def too_large(path):
+    with open(path, "wb") as file:
+        file.truncate(65 << 20)
+
+
+@pytest.mark.parametrize(("spoil", "cause"), [(too_large, "over the limit"), (os.mkfifo, "a pipe")])
+async def test_a_file_that_cannot_be_read_is_one_conflict_and_the_rest_goes_on(galley, spoil, cause):
+    project = galley({"a.txt": TEXT, "b.txt": TEXT})
+    await project.run(reply(edit("a.txt", "line 2", "two"), edit("b.txt", "line 2", "two")), "Done.")
+    (project.root / "a.txt").unlink()
+    spoil(project.root / "a.txt")
+    blocked, clean = await project.hunks()
+    assert blocked.conflict and cause in blocked.diff
+    with pytest.raises(GalleyError, match=cause):
+        project.session.resolve(blocked.id, "draft")
+    assert (await project.run(call("read_file", path="a.txt"), "Done.")).outcome == "done"
+    assert cause in project.server.results[-1].text
+    await project.apply([clean.id])
+    project.review.discard([blocked.id])
+    assert await project.hunks() == []
+
+
+@pytest.mark.parametrize("mine", [None, TEXT.replace("line 2", "two").replace("line 3", "mine")])
+async def test_a_revert_keeps_the_drafts_conflicts(galley, mine):
+    project = galley({"a.txt": TEXT})
+    await project.run(edit("a.txt", "line 2", "two"), "Done.")
+    await project.apply()
+    await project.run(edit("a.txt", "line 3", "three"), "Done.")
+    path = project.root / "a.txt"
+    path.unlink() if mine is None else path.write_text(mine)
+    await project.review.revert()
+    path.write_text(TEXT)
+    assert "three" in project.drafted("a.txt")
+
+
+async def test_reverting_a_rename_keeps_a_new_file_at_the_old_name(galley):
+    project = galley({"a.txt": TEXT})
+    await project.run(move("a.txt", "b.txt"), "Done.")
+    await project.apply()
+    await project.run(create("a.txt"), "Done.")
+    await project.review.revert()
+    assert [hunk.conflict for hunk in await project.hunks()] == [True, False]
+    assert (project.review.versions("a.txt")[1].text, project.drafted("b.txt")) == ("new\n", TEXT)
+
+
+async def test_reverting_a_creation_keeps_the_name_that_the_draft_gave_it(galley):
+    project = galley()
+    await project.run(create("a.txt"), "Done.")
+    await project.apply()
+    await project.run(move("a.txt", "b.txt"), "Done.")
+    await project.review.revert()
+    assert (project.drafted("a.txt"), project.drafted("b.txt")) == (None, "new\n")
+
+
+async def test_two_files_are_never_moved_to_one_name(galley):
+    project = galley({"a.txt": TEXT, "c.txt": "other\n"})
+    await project.run(move("a.txt", "b.txt"), "Done.")
+    (project.root / "a.txt").unlink()
+    await project.run(move("c.txt", "b.txt"), "Done.")
+    (project.root / "a.txt").write_text(TEXT)
+    assert project.drafted("b.txt") == "other\n"
+    assert [hunk.kind for hunk in await project.hunks() if hunk.conflict] == ["rename"]
+
+
+async def test_permissions_outlast_a_replacement_and_a_reverted_deletion(galley):
+    project = galley({"a.txt": TEXT})
+    (project.root / "a.txt").chmod(0o666)
+    await project.run(reply(create("b.txt"), call("delete_file", path="a.txt")), "Done.")
+    (project.root / "b.txt").write_text("mine\n")
+    (project.root / "b.txt").chmod(0o600)
+    before = tree_state(project.root)
+    project.session.resolve((await project.hunks())[1].id, "draft")
+    await project.apply()
+    assert tree_state(project.root) == {"b.txt": (0o100600, b"new\n")}
+    await project.review.revert()
+    assert tree_state(project.root) == before
+
+
+@pytest.mark.parametrize("kind", ["vscode", "eglot"])
+async def test_a_folder_that_took_the_place_of_a_file_is_reverted(connect, server, root, kind):
+    editor = await connect({"a": TEXT}, kind=kind)
+    before = tree_state(root)
+    server.add(reply(call("delete_file", path="a"), create("a/b.txt")), "Done.")
+    session = (await editor.run())["session"]
+    await editor.look(session)
+    assert (await editor.deliver("galley.apply")).startswith("Applied 2 hunks")
+    assert (await editor.deliver("galley.revert")).startswith("Reverted 2 hunks")
+    shutil.rmtree(root / ".galley", ignore_errors=True)
+    assert tree_state(root) == before
+
+
+async def test_taking_the_drafts_side_does_not_settle_more_than_was_shown(galley):
+    project, gate = galley({"a.txt": TEXT}), threading.Event()
+    await project.run(edit("a.txt", "line 2", "two"), "Done.")
+    project.start(reply(edit("a.txt", "line 5", "five"), pause(gate)), "Done.")
+    await until(lambda: len(project.of(ToolFinished)) == 2)
+    project.type("a.txt", TEXT.replace("line 2\nline 3\nline 4\nline 5", "mine"))
+    project.session.resolve((await project.hunks())[0].id, "draft")
+    gate.set()
+    await project.session.wait()
+    assert [hunk.conflict for hunk in await project.hunks()] == [True]
+
+
+async def test_a_file_that_was_never_saved_is_not_moved(connect, server):
+    editor = await connect()
+    editor.type("a.txt", TEXT)
+    server.add(move("a.txt", "b.txt"), "Done.")
+    await editor.look((await editor.run())["session"])
+    assert "Save it first" in await editor.deliver("galley.apply")
+    editor.save()
+    await editor.command("galley.apply")
+    assert (editor.text("a.txt"), editor.text("b.txt")) == (None, TEXT)
+
+
+class Declining:
+    def carries(self, update):
+        return True
+
+    async def apply(self, updates):
+        raise GalleyError("Declined.")
+
+
+@pytest.mark.parametrize("since", ["time", "a run"])
+async def test_a_declined_edit_is_not_made_by_visiting_a_branch_that_has_it(galley, monkeypatch, since):
+    project = galley({"a.txt": TEXT}, editor=Declining())
+    await project.run(edit("a.txt", "line 2\n", ""), "Done.")
+    if since == "time":
+        monkeypatch.setattr("galley.app.applier.LATE_SECONDS", 0)
+    with pytest.raises(GalleyError, match="Declined"):
+        await project.apply()
+    if since == "a run":
+        await project.run("Done.")
+    project.type("a.txt", WITHOUT_2)
+    project.type("a.txt", TEXT)
+    assert (project.drafted("a.txt"), project.review.can_revert) == (WITHOUT_2, False)
+
+
+async def test_a_crash_between_the_two_records_of_an_apply_does_not_propose_to_undo_it(galley):
+    project = galley({"a.txt": TEXT})
+    await project.run(reply(edit("a.txt", "line 2\n", ""), edit("a.txt", "line 8", "eight")), "Done.")
+    first, second = await project.hunks()
+    await project.apply([first.id])
+    await project.app.close()
+    log = SessionStore(str(project.root)).path_of(project.session.id)
+    log.write_bytes(log.read_bytes().partition(b'{"type":"applied"')[0])
+    resumed = galley()
+    resumed.app.latest_session()
+    assert [hunk.id for hunk in await resumed.hunks()] == [second.id]
+    await resumed.review.revert()
+    assert (project.root / "a.txt").read_text() == TEXT
