@@ -35,7 +35,7 @@ async def test_pages_lead_to_each_other(tmp_path):
     assert await tools.ok("read_file", path="a", offset=3) == "3|three"
     assert (await tools.ok("read_file", path="a", offset=2, limit=1)).startswith("2|two\n[Lines 2-2")
     assert "at line 3" in await tools.refused("read_file", path="a", offset=4)
-    assert "Wrong arguments" in await tools.refused("read_file", path="a", offset=-1)
+    assert "Wrong arguments" in await tools.refused("read_file", path="a", limit=-1)
     assert await tools.ok("read_file", path="empty") == "[Empty.]"
 
 

@@ -159,7 +159,7 @@ def _money(run: Run) -> list[Share]:
 
 
 def _dollars(cost: float) -> str:
-    return "<$0.001" if 0 < cost < 0.0005 else figures.dollars(cost)
+    return figures.dollars(cost)
 
 
 def _duration(seconds: float) -> str:

@@ -18,6 +18,8 @@ def tokens(number: int) -> str:
 def dollars(cost: float | None) -> str:
     if cost is None:
         return "price unknown"
+    if 0 < cost < 0.0005:
+        return "<$0.001"
     return f"${cost:.3f}" if cost < 0.1 else f"${cost:.2f}"
 
 
