@@ -55,7 +55,7 @@ async def test_only_new_errors_are_told_and_each_once(galley, waits, habit):
     await play(project, WARM_UP, edit("a.x", "one", "BAD old\nBAD new"), edit("a.x", "BAD new", "\nBAD new"))
     assert project.told(2).count("a.x:") == 2
     assert all_told(project).count("BAD") == 2
-    assert [each.message for each in project.of(ProblemsFound)[-1].problems] == ["BAD new", "BAD old"]
+    assert [each.message for each in project.of(ProblemsFound)[-1].problems] == ["BAD old", "BAD new"]
 
 
 async def test_the_late_errors_of_an_earlier_edit_are_dropped(galley, waits):
@@ -171,7 +171,9 @@ async def test_places_in_secret_and_outside_files_are_withheld(galley, tmp_path,
     ]
     places = [{"uri": uri, "range": span(0)} for uri in uris]
     project = answering(galley, definition=places, references=places)
-    assert await answer(project, info("references", path="a.x", name="one")) == "a.x:1: one"
+    assert (await answer(project, info("references", path="a.x", name="one"))).startswith(
+        "a.x:1: one\n[The word is on 1 "
+    )
     assert sorted((await answer(project, info("definition", path="a.x", name="one"))).splitlines()) == [
         f"{project.root.parent / 'library.x'}:1 (in a dependency, outside the workspace)",
         "a.x:1: one",

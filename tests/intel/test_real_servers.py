@@ -134,6 +134,23 @@ async def test_a_rename_across_ten_files_keeps_every_other_byte(galley, language
     assert tree_state(project.root) == before
 
 
+async def test_types_that_are_lost_with_a_new_file_are_no_errors(galley):
+    require("typescript-language-server")
+    files = TYPESCRIPT.files | {
+        "all.ts": "export const all = [1]\n",
+        "use.ts": 'import { all } from "./all"\nall.map((x) => x)\n',
+    }
+    project = trusted(galley, files, language_servers={"typescript-language-server": {}})
+    await play(
+        project,
+        reply(
+            call("move_file", path="all.ts", to="new/all.ts"),
+            edit("use.ts", './all"\n', './new/all"\nnowhere\n'),
+        ),
+    )
+    assert await problems(project) == [("use.ts", 2)]
+
+
 CLASSES = {
     "kinds.py": "import json\n\nclass A:\n    def run(self): ...\n\nclass B:\n    def run(self): ...\n",
     "use.py": "from kinds import A, B\nA().run()\nB().run()\nimport json\njson.dumps(1)\n",
@@ -143,7 +160,8 @@ CLASSES = {
 async def test_things_of_one_name_are_told_apart(galley):
     project = python_project(galley, CLASSES)
     assert await answer(project, info("references", name="B.run")) == (
-        "kinds.py:7: def run(self): ...\nuse.py:3: B().run()"
+        "kinds.py:7: def run(self): ...\nuse.py:3: B().run()\n"
+        "[The word is on 2 more lines in 2 files. Untyped code there may use it too: see them with search.]"
     )
     assert "several definitions" in await answer(project, info("references", name="run"))
     assert "in a dependency" in await answer(project, info("definition", path="use.py", name="dumps"))
@@ -166,6 +184,12 @@ async def test_a_cold_servers_errors_arrive_before_the_run_ends(galley, monkeypa
     await play(project, edit("a.py", "1", "nowhere"))
     assert "a.py:1: " in all_told(project)
     assert [each.source for each in (await project.review.proposal()).problems] == ["ty"]
+
+
+async def test_a_copy_of_an_old_error_is_blamed_on_the_new_line(galley):
+    project = python_project(galley, {"a.py": "def a(): ...\n\n\ndef b():\n    nowhere\n"})
+    await play(project, edit("a.py", "def a(): ...", "def a():\n    nowhere"))
+    assert await problems(project) == [("a.py", 2)]
 
 
 async def test_a_moved_file_keeps_its_old_errors_and_breaks_its_importers(galley):

@@ -60,15 +60,16 @@ async def test_outlines(shop):
 
 
 async def test_definitions_by_name(shop):
+    body = "\n".join(f"{at}|{line}" for at, line in enumerate(SHOP["shop/cart.py"].split("\n")[6:10], 7))
     method, function = (
         "shop/cart.py:7-10: async def total(self, net) (in Cart)",
         "shop/deep/order.py:1-2: def total()",
     )
     for arguments, expected in [
         ({"name": "total"}, f"{method}\n{function}"),
-        ({"name": "Cart::total"}, method),
-        ({"name": "shop.deep.order.total"}, function),
-        ({"name": "total", "path": "shop/deep"}, function),
+        ({"name": "Cart::total"}, f"{method}\n{body}"),
+        ({"name": "shop.deep.order.total"}, f"{function}\n1|def total():\n2|    pass"),
+        ({"name": "total", "path": "shop/deep"}, f"{function}\n1|def total():\n2|    pass"),
     ]:
         assert await answer(shop, info("definition", **arguments)) == expected
     assert "No definition" in await answer(shop, info("definition", name="local"))
@@ -139,6 +140,7 @@ async def test_a_cut_read_comes_with_the_outline_of_the_rest(galley, padding):
     assert rest.endswith("2901-3000 def f29()")
     assert [(f"def f{number}()" in shown) + (f"def f{number}()" in rest) for number in range(30)] == [1] * 30
     assert "Outline" not in again.output + part.output
+    assert (await answer(project, call("read_file", path="a.py", offset=-1))).startswith("3000|")
 
 
 async def mapped(root, files):
@@ -162,8 +164,17 @@ async def test_a_small_project_is_mapped_by_file(tmp_path):
 async def test_a_large_project_is_mapped_by_folder_within_the_limit(tmp_path):
     files = {f"src/pärt{a}/module{b}/a.py": "" for a in range(30) for b in range(10)}
     text = await mapped(tmp_path, files | {"README.md": "", "private/a.py": ""})
-    assert text.splitlines()[1:3] == [".: README.md", "./: src/"]
+    assert text.splitlines()[1] == "./: src/ README.md"
     assert MAX_BYTES / 2 < len(text.encode()) <= MAX_BYTES
+
+
+async def test_spare_room_in_the_map_goes_to_source_files(tmp_path):
+    files = {f"docs/{number}.md": "" for number in range(50)} | {"src/a.py": "", "tests/test_a.py": ""}
+    assert (await mapped(tmp_path, files)).splitlines()[1:] == [
+        "./: src/ tests/ docs/",
+        "src/: a.py",
+        "tests/: test_a.py",
+    ]
 
 
 def test_the_two_tools_cost_little():

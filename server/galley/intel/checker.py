@@ -15,6 +15,7 @@ from galley.intel.snapshot import Snapshot
 from galley.intel.source import one_line
 from galley.intel.unseen import Unseen
 from galley.intel.wire import WARNING, Diagnostic
+from galley.text.diff import diff
 from galley.text.lines import split_once
 from galley.workspace.policy import PathPolicy
 
@@ -62,15 +63,16 @@ class Checker:
         others = [] if server.profile.is_linter else await self._dependents.of(snapshot, edits)
         batches = _batches(snapshot, [*filter(snapshot.source, edits)], others[:MAX_DEPENDENTS])
         problems: list[Problem] = []
+        unseen = Unseen(snapshot)
         for paths in batches:
             if paths:
                 problems = problems + await server.in_background(
-                    partial(self._new_errors, snapshot, plain, paths)
+                    partial(self._new_errors, snapshot, plain, unseen, paths)
                 )
             yield Verdict(problems, paths is batches[-1], len(others) > MAX_DEPENDENTS)
 
     async def _new_errors(
-        self, snapshot: Snapshot, plain: Snapshot, paths: list[str], client: Client
+        self, snapshot: Snapshot, plain: Snapshot, unseen: Unseen, paths: list[str], client: Client
     ) -> list[Problem]:
         server = self._server
         texts = server.show(client, snapshot, paths)
@@ -82,12 +84,20 @@ class Checker:
             old_texts = server.show(client, plain, [*unknown, *paths])
             for path, old in (await client.diagnose([*filter(old_texts.__contains__, unknown)])).items():
                 self._baseline[path] = _marks([each for each in old if each.is_error], old_texts[path])
-        policy, unseen = snapshot.view.workspace.policy, Unseen(snapshot)
-        return [
-            _problem(each, path, policy, server.profile.name)
+        new = {
+            path: _new(
+                errors[path],
+                plain.source(origins[path]) or "",
+                texts[path],
+                self._baseline.get(origins[path], []),
+            )
             for path in errors
-            for each in _new(errors[path], texts[path], self._baseline.get(origins[path], []))
-            if not unseen.explains(each.message, path)
+        }
+        policy = snapshot.view.workspace.policy
+        return [
+            _problem(one, path, policy, server.profile.name)
+            for path, each in unseen.sift(new).items()
+            for one in each
         ]
 
     async def diagnostics_of(self, snapshot: Snapshot, path: str) -> list[Problem]:
@@ -98,8 +108,8 @@ class Checker:
             found = (await client.diagnose([path]))[path] if path in texts else []
         return [
             _problem(each, path, policy, server.profile.name)
-            for each in found
-            if (each.severity or 1) <= WARNING and not unseen.explains(each.message, path)
+            for each in unseen.sift({path: found})[path]
+            if (each.severity or 1) <= WARNING
         ]
 
 
@@ -138,8 +148,15 @@ def _marks(errors: Sequence[Diagnostic], text: str) -> list[_Mark]:
     ]
 
 
-def _new(errors: Sequence[Diagnostic], text: str, old: Sequence[_Mark]) -> list[Diagnostic]:
-    """Each old error accounts for one with its message: on a line with the same text, or else on any."""
+def _new(errors: Sequence[Diagnostic], before: str, text: str, old: Sequence[_Mark]) -> list[Diagnostic]:
+    """Each old error accounts for one with its message: on a line with the same text, or else on any.
+
+    Errors on untouched lines are accounted for first, so that the blame falls on a line that was changed.
+    """
+    changed = {
+        at for each in diff(split_once(text), split_once(before)) for at in range(each.start, each.end)
+    }
+    errors = sorted(errors, key=lambda each: each.range.start.line in changed)
     unused, left = Counter(old), []
     for error, mark in zip(errors, _marks(errors, text), strict=True):
         if unused[mark]:

@@ -83,7 +83,8 @@ class Client:
         """Make these the open documents, of which `unsaved` differ from the disk. The server reads the rest there."""
         for path in self._texts.keys() - texts.keys():
             self._close(path)
-        for path, given in texts.items():
+        # tsserver remembers an import that failed, so a file that is not on disk goes before its importers.
+        for path, given in sorted(texts.items(), key=lambda each: os.path.lexists(each[0])):
             # pyright takes an empty text for none, and reads the disk.
             text = given or "\n"
             if path not in self._texts:

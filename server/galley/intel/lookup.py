@@ -66,9 +66,12 @@ def is_secondary(name: str) -> bool:
     return bool(_SECONDARY.search(name))
 
 
-def _ranked(hits: Found, policy: PathPolicy, declared: str, word: str) -> list[str]:
-    """With a word, the files that only call it are left out, where the language lets us tell."""
-    is_declared = re.compile(declared).search
+def _ranked(hits: Found, policy: PathPolicy, declared: str, word: str) -> dict[str, bool]:
+    """The files to parse, best first, and whether each plainly has a definition.
+
+    With a word, those that only call it are left out, where the language lets us tell.
+    """
+    is_declared = re.compile(rf"(?m){declared}|{word or declared}\([^()\n]*\)[^(){{;\n]*\{{\s*$").search
     is_member = re.compile(rf"(?m)^\d+:\s*(pub\S* )?{word}\s*(=\s|:|[\w\[*]|$)").search
     ranks = {}
     for path, block in hits.files:
@@ -76,11 +79,11 @@ def _ranked(hits: Found, policy: PathPolicy, declared: str, word: str) -> list[s
         certain = bool(is_declared(text))
         if certain or not (word and grammar.keywords) or is_member(text):
             ranks[path] = not certain, is_secondary(policy.display(path))
-    return sorted(ranks, key=ranks.__getitem__)
+    return {path: not ranks[path][0] for path in sorted(ranks, key=ranks.__getitem__)}
 
 
 async def _parse_in_turn(
-    snapshot: Snapshot, parts: list[str], paths: list[str], characters: int
+    snapshot: Snapshot, parts: list[str], paths: dict[str, bool], characters: int
 ) -> Definitions:
     found: list[Definition] = []
     unread, spent = [], 0
@@ -99,4 +102,6 @@ async def _parse_in_turn(
         spent += len(text)
         candidates = (Definition(path, symbol) for symbol in await symbols_in(path, text, parts[-1]))
         found += [each for each in candidates if is_named(each, parts)]
-    return Definitions(found, unread)
+    # Beside a plain definition, the other files are nearly always calls and imports.
+    is_plain = any(paths[each.path] for each in found)
+    return Definitions(found, [path for path in unread if paths[path] or not is_plain])

@@ -24,7 +24,7 @@ MAX_LISTING_BYTES = 2 << 20
 SMALL_PROJECT = 40
 """Up to this many files, each has a line with the names that it defines."""
 MAX_NAMES = 8
-MAX_ROOT_FILES = 15
+MAX_ENTRIES = 20
 FRESH_SECONDS = 60
 
 _TITLE = "Map of the workspace:"
@@ -78,38 +78,45 @@ def _entry(name: str, members: Sequence[str], count: int) -> str:
 
 
 def _folders(policy: PathPolicy, paths: Sequence[str], complete: bool) -> list[str]:
-    """Each line lists one folder's subfolders. Those with the most code, other than tests, get a line first."""
+    """A line lists a folder's subfolders, and its source files if room is left. Most code, tests aside, goes first."""
     weights: Counter[str] = Counter()
     children: defaultdict[str, set[str]] = defaultdict(set)
-    root_files = []
+    files: defaultdict[str, list[str]] = defaultdict(list)
     for path in paths:
         if policy.secrets.covers(path):
             continue
         folder, _, name = policy.display(path).rpartition("/")
-        if not folder:
-            root_files.append(name)
+        if not folder or language_of(name):
+            files[folder].append(name)
         weight = (1 if is_secondary(folder) else 10) if language_of(name) else 0
         while folder:
             weights[folder] += weight
             parent = folder.rpartition("/")[0]
             children[parent].add(folder)
             folder = parent
-    root_files.sort(key=lambda name: (name.startswith("."), name))
-    lines = {}
-    if root_files:
-        lines[""] = _entry(".", [_shown(name) for name in root_files], MAX_ROOT_FILES)
+    lines: dict[str, str] = {}
     note = [] if complete else ["[The workspace is too large to map in full.]"]
-    pending = [(0.0, "")]
+
+    def fits(folder: str, with_files: bool) -> bool:
+        inside = sorted(children[folder], key=lambda each: (-weights[each], each))[:MAX_ENTRIES]
+        own = sorted(files[folder], key=lambda name: (name[0] in "._", name)) if with_files else []
+        names = [*(each.rpartition("/")[2] + "/" for each in inside), *own[:MAX_ENTRIES]]
+        more = ["…"] * (max(len(children[folder]), len(own)) > MAX_ENTRIES)
+        line = " ".join([f"{_shown(folder or '.')}/:", *map(_shown, names), *more])
+        if not names or _size([*(lines | {folder: line}).values(), *note]) > MAX_BYTES:
+            return False
+        lines[folder] = line
+        return True
+
+    pending = [(0, "")]
     while pending:
         folder = heapq.heappop(pending)[1]
-        inside = sorted(children[folder], key=lambda each: (-weights[each], each))
-        names = [_shown(each.rpartition("/")[2]) + "/" for each in inside]
-        line = _entry(_shown(folder or ".") + "/", names, 2 * MAX_NAMES + 4)
-        if inside and _size([*lines.values(), line, *note]) <= MAX_BYTES:
-            lines[folder + "/"] = line
-            for each in inside:
+        if fits(folder, with_files=not folder) or fits(folder, with_files=False):
+            for each in children[folder]:
                 if weights[each] and not is_secondary(each):
                     heapq.heappush(pending, (-weights[each], each))
+    for folder in sorted(files, key=lambda each: (-weights[each], each))[:SMALL_PROJECT]:
+        fits(folder, with_files=True)
     return [lines[key] for key in sorted(lines)] + note
 
 

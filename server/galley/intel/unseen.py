@@ -2,13 +2,16 @@
 
 import os
 import re
+from collections.abc import Mapping, Sequence
 
 from galley.intel.snapshot import Snapshot
+from galley.intel.wire import Diagnostic
 
 _UNRESOLVED = re.compile(
     r"resolve|unknown import|has no (member|attribute)|not a known attribute|find module|not found|could not import",
     re.IGNORECASE,
 )
+_LOST_TYPE = re.compile(r"implicitly has|of type 'unknown'|Unused '@ts-expect-error'")
 _QUOTED = re.compile(r"""[`'"]([^`'"\s]+)[`'"]""")
 
 
@@ -21,9 +24,20 @@ class Unseen:
         }
         # A folder becomes a module by a file such as `__init__.py` or `index.ts`.
         folders.update(os.path.dirname(path) for path in self._files if _stem(path) in ("__init__", "index"))
+        self._has_failed_import = False
         self._names = {_stem(path) for path in self._files | folders}
 
-    def explains(self, message: str, path: str) -> bool:
+    def sift(self, errors: Mapping[str, Sequence[Diagnostic]]) -> dict[str, list[Diagnostic]]:
+        """Without the false errors. Once an import has failed, types that are lost with it are false errors too."""
+        kept = {
+            path: [each for each in errors[path] if not self._explains(each.message, path)] for path in errors
+        }
+        self._has_failed_import |= any(len(kept[path]) < len(errors[path]) for path in errors)
+        if not self._has_failed_import:
+            return kept
+        return {path: [each for each in kept[path] if not _LOST_TYPE.search(each.message)] for path in kept}
+
+    def _explains(self, message: str, path: str) -> bool:
         """Whether this error in `path` says only that something which the draft creates is missing."""
         headline = message.partition("\n")[0]
         if not (self._files and _UNRESOLVED.search(headline)):

@@ -17,19 +17,22 @@ from galley.intel.parsing import parsed
 from galley.intel.problems import merged, told
 from galley.intel.snapshot import Snapshot
 from galley.intel.source import one_line
-from galley.intel.symbols import symbols
+from galley.intel.symbols import symbols, word_regex
 from galley.intel.syntax import can_check, faults
 from galley.intel.target import Target, target_in
 from galley.text.lines import split_lines
+from galley.text.quoting import numbered
 from galley.tools.context import Context
 from galley.tools.paths import locate
 from galley.tools.registry import tool
 from galley.tools.symbol_arguments import name_parts, source_file
+from galley.workspace.search import matches
 
 MAX_REFERENCES = 100
 MAX_OUTLINE_CHARACTERS = 12_000
 MAX_DIAGNOSTICS = 100
 SHOWN_UNREAD = 8
+SHOWN_BODY_LINES = 40
 
 
 @tool("Look up {query} {name} {path}", concurrent=True)
@@ -91,6 +94,8 @@ async def _definition(
         lines = [
             f"No definition of {'.'.join(parts)} was found. For one in a dependency, give a file that uses it."
         ]
+    if len(found) == 1:
+        lines += _body(snapshot, found[0])
     if more := list(dict.fromkeys([*(each.path for each in found[MAX_DEFINITIONS:]), *unread])):
         names = ", ".join(map(context.policy.display, more[:SHOWN_UNREAD]))
         lines.append(f"[{len(more):,} more files may define it, such as {names}. Give Class.name or a path.]")
@@ -107,14 +112,33 @@ async def _references(
         target = await (
             target_in(snapshot, file, parts, line) if file else _only(context, snapshot, parts, folder)
         )
-        if lines := _spot_lines(context, snapshot, await navigator.references(snapshot, target)):
-            return "\n".join(lines)
+        spots = await navigator.references(snapshot, target)
+        if lines := _spot_lines(context, snapshot, spots):
+            return "\n".join(lines) + await _unresolved(context, snapshot, target, spots)
         reason = "The language server knows of none."
     except GalleyError as error:
         reason = str(error)
     lines, total = await snapshot.mentions(parts[-1], MAX_REFERENCES, folder)
     heading = f"[Textual matches, which may be other things of the same name. {reason}]"
     return "\n".join([heading, *(_limited(lines, total) or ["None."])])
+
+
+async def _unresolved(context: Context, snapshot: Snapshot, target: Target, spots: Sequence[Spot]) -> str:
+    """A server passes over a use whose type it cannot follow, and its list then looks complete."""
+    extensions = context.intel.navigator.server_for(target.path).profile.extensions
+    found, known = (
+        await snapshot.search(word_regex(target.name), extensions),
+        {(each.path, each.start.line + 1) for each in spots},
+    )
+    paths = [
+        path for path, block in found.files for number, _ in matches(block) if (path, number) not in known
+    ]
+    if not paths:
+        return ""
+    return (
+        f"\n[The word is on {len(paths):,} more lines in {len(set(paths)):,} files. "
+        "Untyped code there may use it too: see them with search.]"
+    )
 
 
 async def _only(context: Context, snapshot: Snapshot, parts: list[str], folder: str | None) -> Target:
@@ -172,6 +196,14 @@ def _definition_line(context: Context, definition: Definition) -> str:
     symbol = definition.symbol
     where = f" (in {'.'.join(symbol.parents)})" if symbol.parents else ""
     return f"{context.policy.display(definition.path)}:{line_span(symbol)}: {symbol.heading}{where}"
+
+
+def _body(snapshot: Snapshot, definition: Definition) -> list[str]:
+    """It saves the read that would follow."""
+    first, last = definition.symbol.place.line, definition.symbol.last_line
+    lines = split_lines(snapshot.source(definition.path) or "")[first : last + 1]
+    is_short = 1 < len(lines) <= SHOWN_BODY_LINES and sum(map(len, lines)) <= 100 * SHOWN_BODY_LINES
+    return [numbered(lines, first + 1)] if is_short else []
 
 
 def _spot_lines(

@@ -45,18 +45,24 @@ class _Outlined(NamedTuple):
 async def read_file(
     context: Context,
     path: str,
-    offset: Annotated[_Count, Meta(description="First line, from 1")] = 1,
+    offset: Annotated[
+        int, Meta(ge=-(1 << 40), le=1 << 40, description="First line, from 1; -N: the last N")
+    ] = 1,
     limit: Annotated[_Count, Meta(description="Number of lines")] = DEFAULT_LINES,
     column: Annotated[_Count, Meta(description="Only to go on in a line that was cut")] = 1,
 ) -> str | Output:
     """Read a file as NUMBER|text lines, with your edits in place. Also shows an image or lists a folder.
     In every tool, a path is relative to the workspace or absolute.
     """
-    window = Window(offset or 1, limit or DEFAULT_LINES, column or 1, context.output_limit)
+    window = Window(max(1, offset), limit or DEFAULT_LINES, column or 1, context.output_limit)
     if document := _document(context, path):
+        if offset < 0:
+            raise GalleyError(f"{path} can be read only from its start. Give an offset from 1.")
         return (await asyncio.to_thread(page_of_document, document, window)).text
     real = locate(context, path)
     while file := context.files.read(real):
+        if offset < 0:
+            window = window._replace(offset=max(1, len(split_lines(file.text)) + offset + 1))
         output, last = _show(context, real, file, window)
         # Only what was really shown counts as read, since `write_file` may replace that without a conflict.
         if context.files.read(real, shown=True) == file:
@@ -67,6 +73,8 @@ async def read_file(
         context.files.read(real, shown=True)
         raise await missing(context, real)
     names = await entries(context, real)
+    if offset < 0:
+        window = window._replace(offset=max(1, len(names) + offset + 1))
     return page(names, window, len(names), numbers=False).text
 
 
