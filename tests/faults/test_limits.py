@@ -12,6 +12,7 @@ pytestmark = pytest.mark.opt_in
 
 MEMORY_BYTES = 2 << 30
 PROCESSOR_SECONDS = 60
+DEEP = "d/" * 1500
 
 
 def capped():
@@ -53,7 +54,7 @@ TOOLS = {
     "folders nested too deeply": (dict, [call("write_file", path="d/" * 5000 + "f", content="")], "too long"),
     "a command that nests folders": (
         dict,
-        [shell("for n in $(seq 1500); do mkdir d; cd d; done; :> f")],
+        [shell(f"mkdir -p {DEEP}; echo > {DEEP}f")],
         "Exit",
     ),
     "arguments nested deeply": (dict, [call("update_plan", steps=nested(300))], "Wrong arguments"),

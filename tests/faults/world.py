@@ -108,6 +108,8 @@ class World:
         if not (conflicts := [hunk for hunk in session.hunks if hunk["conflict"]]):
             return False
         hunk, take = random.choice(conflicts), random.choice(["mine", "draft"])
+        if hunk["kind"] == "rename":
+            hunk = [each for each in conflicts if each["file"] is hunk["file"]][-1]
         self.trace.append(f"  {take} {hunk['diff']!r}")
         await self.editor.command("galley.resolve", session=session.id, hunk=hunk["id"], take=take)
         if take == "mine":
@@ -120,7 +122,9 @@ class World:
             # The agent is writing that file without these lines, and its word is the later one.
             session.ledger.forgive(signed([hunk]))
         if hunk["kind"] == "rename":
-            session.ledger.allowed |= {*workspace[file["path"]], *workspace[file["oldPath"]]}
+            session.ledger.allowed |= {*workspace.get(file["path"], ()), *workspace[file["oldPath"]]}
+            replaced = [each for each in session.hunks if each["file"]["oldPath"] == file["path"]]
+            session.ledger.forgive(signed(replaced))
         return None
 
     async def applies(self, session, random):

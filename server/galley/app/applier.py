@@ -60,7 +60,7 @@ class Applier:
             self._awaited |= {update.destination: _Awaited(event, update, until) for update in event.updates}
         elif isinstance(event, Applied):
             arrived = {path: self._awaited.pop(path).update for path in event.paths}
-            self.applied[event.id] = self.applied.get(event.id, {}) | arrived
+            self.applied.setdefault(event.id, {}).update(arrived)
         elif isinstance(event, Reverted):
             for path in event.paths:
                 del self.applied[event.id][self._awaited.pop(path).update.path]

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from galley.changes import Change, File
 from galley.draft.rebase import Rebased, rebase
@@ -12,6 +11,8 @@ from galley.draft.rebase import Rebased, rebase
 class Draft:
     changes: Mapping[str, Change] = field(default_factory=dict)
     """By the path whose content is the base, so a renamed file is under its old path."""
+    sources: Mapping[str, str] = field(default_factory=dict)
+    """The old path of each renamed file, by its new one."""
     _latest: dict[str, tuple[bool, Rebased]] = field(default_factory=dict, compare=False, repr=False)
 
     def rebased(self, path: str, current: File | None, destination_taken: bool) -> Rebased:
@@ -24,27 +25,21 @@ class Draft:
             self._latest[path] = destination_taken, known
         return known
 
-    @cached_property
-    def sources(self) -> dict[str, str]:
-        """The old path of each renamed file, by its new one."""
-        return {
-            change.hunks[0].to: path
-            for path, change in self.changes.items()
-            if change.hunks[0].kind == "rename"
-        }
-
     def uses(self, path: str) -> bool:
         return path in self.changes or path in self.sources
 
     def updated(self, changes: Mapping[str, Change | None]) -> "Draft":
-        merged = dict(self.changes)
+        merged, sources = dict(self.changes), dict(self.sources)
         for path, change in changes.items():
+            if path in merged and sources.get(to := merged[path].hunks[0].to) == path:
+                del sources[to]
             if change and change.hunks:
                 merged[path] = change
+                sources |= {hunk.to: path for hunk in change.hunks[:1] if hunk.to}
             else:
                 merged.pop(path, None)
                 self._latest.pop(path, None)
-        return Draft(merged, self._latest)
+        return Draft(merged, sources, self._latest)
 
     def since(self, older: "Draft") -> dict[str, Change | None]:
         """What `older.updated` needs to become this draft."""

@@ -148,6 +148,8 @@ class View:
             raise GalleyError(f"{entry.fault} Fix that first, or discard the hunk.")
         if not (to := conflict.to):
             return entry.replaced_by(entry.rebased.overruling(conflict.id))
+        if any(hunk.conflict for hunk in entry.rebased.hunks[1:]):
+            raise GalleyError(f"Resolve the other conflicts in {self._label(entry.path)} before its move.")
         # The user made a file at the new path, so the move replaces that file's content.
         there = self.entry(to).rebased.revised(self._label(to), entry.rebased.merged, conflict.origin)
         gone = entry.rebased.revised(self._label(entry.path), None, conflict.origin)
