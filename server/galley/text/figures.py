@@ -1,7 +1,5 @@
 """Numbers as every front spells them."""
 
-from collections.abc import Sized
-
 from galley.events import Usage
 
 
@@ -28,13 +26,6 @@ def duration(seconds: float) -> str:
         return f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
-
-
-def check_result(exit_code: int | None, *, stale: bool, hunks: Sized | None) -> str:
-    words = {None: "no result", 0: "passed"}.get(exit_code, f"exit status {exit_code}")
-    if hunks is not None:
-        words += f" on {count(len(hunks), 'hunk')}"
-    return f"{words}, on older content" if stale else words
 
 
 def spending(usage: Usage) -> str:
