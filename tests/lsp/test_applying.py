@@ -42,7 +42,7 @@ def project_state(root):
 
 
 def edited_names(editor):
-    steps = [step for edit in editor.edits for step in edit["documentChanges"] if "edits" in step]
+    steps = [step for edit in editor.edits for step in edit["documentChanges"] if step.get("edits")]
     paths = [editor.path(step["textDocument"]["uri"]) for step in steps]
     return {path.name for path in paths if path.parent.name != ".galley"}
 
@@ -88,7 +88,7 @@ async def test_every_kind_of_change_arrives_byte_for_byte_and_is_taken_back(conn
     closed = {"closed é.py", "run.sh", "new.py"} if kind in ("generic", "vscode") else set()
     assert edited_names(editor) - {"old.py"} == {"open.py", "open crlf.py"} | closed
 
-    kinds = "".join("t" if "edits" in step else " " for step in editor.edits[0]["documentChanges"])
+    kinds = "".join("t" if step.get("edits") else " " for step in editor.edits[0]["documentChanges"])
     assert len(kinds.split()) <= 1, "VS Code needs the text edits side by side to undo them at once."
 
     await apply(editor, "galley.revert")
@@ -186,3 +186,14 @@ async def test_a_workspace_opened_through_a_link_is_answered_in_its_own_spelling
         link / "a.py": "a = 6\n",
         link / "b.py": "b = 2\n",
     }
+
+
+@pytest.mark.parametrize("kind", ["vscode", "helix"])
+async def test_a_key_typed_while_a_deletion_is_on_its_way_stops_it(connect, server, root, kind):
+    editor = await connect({"a.py": "a = 1\n"}, kind)
+    editor.open("a.py")
+    await propose(editor, server, call("delete_file", path="a.py"))
+    editor.before_edit = lambda: editor.type("a.py", "# typed\n")
+    with pytest.raises(ReplyError, match="did not take the edit"):
+        await editor.command("galley.apply")
+    assert (editor.text("a.py"), (root / "a.py").exists()) == ("# typed\na = 1\n", True)

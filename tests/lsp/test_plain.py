@@ -52,6 +52,7 @@ async def test_only_choosing_an_instruction_starts_a_run_and_the_proposal_remove
     await editor.choose("Apply all", review)
     assert editor.text("a.py") == "x = 1\nwhy = 2\n"
     await editor.message("Applied 1 hunk in 1 file.")
+    await editor.until(lambda: editor.progress[-1]["kind"] == "end")
     assert [each["kind"] for each in editor.progress if each["kind"] != "report"] == ["begin", "end"]
 
 

@@ -71,6 +71,9 @@ class Documents:
     def named(self, uri: str) -> Document | None:
         return self._open.get(uri)
 
+    def last_opened(self) -> Document | None:
+        return next(reversed(self._open.values()), None)
+
     def at(self, path: str) -> Document | None:
         """A file can be open under two names. The one that changed last stands for it."""
         documents = [document for document in self._open.values() if document.path == path]

@@ -121,7 +121,10 @@ class LspEditor:
         """The operations before the text is edited, that edit, and the operations after it."""
         uri = self._documents.uri_of(update.path)
         if update.after is None:
-            return [lsp.DeleteFile(uri=uri)], [], []
+            # A deletion has no version. An empty edit has one, so a key typed meanwhile can stop it.
+            document = self._versioned(update.path)
+            guard: list[Step] = [] if document.version is None else [lsp.TextDocumentEdit(document, [])]
+            return [*guard, lsp.DeleteFile(uri=uri)], [], []
         old, new = update.before.text if update.before else "", update.after.text
         if not update.to:
             return (
@@ -136,11 +139,13 @@ class LspEditor:
         return [rename], self._text_step(update.to, old, new), []
 
     def _text_step(self, path: str, old: str, new: str) -> list[Step]:
+        edits = text_edits(old, new, self._documents.encoding)
+        return [lsp.TextDocumentEdit(self._versioned(path), edits)] if edits else []
+
+    def _versioned(self, path: str) -> lsp.OptionalVersionedTextDocumentIdentifier:
         buffer = self._documents.buffers.get(path)
         version = max(buffer.version, self._habits.least_version) if buffer else None
-        document = lsp.OptionalVersionedTextDocumentIdentifier(self._documents.uri_of(path), version)
-        edits = text_edits(old, new, self._documents.encoding)
-        return [lsp.TextDocumentEdit(document, edits)] if edits else []
+        return lsp.OptionalVersionedTextDocumentIdentifier(self._documents.uri_of(path), version)
 
     def _send(self, steps: list[Step], label: str | None) -> asyncio.Future[None]:
         """It is on its way when this returns."""

@@ -31,7 +31,7 @@ class Front:
 
     async def execute(self, params: lsp.ExecuteCommandParams) -> object:
         work = self._execute(params)
-        result = await (self._plain.perform(params.command, work) if self._plain else work)
+        result = await (self._plain.perform(params, work) if self._plain else work)
         return to_wire(result) if isinstance(result, Report) else result
 
     async def code_actions(self, params: lsp.CodeActionParams) -> list[lsp.CodeAction]:

@@ -1,6 +1,7 @@
 """Standard progress: one line that says what a session is doing."""
 
 import asyncio
+import contextlib
 import os
 from dataclasses import dataclass, field
 
@@ -20,7 +21,7 @@ class _Work:
     message: str
     is_run: bool
     token: str = field(default_factory=lambda: f"galley-{os.urandom(4).hex()}")
-    ended: bool = False
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
     changed: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -63,7 +64,7 @@ class Progress:
 
     def _end(self, session_id: str) -> None:
         work = self._work.pop(session_id)
-        work.ended = True
+        work.ended.set()
         work.changed.set()
 
     async def _report(self, work: _Work) -> None:
@@ -77,10 +78,12 @@ class Progress:
         ):
             return
         send(lsp.WorkDoneProgressBegin(title="Galley", cancellable=True, message=work.message))
-        while await work.changed.wait() and not work.ended:
+        while await work.changed.wait() and not work.ended.is_set():
             work.changed.clear()
             send(lsp.WorkDoneProgressReport(cancellable=True, message=work.message))
-            await asyncio.sleep(REPORT_SECONDS)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(REPORT_SECONDS):
+                    await work.ended.wait()
         send(lsp.WorkDoneProgressEnd(message=work.message))
 
 

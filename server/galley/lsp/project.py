@@ -13,6 +13,7 @@ from galley.app.configuration import Configuration, load_configuration
 from galley.app.session import Session
 from galley.errors import GalleyError, UsageError
 from galley.events import Event
+from galley.insight.telemetry import attach
 from galley.lsp.client import Client
 from galley.lsp.editor import LspEditor
 from galley.settings import Permission, Settings
@@ -48,9 +49,7 @@ class Project:
 
     def covers(self, path: str) -> bool:
         """Whether a task can start from this file."""
-        return not (self.app and self._client.documents.folders) or bool(
-            self.app.workspace.policy.root_of(path)
-        )
+        return not (self.app and self._client.documents.folders and self.app.workspace.policy.refusal(path))
 
     def require_app(self) -> App:
         if self.app is None:
@@ -103,6 +102,7 @@ class Project:
         self.app = App(roots, configuration, editor=self.editor, allowed=self._allowed)
         self.app.workspace.buffers = self._client.documents.buffers
         self.has_stored_sessions = self.app.has_sessions()
+        attach(self.app)
         self.app.subscribe(self._forward)
         self.app.warm_up()
         self.app.map_workspace()

@@ -23,6 +23,8 @@ from galley.text.positions import Encoding
 if TYPE_CHECKING:
     from galley.lsp.front import Front
 
+CLOSE_SECONDS = 10
+
 P = TypeVar("P")
 
 
@@ -37,6 +39,7 @@ class Server:
         self._client: Client | None = None
         self._front_class = Loading(_import_front)
         self._front: Front | None = None
+        self._closing: asyncio.Task[None] | None = None
         self._shut_down = False
         connection.on_request(lsp.INITIALIZE, lsp.InitializeParams, self._initialize)
         connection.on_request(lsp.SHUTDOWN, object, self._shutdown)
@@ -47,10 +50,12 @@ class Server:
         self._route(lsp.TEXT_DOCUMENT_DEFINITION, lsp.DefinitionParams, lambda f, p: f.definition(p))
 
     async def close(self) -> None:
+        """An editor that leaves during `shutdown` must not cut the clean-up short."""
         self._shut_down = True
-        front, self._front = self._front, None
-        if front:
-            await front.close()
+        if self._front:
+            self._closing, self._front = asyncio.create_task(self._front.close()), None
+        if self._closing:
+            await asyncio.wait([self._closing], timeout=CLOSE_SECONDS)
 
     async def _initialize(self, params: lsp.InitializeParams) -> lsp.InitializeResult:
         if self._client:

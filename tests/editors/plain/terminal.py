@@ -127,7 +127,7 @@ class Neovim(Modal):
         self.loses("Type number and")
 
     def give_task(self, task):
-        self.command(f"Galley {task}")
+        self.command(f"1,2Galley {task}")
 
     def go_to_definition(self):
         self.keys("C-]")
@@ -181,6 +181,7 @@ class Helix(Modal):
 
     def save(self):
         self.command("write")
+        self.sees("written")
 
     def discard_buffer_after_copying_it(self, copy):
         self.command(f"write! {copy}")

@@ -23,6 +23,7 @@ FILES = {
     "old.py": "NAME = 'old'\r\n",
     "closed.py": "\ufeffC = 1\r\nD = 1\nE = 1",
     "data.xyz": "first\nsecond\n",
+    "gone.py": "G = 1\r\n",
 }
 
 
@@ -61,12 +62,14 @@ def test_from_an_instruction_to_an_applied_change_and_back(start, server, kind):
             edit("pkg/moved.py", "'old'", "'moved'"),
             edit("closed.py", "D = 1", "D = 2"),
             edit("data.xyz", "second", "2nd"),
+            call("delete_file", path="gone.py"),
             call("write_file", path="pkg/new.py", content="NEW = 1\n"),
         ),
         reply(pause(typed), "Added retries."),
     )
     editor.open("net.py")
     editor.open("old.py")
+    editor.open("gone.py")
     editor.open_unattached("data.xyz")
     editor.type_at_top("unseen")
     editor.open("app.py")
@@ -80,13 +83,13 @@ def test_from_an_instruction_to_an_applied_change_and_back(start, server, kind):
     editor.has_on_disk({"app.py": with_typing})
     typed.set()
 
-    editor.sees("6 files to review")
+    editor.sees("7 files to review")
     assert "Galley review" not in editor.screen()
     editor.choose("open the review")
     editor.sees("Added retries")
     editor.go_to("unwanted")
     editor.choose("Discard this hunk")
-    editor.sees("# 7 hunks in 6 files")
+    editor.sees("# 8 hunks in 7 files")
     editor.has_on_disk({**FILES, "app.py": with_typing, "pkg/new.py": None})
     editor.choose("Apply all")
     editor.sees("Nothing is pending")
@@ -97,6 +100,7 @@ def test_from_an_instruction_to_an_applied_change_and_back(start, server, kind):
             "app.py": "TYPED = 1\n" + APP.replace("once", "thrice"),
             "net.py": "A = 1\r\nTRIES = 3\r\nPAUSE = 2\r\nB = 2\r\n",
             "old.py": None,
+            "gone.py": None,
             "pkg/moved.py": "NAME = 'moved'\r\n",
             "pkg/new.py": "NEW = 1\n",
             "closed.py": "\ufeffC = 1\r\nD = 2\nE = 1",
@@ -105,12 +109,12 @@ def test_from_an_instruction_to_an_applied_change_and_back(start, server, kind):
     )
 
     editor.choose("evert the last apply")
-    editor.sees("Reverted 7 hunks in 6 files")
+    editor.sees("Reverted 8 hunks in 7 files")
     if kind is Helix:
         save_in_helix(editor, "app.py", "net.py", "old.py")
     else:
         (review,) = editor.root.glob(".galley/review-*")
-        editor.until(lambda: "# 7 hunks" in review.read_text(), "the saved review")
+        editor.until(lambda: "# 8 hunks" in review.read_text(), "the saved review")
     editor.has_on_disk({**FILES, "app.py": with_typing, "pkg/moved.py": None, "pkg/new.py": None})
     editor.command("switch-to-buffer", "data.xyz") if kind is Emacs else editor.open("data.xyz")
     editor.discard_buffer_after_copying_it("copy.xyz")
@@ -145,6 +149,7 @@ def test_a_conversation_beside_the_languages_own_server(start, server, kind):
     editor.choose("five")
     editor.sees("Five it is")
     assert "five" in server.results[0].text
+    assert (r'lines="1-2">\nimport net' in str(server.requests[0]["messages"])) == (kind is Neovim)
 
     editor.go_to("TRIES = 5")
     editor.type_below("seven please")

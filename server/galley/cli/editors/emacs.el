@@ -1,4 +1,4 @@
-;;; Galley for Emacs 30 or later. Add this at the end of your init file.  -*- lexical-binding: t -*-
+;;; Galley for Emacs 30 or later. Add this to your init file.  -*- lexical-binding: t -*-
 ;; Eglot runs one server in a buffer. Where you have the language's own server, Galley joins it
 ;; through `rass' (pip install rassumfrassum). Without `rass', that language is left as it is.
 (require 'eglot)
@@ -16,21 +16,27 @@
 (cl-defmethod eglot-initialization-options ((_ galley-server)) '(:save t))
 
 (defun galley--installed (contact)
-  "The command in CONTACT, from `eglot-server-programs', if its program is there."
+  "The command in CONTACT, from `eglot-server-programs', unless its program is missing."
   (when (functionp contact)
     (setq contact (ignore-errors (apply contact nil (unless (eql (cdr (func-arity contact)) 1) '(nil))))))
-  (let ((program (seq-find #'stringp contact)))
-    (and program (executable-find program) contact)))
+  (and (consp contact)
+       (or (seq-some #'integerp contact) (executable-find (or (seq-find #'stringp contact) "galley")))
+       contact))
 
-(let ((alone (list 'galley-mode 'text-mode 'conf-mode 'emacs-lisp-mode 'makefile-mode 'sql-mode)) kept)
-  (pcase-dolist (`(,modes . ,contact) eglot-server-programs)
-    (let ((modes (if (or (symbolp modes) (keywordp (cadr modes))) (list modes) modes))
-          (command (galley--installed contact)))
-      (cond ((not command) (setq alone (append modes alone)))
-            ((and (seq-every-p #'stringp command) (executable-find "rass"))
-             (push `((,@modes galley-mode) galley-server "rass" "--" ,@command "--" "galley" "lsp") kept))
-            (t (push (cons modes contact) kept)))))
-  (setq eglot-server-programs (reverse (cons `(,alone galley-server "galley" "lsp") kept))))
+(defun galley--programs ()
+  "`eglot-server-programs' with Galley: beside each installed server, and alone for the rest."
+  (let ((alone '(galley-mode text-mode conf-mode emacs-lisp-mode makefile-mode sql-mode)) kept)
+    (pcase-dolist (`(,modes . ,contact) eglot-server-programs)
+      (let ((modes (if (or (symbolp modes) (keywordp (cadr modes))) (list modes) modes))
+            (command (galley--installed contact)))
+        (cond ((not command) (setq alone (append modes alone)))
+              ((and (seq-every-p #'stringp command) (executable-find "rass"))
+               (push `((,@modes galley-mode) galley-server "rass" "--" ,@command "--" "galley" "lsp") kept))
+              (t (push (cons modes contact) kept)))))
+    (reverse (cons `(,alone galley-server "galley" "lsp") kept))))
+(define-advice eglot--guess-contact (:around (guess &rest arguments) galley)
+  (let ((eglot-server-programs (if (file-remote-p default-directory) eglot-server-programs (galley--programs))))
+    (apply guess arguments)))
 
 ;; With several languages, a project has several servers. A document belongs to the one that showed it.
 (defvar galley--documents nil)

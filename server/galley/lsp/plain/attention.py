@@ -15,7 +15,8 @@ class Attention:
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._place: tuple[str, int] | None = None
+        document = client.documents.last_opened()
+        self._place = (document.uri, document.changed_line) if document else None
         self._marked: str | None = None
         self._matters: dict[str, tuple[str, lsp.DiagnosticSeverity]] = {}
 

@@ -10,7 +10,7 @@ from lsprotocol import types as lsp
 
 from galley.errors import GalleyError
 from galley.lsp.client import Client
-from galley.lsp.documents import Document
+from galley.lsp.documents import Document, Documents
 from galley.lsp.plain.page import Notes, Page, Reading, Section, inert
 from galley.lsp.plain.scratch import document_path, remove_abandoned, remove_document, write_document
 from galley.lsp.project import Project
@@ -18,6 +18,7 @@ from galley.text.display import well_formed
 from galley.text.lines import ending_near, split_lines
 
 REFRESH_SECONDS = 0.15
+PAUSE_SECONDS = 0.3
 SHOW_SECONDS = 10
 # How long the editor has to tell us of a buffer that it has opened or changed at our request.
 ECHO_SECONDS = 1.5
@@ -86,14 +87,18 @@ class OwnDocument:
     def refresh(self) -> None:
         """Bring it up to date soon, without moving the focus."""
 
-        async def later() -> None:
+        async def later(documents: Documents, changes: int) -> None:
             await asyncio.sleep(REFRESH_SECONDS)
+            # A review costs a merge of each changed file, so it waits for a pause in the typing.
+            while self.kind == "review" and changes != documents.changes:
+                changes = documents.changes
+                await asyncio.sleep(PAUSE_SECONDS)
             self._due = False
             await self.refresh_now()
 
         if self.path and not self._due:
             self._due = True
-            self._client.connection.spawn(later())
+            self._client.connection.spawn(later(self._client.documents, self._client.documents.changes))
 
     async def refresh_now(self) -> None:
         async with self._lock:

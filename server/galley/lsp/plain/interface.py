@@ -7,7 +7,7 @@ from lsprotocol import types as lsp
 
 from galley.app.review import Report
 from galley.app.session import Session
-from galley.errors import GalleyError, UsageError
+from galley.errors import UsageError
 from galley.lsp import arguments
 from galley.lsp.client import Client
 from galley.lsp.commands import Commands, Handler
@@ -32,48 +32,40 @@ class Interface:
         self._commands = commands
         self._shelf = Shelf(client, project)
         self._announcer = Announcer(client, project, self._shelf)
-        self._acting_in: OwnDocument | None = None
+        self._offered: tuple[OwnDocument | None, list[lsp.Command]] = None, []
+        """The last code actions, and the document that they were asked for in."""
 
-    async def perform(self, command: str, work: Awaitable[object]) -> object:
+    async def perform(self, params: lsp.ExecuteCommandParams, work: Awaitable[object]) -> object:
         """Run a command, and tell the user how it went: these editors drop a command's result."""
-        origin, self._acting_in = self._acting_in, None
-        answered = False
+        habits, (document, offered) = self._client.habits, self._offered
+        given = params.command, list(params.arguments or ())
+        chosen = any((each.command, each.arguments) == given for each in offered)
+        outcome = asyncio.ensure_future(work)
+        left_running = False
 
-        async def told() -> object:
-            try:
-                result = await work
-            except GalleyError as error:
-                if not isinstance(error, SettingsError) and (
-                    answered or not self._client.habits.shows_errors
-                ):
-                    self._client.show_error(f"Galley: {error}")
-                if answered:
-                    return None
-                raise
-            finally:
-                self._client.connection.spawn(self._after(command, origin))
-            if isinstance(result, Report):
-                kind = lsp.MessageType.Warning if result.pending else lsp.MessageType.Info
-                self._client.connection.show(result.message, kind)
-            return result
+        async def follow_up() -> None:
+            await asyncio.wait([outcome])
+            error = outcome.exception()
+            if error is None:
+                await self._after(params.command, outcome.result(), document if chosen else None)
+            elif not isinstance(error, SettingsError) and (left_running or not habits.shows_errors):
+                raise error
 
-        if not self._client.habits.freezes_in_commands:
-            return await told()
-        telling = asyncio.ensure_future(told())
-        if (await asyncio.wait([telling], timeout=FROZEN_SECONDS))[0]:
-            return telling.result()
-        answered = True
-        self._client.connection.spawn(asyncio.wait_for(telling, None))
-        return None
+        self._client.connection.spawn(follow_up())
+        await asyncio.wait([outcome], timeout=FROZEN_SECONDS if habits.freezes_in_commands else None)
+        left_running = not outcome.done()
+        return None if left_running else outcome.result()
 
     async def code_actions(self, params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
         documents, uri, line = self._client.documents, params.text_document.uri, params.range.start.line
-        own = self._acting_in = self._shelf.at(documents.path_of(uri))
+        own = self._shelf.at(documents.path_of(uri))
         self._announcer.attention.user_is_at(uri, line)
         actions = await self._in_document(own, line) if own else []
         if not own and (document := documents.named(uri)) and self._project.covers(document.path):
             actions += offers(document, params)
-        return [*actions, *self._everywhere(own)]
+        actions += self._everywhere(own)
+        self._offered = own, [each.command for each in actions if each.command]
+        return actions
 
     def code_lenses(self, uri: str) -> list[lsp.CodeLens]:
         review = self._review_at(uri)
@@ -148,9 +140,12 @@ class Interface:
             await self._commands.run(arguments.Run(task=text, session=session))
         document.drop_notes()
 
-    async def _after(self, command: str, origin: OwnDocument | None) -> None:
+    async def _after(self, command: str, result: object, origin: OwnDocument | None) -> None:
         keystrokes, session = self._announcer.keystrokes, self._project.current
-        if command == "galley.check" and session and not session.running:
+        if isinstance(result, Report):
+            kind = lsp.MessageType.Warning if result.pending else lsp.MessageType.Info
+            self._client.connection.show(result.message, kind)
+        elif command == "galley.check" and session and not session.running:
             await session.wait()
             if not session.running:
                 evidence = (await session.review.proposal(shown=False)).evidence

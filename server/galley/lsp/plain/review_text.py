@@ -4,7 +4,7 @@ from galley.app.proposal import Proposal
 from galley.draft.proposal import ProposedFile, ProposedHunk
 from galley.events import RunFinished
 from galley.lsp.plain.page import TOP, Section, inline, quoted
-from galley.text.figures import check_result, count, spending
+from galley.text.figures import count, spending
 from galley.text.lines import split_once
 
 TITLE = "# Galley review"
@@ -50,8 +50,7 @@ def _top(proposal: Proposal, run: RunFinished | None, running: bool) -> list[str
 def _evidence(proposal: Proposal) -> list[str]:
     lines = [f"# Checks: {inline(proposal.evidence)}"]
     for check in proposal.checks[-MAX_LISTED:]:
-        result = check_result(check.exit_code, stale=check.stale, hunks=check.hunks)
-        lines.append(f"#   {result}: {inline(check.command)}")
+        lines.append(f"#   {check.result}: {inline(check.command)}")
         if check.configured and check.exit_code and check.output.strip():
             lines += quoted("".join(split_once(check.output)[-OUTPUT_LINES:]), "#   | ")
     for problem in proposal.problems[:MAX_LISTED]:

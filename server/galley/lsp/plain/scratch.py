@@ -5,6 +5,8 @@ import os
 import re
 from pathlib import Path
 
+import psutil
+
 from galley.errors import GalleyError
 from galley.workspace.folders import SCRATCH
 
@@ -42,8 +44,6 @@ def remove_document(path: str) -> None:
 
 def remove_abandoned(root: str) -> None:
     """The documents of servers that were killed."""
-    import psutil  # Only a server that writes a document needs it.
-
     for path in Path(root, SCRATCH).glob("*-*-*"):
         if (match := _NAME.fullmatch(path.name)) and not psutil.pid_exists(int(match[1])):
             remove_document(str(path))
