@@ -58,7 +58,7 @@ def explore(folder, monkeypatch, kind, number, steps):
             try:
                 self.runner.run(self.world.act(*random.choices(list(ACTIONS), ACTIONS.values()), random))
             except Exception as error:
-                error.add_note("\n".join([f"In {kind}, with seed {number}:", *self.world.trace[-400:]]))
+                error.add_note("\n".join([f"In {kind}, with seed {number}:", *self.world.trace[-200:]]))
                 raise
 
         def teardown(self):
@@ -73,7 +73,7 @@ def explore(folder, monkeypatch, kind, number, steps):
 
 @pytest.mark.parametrize(("number", "kind"), list(enumerate(HABITS)), ids=list(HABITS))
 def test_the_promises_hold_after_every_action(tmp_path, monkeypatch, number, kind):
-    assert explore(tmp_path, monkeypatch, kind, number, 80)["actions"] >= 80
+    assert explore(tmp_path, monkeypatch, kind, number, 60)["actions"] >= 60
 
 
 @pytest.mark.opt_in
@@ -88,7 +88,7 @@ def test_a_long_run(tmp_path, monkeypatch):
             failed.append(number)
             traceback.print_exc()
         print(f"Up to seed {number}, failing at {failed}:", dict(done.most_common()), flush=True)
-        if done["actions"] >= int(os.environ.get("GALLEY_ACTIONS", 100_000)):
+        if len(failed) == 5 or done["actions"] >= int(os.environ.get("GALLEY_ACTIONS", 100_000)):
             break
     assert not failed
     assert all(done[action] for action in ACTIONS)

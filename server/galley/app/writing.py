@@ -5,10 +5,10 @@ import os
 import stat
 from collections.abc import Iterable
 
-from galley.changes import FileUpdate
+from galley.changes import File, FileUpdate
 from galley.draft.rebase import carried_over
 from galley.errors import GalleyError
-from galley.workspace.disk import read_file, write_file
+from galley.workspace.disk import read_file, with_umask, write_file
 from galley.workspace.workspace import Workspace, alike
 
 
@@ -59,10 +59,9 @@ def write_update(workspace: Workspace, update: FileUpdate) -> None:
 def set_mode(update: FileUpdate) -> None:
     """No editor can carry a mode."""
     after = update.after
-    if after and not after.is_link and after.mode != (update.before and update.before.mode):
+    if after and not after.is_link and after.mode != (update.before or with_umask(File(""))).mode:
         with contextlib.suppress(FileNotFoundError):
-            if os.lstat(update.destination).st_mode != after.mode:
-                os.chmod(update.destination, stat.S_IMODE(after.mode))
+            os.chmod(update.destination, stat.S_IMODE(after.mode))
 
 
 def remove_empty_folders(folders: Iterable[str]) -> None:

@@ -5,10 +5,11 @@ from collections.abc import Collection
 from itertools import takewhile
 from pathlib import PurePath
 
-from galley.changes import Change, File, FileUpdate
+from galley.changes import Change, FileUpdate
 from galley.draft.hunks import rename_hunk, with_hunks
 from galley.draft.rebase import Rebased, carried_over, rebase
 from galley.draft.view import View
+from galley.workspace.disk import with_umask
 from galley.workspace.workspace import Workspace
 
 
@@ -23,7 +24,7 @@ def plan_apply(view: View, ids: Collection[str]) -> list[FileUpdate]:
                 FileUpdate(
                     path=entry.path,
                     before=view.workspace.read_disk(entry.path) if on_disk else entry.rebased.current,
-                    after=_with_umask(after) if after and not entry.rebased.current else after,
+                    after=with_umask(after) if after and not entry.rebased.current else after,
                     to=to,
                     hunks=tuple(hunk.id for hunk in chosen),
                     new_folders=_missing_folders(to or entry.path) if after else (),
@@ -96,13 +97,6 @@ def _on_top(view: View, stored: Change, update: FileUpdate, applied: FileUpdate)
     base = carried_over(update.before, update.after, held.base).merged
     wanted = carried_over(applied.before, applied.after, with_hunks(held.base, held.hunks)).merged
     return rebase(held, base).revised(view.workspace.policy.display(update.destination), wanted, "")
-
-
-def _with_umask(file: File) -> File:
-    # The mask can only be read by setting it. The stricter one in between is safe for other threads.
-    mask = os.umask(0o077)
-    os.umask(mask)
-    return File(file.text, file.mode & ~mask)
 
 
 def _missing_folders(path: str) -> tuple[str, ...]:

@@ -102,6 +102,13 @@ def write_file(path: str, file: File) -> None:
         raise
 
 
+def with_umask(file: File) -> File:
+    # The mask can only be read by setting it. The stricter one in between is safe for other threads.
+    mask = os.umask(0o077)
+    os.umask(mask)
+    return File(file.text, file.mode & ~mask)
+
+
 def remove_temporaries(path: str) -> None:
     """Those that a process left when it was killed while writing `path`."""
     for temporary in glob.glob(glob.escape(_temporary_prefix(path)) + "[0-9a-f]" * 8):
