@@ -6,7 +6,7 @@ export const VERDICTS: Record<Verdict, string> = {
   passed: "Checks passed",
   failed: "Checks failed",
   stale: "Checks are stale",
-  commands: "No checks configured",
+  commands: "No checks set up",
   untested: "Untested",
 };
 

@@ -2,6 +2,7 @@
 
 import type { EventOf, Mode } from "../src/protocol";
 import { baseName, count, spent, tokensIn } from "../src/wording";
+import { diffBlock } from "./code";
 import { button, element, labelled, type Child } from "./dom";
 import type { Page } from "./host";
 import { icon, type IconName } from "./icons";
@@ -13,6 +14,8 @@ export function note(mark: IconName, tone: string, ...text: Child[]): HTMLElemen
 export function userMessage(event: EventOf<"run_started"> | EventOf<"steered">, page: Page): HTMLElement {
   const started = event.type === "run_started";
   const text = started ? event.task : event.text;
+  // A comment on a hunk ends in that hunk, and so does a request to redo one.
+  const [words = "", ...hunk] = text.split(/^(?=@@ -\d)/m);
   const tag = started ? { edit: "", plan: "Plan", ask: "Ask" }[event.mode] : "Steering";
   const chips = event.attached.map((place) =>
     page.links.link(element("span", "chip", icon("file"), element("span", "", baseName(place))), place),
@@ -21,7 +24,8 @@ export function userMessage(event: EventOf<"run_started"> | EventOf<"steered">, 
   return element(
     "div",
     "message",
-    element("div", "verbatim words", ...page.links.inProse(text)),
+    element("div", "verbatim words", ...page.links.inProse(words.trimEnd())),
+    hunk.length > 0 && diffBlock(hunk.join("")),
     (tag || chips.length > 0) && element("div", "chips", tag && element("span", "chip", tag), ...chips),
     started &&
       labelled(button("icon-button reveal rewind", rewind, icon("rewind")), "Rewind to Before This Message"),

@@ -7,8 +7,11 @@ import type { CurrentSession } from "../session/current";
 import { CHECK, DRAFT, WORKSPACE, address, isSide } from "./addresses";
 import type { ProposalStore } from "./store";
 
+/** A multi-file diff cannot drop a file, so one that has left the proposal shrinks to a line. */
+const SETTLED: Versions = { before: "No pending changes.", after: "No pending changes." };
+
 export function checkAddress(check: Check): vscode.Uri {
-  return address(CHECK, "Check output", JSON.stringify([check.command, check.cwd]));
+  return address(CHECK, "Check output", JSON.stringify([check.command, check.cwd, check.hunks]));
 }
 
 export class Documents {
@@ -16,6 +19,7 @@ export class Documents {
   readonly onDidChange = this.changed.event;
   /** Both sides come from one answer, so that they always belong together. */
   private readonly fetched = new Map<string, { stamp: string; versions: Promise<Versions> }>();
+  private firstLook: Promise<void> | undefined;
 
   constructor(
     private readonly session: CurrentSession,
@@ -32,23 +36,29 @@ export class Documents {
   }
 
   async provideTextDocumentContent(uri: vscode.Uri): Promise<string> {
+    // VS Code restores a diff after a reload, before anything has been fetched.
+    await (this.firstLook ??= this.store.refresh());
     if (uri.scheme === CHECK) {
       return (
         this.store.proposal.checks.find((check) => checkAddress(check).query === uri.query)?.output ?? ""
       );
     }
+    const stamp = this.stamp(uri.query);
     const { before, after, binary } = await this.versions(uri.query);
+    // A document that is still opening would miss the news of a change.
+    if (stamp !== this.stamp(uri.query)) return this.provideTextDocumentContent(uri);
     const hunks = this.store.file(uri.query)?.hunks ?? [];
     if (uri.scheme === WORKSPACE) return before ?? "";
     return binary ? hunks.map((hunk) => hunk.diff).join("") : (after ?? "");
   }
 
   private versions(path: string): Promise<Versions> {
-    // A diff that VS Code restores after a reload asks before there is a session, and is renewed later.
-    if (!this.session.id) return Promise.resolve({ before: null, after: null });
     let entry = this.fetched.get(path);
     if (!entry) {
-      entry = { stamp: this.stamp(path), versions: this.session.request("file", { path }) };
+      const versions = this.store.file(path)
+        ? this.session.request("file", { path })
+        : Promise.resolve(SETTLED);
+      entry = { stamp: this.stamp(path), versions };
       entry.versions.catch(() => this.fetched.delete(path));
       this.fetched.set(path, entry);
     }
@@ -65,8 +75,10 @@ export class Documents {
     for (const [path, { stamp }] of this.fetched) {
       if (stamp !== this.stamp(path)) this.fetched.delete(path);
     }
-    for (const { uri } of vscode.workspace.textDocuments) {
-      if (uri.scheme === CHECK || (isSide(uri) && !this.fetched.has(uri.query))) this.changed.fire(uri);
-    }
+    // They are listed first: once one side is fetched again, the other would look current.
+    const outdated = vscode.workspace.textDocuments.filter(
+      ({ uri }) => uri.scheme === CHECK || (isSide(uri) && !this.fetched.has(uri.query)),
+    );
+    for (const { uri } of outdated) this.changed.fire(uri);
   }
 }

@@ -31,7 +31,11 @@ export class ProposalStore {
     private readonly session: CurrentSession,
     private readonly log: vscode.LogOutputChannel,
   ) {
-    session.onLoaded(() => void this.refresh());
+    session.onLoaded(() => {
+      // Even the same proposal is news after a crash, which may have failed a listener's own request.
+      this.encoded = "";
+      void this.refresh();
+    });
     session.onEvent((event) => {
       if (event.type === "proposal_changed") void this.refresh();
     });

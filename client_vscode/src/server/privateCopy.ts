@@ -64,7 +64,7 @@ export class PrivateCopy {
     const options: RunOptions = {
       cwd: path.dirname(folder),
       signal: abort.signal,
-      onOutput: (text) => this.log.info(text.trimEnd()),
+      onOutput: (line) => this.log.info(line),
     };
     await rm(folder, { recursive: true, force: true });
     await mkdir(options.cwd, { recursive: true });

@@ -4,6 +4,7 @@ import { spawn } from "node:child_process";
 import { constants } from "node:fs";
 import { access, stat } from "node:fs/promises";
 import * as path from "node:path";
+import { createInterface } from "node:readline";
 
 export const WINDOWS = process.platform === "win32";
 
@@ -32,7 +33,7 @@ export async function onPath(name: string): Promise<string | undefined> {
 export interface RunOptions {
   cwd: string;
   signal: AbortSignal;
-  onOutput: (text: string) => void;
+  onOutput: (line: string) => void;
 }
 
 /** Resolves to whether it succeeded. No shell is involved. */
@@ -40,8 +41,7 @@ export function runProgram(program: string, args: string[], options: RunOptions)
   const { cwd, signal, onOutput } = options;
   return new Promise((resolve) => {
     const child = spawn(program, args, { cwd, signal, stdio: ["ignore", "pipe", "pipe"], windowsHide: true });
-    child.stdout.setEncoding("utf8").on("data", onOutput);
-    child.stderr.setEncoding("utf8").on("data", onOutput);
+    for (const input of [child.stdout, child.stderr]) createInterface({ input }).on("line", onOutput);
     child.on("error", (error) => {
       onOutput(error.message);
       resolve(false);

@@ -54,7 +54,9 @@ def model(api):
 def window(shared_window, model):
     """A new session, with the sidebar open and no editor. A test saves what it types."""
     shared_window.status.focus()
-    shared_window.press("Escape", "Control+k", "Control+w", "Shift+Alt+KeyG", "n")
+    shared_window.press("Escape", "Control+k", "Control+w")
+    expect(shared_window.page.locator(".tab")).to_have_count(0)
+    shared_window.command("Galley: New Session")
     expect(shared_window.sidebar.locator(".welcome")).to_be_visible()
     expect(shared_window.box).to_be_focused()
     yield shared_window

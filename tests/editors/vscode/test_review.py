@@ -74,17 +74,17 @@ def test_typing_over_a_hunk_makes_a_conflict_that_the_user_settles(window, model
     window.press("Control+s")
     expect(window.sidebar.locator(".proposal")).to_contain_text("2 conflicts")
     expect(window.row("Checks are stale")).to_be_visible()
-    expect(window.editor("clash.py", "galley-draft")).to_contain_text("count(prices) * 2")
+    expect(window.editor("clash.py", "galley-workspace")).to_contain_text("sum(prices) + 1")
     window.command("Galley: Accept All")
     expect(window.notification("Resolve the 2 conflicts first")).to_be_visible()
 
+    settled = edited(CART, GUARDED).replace("sum(prices)", "sum(prices) + 1")
     window.lens("Keep Mine").first.click()
     expect(window.lens("Keep Mine")).to_have_count(1)
+    window.until(lambda: window.text("clash.py", "galley-draft") == settled)
     window.lens("Take Draft").click()
     window.lens("Accept").click()
-    window.until(
-        lambda: window.read("clash.py") == edited(CART, GUARDED).replace("sum(prices)", "sum(prices) + 1")
-    )
+    window.until(lambda: window.read("clash.py") == settled)
 
 
 def test_one_undo_takes_back_an_accept_across_all_files(window, model):

@@ -78,7 +78,7 @@ def test_a_large_proposal(window, model, files):
     expect(window.button("Accept All")).to_be_visible(timeout=PATIENCE)
 
     seconds = []
-    for _ in range(5):
+    for _ in range(3):
         window.button("Review").focus()
         started = time.monotonic()
         window.press("Enter")

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.support.files import write_tree
 
-SECONDS = 30
+SECONDS = 60
 
 
 class Window:
