@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -16,6 +16,8 @@ from galley.text.lines import split_lines
 from galley.workspace.folders import make_private
 
 FORMAT = 1
+
+_Mode = Annotated[int, msgspec.Meta(ge=0, le=0o177777)]
 
 
 class Header(msgspec.Struct):
@@ -104,7 +106,7 @@ def read_log(path: Path, only: Collection[type[Event]] = ()) -> LogContent:
     texts: dict[str, str] = {}
 
     def dereference(_: type, reference: dict[str, Any]) -> File:
-        return File("" if only else texts[reference["blob"]], reference["mode"])
+        return File("" if only else texts[reference["blob"]], msgspec.convert(reference["mode"], _Mode))
 
     number = 1
     try:
@@ -112,7 +114,7 @@ def read_log(path: Path, only: Collection[type[Event]] = ()) -> LogContent:
         events = []
         for number, record in _records(lines, only):  # noqa: B007  The error message needs `number`.
             if "blob" in record:
-                texts[record["blob"]] = record["text"]
+                texts[record["blob"]] = msgspec.convert(record["text"], str)
             else:
                 events.append(record)
         typed = msgspec.convert(events, list[AnyEvent], dec_hook=dereference)
