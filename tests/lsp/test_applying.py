@@ -197,3 +197,11 @@ async def test_a_key_typed_while_a_deletion_is_on_its_way_stops_it(connect, serv
     with pytest.raises(ReplyError, match="did not take the edit"):
         await editor.command("galley.apply")
     assert (editor.text("a.py"), (root / "a.py").exists()) == ("# typed\na = 1\n", True)
+
+
+async def test_a_client_that_does_not_advertise_edits_gets_those_of_its_open_files(connect, server, root):
+    editor = await connect({"a.py": "a = 1\n", "b.py": "b = 1\n"}, applies_edits=None, operations=())
+    editor.type("a.py", "# unsaved\n")
+    await propose(editor, server, edit("a.py", "a = 1", "a = 2"), edit("b.py", "b = 1", "b = 2"))
+    await editor.command("galley.apply")
+    assert (editor.text("a.py"), (root / "b.py").read_text()) == ("# unsaved\na = 2\n", "b = 2\n")

@@ -118,7 +118,7 @@ async def test_the_review_follows_what_is_done_in_it(connect, server, root, kind
         await editor.until(lambda: not [path for path in editor.modified() if path.parent.name == ".galley"])
     assert sorted(os.listdir(root / ".galley")) == [".gitignore", review.name]
     await editor.stop()
-    assert os.listdir(root / ".galley") == [".gitignore"]
+    assert not (root / ".galley").exists()
 
 
 @pytest.mark.parametrize("kind", ["neovim", "helix"])
@@ -253,3 +253,13 @@ async def test_nothing_is_written_through_a_link(connect, server, root):
     await editor.command("galley.open", "review")
     await document_with(editor, "+one = 1")
     assert {path.name: path.read_text() for path in outside.iterdir()} == {"precious": "kept"}
+
+
+async def test_comments_that_were_saved_but_not_sent_outlast_the_server(connect, server, root):
+    editor = await connect({"a.py": LINES}, "generic")
+    review = await reviewing(editor, server)
+    editor.type(review, "- call it XV\n", after="+fifteen = 15\n")
+    editor.save(review)
+    await editor.stop()
+    (kept,) = root.glob(".galley/review-*.unsent")
+    assert "call it XV" in kept.read_text()

@@ -33,7 +33,8 @@ class Habits:
     name: str = "Some Editor"
     encodings: tuple = ("utf-16",)
     options: dict = field(default_factory=dict)
-    applies_edits: bool = True
+    applies_edits: bool | None = True
+    """None takes edits without advertising it."""
     document_changes: bool = True
     operations: tuple = ("create", "rename", "delete")
     shows_documents: bool = True
@@ -393,7 +394,7 @@ class FakeEditor:
         self.diagnostics[self.path(params["uri"])] = params["diagnostics"]
 
     def _on_workspace_applyedit(self, params):
-        assert self.habits.applies_edits
+        assert self.habits.applies_edits is not False
         edit, stale = params["edit"], self.habits.stale
         self.edits.append(edit)
         hook, self.before_edit = self.before_edit, None

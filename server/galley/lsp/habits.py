@@ -40,6 +40,8 @@ _DIFFERENCES: dict[str, dict[str, Any]] = {
     # It also gives a new file one newline too many.
     "neovim": {
         "versioned_edits": True,
+        # Its deletion drops the buffer whatever its version, with any key that was typed meanwhile.
+        "operations": frozenset({"create", "rename"}),
         "edits_closed_files": False,
         "checks_every_version": False,
         "least_version": 1,
@@ -67,7 +69,9 @@ def habits_of(params: lsp.InitializeParams) -> Habits:
     edits = workspace.workspace_edit or lsp.WorkspaceEditClientCapabilities()
     window = params.capabilities.window or lsp.WindowClientCapabilities()
     claimed = Habits(
-        applies_edits=bool(workspace.apply_edit),
+        # A small client often takes edits without saying so, and an open buffer has no other way to get one.
+        applies_edits=workspace.apply_edit is not False,
+        edits_closed_files=bool(workspace.apply_edit),
         versioned_edits=bool(edits.document_changes or edits.resource_operations),
         operations=frozenset(operation.value for operation in edits.resource_operations or ()),
         normalises_endings=bool(edits.normalizes_line_endings),

@@ -15,6 +15,8 @@ from galley.lsp.wording import one_line
 CREATE_SECONDS = 10
 REPORT_SECONDS = 0.1
 
+_RESULTS = {0: "Passed", None: "No result"}
+
 
 @dataclass
 class _Work:
@@ -100,7 +102,7 @@ def _message(event: events.Event) -> str | None:
         case events.CheckStarted():
             return f"Checking: {event.command}"
         case events.CheckFinished(configured=True):
-            return f"{'Passed' if event.exit_code == 0 else 'Failed'}: {event.command}"
+            return f"{_RESULTS.get(event.exit_code, 'Failed')}: {event.command}"
         case events.Question():
             return f"Waiting for your answer: {event.text}"
         case events.QuestionAnswered():

@@ -120,7 +120,7 @@ def test_from_an_instruction_to_an_applied_change_and_back(start, server, kind):
     editor.discard_buffer_after_copying_it("copy.xyz")
     editor.has_on_disk({"copy.xyz": "unseen\n" + FILES["data.xyz"]})
     editor.quit()
-    editor.until(lambda: os.listdir(editor.root / ".galley") == [".gitignore"], "the clean-up")
+    editor.until(lambda: not (editor.root / ".galley").exists(), "the clean-up")
 
 
 def save_in_helix(editor, *names):

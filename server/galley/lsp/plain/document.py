@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
 from typing import Protocol
 
 from lsprotocol import types as lsp
@@ -12,7 +13,13 @@ from galley.errors import GalleyError
 from galley.lsp.client import Client
 from galley.lsp.documents import Document, Documents
 from galley.lsp.plain.page import Notes, Page, Reading, Section, inert
-from galley.lsp.plain.scratch import document_path, remove_abandoned, remove_document, write_document
+from galley.lsp.plain.scratch import (
+    document_path,
+    remove_abandoned,
+    remove_document,
+    remove_empty_folder,
+    write_document,
+)
 from galley.lsp.project import Project
 from galley.text.display import well_formed
 from galley.text.lines import ending_near, split_lines
@@ -128,8 +135,16 @@ class OwnDocument:
                 await self._echoed(lambda: self.opened is not None)
 
     def close(self) -> None:
+        """What the user has typed here and saved, but not sent, is theirs, and stays."""
         self._closed = True
+        if not (path := self.path):
+            return
+        with contextlib.suppress(GalleyError):
+            saved = self._on_disk()
+            if self._page.read(saved, self._sections).without(self._sent).typed():
+                write_document(f"{path}.unsent", saved)
         self._remove()
+        remove_empty_folder(Path(path).parent)
 
     def _remove(self) -> None:
         if self.path:

@@ -42,6 +42,13 @@ def remove_document(path: str) -> None:
             os.unlink(path)
 
 
+def remove_empty_folder(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        if _is_real(folder) and os.listdir(folder) == [".gitignore"]:
+            (folder / ".gitignore").unlink()
+            folder.rmdir()
+
+
 def remove_abandoned(root: str) -> None:
     """The documents of servers that were killed."""
     for path in Path(root, SCRATCH).glob("*-*-*"):
