@@ -120,6 +120,8 @@ class HistoryStarted(Event, kw_only=True):
     summary: str = ""
     keep: int = 0
     """After a compaction: how many of the last messages carry over, less their thinking."""
+    images: bool = True
+    """False once the API has refused the history for one of its blocks."""
 
 
 class MessageAdded(Event, kw_only=True):

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 Mode = Literal["edit", "plan", "ask"]
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
 Access = Literal["draft", "network", "host"]
 Permission = Literal["shell", "network", "host", "mcp", "http"]
 """What an approval is for. `shell` is a command on the `copy` back end."""
@@ -52,7 +53,7 @@ class Settings(Table, frozen=True, kw_only=True):
         Meta(description="Which SDK client to use. Credentials and the address are left to the SDK."),
     ] = "anthropic"
     effort: Annotated[
-        Literal["low", "medium", "high", "max"] | None,
+        Effort | None,
         Meta(description="How hard a model with adaptive thinking works. By default the API decides."),
     ] = None
     mode: Annotated[

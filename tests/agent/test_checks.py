@@ -25,6 +25,11 @@ def set_to(new, old=1, name="value"):
     return call("edit_file", path="value.py", edits=[{"old": f"{name} = {old}", "new": f"{name} = {new}"}])
 
 
+def sleeping():
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return any(child.name() == "sleep" for child in psutil.Process().children(recursive=True))
+
+
 @pytest.fixture(params=["overlay", "copy"])
 async def checked(request, galley):
     from galley.sandbox.sandbox import Sandbox
@@ -138,14 +143,47 @@ async def test_an_unconfined_check_needs_approval(galley):
 async def test_a_check_starts_behind_the_closing_words(checked):
     project, gate = checked(check=["sleep 0.5"]), threading.Event()
     project.start(set_to(2), reply(pause(gate), "Done."))
-
-    def running():
-        with contextlib.suppress(psutil.NoSuchProcess):
-            return any(child.name() == "sleep" for child in psutil.Process().children(recursive=True))
-
-    await until(running)
+    await until(sleeping)
     gate.set()
     await project.session.wait()
     (result,) = project.of(CheckFinished)
     assert result.exit_code == 0
     assert result.started < project.of(CheckStarted)[0].time
+
+
+@pytest.mark.parametrize("checked", ["overlay"], indirect=True)
+async def test_a_check_that_started_early_is_repeated_if_the_disk_changed_since(checked):
+    project, gate = (
+        checked(check=["grep -q notes notes.txt; found=$?; sleep 0.5; exit $found"]),
+        threading.Event(),
+    )
+    project.start(set_to(2), reply(pause(gate), "Done."), "It is unrelated.")
+    await until(sleeping)
+    (project.root / "notes.txt").write_text("other\n")
+    gate.set()
+    await project.session.wait()
+    assert (await project.review.proposal()).verdict == "failed"
+
+
+async def test_one_approval_of_a_check_does_not_reach_into_a_later_run(galley, tmp_path):
+    count = tmp_path / "count"
+    project = galley(FILES, check=[f"echo >> '{count}'; exit 1"], sandbox="copy", answers=["allow"])
+    await project.run(set_to(2), "Done.", "It is unrelated.")
+    assert len(count.read_text()) == 2, "once with the draft, and once without"
+    await project.run("Nothing to add.", "As I said.")
+    assert len(count.read_text()) == 2
+
+
+async def test_the_agents_own_failed_attempt_is_not_taken_for_the_check(checked):
+    project = checked()
+    await project.run(set_to(2), "Done.")
+    await project.run(set_to(5, 2), call("run_shell", command=CHECK), "Done.", "It is meant to fail.")
+    assert len(project.of(CheckStarted)) == 2
+
+
+async def test_a_draft_that_no_check_covers_says_so(checked):
+    project = checked(check=[{"command": CHECK, "paths": ["docs"]}])
+    await project.run(set_to(2), "Done.")
+    proposal = await project.review.proposal()
+    assert proposal.verdict == "untested"
+    assert "no check covers" in proposal.evidence

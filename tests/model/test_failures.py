@@ -3,11 +3,14 @@
 import email.utils
 import time
 
+import anthropic
 import pytest
+from anthropic.lib.credentials import AccessToken
 
+from galley.model.failures import Circumstances, refusal
 from galley.model.types import ModelError
 from galley.scripted.replies import fault, reply
-from galley.scripted.server import ScriptedServer
+from galley.scripted.server import KEY, ScriptedServer
 from tests.model.conversation import SONNET, Conversation
 
 FAULTS = [
@@ -95,3 +98,32 @@ async def test_diagnosing_spends_nothing(server, model, models_api, words):
     server.models_api = models_api
     assert words in await model.diagnose()
     assert server.requests == []
+
+
+async def test_a_refused_token_from_a_profile_is_renewed_once(server, connect, monkeypatch):
+    tokens = iter(["expired", KEY, "revoked", "revoked"])
+
+    class SignedIn(anthropic.AsyncAnthropic):
+        def __init__(self, **options):
+            super().__init__(credentials=lambda force_refresh=False: AccessToken(next(tokens)), **options)
+
+    monkeypatch.setattr(anthropic, "AsyncAnthropic", SignedIn)
+    server.add("Hello.", fault(401))
+    talk = Conversation(connect())
+    assert (await talk.failure()).kind == "passing"
+    await talk.step()
+    assert [(await talk.failure()).kind for _ in range(2)] == ["passing", "final"]
+    server.take_rejections()
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "expected"),
+    [
+        (429, {"retry-after-ms": "1500", "retry-after": "2"}, ("passing", 1.5)),
+        (400, {"x-should-retry": "true"}, ("passing", None)),
+        (500, {"x-should-retry": "false"}, ("final", None)),
+    ],
+)
+def test_the_headers_that_the_sdk_obeys_are_obeyed(status, headers, expected):
+    error = refusal(status, {}, headers, Circumstances("anthropic", "host", SONNET))
+    assert (error.kind, error.retry_after) == expected

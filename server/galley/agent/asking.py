@@ -27,26 +27,23 @@ async def ask_model(agent: Agent, calls: ToolCalls) -> Reply:
     # The step is taken first, so that helpers that ask at once cannot overdraw the budget.
     budget.steps += 1
     emit(RequestStarted(step=budget.steps, model=agent.model_name, output_limit=agent.output_limit))
-    request = Request(agent.model_name, now.system, now.tools, now.messages)
-    started, first_token = time.monotonic(), 0.0
-    outcome: Reply | ModelError = ModelError("The reply ended early.", "passing")
+    started, spent = time.monotonic(), Usage()
+
+    def spend(usage: Usage) -> None:
+        nonlocal spent
+        spent = usage
+        budget.spend(usage)
+
     try:
-        async with contextlib.aclosing(agent.model.stream(request)) as parts:
-            async for part in parts:
-                first_token = first_token or time.monotonic() - started
-                if isinstance(part, Delta):
-                    emit(TextDelta(text=part.text, thinking=part.thinking))
-                elif isinstance(part, Call):
-                    calls.start(part)
-                else:
-                    outcome = part
-    except ModelError as error:
-        outcome = error
+        request = Request(agent.model_name, now.system, now.tools, now.messages, on_cancel=spend)
+        outcome, first_token = await _stream(agent, request, calls)
+        seconds = time.monotonic() - started
+        spend(outcome.usage)
+        if isinstance(outcome, ModelError) or outcome.stop_reason not in GOOD_ENDS:
+            await calls.stop()
     except asyncio.CancelledError:
-        emit(ReplyDropped(reason="The run was stopped.", usage=Usage(), seconds=time.monotonic() - started))
+        emit(ReplyDropped(reason="The run was stopped.", usage=spent, seconds=time.monotonic() - started))
         raise
-    seconds = time.monotonic() - started
-    budget.spend(outcome.usage)
     if isinstance(outcome, ModelError):
         budget.steps -= 1
         raise BadReply(outcome, outcome.usage, seconds)
@@ -65,3 +62,22 @@ async def ask_model(agent: Agent, calls: ToolCalls) -> Reply:
     )
     calls.confirm()
     return outcome
+
+
+async def _stream(agent: Agent, request: Request, calls: ToolCalls) -> tuple[Reply | ModelError, float]:
+    """How the reply ended, and the seconds until its first token."""
+    started, first_token = time.monotonic(), 0.0
+    outcome: Reply | ModelError = ModelError("The reply ended early.", "passing")
+    try:
+        async with contextlib.aclosing(agent.model.stream(request)) as parts:
+            async for part in parts:
+                first_token = first_token or time.monotonic() - started
+                if isinstance(part, Delta):
+                    agent.context.emit(TextDelta(text=part.text, thinking=part.thinking))
+                elif isinstance(part, Call):
+                    calls.start(part)
+                else:
+                    outcome = part
+    except ModelError as error:
+        outcome = error
+    return outcome, first_token

@@ -6,6 +6,7 @@ import time
 from typing import Self
 
 from galley.agent.agent import Agent
+from galley.agent.stopping import stop
 from galley.events import ToolFinished, ToolStarted
 from galley.model.types import Call
 from galley.tools.context import Context
@@ -33,10 +34,7 @@ class ToolCalls:
 
     async def __aexit__(self, *_: object) -> None:
         try:
-            if unfinished := [task for task in self._tasks if not task.done()]:
-                for task in unfinished:
-                    task.cancel()
-                await asyncio.wait(unfinished)
+            await self.stop()
         finally:
             self._agent.context.files.rollback()
             if not self._confirmed.is_set():
@@ -50,6 +48,9 @@ class ToolCalls:
         self._tasks.append(task)
         if not concurrent:
             self._last_change = [task]
+
+    async def stop(self) -> None:
+        await stop(self._tasks)
 
     def confirm(self) -> None:
         """The reply ended well, so what its calls did, and will do, stands."""

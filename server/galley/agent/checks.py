@@ -9,11 +9,12 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from galley.agent.evidence import Evidence, digests
+from galley.agent.stopping import stop
 from galley.draft.draft import Draft
 from galley.draft.view import View
 from galley.errors import GalleyError
 from galley.events import CheckFinished, CheckStarted, Emit
-from galley.sandbox.types import Command
+from galley.sandbox.types import Command, Snapshot
 from galley.settings import Check
 from galley.tools.commands import document_name, permitted, run_on_snapshot
 from galley.tools.context import Context
@@ -66,8 +67,7 @@ class Checks:
     async def stop_early(self) -> None:
         if self._head_start:
             (_, task), self._head_start = self._head_start, None
-            task.cancel()
-            await asyncio.wait([task])
+            await stop([task])
 
     async def run(self, hunks: Collection[str] | None = None, *, again: bool = False) -> list[CheckFinished]:
         """The result of each relevant check. Unless `again`, one that holds for this content is not repeated."""
@@ -76,19 +76,26 @@ class Checks:
         view = whole if hunks is None else whole.limited_to(hunks)
         results = []
         for check in relevant_checks(self._context.settings.checks, view):
-            result = None if again else await self._known(check, view)
-            if result is None:
-                check_id = f"check-{os.urandom(4).hex()}"
-                self._context.emit(CheckStarted(id=check_id, command=check.command))
-                result = await self._adopted(check, view) or await self._run(check, view, check_id)
-                result = replace(result, id=check_id)
-            if result.exit_code and view.draft.changes:
-                result = replace(result, fails_without_draft=await self._fails_without_draft(check))
-            results.append(replace(result, configured=True, hunks=None if hunks is None else list(hunks)))
-            if results[-1] != self._evidence.results.get((check.command, check.cwd, hunks is None)):
-                self._context.emit(results[-1])
+            known = None if again else await self._known(check, view)
+            if known and not known.configured:
+                self._context.emit(known := replace(known, configured=True))
+            results.append(known or await self._run_shown(check, view, hunks))
         await self.stop_early()
         return results
+
+    async def _run_shown(self, check: Check, view: View, hunks: Collection[str] | None) -> CheckFinished:
+        """Fronts hear of its end even if it is stopped."""
+        check_id = f"check-{os.urandom(4).hex()}"
+        result = _result(check, time.time(), view.overlay(), None, "It was stopped.")
+        self._context.emit(CheckStarted(id=check_id, command=check.command))
+        try:
+            result = await self._adopted(check, view) or await self._run(check, view, check_id)
+            if result.exit_code and view.draft.changes:
+                result = replace(result, fails_without_draft=await self._fails_without_draft(check))
+        finally:
+            result = replace(result, id=check_id, hunks=None if hunks is None else list(hunks))
+            self._context.emit(result)
+        return result
 
     async def _known(self, check: Check, view: View) -> CheckFinished | None:
         result = self._evidence.results.get((check.command, check.cwd, True))
@@ -102,7 +109,7 @@ class Checks:
             return None
         result = await asyncio.shield(self._head_start[1])
         self._head_start = None
-        return result if result and result.content == digests(view.overlay()) else None
+        return result if result and await self._evidence.holds(result, view) else None
 
     async def _run_unseen(self, check: Check, view: View) -> CheckFinished | None:
         await asyncio.sleep(HEAD_START_DELAY_SECONDS)
@@ -114,6 +121,7 @@ class Checks:
         return await self._run(check, view, "", emit=_unseen)
 
     async def _fails_without_draft(self, check: Check) -> bool | None:
+        """It has just run on the draft, so it has been approved."""
         if check not in self._without_draft:
             bare = View(self._context.files.workspace, Draft())
             exit_code = (await self._run(check, bare, "", emit=_unseen, approved=True)).exit_code
@@ -141,16 +149,22 @@ class Checks:
                 output = _NOT_ALLOWED.format(kind="network" if check.access == "network" else "shell")
         except GalleyError as error:
             output = str(error)
-        return CheckFinished(
-            id=check_id,
-            command=check.command,
-            cwd=check.cwd,
-            exit_code=exit_code,
-            output=output,
-            configured=True,
-            started=started,
-            content=digests(snapshot),
-        )
+        return _result(check, started, snapshot, exit_code, output)
+
+
+def _result(
+    check: Check, started: float, snapshot: Snapshot, exit_code: int | None, output: str
+) -> CheckFinished:
+    return CheckFinished(
+        id="",
+        command=check.command,
+        cwd=check.cwd,
+        exit_code=exit_code,
+        output=output,
+        configured=True,
+        started=started,
+        content=digests(snapshot),
+    )
 
 
 def _unseen(_: object) -> None:

@@ -14,6 +14,7 @@ from galley.model.types import Message, ModelError, Reply, Request
 
 FULL = 0.75
 """The rest of the window is room for the next reply, or for the summary."""
+TOO_FULL = 0.95
 RECENT_TOKENS = 30_000
 SUMMARY_TOKENS = 4000
 # A summary loses detail, and what was dropped may have to be read again. So only a long history is
@@ -32,11 +33,13 @@ _ASK_FOR_SUMMARY = (
 def needs_compaction(agent: Agent) -> bool:
     now = agent.history.now
     tokens = now.tokens
-    if len(now.settled) < 2:
+    if len(now.settled) < 2 or tokens <= min(agent.window * FULL, LONG_TOKENS):
         return False
-    if tokens > agent.window * FULL:
+    lasting = now.lasting_tokens
+    # A long task may fill most of the window by itself, and compacting at every step would not change that.
+    if tokens > max(agent.window * FULL, lasting + (agent.window - lasting) * 2 / 3):
         return True
-    kept = RECENT_TOKENS + SUMMARY_TOKENS
+    kept = lasting + RECENT_TOKENS + SUMMARY_TOKENS
     price = tokens * CACHE_READ + SUMMARY_TOKENS * OUTPUT + kept * CACHE_WRITE
     return tokens > LONG_TOKENS and agent.budget.steps_left * (tokens - kept) * CACHE_READ > 2 * price
 
@@ -46,9 +49,13 @@ async def compact(agent: Agent, overflows: int = 0) -> None:
     now, emit = agent.history.now, agent.context.emit
     before, started = now.tokens, time.monotonic()
     room = (min(agent.window, before) if overflows else agent.window) // (1 + overflows)
-    summary, usage = await _summarise(agent, room, too_full=bool(overflows) or before > agent.window * 0.95)
-    opening = _opening(agent, summary, room // 8)
-    keep = _recent_messages(now.messages, min(RECENT_TOKENS, room // 4))
+    free = max(room // 20, min(room, agent.window - now.lasting_tokens))
+    too_full = bool(overflows) or before > agent.window * TOO_FULL
+    summary, usage = await _summarise(agent, room // 2, min(SUMMARY_TOKENS, free // 8), too_full)
+    if summary is None:
+        return
+    opening = _opening(agent, summary, min(RECENT_TOKENS, free // 8))
+    keep = _recent_messages(now.messages, min(RECENT_TOKENS, free // 4))
     emit(HistoryStarted(system=now.system, tools=now.tools, opening=opening, summary=summary, keep=keep))
     agent.context.sent.clear()
     emit(
@@ -63,20 +70,41 @@ async def compact(agent: Agent, overflows: int = 0) -> None:
         )
 
 
-async def _summarise(agent: Agent, room: int, too_full: bool) -> tuple[str, Usage]:
-    """Try the cached history, then an abridged copy of it. Without the model, the copy's end has to do."""
+def mend(agent: Agent) -> None:
+    """Keep all but the thinking and the images. The API refuses one of them, and would at every later request."""
     now = agent.history.now
+    first, *rest = now.messages
+    agent.context.emit(
+        HistoryStarted(
+            system=now.system,
+            tools=now.tools,
+            opening=first["content"],
+            summary=now.summary,
+            keep=len(rest),
+            images=False,
+        )
+    )
+
+
+async def _summarise(agent: Agent, room: int, most: int, too_full: bool) -> tuple[str | None, Usage]:
+    """Try the cached history, then a copy of it abridged to `room`. Without the model, the copy's end has to do.
+
+    While the history still fits, a fault gives None instead: an outage must not cost the conversation.
+    """
+    now, budget = agent.history.now, agent.budget
     question = text_block(_ASK_FOR_SUMMARY)
     whole = [*now.settled, Message(role="user", content=[*now.last_content, question])]
-    abridged = [Message(role="user", content=[text_block(_abridged(now, room // 2)), question])]
-    requests = [Request(agent.model_name, now.system, now.tools, whole)][: not too_full]
-    requests.append(Request(agent.model_name, now.system, (), abridged))
-    most, spent = min(SUMMARY_TOKENS, room // 8), Usage()
-    for request in requests:
-        reply = await _reply_to(agent, request)
-        agent.budget.spend(reply.usage)
+    abridged = [Message(role="user", content=[text_block(_abridged(now, room)), question])]
+    spent = Usage()
+    for tools, messages in [(now.tools, whole), ([], abridged)][too_full:]:
+        budget.check()
+        reply = await _reply_to(agent, Request(agent.model_name, now.system, tools, messages, budget.spend))
+        budget.spend(reply.usage)
         spent += reply.usage
-        if isinstance(reply, Reply) and reply.stop_reason == "end_turn" and (text := text_of(reply.content)):
+        if isinstance(reply, ModelError):
+            if reply.kind != "overflow" and not too_full:
+                return None, spent
+        elif reply.stop_reason == "end_turn" and (text := text_of(reply.content)):
             return text[: 2 * most * BYTES_PER_TOKEN], spent
     return _abridged(now, most), spent
 
@@ -113,11 +141,12 @@ def _as_text(block: Block) -> str:
 
 
 def _opening(agent: Agent, summary: str, task_tokens: int) -> list[Block]:
-    """The rules, the tasks and the plan word for word, around the summary."""
+    """The rules, the plan, the last task and `task_tokens` of earlier ones word for word, around the summary."""
     now = agent.history.now
     tasks = list(now.tasks[-1:])
     for task in reversed(now.tasks[:-1]):
-        if estimate_tokens([task, *tasks]) <= task_tokens:
+        if (size := estimate_tokens([task])) <= task_tokens:
+            task_tokens -= size
             tasks.insert(0, task)
     notes = [f"<summary_of_earlier_turns>\n{summary}\n</summary_of_earlier_turns>"]
     if now.plan:

@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 
-from msgspec.structs import replace
-
 from galley.changes import Change, File
 from galley.draft.hunks import with_hunks
 from galley.draft.view import View
@@ -27,25 +25,26 @@ class Evidence:
         self.results: dict[tuple[str, str, bool], CheckFinished] = {}
         """The latest for each command and folder on the whole draft and, if it is newer, on some hunks."""
         self._watcher = watcher
+        self._configured: set[tuple[str, str]] = set()
+        """The commands whose result is kept when it goes stale, whoever ran them last."""
         self._revision = 0
 
     def observe(self, event: Event) -> None:
         if isinstance(event, CheckFinished):
-            is_whole = event.hunks is None
-            self.results.pop((event.command, event.cwd, False), None)
-            earlier = self.results.pop((event.command, event.cwd, True), None) if is_whole else None
-            configured = event.configured or (earlier is not None and earlier.configured)
-            self.results[event.command, event.cwd, is_whole] = replace(event, configured=configured)
-            for key in [key for key, result in self.results.items() if not result.configured][
-                :-KEPT_COMMANDS
-            ]:
+            command, is_whole = (event.command, event.cwd), event.hunks is None
+            if event.configured:
+                self._configured.add(command)
+            self.results.pop((*command, False), None)
+            self.results.pop((*command, is_whole), None)
+            self.results[event.command, event.cwd, is_whole] = event
+            for key in [key for key in self.results if key[:2] not in self._configured][:-KEPT_COMMANDS]:
                 del self.results[key]
         elif isinstance(event, DraftChanged) and event.revision != self._revision:
             self._revision = event.revision
             self.results = {
                 key: result
                 for key, result in self.results.items()
-                if result.configured or _ran_on(result, event.changes)
+                if key[:2] in self._configured or _ran_on(result, event.changes)
             }
 
     async def holds(self, result: CheckFinished, view: View) -> bool:

@@ -19,12 +19,14 @@ from galley.events import (
     ToolFinished,
 )
 from galley.model.types import Message
+from galley.settings import Mode
 
 BYTES_PER_TOKEN = 3
 """On the low side for code and prose, so that an estimate errs towards compacting in time."""
 IMAGE_TOKENS = 2000
 
 _INTERRUPTED = "The run stopped before this call finished. Look at the state of things before you repeat it."
+_NO_IMAGE = "[An image was here. The API refused a request that had it, so it was taken out.]"
 
 
 def text_block(text: str) -> Block:
@@ -61,9 +63,12 @@ class Conversation:
     counted: int = 0
     """The tokens in `settled`, as the API reported them; 0 if it has not."""
     rules: tuple[Block, ...] = ()
+    """The latest from each source. A rule's first line names its source."""
     tasks: tuple[Block, ...] = ()
     plan: tuple[PlanStep, ...] = ()
     summary: str = ""
+    mode: Mode = "edit"
+    """The one that the model may believe it is in."""
 
     def copy(self) -> "Conversation":
         twin = copy.copy(self)
@@ -88,17 +93,24 @@ class Conversation:
         fixed = estimate_tokens([text_block(self.system), *self.tools])
         return fixed + sum(estimate_tokens(message["content"]) for message in self.messages)
 
+    @property
+    def lasting_tokens(self) -> int:
+        """What no compaction removes."""
+        return estimate_tokens([text_block(self.system), *self.tools, *self.rules, *self.tasks[-1:]])
+
 
 class History:
     def __init__(self) -> None:
         self.now = Conversation()
         self.run_starts: dict[str, Conversation] = {}
+        self._run_mode: Mode = "edit"
 
     def observe(self, event: Event) -> None:
         now = self.now
         match event:
             case RequestStarted():
                 now.unanswered, now.calls, now.results = tuple(now.last_content), (), {}
+                now.mode = self._run_mode
             case ToolFinished():
                 now.results[event.id] = _result(event.id, event.output, event.images, event.is_error)
             case ReplyFinished() if event.content:
@@ -109,7 +121,9 @@ class History:
             case MessageAdded():
                 now.unanswered += tuple(event.content)
                 if event.kind == "rules":
-                    now.rules += tuple(event.content)
+                    sources = set(map(_first_line, event.content))
+                    current = (rule for rule in now.rules if _first_line(rule) not in sources)
+                    now.rules = (*current, *event.content)
                 elif event.kind == "task":
                     now.tasks += tuple(event.content)
             case PlanUpdated():
@@ -117,7 +131,8 @@ class History:
             case HistoryStarted():
                 self._restart(event)
             case RunStarted():
-                self.run_starts[event.run] = now.copy()
+                self.run_starts[event.run], self._run_mode = now.copy(), event.mode
+                now.mode = now.mode if event.mode == "edit" else event.mode
             case Rewound():
                 runs = list(self.run_starts)
                 self.now = self.run_starts[event.to]
@@ -125,23 +140,39 @@ class History:
 
     def _restart(self, event: HistoryStarted) -> None:
         now = self.now
-        kept = [without_thinking(message) for message in now.messages[-event.keep :]] if event.keep else []
-        messages = [Message(role="user", content=event.opening), *(each for each in kept if each["content"])]
-        now.unanswered = tuple(messages.pop()["content"]) if messages[-1]["role"] == "user" else ()
+        kept = now.messages[-event.keep :] if event.keep else []
+        messages = [
+            Message(role=message["role"], content=content)
+            for message in (Message(role="user", content=event.opening), *kept)
+            if (content := _carried_over(message["content"], event.images))
+        ]
+        if messages and messages[-1]["role"] == "assistant":
+            # A paused reply can be taken up only in the history that it came from.
+            messages.append(Message(role="user", content=[text_block("Go on.")]))
+        now.unanswered = tuple(messages.pop()["content"]) if messages else ()
         now.system, now.tools, now.summary, now.settled = event.system, event.tools, event.summary, messages
         now.calls, now.results, now.counted = (), {}, 0
 
 
-def without_thinking(message: Message) -> Message:
-    """Thinking is bound to all that came before it, so it cannot follow a summary."""
-    content = [
-        block for block in message["content"] if block["type"] not in ("thinking", "redacted_thinking")
-    ]
-    return Message(role=message["role"], content=content)
+def _first_line(block: Block) -> str:
+    return text_of([block]).partition("\n")[0]
+
+
+def _carried_over(content: list[Block], images: bool) -> list[Block]:
+    """Thinking is bound to all that came before it, so it cannot enter a fresh history."""
+    kept = [block for block in content if block["type"] not in ("thinking", "redacted_thinking")]
+    return kept if images else list(map(_without_images, kept))
+
+
+def _without_images(block: Block) -> Block:
+    if isinstance(inner := block.get("content"), list):
+        return {**block, "content": list(map(_without_images, inner))}
+    return text_block(_NO_IMAGE) if block["type"] == "image" else block
 
 
 def _result(call: str, text: str, images: list[Block], is_error: bool) -> Block:
     text = text if text.strip() else "(no output)"
     result: Block = {"type": "tool_result", "tool_use_id": call}
-    result["content"] = [text_block(text), *images] if images else text
+    # The API takes only text in an error.
+    result["content"] = [text_block(text), *images] if images and not is_error else text
     return result | {"is_error": True} if is_error else result

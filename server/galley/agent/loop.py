@@ -34,7 +34,7 @@ async def run_loop(agent: Agent) -> str:
 
         if results:
             if warning := stuck.warning(results, agent.context.files.revision):
-                agent.tell(warning)
+                agent.tell(warning, "context")
         elif reply.stop_reason != "pause_turn":
             words = text_of(reply.content)
             if await agent.supervisor.may_finish(agent, words):

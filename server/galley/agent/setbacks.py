@@ -6,7 +6,7 @@ from collections import Counter
 
 from galley.agent.agent import Agent
 from galley.agent.asking import BadReply
-from galley.agent.compaction import compact
+from galley.agent.compaction import compact, mend
 from galley.agent.limits import RunEnded
 from galley.events import ReplyDropped
 from galley.model.types import ModelError
@@ -21,7 +21,7 @@ _STOP_REASONS = {
     "schema_enforcement_failed": ("The model's tool call did not fit its schema.", 2),
     "refusal": ("The model declined to go on. Rephrase the task, or rewind and try again.", 0),
 }
-_FAULT_RETRIES = {"passing": 6, "overflow": 2, "final": 0}
+_FAULT_RETRIES = {"passing": 6, "overflow": 2, "unsound": 1, "final": 0}
 _SMALLER_PIECES = (
     "Your last reply was cut off by the output limit, and none of it took effect. "
     "Work in smaller pieces: write a short file and extend it with edits, and keep answers brief."
@@ -57,7 +57,9 @@ class Setbacks:
         if not again:
             raise RunEnded("limit" if kind == "max_tokens" else "failed", reason)
         if kind == "max_tokens":
-            agent.tell(_SMALLER_PIECES)
+            agent.tell(_SMALLER_PIECES, "context")
+        elif kind == "unsound":
+            mend(agent)
         elif kind in ("overflow", "model_context_window_exceeded"):
             await compact(agent, overflows=self._in_a_row[kind])
         await asyncio.sleep(delay)

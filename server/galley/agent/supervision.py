@@ -24,6 +24,7 @@ class RunSupervisor(Supervisor):
         self._news = news
         self._checks = checks
         self._rules = rules
+        self._touched: set[str] = set()
         self._fix_attempts = 0
         self._failed_revision = -1
         self._warned_of_price = False
@@ -35,13 +36,17 @@ class RunSupervisor(Supervisor):
         if news := [*self._news.gather(), *filter(None, [problems])]:
             agent.tell("\n\n".join(news))
         while self._inbox:
-            task = self._inbox.popleft()
+            task = self._inbox[0]
             if task.path and task.without_instruction and is_editing:
                 written, removed = task.without_instruction
                 files.write(agent.context.policy.resolve(task.path), removed, since=Basis(written, written))
             await present(agent, task)
+            # Only now, so that a cancel does not lose it.
+            self._inbox.popleft()
         files.commit()
-        tell_rules(agent, self._rules, self._rules.above([*files.seen, *files.committed.changes]))
+        touched = (files.seen.keys() | files.committed.changes.keys()) - self._touched
+        self._touched |= touched
+        tell_rules(agent, self._rules, self._rules.above(sorted(touched)))
         if agent.budget.usage.cost is None and not self._warned_of_price:
             self._warned_of_price = True
             text = "The price of this model is unknown, so `max_cost` cannot hold. `max_tokens` still does."

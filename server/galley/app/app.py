@@ -1,6 +1,7 @@
 """The application: one workspace and its sessions. A front makes one, calls it, and listens to its events."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Collection, Sequence
 
 from galley.app.configuration import Configuration
@@ -10,7 +11,7 @@ from galley.app.session import Session
 from galley.errors import GalleyError, UsageError
 from galley.events import Event
 from galley.intel.repository_map import RepositoryMap
-from galley.model.client import AnthropicModel
+from galley.model.client import AnthropicModel, client_settings
 from galley.model.types import Model
 from galley.outside.mcp_servers import McpServers
 from galley.settings import Permission, Settings
@@ -19,6 +20,11 @@ from galley.store.sessions import SessionStore, SessionSummary
 from galley.workspace.policy import PathPolicy
 from galley.workspace.watcher import Watcher
 from galley.workspace.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+WARM_SESSIONS = 3
+"""Older ones give up their sandbox, which may be a copy of the project, until their next run."""
 
 
 class App:
@@ -60,8 +66,24 @@ class App:
         return self._services.settings
 
     def subscribe(self, listener: Callable[[Event], None]) -> None:
-        """`listener` gets every session's events on the event loop. It must be quick, and must not raise."""
-        self._services.listeners.append(listener)
+        """`listener` gets every session's events on the event loop, and must be quick.
+
+        If it raises, the run under way fails, since the user may no longer see it. Nothing else is cut short.
+        """
+
+        def guarded(event: Event) -> None:
+            try:
+                listener(event)
+            except Exception as error:
+                log.debug("A listener failed", exc_info=True)
+                fault = GalleyError(f"Galley could not show its work, and the draft is kept: {error!r}")
+                session = self.open_sessions.get(event.session)
+                if session and session.running:
+                    session.abort(fault)
+                else:
+                    log.warning("%s", fault)
+
+        self._services.listeners.append(guarded)
 
     def warm_up(self) -> None:
         """Start loading the SDK in the background. It needs no event loop."""
@@ -79,7 +101,7 @@ class App:
         """New settings or folders. A run under way keeps its settings."""
         services, settings = self._services, configuration.settings
         policy = self.workspace.policy
-        if settings != services.settings:
+        if client_settings(settings) != client_settings(services.settings):
             # A run under way may still be using the old one.
             self._models.append(self._make_model(settings))
             services.model = self._models[-1]
@@ -137,5 +159,8 @@ class App:
         )
 
     def _open(self, session_id: str) -> Session:
+        used = {each: each.last_run.time for each in self.open_sessions.values() if each.last_run}
+        for session in sorted(used, key=used.__getitem__)[:-WARM_SESSIONS]:
+            session.rest()
         self.current = self.open_sessions[session_id] = Session(self._services, session_id)
         return self.current

@@ -12,7 +12,7 @@ from galley.settings import Check
 from galley.text.figures import count
 
 Verdict = Literal["passed", "failed", "stale", "commands", "untested"]
-"""`commands` means that no check is configured, and the agent ran commands of its own on this draft."""
+"""`commands` means that no configured check applies, and the agent ran commands of its own on this draft."""
 
 
 class CheckStatus(Data, kw_only=True):
@@ -83,10 +83,10 @@ async def weigh(
                 fails_without_draft=result.fails_without_draft,
             )
         )
-    return statuses, *_verdict(statuses, len(wanted))
+    return statuses, *_verdict(statuses, len(wanted), bool(checks))
 
 
-def _verdict(statuses: list[CheckStatus], configured: int) -> tuple[Verdict, str]:
+def _verdict(statuses: list[CheckStatus], configured: int, has_checks: bool) -> tuple[Verdict, str]:
     whole = [status for status in statuses if status.hunks is None]
     for status in whole:
         if configured and status.exit_code and not status.stale:
@@ -99,9 +99,10 @@ def _verdict(statuses: list[CheckStatus], configured: int) -> tuple[Verdict, str
     if any(status.stale for status in whole):
         return "stale", "The content has changed since it was tested."
     if not configured:
+        why = "covers these files" if has_checks else "is configured"
         if whole:
-            return "commands", "No check is configured. The agent ran these commands on this draft."
-        return "untested", "Untested: no check is configured, and the agent ran nothing on this draft."
+            return "commands", f"No check {why}. The agent ran these commands on this draft."
+        return "untested", f"Untested: no check {why}, and the agent ran nothing on this draft."
     for status in whole:
         if status.exit_code is None:
             why = status.output.strip().rpartition("\n")[2]

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import logging
 import os
 from collections import deque
@@ -66,37 +67,44 @@ class Runner:
         self._news = News(files)
         self._inbox: deque[Task] = deque()
         self._toolbox = Toolbox(services, files, questions, journal.emit)
-        self._mode: Mode = "edit"
+        self._next: list[Task] = []
+        """Tasks that came while the run was being stopped. They are for a run of their own."""
         self._agent: Agent | None = None
         self._work: asyncio.Task[None] | None = None
+        self._is_stopping = False
         self._fault: GalleyError | None = None
 
     def observe(self, event: Event) -> None:
         self.history.observe(event)
         self._news.observe(event)
         self._toolbox.observe(event)
-        if isinstance(event, RunStarted):
-            self._mode = event.mode
-        elif isinstance(event, RunFinished):
+        if isinstance(event, RunFinished):
             self.last_run = event
 
     def close_interrupted(self, events: Sequence[Event]) -> None:
         """End the run that a crash left open, so that every front sees a session at rest."""
         started = next((event for event in reversed(events) if isinstance(event, RunStarted)), None)
-        if started is None or (self.last_run and self.last_run.run == started.run):
+        if started is None:
             return
-        own = [event for event in events if event.run == started.run]
+        # A check that the user started asks its question after the run's end.
+        own = list(itertools.takewhile(lambda event: event is not started, reversed(events)))[::-1]
         answered = {event.id for event in own if isinstance(event, QuestionAnswered)}
         self._journal.run = started.run
         for event in own:
             if isinstance(event, Question) and event.id not in answered:
                 self._journal.emit(QuestionAnswered(id=event.id, answer=None))
+        if self.last_run and self.last_run.run == started.run:
+            self._journal.run = ""
+            return
         replies = [event for event in own if isinstance(event, ReplyFinished)]
         usage = replies[-1].total if replies else Usage()
         reason = "Galley stopped during this run. The draft is kept, and you can continue."
         self._journal.emit(RunFinished(outcome="cancelled", reason=reason, steps=len(replies), usage=usage))
 
     def submit(self, task: Task) -> None:
+        if self.running and self._is_stopping:
+            self._next.append(task)
+            return
         self._inbox.append(task)
         if self.running:
             self._journal.emit(Steered(text=task.text, attached=task.attached(self._files.workspace.policy)))
@@ -112,9 +120,12 @@ class Runner:
         self._start(self._check(hunks, self._work))
 
     def cancel(self) -> None:
-        # A task that is cancelled before its first line would never report its end.
-        if self._work:
-            asyncio.get_running_loop().call_soon(_cancel_once, self._work)
+        self._next = []
+        # A second cancel would interrupt the clean-up after the first.
+        if self._work and not self._is_stopping:
+            self._is_stopping = True
+            # A task that is cancelled before its first line would never report its end.
+            asyncio.get_running_loop().call_soon(self._work.cancel)
 
     def abort(self, fault: GalleyError) -> None:
         if self.running and not self._fault:
@@ -125,16 +136,20 @@ class Runner:
         while self._work and not self._work.done():
             await asyncio.wait([self._work])
 
+    def rest(self) -> None:
+        if self._work and self._work.done():
+            self._toolbox.renew()
+
     async def close(self) -> None:
         self.cancel()
         await self.wait()
         await self._toolbox.close()
 
     def _start(self, work: Coroutine[Any, Any, None]) -> None:
-        self._work = asyncio.create_task(work)
+        self._work, self._is_stopping = asyncio.create_task(work), False
 
     async def _run(self, task: Task, earlier: asyncio.Task[None] | None) -> None:
-        settings, previous_mode = self._services.settings, self._mode
+        settings, previous_mode = self._services.settings, self.history.now.mode
         mode, budget = task.mode or settings.mode, Budget(settings)
         self._journal.run = os.urandom(16).hex()
         attached = task.attached(self._files.workspace.policy)
@@ -162,11 +177,13 @@ class Runner:
             late = self._inbox.popleft()
             self._journal.emit(MessageAdded(content=[text_block(late.prompt or late.text)], kind="task"))
         self._inbox.clear()
-        self.running = False
+        self.running, waiting = False, self._next
         finished = RunFinished(
             outcome=outcome, summary=summary, reason=reason, steps=budget.steps, usage=budget.usage
         )
         self._journal.emit(finished)
+        for each in waiting:
+            self.submit(each)
 
     async def _supervised(self, context: Context, budget: Budget, previous_mode: Mode) -> str:
         services, checks = self._services, Checks(context, self._evidence)
@@ -193,14 +210,8 @@ class Runner:
     async def _context(self, mode: Mode, earlier: asyncio.Task[None] | None) -> Context:
         if earlier and not earlier.done():
             await asyncio.wait([earlier])
-        return await self._toolbox.context(mode, self._delegate)
+        return self._toolbox.context(mode, self._delegate)
 
     async def _delegate(self, call: Context, task: str) -> str:
         assert self._agent, "Only a run's tools can delegate."
         return await run_helper(self._agent, call, task)
-
-
-def _cancel_once(work: asyncio.Task[None]) -> None:
-    """A second cancel would interrupt the clean-up after the first."""
-    if not work.cancelling():
-        work.cancel()

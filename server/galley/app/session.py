@@ -38,7 +38,7 @@ class Session:
     def __init__(self, services: Services, session_id: str) -> None:
         self.id = session_id
         self._services = services
-        self._journal = journal = Journal(services, session_id, lambda fault: self._runner.abort(fault))
+        self._journal = journal = Journal(services, session_id, self.abort)
         self._refresh: asyncio.TimerHandle | None = None
         self._evidence = Evidence(services.watcher)
         self.files = DraftFiles(services.workspace, journal.emit)
@@ -93,6 +93,10 @@ class Session:
         """The draft so far is kept."""
         self._runner.cancel()
 
+    def abort(self, fault: GalleyError) -> None:
+        """End the run under way as failed."""
+        self._runner.abort(fault)
+
     def check(self, hunks: Sequence[str] | None = None) -> None:
         """Start the checks on the workspace plus these hunks. It returns at once."""
         if not self._services.settings.check:
@@ -121,6 +125,10 @@ class Session:
             raise UsageError(f"This session has no run {run!r} to rewind to.")
         self._journal.emit(Rewound(to=run))
         self.files.rewind(run)
+
+    def rest(self) -> None:
+        """Unless it is at work, give back what its next run can set up again."""
+        self._runner.rest()
 
     async def close(self) -> None:
         await self._runner.close()

@@ -1,12 +1,13 @@
 """What one session's tools work with, and its upkeep from run to run."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Hashable
 from pathlib import Path
 
 from galley.agent.agent import MAX_OUTPUT_CHARACTERS
 from galley.app.services import Services
 from galley.draft.files import DraftFiles
-from galley.events import DraftChanged, Emit, Event, Rewound
+from galley.events import DraftChanged, Emit, Event, Rewound, RunFinished
 from galley.intel.intel import Intel
 from galley.outside.web import Web
 from galley.sandbox.sandbox import Sandbox
@@ -22,14 +23,15 @@ class Toolbox:
         self._user = user
         self._emit = emit
         self._documents: dict[str, Path] = {}
+        self._closing: set[asyncio.Task[None]] = set()
         self._equip()
 
-    async def context(self, mode: Mode, delegate: Callable[[Context, str], Awaitable[str]]) -> Context:
+    def context(self, mode: Mode, delegate: Callable[[Context, str], Awaitable[str]]) -> Context:
         """The context of one run, under the settings as they are now."""
         services = self._services
         if services.configuration != self._configuration:
-            await self.close()
-            self._equip()
+            self.renew()
+        self._is_used = True
         return Context(
             settings=services.settings,
             mode=mode,
@@ -50,19 +52,26 @@ class Toolbox:
         )
 
     def observe(self, event: Event) -> None:
-        if isinstance(event, Rewound):
+        # A run that was stopped may have been in the middle of a read.
+        if isinstance(event, Rewound) or (isinstance(event, RunFinished) and event.outcome != "done"):
             self._sent.clear()
         elif isinstance(event, DraftChanged):
             self._intel.draft_changed()
 
+    def renew(self) -> None:
+        """Put a sandbox and language servers that have not started yet in place of the old ones."""
+        if self._is_used:
+            closing = asyncio.create_task(_close(self._intel, self._sandbox))
+            self._closing.add(closing)
+            closing.add_done_callback(self._closing.discard)
+        self._equip()
+
     async def close(self) -> None:
-        # Language servers run in the sandbox, so they go first.
-        await self._intel.close()
-        await self._sandbox.close()
+        await asyncio.gather(*self._closing, _close(self._intel, self._sandbox))
 
     def _equip(self) -> None:
         services = self._services
-        self._configuration = services.configuration
+        self._configuration, self._is_used = services.configuration, False
         self._sandbox = Sandbox(services.workspace, services.settings)
         self._intel = Intel(
             services.workspace,
@@ -71,6 +80,12 @@ class Toolbox:
             self._configuration.trusted,
             services.repository_map,
         )
+
+
+async def _close(intel: Intel, sandbox: Sandbox) -> None:
+    # Language servers run in the sandbox, so they go first.
+    await intel.close()
+    await sandbox.close()
 
 
 async def _no_reply() -> None:

@@ -22,6 +22,11 @@ STALL_SECONDS = 180.0
 DRAIN_SECONDS = 0.25
 
 
+def client_settings(settings: Settings) -> tuple[object, ...]:
+    """Those that a client is made from. While they stay, so can it, with its connection and all it has learnt."""
+    return settings.provider, settings.model, settings.effort, settings.context_window
+
+
 class AnthropicModel:
     def __init__(self, settings: Settings, *, stall_seconds: float = STALL_SECONDS) -> None:
         self._settings = settings
@@ -52,15 +57,19 @@ class AnthropicModel:
                 async with contextlib.aclosing(self._attempt(endpoint, request, traits, assembly)) as items:
                     async for item in items:
                         yield item
-                content, stop_reason = assembly.finish()
+                reply = Reply(*assembly.finish(), await self._priced(request.model, assembly.usage))
                 break
+            except asyncio.CancelledError:
+                if assembly.usage.tokens:
+                    request.on_cancel(await self._priced(request.model, assembly.usage))
+                raise
             except ModelError as error:
                 if self._learn(request.model, traits, error) and not assembly.started:
                     continue
                 if assembly.usage.tokens:
                     error.usage = await self._priced(request.model, assembly.usage)
                 raise
-        yield Reply(content, stop_reason, await self._priced(request.model, assembly.usage))
+        yield reply
 
     async def diagnose(self) -> str:
         """One line on the endpoint and the model, or a ModelError. It spends no tokens."""

@@ -66,6 +66,7 @@ class Endpoint:
         self._client = _client(provider, stall_seconds)
         self._reached = False
         self._misses = 0
+        self._token_renewed = False
         self.host = self._client.base_url.netloc.decode() or "the API"
         # The HTTP library would import its asyncio back end on the event loop, during the first request.
         anyio.run(anyio.lowlevel.checkpoint)
@@ -87,7 +88,7 @@ class Endpoint:
                 stream_cls=anthropic.AsyncStream[object],
                 **payload,
             )
-            self._reached = True
+            self._reached, self._token_renewed = True, False
             async with stream:
                 try:
                     async for event in stream:
@@ -119,12 +120,20 @@ class Endpoint:
         except anthropic.APIStatusError as error:
             self._reached = True
             circumstances = Circumstances(self._provider, self.host, model)
-            raise refusal(error.status_code, error.body, error.response.headers, circumstances) from error
+            failure = refusal(error.status_code, error.body, error.response.headers, circumstances)
+            if failure.status == 401 and self._may_renew_token():
+                failure.kind = "passing"
+            raise failure from error
         except anthropic.APIConnectionError as error:
             raise self._connection_failure(error) from error
         except Exception as error:
             # Each cloud's library fails in its own way when it finds no credentials.
             raise self._credentials_failure(error) from error
+
+    def _may_renew_token(self) -> bool:
+        """The SDK drops a profile's token when it is refused, and counts on one retry to send a new one."""
+        is_first, self._token_renewed = not self._token_renewed, True
+        return is_first and getattr(self._client, "credentials", None) is not None
 
     def _connection_failure(self, error: anthropic.APIConnectionError) -> ModelError:
         cause = error.__cause__

@@ -34,6 +34,7 @@ STATUS_IN_STREAM = {
     "rate_limit_error": 429,
 }
 OVERFLOW = r"(?i)(prompt|input) is too long|exceeds? (the available )?context|maximum context length"
+UNSOUND = r"(?i)\bimages?\b|\bsignature\b|thinking`? blocks?"
 WINDOW = r"> (\d+)|maximum context length is (\d+)"
 LONGEST_QUOTE = 300
 
@@ -80,15 +81,19 @@ def refusal(status: int, body: object, headers: Mapping[str, str], at: Circumsta
         failure.kind, failure.window = "overflow", _window(error, said) if status == 400 else None
     elif (status == 404 and (at.model in said or "model" in said.lower())) or "model identifier" in said:
         failure.message = f"{at.host} has no model {quote(at.model)}: set `model` to one that it offers."
+    elif status == 400 and re.search(UNSOUND, said):
+        failure.kind = "unsound"
     elif status in (404, 405, 501):
         failure.message = f"{at.host} does not serve the Messages API there: check {ADDRESSES[at.provider]}."
         failure.unserved = True
     elif status in (408, 409, 429) or status >= 500:
         trouble = "is limiting your rate" if status == 429 else "is overloaded or failing"
         failure.message = f"{at.host} {trouble} ({said}): try again later."
-        failure.kind, failure.retry_after = "passing", _retry_after(headers.get("retry-after", ""))
+        failure.kind, failure.retry_after = "passing", _retry_after(headers)
     if headers.get("x-should-retry") == "false" and failure.kind == "passing":
         failure.kind = "final"
+    elif headers.get("x-should-retry") == "true" and failure.kind == "final":
+        failure.kind = "passing"
     return failure
 
 
@@ -108,11 +113,15 @@ def _window(error: dict[str, Any], said: str) -> int | None:
     return int(named[1] or named[2]) if named else None
 
 
-def _retry_after(header: str) -> float | None:
-    """Seconds, or a date."""
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    """Milliseconds, seconds, or a date."""
+    header = headers.get("retry-after", "")
     try:
-        date = email.utils.parsedate_tz(header)
-        seconds = email.utils.mktime_tz(date) - time.time() if date else float(header)
+        if "retry-after-ms" in headers:
+            seconds = float(headers["retry-after-ms"]) / 1000
+        else:
+            date = email.utils.parsedate_tz(header)
+            seconds = email.utils.mktime_tz(date) - time.time() if date else float(header)
     except (ValueError, OverflowError):
         return None
     return max(0.0, seconds) if math.isfinite(seconds) else None

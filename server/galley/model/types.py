@@ -1,6 +1,6 @@
 """What the agent knows of a model. Importing this does not import the SDK."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypedDict
 
@@ -21,6 +21,8 @@ class Request:
     system: str
     tools: Sequence[Block]
     messages: Sequence[Message]
+    on_cancel: Callable[[Usage], None] = lambda _: None
+    """Is told what a reply is known to have cost, if it is cancelled once it has begun."""
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,13 @@ class Limits:
 
 @dataclass
 class ModelError(GalleyError):
-    """`passing` is worth another try, `overflow` needs a shorter history, and `final` needs the user."""
+    """`passing` is worth another try, and `final` needs the user.
+
+    `overflow` needs a shorter history, and `unsound` one without its thinking and its images.
+    """
 
     message: str
-    kind: Literal["passing", "overflow", "final"]
+    kind: Literal["passing", "overflow", "unsound", "final"]
     retry_after: float | None = None
     usage: Usage = field(default_factory=Usage)
     """What the broken reply is known to have cost."""

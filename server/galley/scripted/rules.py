@@ -7,6 +7,8 @@ from typing import Any
 
 from galley.scripted.replies import Json
 
+EFFORTS = ("low", "medium", "high", "xhigh", "max")
+
 
 @dataclass
 class RejectedError(Exception):
@@ -22,7 +24,7 @@ class ModelCard:
     context_window: int = 1_000_000
     max_output: int = 128_000
     thinking: tuple[str, ...] = ("adaptive",)
-    efforts: tuple[str, ...] = ("low", "medium", "high", "max")
+    efforts: tuple[str, ...] = EFFORTS
 
     def describe(self, name: str) -> Json:
         """As the Models API does."""
@@ -31,7 +33,7 @@ class ModelCard:
             return {each: {"supported": each in supported} for each in known}
 
         modes = support(("adaptive", "enabled", "disabled", "between_tools"), self.thinking)
-        efforts = support(("low", "medium", "high", "max"), self.efforts)
+        efforts = support(EFFORTS, self.efforts)
         return {
             "type": "model",
             "id": name,
@@ -189,4 +191,8 @@ def _check_block(block: Any, holder: str, where: str) -> None:
         content = block.get("content", "")
         demand(content or not block.get("is_error"), f"{where}: cannot be empty if `is_error` is true")
         if not isinstance(content, str):
-            checked_blocks(content, "tool_result", f"{where}.content")
+            kinds = {each["type"] for each in checked_blocks(content, "tool_result", f"{where}.content")}
+            demand(
+                kinds <= {"text"} or not block.get("is_error"),
+                f"{where}: all content must be type `text` if `is_error` is true",
+            )

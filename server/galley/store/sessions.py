@@ -93,7 +93,12 @@ class SessionStore:
         path.with_suffix(".lock").unlink(missing_ok=True)
 
     def summaries(self) -> list[SessionSummary]:
-        return [self._summary(session) for session in self.ids()]
+        summaries = []
+        for session in self.ids():
+            # It may be deleted meanwhile.
+            with contextlib.suppress(FileNotFoundError):
+                summaries.append(self._summary(session))
+        return summaries
 
     def _summary(self, session: str) -> SessionSummary:
         path = self.path_of(session)

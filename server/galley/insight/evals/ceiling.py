@@ -2,8 +2,9 @@
 
 import contextlib
 from collections.abc import AsyncGenerator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from galley.events import Usage
 from galley.model.types import Call, Delta, Limits, Model, ModelError, Reply, Request
 
 
@@ -12,6 +13,9 @@ class Ceiling:
     dollars: float
     spent: float = 0.0
     """What has no known price is not in it."""
+
+    def spend(self, usage: Usage) -> None:
+        self.spent += usage.cost or 0.0
 
     @property
     def is_reached(self) -> bool:
@@ -37,14 +41,21 @@ class MeteredModel:
             self.held_back = True
             raise ModelError(self._ceiling.reason, "final")
         self.fault = None
+
+        def on_cancel(usage: Usage) -> None:
+            self._ceiling.spend(usage)
+            request.on_cancel(usage)
+
         try:
-            async with contextlib.aclosing(self._model.stream(request)) as parts:
+            async with contextlib.aclosing(
+                self._model.stream(replace(request, on_cancel=on_cancel))
+            ) as parts:
                 async for part in parts:
                     if isinstance(part, Reply):
-                        self._ceiling.spent += part.usage.cost or 0.0
+                        self._ceiling.spend(part.usage)
                     yield part
         except ModelError as error:
-            self._ceiling.spent += error.usage.cost or 0.0
+            self._ceiling.spend(error.usage)
             self.fault = error
             raise
 

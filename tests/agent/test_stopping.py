@@ -1,0 +1,173 @@
+"""A cancel, a time limit or a broken front at an awkward moment."""
+
+import asyncio
+import threading
+
+import pytest
+
+from galley.app import runner
+from galley.events import (
+    CheckFinished,
+    CheckStarted,
+    ReplyDropped,
+    ReplyFinished,
+    RunFinished,
+    RunStarted,
+    TextDelta,
+    ToolFinished,
+    ToolStarted,
+)
+from galley.scripted.replies import call, pause, reply
+from galley.tools import read_file
+from galley.tools.registry import tool
+from tests.agent.test_checks import sleeping
+from tests.support.driver import until
+
+FILES = {"a.py": "one = 1\ntwo = 2\n"}
+READ = call("read_file", path="a.py")
+EDIT = call("edit_file", path="a.py", edits=[{"old": "one = 1", "new": "one = 11"}])
+
+
+@pytest.fixture
+def cleaning(monkeypatch):
+    """Adds the tool `linger`. Once stopped, it sets the first event, and cleans up until the second is set."""
+    begun, may_end, builtin = asyncio.Event(), asyncio.Event(), runner.tools_for
+
+    @tool("Linger", seconds=None)
+    async def linger(context) -> str:
+        """Wait."""
+        try:
+            await asyncio.Event().wait()
+        finally:
+            begun.set()
+            await may_end.wait()
+
+    monkeypatch.setattr(runner, "tools_for", lambda settings: {**builtin(settings), "linger": linger})
+    return begun, may_end
+
+
+async def turns(count=20):
+    for _ in range(count):
+        await asyncio.sleep(0)
+
+
+async def test_a_cancelled_reply_counts_in_the_totals(galley, server):
+    project = galley(FILES)
+    project.start(reply("Well", pause(threading.Event())))
+    await until(lambda: project.of(TextDelta))
+    project.session.cancel()
+    finished = await project.session.wait()
+    assert finished.usage.prompt_tokens > 1000
+    assert finished.usage.cost > 0
+    assert project.of(ReplyDropped)[0].usage == finished.usage
+
+
+async def test_a_task_sent_right_after_a_cancel_gets_its_own_run(galley):
+    project = galley(FILES)
+    project.start(reply("Well", pause(threading.Event())))
+    await until(lambda: project.of(TextDelta))
+    project.session.cancel()
+    await project.run("As you wish.", task="No, do this.")
+    assert [(each.outcome, each.summary) for each in project.of(RunFinished)] == [
+        ("cancelled", ""),
+        ("done", "As you wish."),
+    ]
+
+
+async def test_a_second_cancel_also_stops_the_task_that_waits_for_its_run(galley):
+    project = galley(FILES)
+    for task in ("First.", "Second."):
+        project.start(task=task)
+        project.session.cancel()
+    assert (await project.session.wait()).outcome == "cancelled"
+    assert (len(project.of(RunStarted)), project.session.running) == (1, False)
+
+
+async def test_a_cancel_during_the_clean_up_of_a_dropped_reply_waits_for_it(galley, cleaning):
+    project, (begun, may_end), started = galley(FILES), cleaning, threading.Event()
+    project.start(reply(call("linger"), pause(started), stop="max_tokens"))
+    await until(lambda: project.of(ToolStarted))
+    started.set()
+    await begun.wait()
+    project.session.cancel()
+    await turns()
+    may_end.set()
+    assert (await project.session.wait()).outcome == "cancelled"
+    await turns()
+    kinds = [type(event) for event in project.events if event.logged]
+    assert kinds[-3:] == [ToolFinished, ReplyDropped, RunFinished]
+
+
+async def test_a_cancel_is_not_lost_in_a_time_out_of_the_runs_own(galley, monkeypatch):
+    project, begun, may_end, opening = galley(FILES), asyncio.Event(), asyncio.Event(), runner.open_run
+
+    async def slow_opening(*arguments):
+        try:
+            async with asyncio.timeout(0):
+                try:
+                    await asyncio.Event().wait()
+                finally:
+                    begun.set()
+                    await may_end.wait()
+        except TimeoutError:
+            await opening(*arguments)
+
+    monkeypatch.setattr(runner, "open_run", slow_opening)
+    project.start("Done.")
+    await begun.wait()
+    project.session.cancel()
+    await turns()
+    may_end.set()
+    assert (await project.session.wait()).outcome == "cancelled"
+
+
+@pytest.mark.parametrize("attached", [False, True], ids=["by a call", "with the task"])
+async def test_what_was_being_read_at_a_cancel_is_sent_when_asked_for(galley, server, monkeypatch, attached):
+    project, reading = galley({"long.py": "x = 1\n" * 3000}), asyncio.Event()
+    read = call("read_file", path="long.py")
+
+    async def slow_outline(*_):
+        reading.set()
+        await asyncio.Event().wait()
+
+    with monkeypatch.context() as patch:
+        patch.setattr(read_file, "symbols_in", slow_outline)
+        project.start(*[read][attached:], task="Explain @long.py" if attached else "Explain it")
+        await reading.wait()
+        await until(lambda: attached or project.of(ReplyFinished))
+        project.session.cancel()
+        await project.session.wait()
+    await project.run(read, "Done.", task="Continue.")
+    assert "x = 1" in server.results[-1].text
+    assert str(server.requests[-1]["messages"]).count("Explain") == 1, "and the task is not lost"
+
+
+@pytest.mark.parametrize("script", ["sleep 60", "grep -q 11 a.py || sleep 60; exit 1"])
+async def test_a_check_that_is_stopped_still_finishes(galley, script):
+    project = galley(FILES, sandbox="copy", allowed=["shell"], check=[f"echo begun; {script}"], max_steps=1)
+    await project.run(EDIT)
+    project.session.check()
+    await until(lambda: project.of(CheckStarted))
+    if "grep" in script:
+        await until(sleeping)
+    project.session.cancel()
+    await project.session.wait()
+    (result,) = project.of(CheckFinished)
+    assert (result.id, result.exit_code) == (project.of(CheckStarted)[0].id, 1 if "grep" in script else None)
+
+
+@pytest.mark.parametrize("kind", [RunStarted, TextDelta, ToolStarted, RunFinished])
+async def test_a_listener_that_raises_fails_the_run_and_no_more(galley, server, kind):
+    project, later, faults = galley(FILES), [], [OSError("The screen is gone")]
+
+    def listener(event):
+        if isinstance(event, kind) and faults:
+            raise faults.pop()
+
+    project.app.subscribe(listener)
+    project.app.subscribe(later.append)
+    server.author = lambda request: reply("Looking.", READ) if len(request["messages"]) == 1 else "Done."
+    finished = await project.run()
+    assert kind is RunFinished or "The screen is gone" in finished.reason
+    assert (later, project.session.running) == (project.events, False)
+    assert (await project.run(task="Continue.")).outcome == "done"
