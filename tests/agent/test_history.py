@@ -9,7 +9,8 @@ from galley.agent import setbacks
 from galley.agent.history import History
 from galley.agent.task import Task
 from galley.events import Compacted, ReplyFinished, RunStarted, ToolFinished, Usage
-from galley.scripted.replies import fault, pause, reply, thinking
+from galley.scripted.prompts import Prompts
+from galley.scripted.replies import call, fault, pause, reply, thinking
 from tests.agent.test_context import EDIT, FILES, LONG, READ, SUMMARISERS, long_work
 from tests.support.driver import until
 
@@ -144,3 +145,32 @@ def test_a_failed_call_has_only_text_in_its_result():
     history.observe(ToolFinished(id="a", name="mcp", output="No.", is_error=True, seconds=0, images=[IMAGE]))
     (result,) = history.now.last_content
     assert (result["content"], result["is_error"]) == ("No.", True)
+
+
+@pytest.mark.parametrize("reported", [0, 100])
+async def test_a_server_that_reports_too_few_tokens_is_not_believed(galley, server, monkeypatch, reported):
+    monkeypatch.setattr(Prompts, "charge", lambda *_: {"input_tokens": reported})
+    server.context_window = 16_000
+    long_work(server, 40, SUMMARISERS["works"])
+    project = galley(LONG, context_window=16_000)
+    assert (await project.run()).outcome == "done"
+    assert project.of(Compacted)
+
+
+async def test_each_apply_and_revert_is_told_in_one_sentence(galley):
+    project = galley(FILES)
+    await project.run(reply(EDIT, call("write_file", path="c.py", content="c\n")), "Done.")
+    await project.apply()
+    await project.review.revert()
+    await project.run("Done.")
+    assert [project.told().count(words) for words in ("user applied", "user reverted", "c.py")] == [1, 1, 2]
+
+
+async def test_a_conflict_is_told_again_after_a_rewind(galley):
+    project = galley(FILES)
+    await project.run(EDIT, "Done.")
+    project.type("a.py", FILES["a.py"].replace("= 1", "= 111"))
+    await project.run("Done.")
+    project.session.rewind(project.of(RunStarted)[-1].run)
+    await project.run("Done.")
+    assert "conflicts with the user's" in project.told()

@@ -1,4 +1,4 @@
-"""What a server that runs for weeks gives back."""
+"""What a server that runs for weeks gives back, and what a crash leaves."""
 
 import os
 import threading
@@ -18,6 +18,13 @@ COMMAND = call("run_shell", command="cat a.py")
 
 def sandboxes():
     return {thread for thread in threading.enumerate() if thread.name.startswith("galley-sandbox")}
+
+
+async def crash(project):
+    log = SessionStore(os.fspath(project.root)).path_of(project.session.id)
+    so_far = log.read_bytes()
+    await project.app.close()
+    log.write_bytes(so_far)
 
 
 async def test_only_the_latest_sessions_keep_a_sandbox(galley, server):
@@ -54,8 +61,22 @@ async def test_a_crash_during_a_checks_question_leaves_none_open(galley):
     await project.run("Done.")
     project.session.check()
     await until(lambda: project.of(Question))
-    log = SessionStore(os.fspath(project.root)).path_of(project.session.id)
-    crashed = log.read_bytes()
-    await project.app.close()
-    log.write_bytes(crashed)
+    await crash(project)
     assert isinstance(galley().app.latest_session().past_events()[-1], QuestionAnswered)
+
+
+async def test_the_end_of_a_crashed_run_is_history_and_no_live_event(galley):
+    project = galley(FILES)
+    project.start(call("ask_user", question="Well?"))
+    await until(lambda: project.of(Question))
+    await crash(project)
+    again = galley()
+    assert again.app.latest_session().past_events()[-1].outcome == "cancelled"
+    assert again.events == []
+
+
+async def test_a_session_that_never_ran_leaves_no_file(galley):
+    project = galley(FILES)
+    project.app.new_session()
+    await project.app.close()
+    assert list(SessionStore(os.fspath(project.root)).folder.iterdir()) == []

@@ -1,7 +1,6 @@
 """The model's history, derived from events alone, so that a live session and a resumed one agree."""
 
 import copy
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -44,9 +43,11 @@ def estimate_tokens(content: Iterable[Block]) -> int:
 def _block_tokens(block: Block) -> int:
     if block.get("type") == "image":
         return IMAGE_TOKENS
-    inner = block.get("content") or block.get("text") or json.dumps(block)
-    size = estimate_tokens(inner) if isinstance(inner, list) else len(inner.encode(errors="replace"))
-    return 10 + (size if isinstance(inner, list) else size // BYTES_PER_TOKEN)
+    inner = block.get("content") or block.get("text") or block.get("thinking") or str(block)
+    if isinstance(inner, list):
+        return 10 + estimate_tokens(inner)
+    size = len(inner) if inner.isascii() else len(inner.encode(errors="replace"))
+    return 10 + size // BYTES_PER_TOKEN
 
 
 @dataclass
@@ -62,6 +63,8 @@ class Conversation:
     """The rest of what follows the last reply."""
     counted: int = 0
     """The tokens in `settled`, as the API reported them; 0 if it has not."""
+    estimated: int = 0
+    """The same by our own reckoning, with the system prompt and the tools."""
     rules: tuple[Block, ...] = ()
     """The latest from each source. A rule's first line names its source."""
     tasks: tuple[Block, ...] = ()
@@ -88,10 +91,9 @@ class Conversation:
 
     @property
     def tokens(self) -> int:
-        if self.counted:
-            return self.counted + estimate_tokens(self.last_content)
-        fixed = estimate_tokens([text_block(self.system), *self.tools])
-        return fixed + sum(estimate_tokens(message["content"]) for message in self.messages)
+        # Some gateways report a constant, or only the tokens that were not cached.
+        is_credible = self.counted * 4 > self.estimated
+        return (self.counted if is_credible else self.estimated) + estimate_tokens(self.last_content)
 
     @property
     def lasting_tokens(self) -> int:
@@ -114,7 +116,9 @@ class History:
             case ToolFinished():
                 now.results[event.id] = _result(event.id, event.output, event.images, event.is_error)
             case ReplyFinished() if event.content:
-                now.settled = now.messages if now.unanswered else now.settled
+                now.estimated += estimate_tokens([*now.unanswered, *event.content])
+                if now.unanswered:
+                    now.settled.append(Message(role="user", content=now.last_content))
                 now.settled.append(Message(role="assistant", content=event.content))
                 now.calls = tuple(block["id"] for block in event.content if block["type"] == "tool_use")
                 now.unanswered, now.counted = (), event.usage.tokens if event.usage.prompt_tokens else 0
@@ -152,6 +156,8 @@ class History:
         now.unanswered = tuple(messages.pop()["content"]) if messages else ()
         now.system, now.tools, now.summary, now.settled = event.system, event.tools, event.summary, messages
         now.calls, now.results, now.counted = (), {}, 0
+        blocks = (block for message in messages for block in message["content"])
+        now.estimated = estimate_tokens([text_block(now.system), *now.tools, *blocks])
 
 
 def _first_line(block: Block) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from galley.changes import File
 from galley.draft.files import DraftFiles
 from galley.errors import GalleyError
-from galley.events import Applied, Discarded, Event, MessageAdded, Reverted
+from galley.events import Applied, Discarded, Event, MessageAdded, Reverted, Rewound
 from galley.text.diff import diff
 from galley.text.lines import bare_lines, split_lines
 from galley.text.unified import unified
@@ -21,30 +21,26 @@ NAMED_FILES = 20
 class News:
     def __init__(self, files: DraftFiles) -> None:
         self._files = files
-        self._decisions: list[str] = []
+        self._decisions: list[tuple[Applied | Discarded | Reverted, list[str]]] = []
+        """Each with its paths. An apply or a revert comes as one event a file."""
         self._told_conflicts: set[str] = set()
         self._told_contents: dict[str, File | None] = {}
 
     def observe(self, event: Event) -> None:
         match event:
-            case Applied():
-                self._decisions.append(f"The user applied hunks in {self._names(event.paths)}.")
-            case Discarded():
-                reason = f" Their reason: {event.reason}" if event.reason else ""
-                self._decisions.append(
-                    f"The user discarded hunks in {self._names(event.paths)}; they are gone from the draft.{reason}"
-                )
-            case Reverted():
-                self._decisions.append(
-                    f"The user reverted what they had applied in {self._names(event.paths)}; "
-                    "those hunks are pending in the draft again."
-                )
+            case Applied() | Reverted() if self._decisions and _continues(event, self._decisions[-1][0]):
+                self._decisions[-1][1].extend(event.paths)
+            case Applied() | Discarded() | Reverted():
+                self._decisions.append((event, list(event.paths)))
+            case Rewound():
+                self._told_conflicts, self._told_contents = set(), {}
             case MessageAdded(kind="note"):
                 self._decisions = []
 
     def gather(self) -> list[str]:
         """The caller tells the model, in one note."""
-        return [*self._decisions, *self._outside_changes(), *self._conflicts()]
+        decisions = [_decision(event, self._names(paths)) for event, paths in self._decisions]
+        return [*decisions, *self._outside_changes(), *self._conflicts()]
 
     def _outside_changes(self) -> Iterator[str]:
         files = self._files
@@ -88,6 +84,21 @@ class News:
     def _names(self, paths: list[str]) -> str:
         names = ", ".join(map(self._files.workspace.policy.display, paths[:NAMED_FILES]))
         return names + (f" and {len(paths) - NAMED_FILES} more files" if len(paths) > NAMED_FILES else "")
+
+
+def _continues(event: Applied | Reverted, last: Event) -> bool:
+    return isinstance(last, type(event)) and last.id == event.id
+
+
+def _decision(event: Applied | Discarded | Reverted, names: str) -> str:
+    if isinstance(event, Applied):
+        return f"The user applied hunks in {names}."
+    if isinstance(event, Reverted):
+        return (
+            f"The user reverted what they had applied in {names}; those hunks are pending in the draft again."
+        )
+    reason = f" Their reason: {event.reason}" if event.reason else ""
+    return f"The user discarded hunks in {names}; they are gone from the draft.{reason}"
 
 
 def _short_diff(then: File | None, now: File | None) -> str:

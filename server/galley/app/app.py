@@ -72,13 +72,15 @@ class App:
         """
 
         def guarded(event: Event) -> None:
+            # What a session emits as it opens, such as the end of a run that crashed, belongs to its past.
+            if (session := self.open_sessions.get(event.session)) is None:
+                return
             try:
                 listener(event)
             except Exception as error:
                 log.debug("A listener failed", exc_info=True)
                 fault = GalleyError(f"Galley could not show its work, and the draft is kept: {error!r}")
-                session = self.open_sessions.get(event.session)
-                if session and session.running:
+                if session.running:
                     session.abort(fault)
                 else:
                     log.warning("%s", fault)

@@ -80,4 +80,5 @@ class Questions:
         return answer not in (None, "deny")
 
     async def offer_review(self, text: str) -> bool:
+        text += " Review the draft first if the command needs it. Go on?"
         return not self._interactive or await self.ask(text, ("allow", "deny"), "review") != "deny"

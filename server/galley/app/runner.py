@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import itertools
 import logging
 import os
 from collections import deque
@@ -27,19 +26,7 @@ from galley.app.services import Services
 from galley.app.toolbox import Toolbox
 from galley.draft.files import DraftFiles
 from galley.errors import GalleyError
-from galley.events import (
-    Event,
-    MessageAdded,
-    Notice,
-    Outcome,
-    Question,
-    QuestionAnswered,
-    ReplyFinished,
-    RunFinished,
-    RunStarted,
-    Steered,
-    Usage,
-)
+from galley.events import Event, MessageAdded, Notice, Outcome, RunFinished, RunStarted, Steered
 from galley.settings import Mode
 from galley.tools.builtin import tools_for
 from galley.tools.context import Context
@@ -80,26 +67,6 @@ class Runner:
         self._toolbox.observe(event)
         if isinstance(event, RunFinished):
             self.last_run = event
-
-    def close_interrupted(self, events: Sequence[Event]) -> None:
-        """End the run that a crash left open, so that every front sees a session at rest."""
-        started = next((event for event in reversed(events) if isinstance(event, RunStarted)), None)
-        if started is None:
-            return
-        # A check that the user started asks its question after the run's end.
-        own = list(itertools.takewhile(lambda event: event is not started, reversed(events)))[::-1]
-        answered = {event.id for event in own if isinstance(event, QuestionAnswered)}
-        self._journal.run = started.run
-        for event in own:
-            if isinstance(event, Question) and event.id not in answered:
-                self._journal.emit(QuestionAnswered(id=event.id, answer=None))
-        if self.last_run and self.last_run.run == started.run:
-            self._journal.run = ""
-            return
-        replies = [event for event in own if isinstance(event, ReplyFinished)]
-        usage = replies[-1].total if replies else Usage()
-        reason = "Galley stopped during this run. The draft is kept, and you can continue."
-        self._journal.emit(RunFinished(outcome="cancelled", reason=reason, steps=len(replies), usage=usage))
 
     def submit(self, task: Task) -> None:
         if self.running and self._is_stopping:

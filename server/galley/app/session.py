@@ -10,6 +10,7 @@ from galley.agent.evidence import Evidence
 from galley.agent.skills import expand_prompt
 from galley.agent.task import MAX_TASK_CHARACTERS, Task
 from galley.app.applier import Applier
+from galley.app.interrupted import close_interrupted
 from galley.app.journal import Journal
 from galley.app.questions import Questions
 from galley.app.review import Review
@@ -55,7 +56,7 @@ class Session:
         self._runner = Runner(services, journal, self.files, self.questions, self._evidence)
         parts = (self.files, self._applier, self._evidence, self.review, self._runner)
         journal.observers += [part.observe for part in parts]
-        self._runner.close_interrupted(journal.restore())
+        close_interrupted(journal, journal.restore())
         journal.observers.append(self._observe)
         services.workspace.listeners.append(self._file_changed)
         services.watcher.follow(self.files.committed.changes)

@@ -1,5 +1,6 @@
 """Puts a reply together from stream events. Pieces are joined and parsed once, so the cost is linear."""
 
+import itertools
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,10 +30,14 @@ class _Opening(Struct):
 
 
 class _Event(Struct):
+    """A whole message, from a server that does not stream, passes for one too."""
+
     type: str
     index: int = 0
     message: _Opening | None = None
     content_block: Block | None = None
+    content: list[Block] | None = None
+    stop_reason: str | None = None
     delta: dict[str, Any] | None = None
     usage: dict[str, Any] | None = None
 
@@ -84,6 +89,11 @@ class Assembly:
             case "message_stop":
                 self.stopped = True
                 return self._settle()
+            case "message":
+                self._count(event.usage)
+                self.stopped, self._stop_reason = True, event.stop_reason or ""
+                started = [self._start(index, block) for index, block in enumerate(event.content or ())]
+                return [*itertools.chain(*started), *self._settle()]
         return []
 
     def finish(self) -> tuple[list[Block], str]:
@@ -137,7 +147,7 @@ class Assembly:
             block = {**part.block, **joined}
             if block["type"] == "tool_use":
                 if call := self._call(block, arguments):
-                    self._content.append({**block, "input": call.input})
+                    self._content.append({**block, "id": call.id, "input": call.input})
                     calls.append(call)
             elif block["type"] != "text" or block["text"].strip():
                 self._content.append(block)
@@ -146,8 +156,11 @@ class Assembly:
     def _call(self, block: Block, arguments: str) -> Call | None:
         """None from the first broken call on, since later ones may count on it."""
         id, name = block.get("id"), block.get("name")
-        if not (isinstance(id, str) and isinstance(name, str) and id and name) or id in self._calls:
-            raise _malformed("a tool call lacks a name or an id of its own")
+        if not (isinstance(id, str) and isinstance(name, str) and id and name):
+            raise _malformed("a tool call lacks a name or an id")
+        # Some small servers give every call the same one.
+        while id in self._calls:
+            id += f"_{len(self._calls)}"
         self._calls.add(id)
         try:
             value = msgspec.json.decode(arguments) if arguments.strip() else block.get("input", {})

@@ -90,6 +90,9 @@ class Endpoint:
             )
             self._reached, self._token_renewed = True, False
             async with stream:
+                if (message := await self._unstreamed(stream.response, model)) is not None:
+                    yield message
+                    return
                 try:
                     async for event in stream:
                         yield event
@@ -110,6 +113,25 @@ class Endpoint:
 
     async def close(self) -> None:
         await self._client.close()
+
+    async def _unstreamed(self, response: httpx2.Response, model: str) -> object:
+        """The whole message, where a server sent that in place of a stream. None if there is a stream."""
+        kind = response.headers.get("content-type", "")
+        if not kind.startswith(("application/json", "text/html")):
+            return None
+        try:
+            body = (await response.aread()).lstrip()
+        except httpx2.TransportError as error:
+            raise self._connection_lost() from error
+        if not body.startswith((b"{", b"<")):
+            return None
+        answer = {}
+        with contextlib.suppress(ValueError, RecursionError):
+            answer = msgspec.json.decode(body)
+        if answer.get("type") == "message":
+            return answer
+        status = response.status_code if "error" in answer else 404
+        raise refusal(status, answer, response.headers, Circumstances(self._provider, self.host, model))
 
     @contextlib.contextmanager
     def _explaining(self, model: str) -> Iterator[None]:
@@ -142,7 +164,7 @@ class Endpoint:
         if isinstance(cause, httpx2.ReadTimeout | httpx2.WriteTimeout):
             return ModelError(f"{self.host} stopped answering: try again later.", "passing")
         if isinstance(cause, httpx2.ReadError | httpx2.WriteError | httpx2.RemoteProtocolError):
-            return ModelError(f"The connection to {self.host} was lost: check the network.", "passing")
+            return self._connection_lost()
         reason = quote(error.message.split(" failed: ")[-1])
         advice = f"check the network, any proxy, and {ADDRESSES[self._provider]}"
         self._misses += 1
@@ -150,6 +172,9 @@ class Endpoint:
         return ModelError(
             f"Cannot reach {self.host} ({reason}): {advice}.", "passing" if hopeful else "final"
         )
+
+    def _connection_lost(self) -> ModelError:
+        return ModelError(f"The connection to {self.host} was lost: check the network.", "passing")
 
     def _bad_header(self) -> ModelError:
         """The library's own words would show the header, and so the key."""

@@ -79,7 +79,14 @@ class SessionStore:
             raise GalleyError(
                 f"Cannot store sessions in {self.folder}: {error.strerror}. Make that folder writable."
             ) from error
-        return lock.release
+
+        def release() -> None:
+            lock.release()
+            with contextlib.suppress(OSError):
+                if not self.path_of(session).exists():
+                    os.unlink(lock.lock_file)
+
+        return release
 
     def delete(self, session: str) -> None:
         path = self.find(session)
@@ -90,7 +97,6 @@ class SessionStore:
             raise GalleyError(f"Cannot delete {path}: {error.strerror}.") from error
         finally:
             release()
-        path.with_suffix(".lock").unlink(missing_ok=True)
 
     def summaries(self) -> list[SessionSummary]:
         summaries = []
