@@ -163,14 +163,31 @@ async def test_a_declined_edit_is_not_made_by_visiting_a_branch_that_has_it(gall
     assert (project.drafted("a.txt"), project.review.can_revert) == (WITHOUT_2, False)
 
 
+def cut_log_before(project, event):
+    log = SessionStore(str(project.root)).path_of(project.session.id)
+    log.write_bytes(log.read_bytes().partition(b'{"type":"%b"' % event)[0])
+
+
+async def test_a_crash_between_the_two_records_of_a_revert_puts_a_move_back_once(galley):
+    project = galley({"a.txt": TEXT})
+    await project.run(reply(move("a.txt", "b.txt"), edit("b.txt", "line 2", "two")), "Done.")
+    hunks = await project.hunks()
+    await project.apply()
+    await project.review.revert()
+    await project.app.close()
+    cut_log_before(project, b"reverted")
+    resumed = galley()
+    resumed.app.latest_session()
+    assert (await resumed.hunks(), resumed.review.can_revert) == (hunks, False)
+
+
 async def test_a_crash_between_the_two_records_of_an_apply_does_not_propose_to_undo_it(galley):
     project = galley({"a.txt": TEXT})
     await project.run(reply(edit("a.txt", "line 2\n", ""), edit("a.txt", "line 8", "eight")), "Done.")
     first, second = await project.hunks()
     await project.apply([first.id])
     await project.app.close()
-    log = SessionStore(str(project.root)).path_of(project.session.id)
-    log.write_bytes(log.read_bytes().partition(b'{"type":"applied"')[0])
+    cut_log_before(project, b"applied")
     resumed = galley()
     resumed.app.latest_session()
     assert [hunk.id for hunk in await resumed.hunks()] == [second.id]

@@ -91,12 +91,16 @@ async def test_a_killed_server_loses_nothing_and_leaves_nothing(connect, server,
     sign, calls = PHASES.get(phase, (b"\0", 1))
     doom = functools.partial(doomed, sign, random.randrange(calls), random.random() < 0.5)
     editor = await connect(preparations=[impatient, doom], **habits)
-    with contextlib.suppress(ConnectionError):
-        await play(editor, server, phase, random)
+    playing = asyncio.create_task(play(editor, server, phase, random))
+    await asyncio.wait([playing, editor._listening], return_when=asyncio.FIRST_COMPLETED)
+    playing.cancel()
+    with contextlib.suppress(ConnectionError, asyncio.CancelledError):
+        await playing
+    ended_by_itself = editor._listening.done()
     await editor.kill()
     assert await editor.process.wait() == -signal.SIGKILL
     await assert_no_process(root)
-    print("KILLED", phase, editor.events[-1]["type"] if editor.events else "")
+    print(f"Killed {'within' if ended_by_itself or phase == 'command' else 'after'} the {phase}.")
 
     editor = await connect(buffers=editor.buffers, **habits)
     sessions = await editor.command("galley.sessions")

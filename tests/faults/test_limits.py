@@ -12,7 +12,7 @@ pytestmark = pytest.mark.opt_in
 
 MEMORY_BYTES = 2 << 30
 PROCESSOR_SECONDS = 60
-DEEP = "d/" * 1500
+DEEP = "d/" * 300
 
 
 def capped():
@@ -55,7 +55,7 @@ TOOLS = {
     "a command that nests folders": (
         dict,
         [shell(f"mkdir -p {DEEP}; echo > {DEEP}f")],
-        "Exit",
+        "at most 100 folders deep",
     ),
     "arguments nested deeply": (dict, [call("update_plan", steps=nested(300))], "Wrong arguments"),
     "code nested deeply": (dict, [call("write_file", path="a.py", content="(" * 20_000)], "Created a.py"),

@@ -74,6 +74,9 @@ def draft_after_apply(view: View, update: FileUpdate) -> dict[str, Change | None
 
 def draft_after_revert(view: View, update: FileUpdate, applied: FileUpdate) -> dict[str, Change | None]:
     """Put the reverted hunks back, under whatever the agent has built on them."""
+    if view.draft.sources.get(update.path) == update.to:
+        # A crash or a rewind has left the move in the draft already.
+        return {}
     display = view.workspace.policy.display
     stored = view.draft.changes.get(update.path) or Change(update.before, ())
     change = _on_top(view, stored, update, applied)

@@ -12,6 +12,7 @@ from galley.workspace.disk import MAX_FILE_BYTES
 from galley.workspace.workspace import Workspace
 
 MAX_DRAFT_FILES = 10_000
+MAX_FOLDER_DEPTH = 100
 
 
 class DraftFiles:
@@ -135,7 +136,10 @@ class DraftFiles:
         self._working = draft
 
     def _check_folders(self, path: str) -> None:
-        for folder in self.workspace.policy.folders_above(path):
+        folders = list(self.workspace.policy.folders_above(path))
+        if len(folders) > MAX_FOLDER_DEPTH:
+            raise GalleyError(f"A file can lie at most {MAX_FOLDER_DEPTH} folders deep. Use another path.")
+        for folder in folders:
             if self.view.read(folder):
                 name = self.workspace.policy.display(folder)
                 raise GalleyError(f"{name} is a file or a link, not a folder. Use another path.")
