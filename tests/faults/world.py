@@ -190,10 +190,6 @@ class World:
             if luck == "declined":
                 return {"applied": editor.habits.silent_in_commands}
             steps = params["edit"]["documentChanges"]
-            if editor.habits.stale == "skip the first" and any(
-                step.get("kind") == "delete" for step in steps
-            ):
-                return None  # Nothing can stop Neovim's deletion once it is sent.
             for document in (step.get("textDocument", {}) for step in steps):
                 name = str(editor.path(document.get("uri", "")).relative_to(user.root))
                 if luck == "typing" and document.get("version") is not None and random.random() < 0.5:

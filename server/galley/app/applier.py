@@ -30,7 +30,6 @@ class _Awaited:
     intent: ApplyStarted
     update: FileUpdate
     until: float
-    swept: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,12 +74,10 @@ class Applier:
 
     def catch_up(self) -> None:
         """Look for what arrived unnoticed, as during a crash, and for what a crash left behind."""
-        for each in self._awaited.values():
-            if not each.swept:
-                each.swept = True
-                remove_temporaries(each.update.path)
-        for path in list(self._awaited):
-            self.notice(path)
+        updates = [each.update for each in self._awaited.values() if time.monotonic() < each.until]
+        for folder in {os.path.dirname(update.path) for update in updates}:
+            remove_temporaries(folder)
+        self._settle_arrived(updates)
 
     async def deliver(self, updates: list[FileUpdate], reverts: str = "") -> Delivery:
         if self._workspace.applying:

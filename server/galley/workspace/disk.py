@@ -5,7 +5,6 @@ import glob
 import os
 import stat
 import time
-import zlib
 from collections import OrderedDict
 
 from galley.changes import File
@@ -15,6 +14,7 @@ MAX_FILE_BYTES = 64 << 20
 CACHED_BYTES = 32 << 20
 # A file can change again within one tick of its clock, and the coarsest clocks tick every two seconds.
 SETTLED_SECONDS = 2
+TEMPORARY = ".galley-"
 
 _Stamp = tuple[int, int, int, int]
 
@@ -82,7 +82,7 @@ def write_file(path: str, file: File) -> None:
         if old.st_mode != file.mode:
             os.chmod(path, stat.S_IMODE(file.mode))
         return
-    temporary = _temporary_prefix(path) + os.urandom(4).hex()
+    temporary = os.path.join(folder, TEMPORARY + os.urandom(8).hex())
     try:
         with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
             stream.write(file.to_bytes())
@@ -109,16 +109,11 @@ def with_umask(file: File) -> File:
     return File(file.text, file.mode & ~mask)
 
 
-def remove_temporaries(path: str) -> None:
-    """Those that a process left when it was killed while writing `path`."""
-    for temporary in glob.glob(glob.escape(_temporary_prefix(path)) + "[0-9a-f]" * 8):
+def remove_temporaries(folder: str) -> None:
+    """Those that a process left when it was killed in `write_file`."""
+    for name in glob.glob(TEMPORARY + "[0-9a-f]" * 16, root_dir=folder):
         with contextlib.suppress(OSError):
-            os.unlink(temporary)
-
-
-def _temporary_prefix(path: str) -> str:
-    folder, name = os.path.split(path)
-    return os.path.join(folder, f".galley-{zlib.crc32(os.fsencode(name)):08x}-")
+            os.unlink(os.path.join(folder, name))
 
 
 def _overwrite(path: str, data: bytes) -> None:
