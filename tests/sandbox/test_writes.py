@@ -169,6 +169,18 @@ async def test_too_many_writes_are_held_back(either, monkeypatch):
     assert await bench.output("ls; cat src/deep/c.txt") == "a.txt\nsrc\nc\n"
 
 
+async def test_a_folder_that_a_command_closes_is_open_for_the_next(either):
+    bench = await either(FILES)
+
+    result = await bench.run(
+        "echo new > src/deep/c.txt; mkdir d; echo e > d/e; chmod 0 src/deep d; chmod 644 src"
+    )
+
+    assert bench.written(result) == {"src/deep/c.txt": "new\n", "d/e": "e\n"}
+    # Root would get in regardless, so the modes are what counts.
+    assert await bench.output("find . -type d ! -perm -700") == ""
+
+
 async def test_refused_writes_never_join(either):
     bench = await either({**FILES, ".env": "KEY=hunter2\n"})
 

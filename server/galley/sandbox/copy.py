@@ -45,7 +45,7 @@ class CopyStage:
         self.notes: list[str] = []
         project.skips = _is_cache
         self._layer = Layer(project, self._base, self._paths.to_copy, whiteouts=False)
-        self._survey = Survey(list(self._paths.originals), _is_content, project.stop)
+        self._survey = Survey(list(self._paths.originals), _is_content, project.stop, own=True)
         self._runner = Unconfined()
         self._gits: dict[str, GitCopy] = {}
         self._kept: dict[str, set[str]] = {}
@@ -92,9 +92,10 @@ class CopyStage:
         return text_of(self._paths.to_copy(path))
 
     def traces(self, ignores: Ignores) -> Traces:
+        written = self._look()
         traces = Traces(git=any([git.was_written() for git in self._gits.values()]))  # noqa: C419
         self._ignored_in = {}
-        for path in self._look():
+        for path in written:
             copy = self._paths.to_copy(path)
             present = is_direct(copy) and status_of(copy) is not None
             was_folder = is_folder(path) or path in self._kept

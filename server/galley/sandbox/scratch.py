@@ -93,6 +93,13 @@ def is_direct(path: str) -> bool:
     return os.path.realpath(folder) == folder
 
 
+def unlock(folder: str) -> None:
+    """Give the owner back a folder that a command has closed, as `chmod -R 644` does."""
+    status = status_of(folder)
+    if status and stat.S_ISDIR(status.st_mode) and ~status.st_mode & 0o700 and is_direct(folder):
+        os.chmod(folder, status.st_mode | 0o700)
+
+
 def remove(path: str) -> None:
     """Whatever is there, whatever its permissions or depth. No link is followed, on the way there or inside."""
     pending = [path] if is_direct(path) and status_of(path) else []

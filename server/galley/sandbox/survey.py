@@ -1,5 +1,6 @@
 """What has changed in a tree since the last look, at a cost that follows the changes where the system allows."""
 
+import contextlib
 import os
 import re
 import threading
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from galley.errors import GalleyError
 from galley.sandbox.notifier import Notifier
+from galley.sandbox.scratch import unlock
 
 MAX_ENTRIES = 1_000_000
 TICK_NS = 20_000_000
@@ -26,12 +28,16 @@ def dependency_folder(path: str) -> str:
 class Survey:
     """Folders that cannot be watched are listed at every look, and their files compared by status."""
 
-    def __init__(self, tops: Sequence[str], enters: Callable[[str], bool], stop: threading.Event) -> None:
+    def __init__(
+        self, tops: Sequence[str], enters: Callable[[str], bool], stop: threading.Event, *, own: bool = False
+    ) -> None:
+        """In a tree that is Galley's `own`, a closed folder is opened instead of counting as empty."""
         self.folders: dict[str, dict[str, int]] = {}
         """The stamp of each entry by name. A folder's is negative."""
         self._tops = tops
         self._enters = enters
         self._stop = stop
+        self._own = own
         self._notifier = Notifier()
         self._polled: set[str] = set()
         self._entries = self._looked = self._newest = 0
@@ -91,6 +97,9 @@ class Survey:
                     pending.append((path, True))
 
     def _list(self, folder: str, changed: set[str], since: int | None) -> dict[str, int]:
+        if self._own:
+            with contextlib.suppress(OSError):
+                unlock(folder)
         watched = self._notifier.watch(folder)
         (self._polled.discard if watched else self._polled.add)(folder)
         stamps = {}
