@@ -10,6 +10,8 @@ import acp
 import pytest
 from acp import schema
 
+from galley import events
+from galley.acp.updates import Translator
 from galley.scripted.replies import call, fault, pause, reply, thinking
 from tests.support.driver import until
 from tests.support.files import tree_state, write_tree
@@ -127,6 +129,45 @@ async def test_a_message_during_the_run_steers_it(start, server):
     await editor.agent.list_sessions()
     steered.set()
     assert [await first, await second] == ["end_turn", "end_turn"] and "Be brief" in told(server)
+
+
+async def test_a_message_right_after_a_cancel_is_a_turn_of_its_own(start, server):
+    editor = await start()
+    server.add(reply("Going ", pause(threading.Event())), edit(), "Done.")
+    first = asyncio.create_task(editor.prompt("Do it"))
+    await until(lambda: "Going" in editor.said)
+    editor.choices.append("apply")
+    _, second = await asyncio.gather(
+        editor.agent.cancel(editor.session),
+        editor.agent.prompt(editor.session, [schema.TextContentBlock(text="This instead")]),
+    )
+    assert second.stop_reason == "end_turn" and editor.text("a.txt").startswith("ONE")
+    await asyncio.gather(first, return_exceptions=True)
+
+
+def test_a_loaded_session_lacks_rewound_runs_and_counts_every_cost():
+    dollar = events.Usage(cost=1.0)
+    log = [
+        events.RunStarted(run="a", task="Taken back", mode="edit", model="m"),
+        events.Rewound(run="a", to="a"),
+        events.RunStarted(run="b", task="Stands", mode="edit", model="m"),
+        events.ReplyDropped(run="b", reason="", usage=dollar, seconds=0),
+        events.Compacted(run="b", tokens_before=2, tokens_after=1, usage=dollar),
+        events.RequestStarted(run="b", step=1, model="m"),
+        events.ReplyFinished(
+            run="b",
+            content=[],
+            stop_reason="end_turn",
+            model="m",
+            usage=dollar,
+            total=dollar,
+            seconds=0,
+            first_token_seconds=0,
+        ),
+    ]
+    updates = list(Translator(str, lambda _: 1000).replay(log))
+    assert [each.content.text for each in updates if isinstance(each, schema.UserMessageChunk)] == ["Stands"]
+    assert updates[-1].cost.amount == 3
 
 
 async def test_images_links_and_embedded_resources(start, server):

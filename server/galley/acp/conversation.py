@@ -80,7 +80,7 @@ class Conversation:
 
     async def prompt(self, content: Sequence[Content]) -> StopReason:
         task = task_from(content, self.mode, self._app.workspace.policy)
-        if self._turn and not self._turn.done() and self.session.running:
+        if self._turn and not (self._turn.done() or self._turn.cancelling()) and self.session.running:
             self.session.run(task)
         else:
             # A message sent instead of an answer to the review is a follow-up, and the draft stays.

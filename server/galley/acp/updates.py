@@ -1,6 +1,6 @@
 """Galley's events as session updates."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 from acp import schema
@@ -8,6 +8,7 @@ from acp import schema
 from galley import events
 from galley.acp.outbox import Update, one_line, remark, text_block, verbatim
 from galley.app.wire import to_wire
+from galley.insight.trace import runs_in
 
 SHOWN_CHARACTERS = 6000
 
@@ -41,16 +42,17 @@ class Translator:
         self._window = window
         self._unfinished: dict[str, str] = {}
         """Each call or check that the client knows as running, with its output so far."""
-        self._cost: float | None = 0.0
+        self._spending = events.Usage()
 
-    def replay(self, logged: Iterable[events.Event]) -> Iterator[Update]:
+    def replay(self, logged: Sequence[events.Event]) -> Iterator[Update]:
         """A log holds no deltas, and a reply's calls start before the reply is logged."""
         standing: list[events.Event] = []
+        rewound = {run.id for run in runs_in(logged) if run.rewound}
         requested = 0
         for event in logged:
-            if isinstance(event, events.Rewound):
-                standing = standing[: next(at for at, each in enumerate(standing) if each.run == event.to)]
-            elif isinstance(event, events.ReplyFinished) and not event.helper:
+            if event.run in rewound:
+                continue
+            if isinstance(event, events.ReplyFinished) and not event.helper:
                 standing.insert(requested, event)
             else:
                 standing.append(event)
@@ -67,11 +69,13 @@ class Translator:
             yield from self.updates(event)
 
     def updates(self, event: events.Event) -> Iterator[Update]:
+        if isinstance(event, events.ReplyFinished | events.ReplyDropped | events.Compacted):
+            self._spending += event.usage
         match event:
             case events.TextDelta() if not event.helper:
                 yield _chunk(event.text, thinking=event.thinking)
-            case events.ReplyFinished():
-                yield from self._spent(event)
+            case events.ReplyFinished() if not event.helper:
+                yield self._usage(event)
             case events.ReplyDropped() if event.retry_in is not None:
                 yield remark(f"{event.reason} Retrying.")
             case events.ToolStarted() if event.name not in _SELF_SHOWING:
@@ -133,11 +137,10 @@ class Translator:
                 tool_call_id=call_id, status="failed" if failed else "completed", content=content
             )
 
-    def _spent(self, event: events.ReplyFinished) -> Iterator[Update]:
-        self._cost = (events.Usage(cost=self._cost) + event.usage).cost
-        if not event.helper:
-            cost = None if self._cost is None else schema.Cost(amount=self._cost, currency="USD")
-            yield schema.UsageUpdate(used=event.usage.tokens, size=self._window(event.model), cost=cost)
+    def _usage(self, event: events.ReplyFinished) -> Update:
+        dollars = self._spending.cost
+        cost = None if dollars is None else schema.Cost(amount=dollars, currency="USD")
+        return schema.UsageUpdate(used=event.usage.tokens, size=self._window(event.model), cost=cost)
 
 
 def _chunk(text: str, *, thinking: bool) -> Update:
