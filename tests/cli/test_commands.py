@@ -66,7 +66,7 @@ def test_doctor_goes_on_after_a_fault(cli, project):
     write_tree(project, {"galley.toml": "model = 3"})
     done = cli("doctor")
     assert done.status == 2
-    for part in ("✗ settings", "✓ ripgrep", "✗ model"):
+    for part in ("✗ settings", "checks    Not known", "✓ ripgrep", "✗ model"):
         assert part in done.out.decode()
 
 

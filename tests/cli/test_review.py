@@ -1,8 +1,11 @@
 """`galley run` on a pseudo-terminal."""
 
+import errno
 import json
 import threading
 
+from galley.app import writing
+from galley.cli.keyboard import Keyboard
 from galley.scripted.replies import call, pause, reply
 from tests.support.files import tree_state, write_tree
 
@@ -71,6 +74,28 @@ def test_conflicts_and_sensitive_hunks_are_each_asked(cli, terminal, server, pro
     assert user.finish() == 0
     assert (project / "a.txt").read_text() == edited(10, 20).replace("line 1.", "mine 1.")
     assert [path.name for path in (project / "z/.vscode").iterdir()] == ["b"]
+
+
+def test_an_apply_that_only_partly_arrives_fails(cli, server, project, monkeypatch):
+    write_tree(project, {"a.txt": LINES})
+    server.add(reply(edits(1), call("write_file", path="b.txt", content="b\n")), "Done.")
+    cli("run", "Do it")
+    write_file, keys = writing.write_file, iter("aq")
+
+    def fill_the_disk(path, file):
+        if path.endswith("b.txt"):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write_file(path, file)
+
+    async def press(*_):
+        return next(keys)
+
+    monkeypatch.setattr(writing, "write_file", fill_the_disk)
+    monkeypatch.setattr(Keyboard, "read", press)
+    monkeypatch.setattr("galley.cli.terminal.has_terminal", lambda: True)
+    done = cli("run", "--continue")
+    assert done.status == 1 and "No space left" in done.err and "The draft keeps 1 hunk" in done.err
+    assert (project / "a.txt").read_text() == edited(1)
 
 
 def test_steering_a_plan_questions_and_an_approval(terminal, server, project):

@@ -115,10 +115,40 @@ def test_yes_applies_nothing_beside_a_conflict(cli, server, project):
     assert [path.name for path in project.iterdir()] == ["a.txt"]
 
 
-def test_a_failing_check_still_gives_the_patch(cli, server):
+@pytest.mark.parametrize("flags", [("--check", "false", *SHELL), ("--check", "true", "--sandbox", "copy")])
+def test_a_check_that_fails_or_cannot_run_still_gives_the_patch(cli, server, flags):
     server.add(edit(), "Done.", "I give up.")
-    done = cli("run", "--check", "false", *SHELL, "Do it")
+    done = cli("run", *flags, "Do it")
     assert done.status == 1 and b"+two" in done.out
+
+
+def test_a_draft_that_is_offered_again_gets_the_checks_that_it_lacks(cli, server, project):
+    server.add(edit(), "Done.")
+    cli("run", "Do it")
+    again = ("run", "--continue", "--check", "grep two a.txt && ls b.txt", *SHELL)
+    assert cli(*again).status == 1
+    write_tree(project, {"b.txt": ""})
+    done = cli(*again)
+    assert done.status == 0 and "The check passes" in done.err and b"+two" in done.out
+    assert "● Check" not in cli(*again).err
+
+
+@pytest.mark.parametrize(("words", "task"), [("fix --yes the bug", "fix the bug"), ("-- --yes", "--yes")])
+def test_flags_may_stand_among_the_words_of_the_task(cli, server, words, task):
+    server.add("Done.")
+    assert cli("run", *words.split()).status == 0
+    assert server.requests[0]["messages"][-1]["content"][-1]["text"] == task
+
+
+def test_a_dropped_first_reply_is_not_left_standing(cli, server):
+    server.add(reply(edit(), call("read_file", path="a.txt"), drop_after=-1), "Done.")
+    done = cli("run", "Do it")
+    assert done.err.index("Edit a.txt") < done.err.index("Retrying") and not done.out
+
+
+def test_an_unanswered_question_is_shown_once(cli, server):
+    server.add(call("ask_user", question="Which one?"), "Done.")
+    assert cli("run", "Do it").err.count("Which one?") == 1
 
 
 def test_json_is_only_events(cli, server):

@@ -30,6 +30,7 @@ class Diagnosis:
         self._root = root
         self._screen = screen
         self._settings = Settings()
+        self._has_settings = False
 
     async def run(self, flags: Mapping[str, Any]) -> int:
         self._screen.print(
@@ -58,7 +59,7 @@ class Diagnosis:
 
     async def _load_settings(self, flags: Mapping[str, Any]) -> Finding:
         configuration = load_configuration(self._root, flags=flags)
-        self._settings = configuration.settings
+        self._settings, self._has_settings = configuration.settings, True
         if configuration.warnings:
             return "yellow", " ".join(configuration.warnings)
         user_file = config_folder() / "config.toml"
@@ -68,6 +69,8 @@ class Diagnosis:
         return "green", " and ".join(files) or f"the defaults; yours would go in {user_file}"
 
     async def _checks(self) -> Finding:
+        if not self._has_settings:
+            return "yellow", "Not known until the settings are fixed. The lines below use the defaults."
         if commands := [check.command for check in self._settings.checks]:
             return "green", "\n".join(commands)
         return "yellow", 'None. To have each draft tested, put check = ["pytest"] or the like in galley.toml.'

@@ -71,7 +71,9 @@ def command_parser(name: str) -> argparse.ArgumentParser:
 
 def _dispatch(words: list[str]) -> int:
     if words and words[0] in COMMANDS:
-        arguments = command_parser(words[0]).parse_args(words[1:])
+        command = command_parser(words[0])
+        # Older Pythons forget a `--` when flags and words are mixed, and would read a task as a flag.
+        arguments = (command.parse_args if "--" in words else command.parse_intermixed_args)(words[1:])
         return int(arguments.run_command(arguments))
     parser = argparse.ArgumentParser(
         "galley",

@@ -37,6 +37,7 @@ class Progress:
         self._started = time.time()
         self._usage = events.Usage()
         self._streamed = False
+        self._has_answered = False
 
     def status(self) -> list[list[Span]]:
         """What is going on right now, for a terminal that can redraw it."""
@@ -65,8 +66,11 @@ class Progress:
             case events.ReplyDropped():
                 self._reply_dropped(event)
             case events.ToolStarted():
+                self._has_answered = True
                 self._titles[event.id] = event.title
-                if event.name not in _SELF_SHOWING:
+                if event.name == "ask_user":
+                    self._last_call = event.id
+                elif event.name not in _SELF_SHOWING:
                     self._activity = "Running a command" if event.name == "run_shell" else "Working"
                     self._step(event.title, helper=bool(event.helper))
                     self._last_call = event.id
@@ -106,7 +110,7 @@ class Progress:
 
     def _say(self, text: str) -> None:
         if not self._streamed:
-            self._streamed = True
+            self._streamed = self._has_answered = True
             self._screen.gap()
         self._screen.flow(text)
 
@@ -133,7 +137,7 @@ class Progress:
         if event.retry_in is not None:
             self._activity = "Waiting to retry"
             # A missing network ends it after a few quick tries, and should be told only once.
-            if self._usage.tokens or self._streamed or event.retry_in >= 1:
+            if self._has_answered or event.retry_in >= 1:
                 when = f" in {duration(event.retry_in)}" if event.retry_in else ""
                 self._screen.paragraph(f"{event.reason} Retrying{when}.", "yellow", ("yellow", "! "))
         self._streamed = self._streamed and bool(event.helper)

@@ -35,7 +35,8 @@ async def _revert(root: str, session_id: str) -> int:
         await app.close()
     screen = Screen(sys.stderr)
     screen.paragraph(report.message, "yellow" if report.pending else "green")
-    screen.print(("dim", f"They are back in the draft: galley run --session {session_id}"))
+    if report.applied:
+        screen.print(("dim", f"What was reverted is back in the draft: galley run --session {session_id}"))
     return status.FAILED if report.pending else status.DONE
 
 

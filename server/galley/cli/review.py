@@ -3,7 +3,7 @@
 from typing import Literal
 
 from galley.agent.task import Selection, Task
-from galley.app.proposal import Proposal, Verdict
+from galley.app.proposal import Proposal
 from galley.app.session import Session
 from galley.cli.following import Follower
 from galley.cli.keyboard import Keyboard, legend
@@ -63,13 +63,14 @@ class Reviewer:
         self._has_checks = has_checks
         self._picks: dict[str, bool] = {}
         """Each hunk that has been decided, in the order of deciding."""
+        self._arrived = True
 
     async def follow(self) -> None:
         await self._follower.follow(self.review)
 
-    async def review(self) -> Verdict | None:
-        """The verdict on the draft that it ended with, if any was left."""
-        self._picks = {}
+    async def review(self) -> bool:
+        """Whether all that was picked has arrived, and no check fails on the draft that it ended with."""
+        self._picks, self._arrived = {}, True
         proposal, on_screen, revision = await self._session.review.proposal(), None, None
         while proposal.files:
             if proposal.revision != revision:
@@ -82,7 +83,7 @@ class Reviewer:
                 if not undecided:
                     on_screen = None
                     if await self._conclude(proposal):
-                        return proposal.verdict
+                        return self._arrived and proposal.verdict != "failed"
                 else:
                     file, hunk = undecided[0]
                     if hunk != on_screen:
@@ -94,7 +95,7 @@ class Reviewer:
             except GalleyError as error:
                 self._screen.paragraph(str(error), "red")
             proposal = await self._session.review.proposal()
-        return None
+        return self._arrived
 
     def _is_open(self, hunk: ProposedHunk) -> bool:
         """One that was picked is open again if the user has changed its lines since."""
@@ -214,7 +215,8 @@ class Reviewer:
         try:
             report = await self._session.review.apply(proposal.revision, picked)
         except GalleyError:
-            self._picks = {}
+            self._picks, self._arrived = {}, False
             raise
+        self._arrived = not report.pending
         self._screen.paragraph(report.message, "yellow" if report.pending else "green")
         return True

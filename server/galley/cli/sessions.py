@@ -11,6 +11,7 @@ from galley.cli import options, status
 from galley.cli.screen import Screen, Style
 from galley.errors import UsageError
 from galley.events import Data, Event, Outcome, Rewound, RunFinished, RunStarted, Usage
+from galley.insight.trace import runs_in
 from galley.store.log import read_log
 from galley.store.sessions import SessionStore, SessionSummary
 from galley.text.figures import count, dollars
@@ -22,8 +23,8 @@ class RunSummary(Data, kw_only=True):
     run: str
     task: str
     started: float
-    outcome: Outcome | None = None
-    steps: int = 0
+    outcome: Outcome | None
+    steps: int
     usage: Usage
 
 
@@ -53,15 +54,18 @@ def run(arguments: argparse.Namespace) -> int:
 
 def standing_runs(events: Iterable[Event]) -> list[RunSummary]:
     """The runs that no rewind has taken back, oldest first."""
-    runs: list[RunSummary] = []
-    for event in events:
-        if isinstance(event, RunStarted):
-            runs.append(RunSummary(run=event.run, task=event.task, started=event.time, usage=Usage()))
-        elif isinstance(event, RunFinished) and runs:
-            runs[-1].outcome, runs[-1].steps, runs[-1].usage = event.outcome, event.steps, event.usage
-        elif isinstance(event, Rewound):
-            del runs[next((at for at, each in enumerate(runs) if each.run == event.to), len(runs)) :]
-    return runs
+    return [
+        RunSummary(
+            run=run.id,
+            task=run.started.task,
+            started=run.started.time,
+            outcome=run.finished.outcome if run.finished else None,
+            steps=run.steps,
+            usage=run.finished.usage if run.finished else run.usage,
+        )
+        for run in runs_in(events)
+        if not run.rewound
+    ]
 
 
 def _print_json(value: object) -> None:

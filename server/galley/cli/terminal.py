@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from galley.agent.checks import relevant_checks
 from galley.agent.task import Task
 from galley.app.app import App
 from galley.app.proposal import Proposal
@@ -117,16 +118,15 @@ class Terminal:
                 screen.print(("dim", f"{settings.model} · session {session.id}"))
             await (reviewer.follow() if reviewer else session.wait())
         proposal = await session.review.proposal()
-        sound = proposal.verdict != "failed" or not proposal.files
+        sound = True
         if task and (settings.mode == "ask" or not proposal.files):
-            sound = True
             self._without_review(session)
         elif not proposal.files:
             screen.paragraph(f"Session {session.id} has no pending draft. Give it a task to go on.")
         elif reviewer and not manner.yes:
-            sound = await reviewer.review() != "failed"
+            sound = await reviewer.review()
         else:
-            sound = await self._unattended(session, proposal) and (sound or manner.yes)
+            sound = await self._unattended(session, proposal, resumed=task is None)
         ran = session.last_run if session.last_run is not earlier else None
         if ran and manner.json and ran.reason:
             screen.paragraph(ran.reason)
@@ -138,7 +138,14 @@ class Terminal:
         self._app.subscribe(follower.observe)
         return Reviewer(session, self._screen, keyboard, follower, has_checks=bool(self._app.settings.check))
 
-    async def _unattended(self, session: Session, proposal: Proposal) -> bool:
+    async def _unattended(self, session: Session, proposal: Proposal, *, resumed: bool) -> bool:
+        """A script goes by the exit status, so a check without a result counts as one that fails."""
+        checks = relevant_checks(self._app.settings.checks, session.files.committed_view)
+        # `--yes` runs them itself, on just the hunks that it may apply.
+        if resumed and checks and proposal.verdict in ("stale", "untested") and not self._manner.yes:
+            session.check()
+            await session.wait()
+            proposal = await session.review.proposal()
         if not self._manner.json:
             show_summary(self._screen, proposal)
         if self._manner.demo:
@@ -149,7 +156,7 @@ class Terminal:
             return await apply_if_sound(session, proposal, self._app.settings, self._screen)
         if not self._manner.json:
             print_patch(session, proposal, self._screen)
-        return True
+        return not checks or all(check.exit_code == 0 for check in proposal.checks if check.hunks is None)
 
     def _without_review(self, session: Session) -> None:
         ran = session.last_run
