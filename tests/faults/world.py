@@ -245,6 +245,9 @@ class World:
             )
             if session in self._unanswered:
                 session.ledger.earlier = {}
+                session.ledger.removed = {
+                    each for each in session.ledger.removed if each[0] in self._state[0]
+                }
                 session.ledger.allowed |= session.ledger.applied | self._unanswered[session]
             session.ledger.audit(workspace, proposal, running=bool(session.work))
 

@@ -31,7 +31,7 @@ class Journal:
         try:
             for event in events:
                 self._observe(event)
-        except (LookupError, TypeError, ValueError) as error:
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
             self.close()
             raise GalleyError(f"The session log {self._path} is damaged: its events do not fit.") from error
         return events
