@@ -1,6 +1,7 @@
 """A cancel, a time limit or a broken front at an awkward moment."""
 
 import asyncio
+import itertools
 import threading
 
 import pytest
@@ -9,6 +10,9 @@ from galley.app import runner
 from galley.events import (
     CheckFinished,
     CheckStarted,
+    Compacted,
+    Question,
+    QuestionAnswered,
     ReplyDropped,
     ReplyFinished,
     RunFinished,
@@ -17,7 +21,8 @@ from galley.events import (
     ToolFinished,
     ToolStarted,
 )
-from galley.scripted.replies import call, pause, reply
+from galley.scripted.replies import call, pause, reply, thinking
+from galley.settings import Settings
 from galley.tools import read_file
 from galley.tools.registry import tool
 from tests.agent.test_checks import sleeping
@@ -171,3 +176,55 @@ async def test_a_listener_that_raises_fails_the_run_and_no_more(galley, server, 
     assert kind is RunFinished or "The screen is gone" in finished.reason
     assert (later, project.session.running) == (project.events, False)
     assert (await project.run(task="Continue.")).outcome == "done"
+
+
+def aside(request):
+    """The reply to a request that is not part of the main work."""
+    if "Write that summary now" in str(request["messages"][-1]):
+        return "So far: much work."
+    if request["model"] != Settings().model:
+        return READ if len(request["messages"]) == 1 else "It is one."
+    if "Stop now." in str(request["messages"][-1]) or "Stop now." in str(request["messages"][0]):
+        return "Stopped."
+    return None
+
+
+@pytest.mark.parametrize("then", ["continue", "rewind", "resume"])
+async def test_a_cancel_at_any_event_leaves_a_session_that_goes_on(galley, server, then):
+    work = [
+        reply(thinking("Hm."), READ, call("delegate", task="What is one?"), EDIT),
+        reply(READ, "More.", error_after=5),
+        reply(thinking("So."), "talk " * 1500, stop="pause_turn"),
+        reply(call("ask_user", question="Well?"), call("write_file", path="b.txt", content="word " * 2800)),
+        reply(),
+    ]
+    for count in itertools.count({"continue": 0, "rewind": 1, "resume": 2}[then], 3):
+        project, script = galley(FILES, context_window=9000), iter(work)
+        server.author = lambda request, script=script: aside(request) or next(script, "Done.")
+        session, seen = project.session, itertools.count()
+
+        def react(event, session=session, seen=seen, count=count):
+            if event.logged and next(seen) == count:
+                session.cancel()
+            elif isinstance(event, Question):
+                session.questions.answer(event.id, "Yes.")
+
+        project.app.subscribe(react)
+        finished = await project.run()
+        opened = [each.id for each in project.events if isinstance(each, ToolStarted | Question)]
+        closed = [each.id for each in project.events if isinstance(each, ToolFinished | QuestionAnswered)]
+        assert sorted(opened) == sorted(closed)
+        assert [each for each in project.events if each.logged][-1] is finished
+        if finished.outcome == "done":
+            assert project.of(Compacted)
+            break
+        assert finished.outcome == "cancelled"
+        if then == "rewind":
+            session.rewind(finished.run)
+        elif then == "resume":
+            await project.app.close()
+            project = galley(context_window=9000)
+            project.app.session(session.id)
+        assert (await project.run(task="Stop now.")).summary == "Stopped."
+        await project.app.close()
+    assert count > 25
