@@ -4,19 +4,19 @@ import contextlib
 import hashlib
 import os
 import re
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from galley.model.types import Limits
-from galley.settings import Settings
+from galley.settings import Effort, Settings
 from galley.workspace.folders import cache_folder, make_private
 
 REMEMBERED = 32
 THINKS_ADAPTIVELY = r"claude-[a-z]+-(4-[6-9]|[5-9])"
-EFFORTS = ("low", "medium", "high", "max")
+EFFORTS = get_args(Effort)
 
 
 class Traits(Struct, frozen=True):
