@@ -253,7 +253,7 @@ async def main(folder):
     bench.draft({"new": "drafted\\n", "a/b": None})
     result = await bench.run("cat .env ~/.ssh/id; echo 1 >> new; mkdir -p build/x ~/c/d; chmod 0 build/x ~/c")
     assert "hunter2" not in result.tail and bench.written(result) == {"new": "drafted\\n1\\n"}, result
-    await bench.output("mkdir build/y; chmod 555 build")
+    await bench.output("mkdir build/y .git; chmod 555 build; chmod 0 .git")
     print(await bench.output("id -u; ls . build; echo > /tmp/galley-test-note"), end="")
     await bench.sandbox.close()
 

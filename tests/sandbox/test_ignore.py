@@ -66,3 +66,12 @@ def test_it_needs_no_git(tmp_path, monkeypatch):
     found = [ignores.outermost(f"{tmp_path}/{name}").removeprefix(f"{tmp_path}/") for name in names]
 
     assert found == ["a/b.log", "a/__pycache__", "env", ""]
+
+
+def test_folders_may_nest_deeper_than_python_recurses(tmp_path):
+    ignores = Ignores([str(tmp_path)], Repository, lambda _: "")
+    deep = str(tmp_path.joinpath(*"d" * 1500))
+    modules = os.path.join(deep, "node_modules")
+
+    assert ignores.outermost(os.path.join(modules, "a.js")) == modules
+    assert ignores.outermost(os.path.join(deep, "a.js")) == ""

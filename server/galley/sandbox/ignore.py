@@ -48,14 +48,24 @@ class Ignores:
         self._read = read
         self._content = sorted(content)
         self._scope = cache(self._find_scope)
-        self._outermost_folder = cache(lambda folder: self.outermost(folder, True))
+        self._outermost_of = dict.fromkeys(tops, "")
 
     def outermost(self, path: str, is_folder: bool = False) -> str:
         """The highest ignored path that is or holds `path`; empty if `path` is not ignored."""
         if path in self._tops:
             return ""
+        unknown, folder = [], os.path.dirname(path)
+        while folder not in self._outermost_of and folder != os.path.dirname(folder):
+            unknown.append(folder)
+            folder = os.path.dirname(folder)
+        # From the top down, since folders can nest deeper than Python recurses.
+        for folder in reversed(unknown):
+            self._outermost_of[folder] = self._find_outermost(folder, True)
+        return self._find_outermost(path, is_folder)
+
+    def _find_outermost(self, path: str, is_folder: bool) -> str:
         parent = os.path.dirname(path)
-        if above := self._outermost_folder(parent):
+        if above := self._outermost_of[parent]:
             return above
         scope = self._scope(parent)
         if not self._excludes(scope, path, is_folder) or holds(self._content, path):

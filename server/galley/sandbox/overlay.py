@@ -134,11 +134,11 @@ class OverlayStage:
                 self._trace_removal(f"{folder}/{name}", ignores, traces)
             for name, entry in entries.items():
                 path, is_dir = f"{folder}/{name}", entry.is_dir(follow_symlinks=False)
+                if is_dir:
+                    os.chmod(entry.path, entry.stat().st_mode | 0o700)
                 if is_internal(name):
                     traces.git |= name == ".git" and (not is_dir or bool(os.listdir(entry.path)))
                     continue
-                if is_dir:
-                    os.chmod(entry.path, entry.stat().st_mode | 0o700)
                 gone = not (is_dir or entry.is_symlink() or entry.is_file())
                 if ignores.outermost(path, is_dir or (gone and bool(self._names_below(path)))):
                     traces.ignored.add(path)

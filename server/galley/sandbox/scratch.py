@@ -126,5 +126,6 @@ def make_folders(base: str, folder: str) -> None:
     for name in Path(folder).relative_to(base).parts:
         base = os.path.join(base, name)
         if not is_folder(base):
-            remove(base)
+            if status_of(base):
+                remove(base)
             os.mkdir(base)
