@@ -76,6 +76,19 @@ def test_conflicts_and_sensitive_hunks_are_each_asked(cli, terminal, server, pro
     assert [path.name for path in (project / "z/.vscode").iterdir()] == ["b"]
 
 
+def test_the_exit_status_follows_the_check_of_what_was_picked(terminal, server, project):
+    write_tree(project, {"a.txt": LINES})
+    server.add(edits(1, 20), "Done.")
+    user = terminal("run", "--allow", "shell", "--check", "grep 'new 20' a.txt", "Do it")
+    user.expect("The check passes on this draft.", "1/2")
+    user.answer(PROMPT, "y")
+    user.answer("2/2", "n")
+    user.answer("have not run on just those", "c")
+    user.answer("A check fails on just those", "y")
+    assert user.finish() == 1
+    assert (project / "a.txt").read_text() == edited(1)
+
+
 def test_an_apply_that_only_partly_arrives_fails(cli, server, project, monkeypatch):
     write_tree(project, {"a.txt": LINES})
     server.add(reply(edits(1), call("write_file", path="b.txt", content="b\n")), "Done.")

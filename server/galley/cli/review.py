@@ -3,7 +3,7 @@
 from typing import Literal
 
 from galley.agent.task import Selection, Task
-from galley.app.proposal import Proposal
+from galley.app.proposal import CheckStatus, Proposal
 from galley.app.session import Session
 from galley.cli.following import Follower
 from galley.cli.keyboard import Keyboard, legend
@@ -69,7 +69,7 @@ class Reviewer:
         await self._follower.follow(self.review)
 
     async def review(self) -> bool:
-        """Whether all that was picked has arrived, and no check fails on the draft that it ended with."""
+        """Whether all that was picked has arrived, and no check fails on it, or else on the whole draft."""
         self._picks, self._arrived = {}, True
         proposal, on_screen, revision = await self._session.review.proposal(), None, None
         while proposal.files:
@@ -83,7 +83,13 @@ class Reviewer:
                 if not undecided:
                     on_screen = None
                     if await self._conclude(proposal):
-                        return self._arrived and proposal.verdict != "failed"
+                        results = self._checks_of_picked(proposal)
+                        fails = (
+                            any(each.exit_code for each in results)
+                            if results
+                            else proposal.verdict == "failed"
+                        )
+                        return self._arrived and not fails
                 else:
                     file, hunk = undecided[0]
                     if hunk != on_screen:
@@ -103,6 +109,10 @@ class Reviewer:
 
     def _picked(self, proposal: Proposal) -> list[str]:
         return [hunk.id for hunk in proposal.hunks if self._picks.get(hunk.id) and not hunk.conflict]
+
+    def _checks_of_picked(self, proposal: Proposal) -> list[CheckStatus]:
+        picked = {*self._picked(proposal)}
+        return [each for each in proposal.checks if each.hunks and {*each.hunks} == picked and not each.stale]
 
     def _keys(self, proposal: Proposal, hunk: ProposedHunk) -> list[str]:
         keys = ["m", "t", "redo", "n"] if hunk.conflict else ["y", "n", "a", "d"]
@@ -196,12 +206,14 @@ class Reviewer:
         picked = self._picked(proposal)
         if not picked:
             return True
-        tested = any(not check.stale and {*(check.hunks or ())} == {*picked} for check in proposal.checks)
+        results = self._checks_of_picked(proposal)
         applicable = [hunk for hunk in proposal.hunks if not hunk.conflict]
         if len(picked) < len(applicable) and self._has_checks and not self._session.running:
             question = f"You picked {len(picked)} of {count(len(proposal.hunks), 'hunk')}."
-            if not tested:
+            if not results:
                 question += " The checks have not run on just those."
+            elif any(each.exit_code for each in results):
+                question += " A check fails on just those."
             labels = {"y": "apply them", "c": "check them", "b": "back", "n": "apply nothing"}
             word = (await self._keyboard.read(lambda: [[], [("bold", question)], legend(labels)])).lower()
             key = _WORDS.get(word, word)
