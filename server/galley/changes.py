@@ -2,6 +2,7 @@
 
 import hashlib
 import stat
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Literal, Self
 
@@ -66,6 +67,14 @@ class File:
 
     def __repr__(self) -> str:
         return f"File({self.text[:200]!r}, {self.mode:#o})"
+
+
+def digest_of(file: File | None) -> str:
+    return file.digest if file else ""
+
+
+def digests(snapshot: Mapping[str, File | None]) -> dict[str, str]:
+    return {path: digest_of(file) for path, file in snapshot.items()}
 
 
 class Hunk(Struct, frozen=True, kw_only=True, omit_defaults=True):

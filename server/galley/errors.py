@@ -7,3 +7,8 @@ class GalleyError(Exception):
 
 class UsageError(GalleyError):
     """A wrong argument or setting."""
+
+
+def what_is_invalid(error: Exception) -> str:
+    """A validation error of msgspec's, with the field named as the user wrote it."""
+    return str(error).replace("`$.", "`")

@@ -8,8 +8,9 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
-from galley.agent.evidence import Evidence, digests
+from galley.agent.evidence import Evidence
 from galley.agent.stopping import stop
+from galley.changes import digests
 from galley.draft.draft import Draft
 from galley.draft.view import View
 from galley.errors import GalleyError

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from galley.changes import Change, File
+from galley.changes import Change, digest_of
 from galley.draft.hunks import with_hunks
 from galley.draft.view import View
 from galley.errors import GalleyError
@@ -10,14 +10,6 @@ from galley.events import CheckFinished, DraftChanged, Event
 from galley.workspace.watcher import Watcher
 
 KEPT_COMMANDS = 10
-
-
-def digests(snapshot: Mapping[str, File | None]) -> dict[str, str]:
-    return {path: _digest(file) for path, file in snapshot.items()}
-
-
-def _digest(file: File | None) -> str:
-    return file.digest if file else ""
 
 
 class Evidence:
@@ -65,7 +57,7 @@ def _matches(result: CheckFinished, view: View) -> bool:
 
 def _same_content(result: CheckFinished, view: View) -> bool:
     added = view.overlay().items()
-    return all(_digest(view.read(path)) == digest for path, digest in result.content.items()) and all(
+    return all(digest_of(view.read(path)) == digest for path, digest in result.content.items()) and all(
         path in result.content or file == view.workspace.read_disk(path) for path, file in added
     )
 
@@ -73,7 +65,7 @@ def _same_content(result: CheckFinished, view: View) -> bool:
 def _ran_on(result: CheckFinished, changes: Mapping[str, Change | None]) -> bool:
     """The agent's own commands are worth showing only if they came after its last change."""
     return all(
-        result.content.get(change.hunks[0].to or path) == _digest(with_hunks(change.base, change.hunks))
+        result.content.get(change.hunks[0].to or path) == digest_of(with_hunks(change.base, change.hunks))
         for path, change in changes.items()
         if change and change.hunks
     )

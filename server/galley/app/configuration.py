@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from galley.draft.sensitive import PROJECT_SETTINGS
-from galley.errors import UsageError
+from galley.errors import UsageError, what_is_invalid
 from galley.settings import Settings
 from galley.store.consent import Consent, load_consent, save_consent
 from galley.workspace.folders import config_folder
@@ -109,7 +109,7 @@ def _validated(layer: Mapping[str, Any], source: str) -> dict[str, Any]:
     try:
         settings = msgspec.convert(layer, Settings)
     except msgspec.ValidationError as error:
-        raise UsageError(f"Fix this setting in {source}: {str(error).replace('`$.', '`')}.") from error
+        raise UsageError(f"Fix this setting in {source}: {what_is_invalid(error)}.") from error
     return {key: getattr(settings, key) for key in layer}
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from galley.errors import UsageError
+from galley.errors import UsageError, what_is_invalid
 from galley.settings import Mode
 
 Count = Annotated[int, Meta(ge=0)]
@@ -139,4 +139,4 @@ def parse(command: str, values: Sequence[Any]) -> Arguments:
         # Lua and Emacs Lisp write an empty object as an empty list, or as null.
         return msgspec.convert({} if value in (None, []) else value, kind)
     except msgspec.ValidationError as error:
-        raise UsageError(f"Fix the argument of {command}: {str(error).replace('`$.', '`')}.") from error
+        raise UsageError(f"Fix the argument of {command}: {what_is_invalid(error)}.") from error

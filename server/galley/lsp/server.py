@@ -10,7 +10,7 @@ from lsprotocol import types as lsp
 from pygls.exceptions import JsonRpcInvalidRequest, JsonRpcServerNotInitialized
 
 from galley import __version__
-from galley.errors import UsageError
+from galley.errors import UsageError, what_is_invalid
 from galley.lsp.arguments import COMMANDS
 from galley.lsp.client import Client, Options
 from galley.lsp.connection import Connection
@@ -148,7 +148,7 @@ def _options(given: object) -> Options:
     try:
         return msgspec.convert(given or {}, Options)
     except msgspec.ValidationError as error:
-        raise UsageError(f"Fix Galley's initializationOptions: {str(error).replace('`$.', '`')}.") from error
+        raise UsageError(f"Fix Galley's initializationOptions: {what_is_invalid(error)}.") from error
 
 
 def _capabilities(encoding: Encoding, options: Options) -> lsp.ServerCapabilities:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from galley.changes import File
+from galley.changes import File, digests
 from galley.draft.view import Basis
 from galley.errors import GalleyError
 from galley.events import CheckFinished, IgnoredWritten
@@ -59,7 +59,7 @@ async def run_shell(
             output=_status(job, result) if result.exit_code is None else result.tail[-CHECK_OUTPUT_CHARS:],
             configured=False,
             started=started,
-            content={path: file.digest if file else "" for path, file in snapshot.items()},
+            content=digests(snapshot),
         )
     )
     return "\n".join(filter(None, report))

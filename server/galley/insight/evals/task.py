@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Meta
 
 from galley.changes import File
-from galley.errors import GalleyError, UsageError
+from galley.errors import GalleyError, UsageError, what_is_invalid
 from galley.settings import Settings, Table
 from galley.tools.builtin import tools_for
 from galley.workspace.disk import read_file
@@ -145,7 +145,7 @@ def _table(path: Path, kind: type[_T]) -> _T:
     except UnicodeDecodeError as error:
         raise GalleyError(f"{path.name} is not UTF-8. Save it as UTF-8, as TOML requires.") from error
     except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
-        raise GalleyError(f"Fix {path.name}: {str(error).replace('`$.', '`')}.") from error
+        raise GalleyError(f"Fix {path.name}: {what_is_invalid(error)}.") from error
 
 
 def _tree(top: Path) -> dict[str, File]:
