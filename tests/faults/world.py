@@ -118,8 +118,8 @@ class World:
         workspace, file = self.user.workspace(), hunk["file"]
         session.ledger.earlier = {}
         session.ledger.allowed |= signed([hunk])
-        if session.work and session.work.reads in (file["path"], file["oldPath"]):
-            # The agent is writing that file without these lines, and its word is the later one.
+        if session.work and session.work.names & {file["path"], file["oldPath"]}:
+            # The agent is changing that file without these lines, and its word is the later one.
             session.ledger.forgive(signed([hunk]))
         if hunk["kind"] == "rename":
             session.ledger.allowed |= {*workspace.get(file["path"], ()), *workspace[file["oldPath"]]}
