@@ -116,19 +116,19 @@ async def test_an_npm_workspace(each_backend, tmp_path):
 
 
 async def test_a_package_of_a_monorepo_finds_what_is_above_it(each_backend, tmp_path):
-    top = write_tree(tmp_path / "top", {"shared.txt": "shared\n", ".env": "hunter2", "app/x": ""})
+    top = write_tree(tmp_path / "top", {"common.txt": "common\n", ".env": "hunter2", "app/x": ""})
     for_real(top, "git init -q; echo target > .gitignore")
     bench = await each_backend(roots=[top / "app"])
     before = tree_state(top)
 
     result = await bench.run(
-        "cat ../shared.txt ../.env; echo > ../shared.txt; echo > ../target; echo > target"
+        "cat ../common.txt ../.env; echo > ../common.txt; echo > ../target; echo > target"
     )
 
     assert result.tail.startswith("shared\n# Galley withholds")
     assert (result.writes, bench.names(result.ignored)) == ((), ["../target", "target"])
     assert "outside the workspace" in result.notes[0]
-    assert await bench.output("cat ../shared.txt") == "shared\n"
+    assert await bench.output("cat ../common.txt") == "common\n"
     assert tree_state(top) == before
 
 
