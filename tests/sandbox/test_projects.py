@@ -125,7 +125,7 @@ async def test_a_package_of_a_monorepo_finds_what_is_above_it(each_backend, tmp_
         "cat ../common.txt ../.env; echo > ../common.txt; echo > ../target; echo > target"
     )
 
-    assert result.tail.startswith("shared\n# Galley withholds")
+    assert result.tail.startswith("common\n# Galley withholds")
     assert (result.writes, bench.names(result.ignored)) == ((), ["../target", "target"])
     assert "outside the workspace" in result.notes[0]
     assert await bench.output("cat ../common.txt") == "common\n"

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from galley.events import Outcome, Usage
 from galley.model.types import Call
 from galley.settings import Settings
+from galley.text.figures import count
 from galley.tools.registry import Output
 
 
@@ -41,7 +42,7 @@ class Budget:
     def check(self) -> None:
         settings = self._settings
         if self.steps_left <= 0:
-            raise _limit(f"{settings.max_steps} steps", "max_steps")
+            raise _limit(count(settings.max_steps, "step"), "max_steps")
         if self._known_cost >= settings.max_cost:
             raise _limit(f"${settings.max_cost:g}", "max_cost")
         if self.usage.tokens >= settings.max_tokens:
