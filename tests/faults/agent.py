@@ -19,6 +19,8 @@ class Work:
     added: set = field(default_factory=set)
     removed: set = field(default_factory=set)
     moved: set = field(default_factory=set)
+    contested: set = field(default_factory=set)
+    """Marks of conflicts in those files. An edit that touches a conflict is the agent's new word on its lines."""
     reads: str = ""
     """A file to read in a step of its own, so that the user can get in before the change."""
     gate: threading.Event = field(default_factory=threading.Event)
@@ -58,6 +60,12 @@ class Session:
     def hunks(self):
         return hunks_of(self.proposal)
 
+    def sees(self, proposal):
+        self.proposal = proposal
+        if work := self.work:
+            own = [each for each in self.hunks if each["file"]["oldPath"] in work.names]
+            work.contested |= signed([each for each in own if each["conflict"]])
+
     def plan(self, random, how):
         workspace = self._user.workspace()
         view = drafted(workspace, self.proposal)
@@ -87,6 +95,7 @@ class Session:
         where = {"session": self.id} if self.id else {"new": True}
         started = await self._user.editor.command("galley.run", task=self._script.task(work), **where)
         self.id, self.work = started["session"], work
+        self.sees(self.proposal)
         self.log = self.log or Log(self._user.root, self.id)
         self.ledger.moved |= work.moved
         self.ledger.allowed |= work.added | work.removed | work.moved
@@ -111,11 +120,7 @@ class Session:
         if stopped or any(each["isError"] or each["output"].endswith("Exit status 0.") for each in results):
             return
         ledger.earlier = {}
-        # An edit that touches a conflict is the agent's new word on those lines.
-        conflicts = [
-            each for each in self.hunks if each["conflict"] and each["file"]["oldPath"] in work.names
-        ]
-        ledger.forgive(work.gone | signed(conflicts))
+        ledger.forgive(work.gone | work.contested)
         ledger.added |= work.added
         if len(work.names) == 1:
             ledger.removed |= {(name, mark) for name in work.names for mark in work.removed}

@@ -61,6 +61,15 @@ async def test_a_revert_keeps_the_drafts_conflicts(galley, mine):
     assert "three" in project.drafted("a.txt")
 
 
+async def test_a_revert_does_not_put_back_what_the_agent_has_taken_out_since(galley):
+    project = galley({"a.txt": TEXT})
+    await project.run(edit("a.txt", "line 2\n", "line 2\nadded\n"), "Done.")
+    await project.apply()
+    await project.run(edit("a.txt", "added\n", ""), "Done.")
+    await project.review.revert()
+    assert project.drafted("a.txt") == (project.root / "a.txt").read_text() == TEXT
+
+
 async def test_reverting_a_rename_keeps_a_new_file_at_the_old_name(galley):
     project = galley({"a.txt": TEXT})
     await project.run(move("a.txt", "b.txt"), "Done.")

@@ -124,7 +124,7 @@ class World:
         if hunk["kind"] == "rename":
             session.ledger.allowed |= {*workspace.get(file["path"], ()), *workspace[file["oldPath"]]}
             replaced = [each for each in session.hunks if each["file"]["oldPath"] == file["path"]]
-            session.ledger.forgive(signed(replaced))
+            self._settle(session, replaced)
         return None
 
     async def applies(self, session, random):
@@ -239,7 +239,7 @@ class World:
         workspace = self.user.workspace()
         self.trace.append(f"  = { ({name: ' '.join(lines) for name, lines in workspace.items()}) }")
         for session, proposal in looks:
-            session.proposal = proposal
+            session.sees(proposal)
             self.trace.append(
                 f"  > {[(h['file']['oldPath'], h['conflict'], h['diff']) for h in session.hunks]}"
             )

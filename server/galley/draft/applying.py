@@ -98,7 +98,9 @@ def _on_top(view: View, stored: Change, update: FileUpdate, applied: FileUpdate)
     # The base and the target each change by themselves, since what tools see of them lacks the conflicts.
     held = before.holding(before.hunks)
     base = carried_over(update.before, update.after, held.base).merged
-    wanted = carried_over(applied.before, applied.after, with_hunks(held.base, held.hunks)).merged
+    # What the base has of `applied`, the target was written on top of, and may have taken out again.
+    completed = carried_over(applied.before, applied.after, held.base).merged
+    wanted = carried_over(held.base, completed, with_hunks(held.base, held.hunks)).merged
     return rebase(held, base).revised(view.workspace.policy.display(update.destination), wanted, "")
 
 
