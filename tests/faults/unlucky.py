@@ -109,8 +109,8 @@ class Log:
                 if self._path.exists():
                     with self._path.open("rb") as stream:
                         stream.seek(self._offset)
-                        lines = [line for line in stream if line.endswith(b"\n")]
-                    self._offset += sum(map(len, lines))
+                        *lines, _ = stream.read().split(b"\n")
+                    self._offset += sum(len(line) + 1 for line in lines)
                     events += [json.loads(line) for line in lines if line.startswith(b'{"type"')]
                 if done(events):
                     return events
