@@ -37,6 +37,8 @@ def shared_window(browser, code, tmp_path_factory):
     window = Window(browser, code.url, tmp_path_factory.mktemp("shop"))
     window.command("Galley: Set API Key…")
     window.answer("API Key", KEY)
+    # The box closes only once the extension has validated the key, and the next Escape would cancel it.
+    expect(window.input).to_be_hidden()
     return window
 
 
