@@ -121,6 +121,9 @@ class Session:
             return
         ledger.earlier = {}
         ledger.forgive(work.gone | work.contested)
+        if work.calls[0].name == "run_shell" and "In conflict" in results[0]["output"]:
+            # The file was written while `sed` read it, so `sed` may not have found its line.
+            return
         ledger.added |= work.added
         if len(work.names) == 1:
             ledger.removed |= {(name, mark) for name in work.names for mark in work.removed}

@@ -4,7 +4,7 @@ import itertools
 import os
 import subprocess
 
-from tests.faults.oracle import marks
+from tests.faults.oracle import everywhere, marks
 
 STYLES = {
     "a.txt": ("", "\n", "\n", 0o644),
@@ -47,6 +47,10 @@ class User:
     def workspace(self):
         texts = {name: data.decode() for name, (_, data) in self.disk().items()} | self.buffers()
         return {name: marks(text) for name, text in texts.items()}
+
+    def on_one_branch_only(self):
+        other = {mark for _, data in self._other_branch.values() for mark in marks(data.decode())}
+        return other ^ everywhere(self.workspace())
 
     def types(self, random, name=None):
         if not (name := name or self._any(random, self.workspace())):

@@ -174,7 +174,8 @@ class World:
         ledger.added |= {mark for mark in everywhere(before) if mark.lower() in lost} - pending
         ledger.allowed |= ledger.applied | (everywhere(before) ^ everywhere(after))
         ledger.allowed |= {mark for name in before.keys() - after.keys() for mark in before[name]}
-        ledger.reverted |= ledger.applied - pending
+        # A hunk that is put back can be hidden on this branch, and show on the other.
+        ledger.reverted |= ledger.applied - pending - self.user.on_one_branch_only()
         ledger.contested |= before.keys() | after.keys()
         ledger.earlier, self._last_apply = {}, None
         return None

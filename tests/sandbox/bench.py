@@ -6,10 +6,10 @@ from pathlib import Path
 
 from galley.changes import File
 from galley.errors import UsageError
-from galley.sandbox.mounts import Mounts
 from galley.sandbox.sandbox import Sandbox
 from galley.sandbox.types import Command
 from galley.settings import Settings
+from galley.workspace.mounts import Mounts
 from galley.workspace.policy import PathPolicy
 from galley.workspace.workspace import Workspace
 from tests.support.files import write_tree

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from galley.errors import UsageError
-from galley.sandbox.mounts import Mounts
 from galley.sandbox.sandbox import Sandbox
 from galley.settings import Settings
+from galley.workspace.mounts import Mounts
 from galley.workspace.policy import PathPolicy
 from galley.workspace.workspace import Workspace
 from tests.sandbox.bench import for_real

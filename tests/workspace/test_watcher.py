@@ -8,7 +8,8 @@ from functools import partial
 import pytest
 import watchfiles
 
-from galley.workspace import watcher, watches
+from galley.workspace import watcher
+from galley.workspace.notifier import Notifier
 from galley.workspace.policy import PathPolicy
 from galley.workspace.workspace import Workspace
 from tests.support.files import write_tree
@@ -55,8 +56,11 @@ class Watched:
         return seen
 
 
-@pytest.fixture
-async def watched(tmp_path):
+@pytest.fixture(
+    params=sorted({watcher.RECURSIVE, True}), ids=lambda recursive: "trees" if recursive else "folders"
+)
+async def watched(tmp_path, monkeypatch, request):
+    monkeypatch.setattr(watcher, "RECURSIVE", request.param)
     each = Watched(tmp_path / "root")
     yield each
     await each.watcher.close()
@@ -75,9 +79,7 @@ async def test_outside_changes_are_reported_but_not_ignored_ones(watched):
     assert await watched.since(await watched.now()) == []
 
 
-@pytest.mark.parametrize("batch", [500, 2])
-async def test_new_and_replaced_folders_are_followed(watched, monkeypatch, batch):
-    monkeypatch.setattr(watches, "BATCH", batch)
+async def test_new_and_replaced_folders_are_followed(watched):
     await watched.start()
     shutil.rmtree(watched.root / "src")
     write_tree(watched.root, {"new/one/d": "", "src/deep/c": ""})
@@ -118,15 +120,34 @@ def refuse_watches(*folders, **options):
     yield
 
 
-@pytest.mark.parametrize("patch", [(watchfiles, "watch", refuse_watches), (watcher, "MAX_FOLDERS", 1)])
-async def test_past_a_limit_it_still_follows_and_answers(watched, monkeypatch, patch):
-    monkeypatch.setattr(*patch)
+LIMITS = {
+    "the system's": [(watchfiles, "watch", refuse_watches), (Notifier, "watch", lambda *_: False)],
+    "our own": [(watcher, "MAX_FOLDERS", 1)],
+}
+
+
+@pytest.mark.parametrize("patches", LIMITS.values(), ids=LIMITS)
+async def test_past_a_limit_it_still_follows_and_answers(watched, monkeypatch, patches):
+    for patch in patches:
+        monkeypatch.setattr(*patch)
     await watched.start()
     watched.watcher.follow([str(watched.root / "src/deep/c")])
     moment = await watched.now()
     write_tree(watched.root, {"src/b": "new", "src/deep/c": "new"})
     await watched.tells("src/deep/c")
     assert await watched.since(moment) == ["src/b", "src/deep/c"]
+
+
+async def test_a_flood_of_changes_hides_none_and_later_ones_are_still_reported(watched):
+    await watched.start()
+    moment = await watched.now()
+    for number in range(20_000):
+        os.utime(watched.root / ("a", "src/b")[number % 2])
+    write_tree(watched.root, {"src/deep/c": "new"})
+    while "src/deep/c" not in await watched.since(moment):
+        assert watcher.RECURSIVE, "Only watchfiles' thread may lag behind."
+    write_tree(watched.root, {"src/later": "new"})
+    await watched.tells("src/later")
 
 
 async def test_it_answers_without_ever_having_started(watched):

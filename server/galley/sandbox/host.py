@@ -9,11 +9,11 @@ from collections.abc import Iterable
 
 from galley.sandbox.bubblewrap import Mount, Overlay, emptied, read_only
 from galley.sandbox.git import text_of
-from galley.sandbox.mounts import Mounts
 from galley.sandbox.project import Project, folders_above, home_folder, outermost
 from galley.sandbox.scratch import Scratch, is_folder, make_folders, remove, scratch_places, status_of
 from galley.sandbox.survey import Survey
 from galley.sandbox.upper import white_out
+from galley.workspace.mounts import Mounts
 from galley.workspace.policy import is_within
 
 MAX_NEARBY_FOLDERS = 1_000

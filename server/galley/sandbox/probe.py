@@ -10,11 +10,11 @@ from galley.sandbox.bubblewrap import Bubblewrap
 from galley.sandbox.copy import CopyStage
 from galley.sandbox.environment import shell
 from galley.sandbox.host import Host
-from galley.sandbox.mounts import Mounts
 from galley.sandbox.overlay import OverlayStage
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import Scratch, scratch_places
 from galley.sandbox.upper import OPAQUE
+from galley.workspace.mounts import Mounts
 
 _INSTALL = "Install bubblewrap (the package `bubblewrap`), and commands run confined, with no questions."
 _NAMESPACES = (

@@ -9,8 +9,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 
 from galley.errors import GalleyError
-from galley.sandbox.notifier import Notifier
 from galley.sandbox.scratch import unlock
+from galley.workspace.notifier import Notifier
 
 MAX_ENTRIES = 1_000_000
 TICK_NS = 20_000_000

@@ -15,7 +15,7 @@ from galley.errors import GalleyError
 from galley.workspace.listing import list_files
 from galley.workspace.policy import is_internal
 from galley.workspace.scan import changed_at, folders_that_matter, scan_changes
-from galley.workspace.watches import RECURSIVE, Watches
+from galley.workspace.watches import RECURSIVE, FolderWatches, TreeWatches
 from galley.workspace.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class Watcher:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._roots = workspace.policy.roots
-        self._watches = Watches()
+        self._watches = TreeWatches() if RECURSIVE else FolderWatches()
         self._thread = ThreadPoolExecutor(1, "galley-watcher")
         self._task: asyncio.Task[None] | None = None
         self._updating = asyncio.Lock()
@@ -117,8 +117,10 @@ class Watcher:
                 self._complete_since = math.inf
                 await self._list(afresh=True)
             events, followed = await self._off_loop(self._poll, dict(self._followed), thorough)
-            if self._watches.failed:
+            if self._watches.failed or self._watches.overflowed:
                 self._complete_since = math.inf
+            if self._watches.overflowed:
+                await self._list(afresh=True)
             if not (events or followed):
                 return False
             self._followed.update(followed)

@@ -5,7 +5,7 @@ import os
 import sys
 from dataclasses import dataclass, field
 
-from galley.sandbox.mounts import Mounts
+from galley.workspace.mounts import Mounts
 
 
 @dataclass
@@ -14,6 +14,7 @@ class News:
     """Those to list again."""
     paths: set[str] = field(default_factory=set)
     """Those that were written or replaced."""
+    came_or_went: set[str] = field(default_factory=set)
     lost: bool = False
     """There was more than the queue holds."""
 
@@ -65,13 +66,15 @@ class Notifier:
         if sys.platform == "linux" and self._allowed:
             from inotify_simple import flags
 
-            folder_mode = flags.ISDIR | flags.ATTRIB
+            folder_mode, in_place = flags.ISDIR | flags.ATTRIB, flags.MODIFY | flags.ATTRIB
             for number, mask, _, name in self._queue.read(timeout=0):
                 news.lost |= number < 0
                 if folder := self._folders.get(number):
                     news.folders.add(folder)
                     if name and mask != folder_mode:
-                        news.paths.add(os.path.join(folder, name))
+                        news.paths.add(path := os.path.join(folder, name))
+                        if not mask & in_place:
+                            news.came_or_went.add(path)
         return news
 
     def close(self) -> None:
