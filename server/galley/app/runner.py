@@ -162,6 +162,9 @@ class Runner:
         )
         self._agent = agent
         await open_run(agent, rules, previous_mode)
+        if context.settings.check:
+            # Whether a result still holds is then known at once, and needs no scan at the end.
+            services.watcher.start()
         try:
             return await run_loop(agent)
         finally:
