@@ -5,7 +5,7 @@ import threading
 from dataclasses import dataclass, field
 
 from galley.scripted.replies import call, pause, reply
-from tests.faults.oracle import DIGEST, Ledger, drafted, hunks_of, signed
+from tests.faults.oracle import DIGEST, Ledger, drafted, everywhere, hunks_of, signed
 from tests.faults.unlucky import Log, of
 from tests.faults.user import NAMES
 
@@ -21,6 +21,8 @@ class Work:
     moved: set = field(default_factory=set)
     contested: set = field(default_factory=set)
     """Marks of conflicts in those files. An edit that touches a conflict is the agent's new word on its lines."""
+    own: set = field(default_factory=set)
+    """Removed marks that only the draft had. If the user writes them meanwhile, they are the user's, and stay."""
     reads: str = ""
     """A file to read in a step of its own, so that the user can get in before the change."""
     gate: threading.Event = field(default_factory=threading.Event)
@@ -126,7 +128,7 @@ class Session:
             return
         ledger.added |= work.added
         if len(work.names) == 1:
-            ledger.removed |= {(name, mark) for name in work.names for mark in work.removed}
+            ledger.removed |= {(name, mark) for name in work.names for mark in work.removed - work.own}
 
     def _create(self, name, workspace):
         lines = self._user.fresh("a", 8)
@@ -151,6 +153,7 @@ class Session:
         start, end, new = self._user.change(random, "a", lines)
         self.ledger.stands_on(name, workspace, lines, start, end)
         work = Work(names, [], set(new), set(lines[start:end]))
+        work.own = work.removed - everywhere(workspace)
         if how == "sed" and len(new) == end - start == 1:
             work.calls = [call("run_shell", command=f"sed -i s/{lines[start]}/{new[0]}/ {name}")]
         elif how == "rewrite" or not (start or end < len(lines)):
