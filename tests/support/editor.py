@@ -362,10 +362,15 @@ class FakeEditor:
 
     def _on_galley_save(self, params):
         assert self.habits.options.get("save"), "A save that was not offered."
+        unsaved = []
         for uri in params["uris"]:
-            if self.path(uri) in self.modified():
-                self.save(uri)
-        return {"unsaved": []}
+            try:
+                if self.path(uri) in self.modified():
+                    self.save(uri)
+            except FileNotFoundError:
+                # A server that is shutting down has taken the folder of its documents away.
+                unsaved.append(uri)
+        return {"unsaved": unsaved}
 
     def _on_window_showmessage(self, params):
         self.messages.append(params["message"])
