@@ -17,8 +17,9 @@ export function settingFlags(): string[] {
   return chosen(FLAGS, userValue).flatMap(([key, value]) => ["--set", `${key}=${JSON.stringify(value)}`]);
 }
 
-export function needsRestart(change: vscode.ConfigurationChangeEvent): boolean {
-  return ["serverPath", ...FLAGS].some((name) => change.affectsConfiguration(`galley.${name}`));
+/** What a server is started with. A project's attempt to set one of these must not restart it, and end a run. */
+export function startSettings(): string {
+  return JSON.stringify(["serverPath", ...FLAGS].map(userValue));
 }
 
 /** The user's own value, which a project's settings never override. */

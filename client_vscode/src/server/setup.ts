@@ -8,7 +8,7 @@ import type { ApiKey } from "./apiKey";
 import { locateServer } from "./locate";
 import type { PrivateCopy } from "./privateCopy";
 import type { Server } from "./server";
-import { needsRestart } from "./settings";
+import { startSettings } from "./settings";
 
 export class Setup {
   readonly commands: Handlers = {
@@ -48,8 +48,12 @@ export class Setup {
   }
 
   watchSettings(): vscode.Disposable {
+    let started = startSettings();
     return vscode.workspace.onDidChangeConfiguration((change) => {
-      if (needsRestart(change)) void reporting(() => this.takeEffect());
+      if (started !== startSettings()) {
+        started = startSettings();
+        void reporting(() => this.takeEffect());
+      }
       if (change.affectsConfiguration("galley")) this.server.sendSettings().catch(() => undefined);
     });
   }

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -13,8 +14,10 @@ def test_only_the_users_own_settings_widen_access(window, model, code):
         "galley.model": "claude-haiku-5-5",
         "galley.maxSteps": 900,
         "galley.serverPath": "/no/such/galley",
+        "window.title": "Settings read",
     }
     window.write({".vscode/settings.json": json.dumps(project)})
+    expect(window.page).to_have_title(re.compile("Settings read"))
     code.set_machine_settings({"galley.maxSteps": 1})
     try:
         window.until(
