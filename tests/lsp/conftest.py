@@ -5,13 +5,6 @@ from tests.support.files import write_tree
 
 
 @pytest.fixture
-def root(tmp_path):
-    folder = tmp_path.resolve() / "my projé"
-    folder.mkdir()
-    return folder
-
-
-@pytest.fixture
 async def connect(root, server):
     """`await connect(files, kind, **habits)` writes a project and opens it in a fake editor."""
     editors = []

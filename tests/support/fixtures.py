@@ -1,9 +1,16 @@
-"""Fixtures for tests that go through the application layer."""
+"""Fixtures for tests that open a project, through the application layer or an editor."""
 
 import pytest
 
 from tests.support.driver import Driver
 from tests.support.files import write_tree
+
+
+@pytest.fixture
+def root(tmp_path):
+    folder = tmp_path.resolve() / "my projé"
+    folder.mkdir()
+    return folder
 
 
 @pytest.fixture
