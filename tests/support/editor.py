@@ -128,6 +128,7 @@ class FakeEditor:
         self._replies = {}
         self._tokens = set()
         self._commands = 0
+        self._leaving = False
         self._held = []
         self._heard = asyncio.Event()
 
@@ -146,6 +147,7 @@ class FakeEditor:
 
     async def stop(self):
         """Shut down as the protocol asks, unless the server has ended already."""
+        self._leaving = True
         try:
             if not self._listening.done():
                 await self.request("shutdown")
@@ -381,6 +383,9 @@ class FakeEditor:
         return next((each for each in params["actions"] if each["title"] == self.dialog_answer), None)
 
     def _on_window_showdocument(self, params):
+        if self._leaving:
+            # The request crossed our `shutdown`, at which the server removes its documents.
+            return {"success": False}
         assert self.habits.shows_documents and self.path(params["uri"]).is_file()
         self.open(params["uri"])
         self.shown.append(self.path(params["uri"]))
