@@ -117,6 +117,12 @@ class Ledger:
         ground = " ".join(lines[lines.index(above) : lines.index(below) + 1])
         self.grounds[name].append(ground if name in workspace else None)
 
+    def was_disturbed(self, name, workspace, *, latest_only=False):
+        """Whether someone else has changed a stretch of this file that an edit lay in."""
+        text = " ".join(["^", *workspace[name], "$"]) if name in workspace else None
+        grounds = self.grounds[name][-1 if latest_only else 0 :]
+        return not all(ground == text or (ground and text and ground in text) for ground in grounds)
+
     def forgive(self, forgiven):
         self.added -= forgiven
         self.removed = {(name, mark) for name, mark in self.removed if mark not in forgiven}
@@ -153,10 +159,7 @@ class Ledger:
         assert not kept, f"The draft no longer removes {kept}."
 
     def _no_conflict_is_invented(self, workspace, hunks):
-        for name, grounds in self.grounds.items():
-            text = " ".join(["^", *workspace[name], "$"]) if name in workspace else None
-            if not all(ground == text or (ground and text and ground in text) for ground in grounds):
-                self.contested.add(name)
+        self.contested.update(name for name in self.grounds if self.was_disturbed(name, workspace))
         for hunk in hunks:
             if hunk["conflict"]:
                 assert {hunk["file"]["oldPath"], hunk["file"]["path"]} & self.contested, (

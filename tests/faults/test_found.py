@@ -61,6 +61,28 @@ async def test_a_revert_keeps_the_drafts_conflicts(galley, mine):
     assert "three" in project.drafted("a.txt")
 
 
+@pytest.mark.parametrize("is_under_way", [False, True])
+async def test_a_later_change_to_the_same_lines_takes_the_place_of_reverted_hunks(galley, is_under_way):
+    project, gate, other_branch = galley({"a.txt": TEXT}), threading.Event(), "other\nbranch\n"
+    path = project.root / "a.txt"
+    await project.run(edit("a.txt", "line 2", "two"), "Done.")
+    await project.apply()
+    applied = path.read_text()
+    path.write_text(other_branch)
+    project.start(reply(edit("a.txt", "branch", "twig"), pause(gate)), "Done.")
+    await until(lambda: len(project.of(ToolFinished)) == 2)
+    if not is_under_way:
+        gate.set()
+        await project.session.wait()
+    path.write_text(applied)
+    await project.review.revert()
+    gate.set()
+    await project.session.wait()
+    assert (path.read_text(), [hunk.conflict for hunk in await project.hunks()]) == (TEXT, [True])
+    path.write_text(other_branch)
+    assert project.drafted("a.txt") == "other\ntwig\n"
+
+
 async def test_a_revert_does_not_put_back_what_the_agent_has_taken_out_since(galley):
     project = galley({"a.txt": TEXT})
     await project.run(edit("a.txt", "line 2\n", "line 2\nadded\n"), "Done.")

@@ -171,6 +171,10 @@ class World:
             assert _plain(after) == _plain(last[1]), "A revert did not restore the files."
             ledger.verified["exact reverts"] += 1
         pending = ledger.allowed | signed(session.hunks)
+        for name in session.work.names if session.work else ():
+            # A later change to the same lines takes the place of reverted hunks, also one that is not shown yet.
+            if ledger.was_disturbed(name, before, latest_only=True):
+                pending |= set(before.get(name, ()))
         ledger.added |= {mark for mark in everywhere(before) if mark.lower() in lost} - pending
         ledger.allowed |= ledger.applied | (everywhere(before) ^ everywhere(after))
         ledger.allowed |= {mark for name in before.keys() - after.keys() for mark in before[name]}
