@@ -16,6 +16,8 @@ WIDENING = [
     'sandbox = "copy"',
     'provider = "vertex"',
     "max_cost = 500",
+    'model = "unpriced-model"',
+    'small_model = "unpriced-model"',
     'otel_endpoint = "http://localhost:1"',
     '[mcp_servers.x]\ncommand = "x"',
     '[language_servers.x]\ncommand = "x"',
@@ -29,12 +31,14 @@ def test_later_layers_win_and_secrets_add_up(tmp_path):
     )
     write_tree(
         tmp_path,
-        {"galley.toml": b'\xef\xbb\xbfmodel = "b"\r\nmax_steps = 200\r\nsecret_paths = ["\xc3\xa9"]'},
+        {
+            "galley.toml": b'\xef\xbb\xbfmodel = "claude-opus-5-6"\r\nmax_steps = 200\r\nsecret_paths = ["\xc3\xa9"]'
+        },
     )
-    loaded = load_configuration(str(tmp_path), {"model": "c", "mode": "ask"}, {"mode": "plan"})
+    loaded = load_configuration(str(tmp_path), {"model": "claude-haiku-5-5", "mode": "ask"}, {"mode": "plan"})
     assert loaded.warnings == ()
     assert loaded.settings == Settings(
-        model="c", small_model="a", max_steps=200, mode="plan", secret_paths=("a", "é")
+        model="claude-haiku-5-5", small_model="a", max_steps=200, mode="plan", secret_paths=("a", "é")
     )
 
 
@@ -51,8 +55,16 @@ def test_a_project_widens_access_only_with_trust_in_that_content(tmp_path, text)
 
 def test_an_editor_never_widens_access(tmp_path):
     trust_project(str(tmp_path), "")
-    loaded = load_configuration(str(tmp_path), {"allow_commands": ["rm"], "max_steps": 3})
-    assert (loaded.settings, len(loaded.warnings)) == (Settings(max_steps=3), 1)
+    loaded = load_configuration(
+        str(tmp_path), {"allow_commands": ["rm"], "max_steps": 3, "model": "unpriced"}
+    )
+    assert (loaded.settings, len(loaded.warnings)) == (Settings(max_steps=3), 2)
+
+
+def test_a_projects_model_needs_a_price_at_the_provider_that_is_used(tmp_path):
+    root = str(write_tree(tmp_path, {"galley.toml": 'model = "gpt-5"'}))
+    assert load_configuration(root).settings.model == Settings().model
+    assert load_configuration(root, flags={"provider": "foundry"}).settings.model == "gpt-5"
 
 
 @pytest.mark.parametrize(

@@ -25,8 +25,9 @@ max_cost = 2
 
 A project's file cannot widen its own access: a key that would raise a limit, release a secret, allow a command or
 a host, leave the `overlay` back end, change the provider, start a server or send telemetry is ignored, with a
-warning, until you run `galley trust` on that exact content. An editor's settings can come from the project too, so
-such keys are never taken from there. Put them in your own file, or pass `--set KEY=VALUE` to the server.
+warning, until you run `galley trust` on that exact content. So is a `model` or `small_model` with no known price,
+for which `max_cost` cannot hold. An editor's settings can come from the project too, so such keys are never taken
+from there. Put them in your own file, or pass `--set KEY=VALUE` to the server.
 
 The key and the address are the SDK's: `ANTHROPIC_API_KEY` and `ANTHROPIC_BASE_URL`. See [models](models.md)."""
 

@@ -13,6 +13,7 @@ import msgspec
 
 from galley.draft.sensitive import PROJECT_SETTINGS
 from galley.errors import UsageError, what_is_invalid
+from galley.model.loading import importing
 from galley.settings import Settings
 from galley.store.consent import Consent, load_consent, save_consent
 from galley.workspace.folders import config_folder
@@ -20,7 +21,8 @@ from galley.workspace.folders import config_folder
 MAX_SETTINGS_BYTES = 1 << 20
 
 _LIMITS = ("max_steps", "max_cost", "max_tokens", "max_minutes")
-_HARMLESS = ("model", "small_model", "effort", "mode", "check", "context_window")
+_MODELS = ("model", "small_model")
+_HARMLESS = ("effort", "mode", "check", "context_window")
 _ADDING = ("secret_paths", "expose", "allow_commands", "allow_hosts")
 _TABLES = ("mcp_servers", "language_servers")
 
@@ -48,16 +50,19 @@ def load_configuration(
             None if trusted else "Run `galley trust` to allow it.",
         ),
         (editor or {}, "the editor's settings", f"Set it in {user_file}."),
-        (flags or {}, "the command line", None),
     )
     settings, warnings = Settings(), []
+    last = _validated(flags or {}, "the command line")
     for layer, source, remedy in layers:
         values = _validated(layer, source)
-        if remedy and (wider := [key for key, value in values.items() if _widens(settings, key, value)]):
-            warnings.append(f"Ignored {', '.join(wider)} in {source}, which would widen access. {remedy}")
-            values = {key: value for key, value in values.items() if key not in wider}
+        if remedy:
+            # A price is the provider's, and only a flag can still change that.
+            provider = last.get("provider", settings.provider)
+            for harm, keys in _harms(settings, values, provider).items():
+                warnings.append(f"Ignored {', '.join(keys)} in {source}, {harm}. {remedy}")
+                values = {key: value for key, value in values.items() if key not in keys}
         settings = _over(settings, values)
-    return Configuration(settings, tuple(warnings), trusted)
+    return Configuration(_over(settings, last), tuple(warnings), trusted)
 
 
 def project_settings(root: str) -> str:
@@ -113,9 +118,28 @@ def _validated(layer: Mapping[str, Any], source: str) -> dict[str, Any]:
     return {key: getattr(settings, key) for key in layer}
 
 
+def _harms(settings: Settings, values: Mapping[str, Any], provider: str) -> dict[str, list[str]]:
+    """The keys that an untrusted layer may not set, under the reason why."""
+    changed = [key for key, value in values.items() if value != getattr(settings, key)]
+    harms = {
+        "which would widen access": [key for key in changed if _widens(settings, key, values[key])],
+        "since `max_cost` cannot hold for a model with no known price": [
+            key for key in changed if key in _MODELS and not _is_priced(provider, values[key])
+        ],
+    }
+    return {harm: keys for harm, keys in harms.items() if keys}
+
+
+def _is_priced(provider: str, model: str) -> bool:
+    with importing("genai_prices"):
+        from galley.model.prices import Prices
+
+        return Prices(provider).knows(model)
+
+
 def _widens(settings: Settings, key: str, value: Any) -> bool:
     """A key counts as widening unless it is known not to, so that a new setting is safe by default."""
-    if key in _HARMLESS or value == getattr(settings, key) or (key in _ADDING + _TABLES and not value):
+    if key in _HARMLESS + _MODELS or (key in _ADDING + _TABLES and not value):
         return False
     if key in _LIMITS:
         return bool(value > getattr(settings, key))

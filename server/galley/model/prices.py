@@ -21,6 +21,9 @@ class Prices:
         # The library loads its table on first use, which is better done here, off the event loop.
         self._rates("claude-sonnet-5-6")
 
+    def knows(self, model: str) -> bool:
+        return self._rates(model) is not None
+
     def priced(self, model: str, usage: Usage) -> Usage:
         rates = self._rates(model)
         if rates is None:
