@@ -96,8 +96,23 @@ async def test_checks_run_on_just_the_picked_hunks(checked):
         (0, False, [good.id]),
     ]
     assert proposal.verdict == "failed", "a part's pass says nothing of the whole"
+    assert proposal.evidence.startswith(f"The check `{CHECK}` fails on this draft.")
+    assert proposal.evidence.endswith(f"The check `{CHECK}` passes on 1 picked hunk alone.")
+    assert [check.result for check in proposal.checks] == ["exit status 1", "passed on 1 picked hunk alone"]
     project.review.discard([bad.id])
     assert (await project.review.proposal()).verdict == "passed"
+
+
+async def test_the_pass_of_a_hunk_that_was_applied_is_not_shown_beside_the_rest(checked):
+    project = checked()
+    await project.run(reply(set_to(5), set_to(2, name="other")), "Done.", "It is meant to fail.")
+    _, good = await project.hunks()
+    project.session.check([good.id])
+    await project.session.wait()
+    await project.apply([good.id])
+    proposal = await project.review.proposal()
+    assert [check.result for check in proposal.checks] == ["exit status 1"]
+    assert "picked" not in proposal.evidence
 
 
 async def test_a_check_that_the_agent_ran_on_the_same_content_is_not_repeated(checked):

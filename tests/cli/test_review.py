@@ -76,7 +76,7 @@ def test_conflicts_and_sensitive_hunks_are_each_asked(cli, terminal, server, pro
     assert [path.name for path in (project / "z/.vscode").iterdir()] == ["b"]
 
 
-def test_the_exit_status_follows_the_check_of_what_was_picked(terminal, server, project):
+def test_the_exit_status_follows_the_check_of_what_was_picked(cli, terminal, server, project):
     write_tree(project, {"a.txt": LINES})
     server.add(edits(1, 20), "Done.")
     user = terminal("run", "--allow", "shell", "--check", "grep 'new 20' a.txt", "Do it")
@@ -87,6 +87,7 @@ def test_the_exit_status_follows_the_check_of_what_was_picked(terminal, server, 
     user.answer("A check fails on just those", "y")
     assert user.finish() == 1
     assert (project / "a.txt").read_text() == edited(1)
+    assert "✗ exit status 1 on 1 picked hunk alone" in cli("replay").out.decode()
 
 
 def test_an_apply_that_only_partly_arrives_fails(cli, server, project, monkeypatch):

@@ -151,6 +151,31 @@ def test_an_unanswered_question_is_shown_once(cli, server):
     assert cli("run", "Do it").err.count("Which one?") == 1
 
 
+def test_a_project_cannot_void_the_cost_limit_with_a_model_that_has_no_price(cli, server, project):
+    write_tree(project, {"galley.toml": 'model = "unpriced-model"'})
+    server.add(edit())
+    done = cli("run", "--max-cost", "0.0001", "Do it")
+    assert done.status == 3 and "no known price. Run `galley trust`" in done.err
+    cli("trust")
+    server.add("Done.")
+    assert cli("run", "Do it").status == 0
+    assert [request["model"] for request in server.requests] == ["claude-sonnet-5-6", "unpriced-model"]
+
+
+def test_a_command_that_wrote_the_draft_is_not_denied_and_no_evidence(cli, server):
+    server.add(call("run_shell", command="echo two > a.txt"), "Done.")
+    shown = cli("run", *SHELL, "Do it").err
+    assert (
+        "Untested: no check is configured, and no command has run on the draft since it last changed" in shown
+    )
+
+
+def test_a_check_that_the_agent_has_passed_is_not_printed_twice(cli, server):
+    server.add(edit(), call("run_shell", command="cat a.txt"), "Done.")
+    shown = cli("run", *SHELL, "--check", "cat a.txt", "Do it").err
+    assert shown.count("│ two") == 1 and "● Check cat a.txt\n  ✓ passed when the agent ran it" in shown
+
+
 def test_json_is_only_events(cli, server):
     server.add(reply("caf\u00e9 \x1b[2J", edit()), "Done.")
     done = cli("run", "--json", "Do it")

@@ -31,9 +31,7 @@ class CheckStatus(Data, kw_only=True):
         """In words. The agent's own command never "passed": it may test nothing."""
         words = "no result" if self.exit_code is None else f"exit status {self.exit_code}"
         words = "passed" if self.configured and self.exit_code == 0 else words
-        if self.hunks is not None:
-            words += f" on {count(len(self.hunks), 'hunk')}"
-        return f"{words}, on older content" if self.stale else words
+        return words + scope_of(self.hunks) + (", on older content" if self.stale else "")
 
 
 class Proposal(Data, kw_only=True):
@@ -54,10 +52,15 @@ class Proposal(Data, kw_only=True):
         return [hunk for file in self.files for hunk in file.hunks]
 
 
+def scope_of(hunks: Sequence[str] | None) -> str:
+    """What follows a result, so that one for a part of the draft never passes for the whole draft's."""
+    return "" if hunks is None else f" on {count(len(hunks), 'picked hunk')} alone"
+
+
 async def weigh(
     evidence: Evidence, view: View, checks: Sequence[Check]
 ) -> tuple[list[CheckStatus], Verdict, str]:
-    """The checks' state, the verdict on the whole draft, and that verdict in words."""
+    """The checks' state, the verdict on the whole draft, and in words that and the verdict on picked hunks."""
     wanted = {(check.command, check.cwd) for check in relevant_checks(checks, view)}
     statuses: list[CheckStatus] = []
     for result in list(evidence.results.values()):
@@ -66,6 +69,9 @@ async def weigh(
             continue
         whole = await evidence.holds(result, view)
         hunks = None if whole else result.hunks
+        if hunks is not None and not _are_pending(hunks, view):
+            # Once a picked hunk is settled, its result would be taken for that of the hunks that are left.
+            continue
         if whole:
             # The hunks that it was limited to may be all that is left, which outdates the result for more.
             statuses = [status for status in statuses if (status.command, status.cwd) != key]
@@ -83,7 +89,22 @@ async def weigh(
                 fails_without_draft=result.fails_without_draft,
             )
         )
-    return statuses, *_verdict(statuses, len(wanted), bool(checks))
+    verdict, words = _verdict(statuses, len(wanted), bool(checks))
+    return statuses, verdict, words + _on_picked(statuses)
+
+
+def _are_pending(hunks: Sequence[str], view: View) -> bool:
+    return {*hunks} <= {hunk.id for entry in view.entries() for hunk in entry.rebased.hunks}
+
+
+def _on_picked(statuses: list[CheckStatus]) -> str:
+    """Some fronts answer a check of picked hunks with the sentence alone."""
+    sentences = []
+    for status in statuses:
+        if status.hunks is not None and not status.stale:
+            how = {0: "passes", None: "gave no result"}.get(status.exit_code, "fails")
+            sentences.append(f" The check `{status.command}` {how}{scope_of(status.hunks)}.")
+    return "".join(sentences)
 
 
 def _verdict(statuses: list[CheckStatus], configured: int, has_checks: bool) -> tuple[Verdict, str]:
@@ -95,14 +116,21 @@ def _verdict(statuses: list[CheckStatus], configured: int, has_checks: bool) -> 
                 False: " It passes without the draft.",
                 None: "",
             }
-            return "failed", f"The check `{status.command}` fails.{also[status.fails_without_draft]}"
+            return (
+                "failed",
+                f"The check `{status.command}` fails on this draft.{also[status.fails_without_draft]}",
+            )
     if any(status.stale for status in whole):
-        return "stale", "The content has changed since it was tested."
+        since = "it was tested" if configured else "the agent's commands ran"
+        return "stale", f"The content has changed since {since}."
     if not configured:
         why = "covers these files" if has_checks else "is configured"
         if whole:
             return "commands", f"No check {why}. The agent ran these commands on this draft."
-        return "untested", f"Untested: no check {why}, and the agent ran nothing on this draft."
+        return (
+            "untested",
+            f"Untested: no check {why}, and no command has run on the draft since it last changed.",
+        )
     for status in whole:
         if status.exit_code is None:
             why = status.output.strip().rpartition("\n")[2]

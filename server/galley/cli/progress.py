@@ -3,6 +3,7 @@
 import time
 
 from galley import events
+from galley.app.proposal import scope_of
 from galley.cli.command_output import CommandOutput
 from galley.cli.screen import Screen, Span, Style
 from galley.text.figures import count, dollars, duration, spending, tokens
@@ -32,7 +33,7 @@ class Progress:
         self._outputs: dict[str, CommandOutput] = {}
         self._questions: dict[str, events.Question] = {}
         self._titles: dict[str, str] = {}
-        self._last_call = ""
+        self._last_call = self._last_check = ""
         self._activity = "Working"
         self._started = time.time()
         self._usage = events.Usage()
@@ -79,7 +80,7 @@ class Progress:
             case events.ToolFinished():
                 self._tool_finished(event)
             case events.CheckStarted():
-                self._activity = "Checking"
+                self._activity, self._last_check = "Checking", event.id
                 self._step(f"Check {event.command}")
             case events.CheckFinished():
                 self._check_finished(event)
@@ -154,17 +155,22 @@ class Progress:
             self._screen.brief(("red", "  ✗ "), ("dim", event.output.strip().partition("\n")[0][:500]))
 
     def _check_finished(self, event: events.CheckFinished) -> None:
+        if event.configured and event.id != self._last_check:
+            self._step(f"Check {event.command}")
+            self._screen.print(("green", "  ✓ passed when the agent ran it, on the same content"))
+            return
         output = self._outputs.pop(event.id, None) or CommandOutput(self._screen)
         # A check that ran ahead of its turn, or is in a log, had no live output.
         if not (output.lines or output.latest) and (event.configured or event.exit_code is not None):
             output.add(event.output)
         output.finish()
+        scope = scope_of(event.hunks)
         if event.exit_code:
-            self._screen.print(("red", f"  ✗ exit status {event.exit_code}"))
+            self._screen.print(("red", f"  ✗ exit status {event.exit_code}{scope}"))
+        elif event.exit_code == 0 and event.configured:
+            self._screen.print(("green", f"  ✓ passed{scope}"))
         elif event.configured:
-            self._screen.print(
-                ("green", "  ✓ passed") if event.exit_code == 0 else ("yellow", "  ✗ no result")
-            )
+            self._screen.print(("yellow", f"  ✗ no result{scope}"))
 
     def _question(self, event: events.Question) -> None:
         # The plan itself has just been streamed.

@@ -210,10 +210,10 @@ class Reviewer:
         applicable = [hunk for hunk in proposal.hunks if not hunk.conflict]
         if len(picked) < len(applicable) and self._has_checks and not self._session.running:
             question = f"You picked {len(picked)} of {count(len(proposal.hunks), 'hunk')}."
-            if not results:
-                question += " The checks have not run on just those."
-            elif any(each.exit_code for each in results):
+            if any(each.exit_code for each in results):
                 question += " A check fails on just those."
+            elif not results or any(each.exit_code is None for each in results):
+                question += " The checks have not run on just those."
             labels = {"y": "apply them", "c": "check them", "b": "back", "n": "apply nothing"}
             word = (await self._keyboard.read(lambda: [[], [("bold", question)], legend(labels)])).lower()
             key = _WORDS.get(word, word)
