@@ -23,6 +23,11 @@ FAULTS = [
     (fault(422), "final", "refused the request"),
     (fault(429), "passing", "rate"),
     (fault(429, details={"error_code": "enforced_spend_limit_reached"}), "final", "raise its limit"),
+    (fault(429, details={"error_code": "contract_spend_limit_reached"}), "final", "raise its limit"),
+    (fault(429, details={"error_code": "ramp_limit_exceeded"}), "passing", "rate"),
+    (fault(400, details={"error_code": "media_processing_failed"}), "unsound", "refused the request"),
+    (fault(400, details={"error_code": "image_dimensions_too_large"}), "unsound", "refused the request"),
+    (fault(400, details={"error_code": "request_json_values_limit_exceeded"}), "overflow", "too long"),
     *[(fault(status), "passing", "try again") for status in (408, 409, 500, 502, 503, 504, 529)],
     (reply("Hi", error_after=2, error="invalid_request_error"), "final", "refused the request"),
 ]
@@ -39,7 +44,15 @@ async def test_faults(server, model, turn, kind, advice):
 
 async def test_retry_after(server, model):
     in_an_hour = email.utils.formatdate(time.time() + 3600, usegmt=True)
-    for header, seconds in [(7, 7), ("0.5", 0.5), (-1, 0), ("soon", None), ("inf", None), (None, None)]:
+    for header, seconds in [
+        (7, 7),
+        ("0.5", 0.5),
+        (0, None),
+        (-1, None),
+        ("soon", None),
+        ("inf", None),
+        (None, None),
+    ]:
         server.add(fault(429, retry_after=header))
         assert (await Conversation(model).failure()).retry_after == seconds
     server.add(fault(529, retry_after=in_an_hour))
@@ -120,7 +133,9 @@ async def test_a_refused_token_from_a_profile_is_renewed_once(server, connect, m
     ("status", "headers", "expected"),
     [
         (429, {"retry-after-ms": "1500", "retry-after": "2"}, ("passing", 1.5)),
+        (429, {"retry-after-ms": "soon", "retry-after": "2"}, ("passing", 2)),
         (400, {"x-should-retry": "true"}, ("passing", None)),
+        (400, {"x-should-retry": "true", "retry-after": "3"}, ("passing", 3)),
         (500, {"x-should-retry": "false"}, ("final", None)),
     ],
 )

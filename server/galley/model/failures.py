@@ -1,5 +1,6 @@
 """Says what an HTTP error means for the run, in one sentence with the next thing to try."""
 
+import contextlib
 import email.utils
 import math
 import re
@@ -33,6 +34,14 @@ STATUS_IN_STREAM = {
     "request_too_large": 413,
     "rate_limit_error": 429,
 }
+# The SDK says to go by an error's code, since its wording may change. Only some errors have one.
+UNPAID_CODES = (
+    "contract_spend_limit_reached",
+    "enforced_spend_limit_reached",
+    "linked_organization_spend_limit_reached",
+)
+OVERFLOW_CODES = ("request_json_values_limit_exceeded",)
+UNSOUND_CODES = ("image_dimensions_too_large", "media_processing_failed")
 OVERFLOW = r"(?i)(prompt|input) is too long|exceeds? (the available )?context|maximum context length"
 UNSOUND = r"(?i)\bimages?\b|\bsignature\b|thinking`? blocks?"
 WINDOW = r"> (\d+)|maximum context length is (\d+)"
@@ -69,19 +78,24 @@ def refusal(status: int, body: object, headers: Mapping[str, str], at: Circumsta
     if status < 300:
         status = STATUS_IN_STREAM.get(str(error.get("type")), 500)
     said = quote(error.get("message") or error.get("type") or "no reason given")
+    code = details.get("error_code") if isinstance(details := error.get("details"), dict) else None
+    overflows = code in OVERFLOW_CODES or "n_ctx" in error or re.search(OVERFLOW, said)
     failure = RefusedError(f"{at.host} refused the request ({said}).", "final", status=status, complaint=said)
     if status in (401, 403):
         # An endpoint may repeat the key that it did not like.
         reason = f" ({said})" if status == 403 else ""
         failure.message = f"{at.host} refused access{reason}: check {CREDENTIALS[at.provider]}."
-    elif status == 402 or "credit balance" in said or "spend_limit_reached" in str(error.get("details")):
+    elif status == 402 or "credit balance" in said or code in UNPAID_CODES:
         failure.message = f"The account cannot pay ({said}): add credit or raise its limit, then continue."
-    elif status == 413 or (status == 400 and ("n_ctx" in error or re.search(OVERFLOW, said))):
+    elif status == 413 or (status == 400 and overflows):
         failure.message = f"The conversation is too long for the model ({said})."
-        failure.kind, failure.window = "overflow", _window(error, said) if status == 400 else None
+        failure.kind, failure.window = (
+            "overflow",
+            _window(error, said) if status == 400 and code not in OVERFLOW_CODES else None,
+        )
     elif (status == 404 and (at.model in said or "model" in said.lower())) or "model identifier" in said:
         failure.message = f"{at.host} has no model {quote(at.model)}: set `model` to one that it offers."
-    elif status == 400 and re.search(UNSOUND, said):
+    elif status == 400 and (code in UNSOUND_CODES or re.search(UNSOUND, said)):
         failure.kind = "unsound"
     elif status in (404, 405, 501):
         failure.message = f"{at.host} does not serve the Messages API there: check {ADDRESSES[at.provider]}."
@@ -89,11 +103,12 @@ def refusal(status: int, body: object, headers: Mapping[str, str], at: Circumsta
     elif status in (408, 409, 429) or status >= 500:
         trouble = "is limiting your rate" if status == 429 else "is overloaded or failing"
         failure.message = f"{at.host} {trouble} ({said}): try again later."
-        failure.kind, failure.retry_after = "passing", _retry_after(headers)
+        failure.kind = "passing"
     if headers.get("x-should-retry") == "false" and failure.kind == "passing":
         failure.kind = "final"
     elif headers.get("x-should-retry") == "true" and failure.kind == "final":
         failure.kind = "passing"
+    failure.retry_after = _retry_after(headers) if failure.kind == "passing" else None
     return failure
 
 
@@ -114,14 +129,12 @@ def _window(error: dict[str, Any], said: str) -> int | None:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
-    """Milliseconds, seconds, or a date."""
-    header = headers.get("retry-after", "")
-    try:
-        if "retry-after-ms" in headers:
-            seconds = float(headers["retry-after-ms"]) / 1000
-        else:
-            date = email.utils.parsedate_tz(header)
-            seconds = email.utils.mktime_tz(date) - time.time() if date else float(header)
-    except (ValueError, OverflowError):
-        return None
-    return max(0.0, seconds) if math.isfinite(seconds) else None
+    """Milliseconds, seconds, or a date. As in the SDK, one that has passed leaves the usual back-off."""
+    seconds = 0.0
+    with contextlib.suppress(ValueError, OverflowError):
+        header = headers.get("retry-after", "")
+        date = email.utils.parsedate_tz(header)
+        seconds = email.utils.mktime_tz(date) - time.time() if date else float(header)
+    with contextlib.suppress(ValueError):
+        seconds = float(headers.get("retry-after-ms", "")) / 1000
+    return seconds if 0 < seconds < math.inf else None
