@@ -1,3 +1,7 @@
+import sys
+import tempfile
+from pathlib import Path
+
 import pytest
 
 from tests.sandbox.bench import Bench, choose
@@ -15,11 +19,20 @@ async def open_bench(tmp_path, monkeypatch, tmp_path_factory):
         backend = choose(way, monkeypatch, tmp_path_factory)
         benches.append(Bench(roots or [root], sandbox=backend, **settings))
         await benches[-1].require_backend()
+        if way.endswith("standby"):
+            await benches[-1].stand_by()
         return benches[-1]
 
     yield open_project
     for bench in benches:
         await bench.sandbox.close()
+
+
+@pytest.fixture
+def plain_host_folder():
+    """A folder that is neither the home folder nor a temporary one, as far as the sandbox knows."""
+    with tempfile.TemporaryDirectory(prefix=".test-", dir=sys.prefix) as folder:
+        yield Path(folder)
 
 
 def _opener(*ways):
@@ -30,8 +43,8 @@ def _opener(*ways):
     return opener
 
 
-either = _opener("overlay", "copy", "polled copy")
+either = _opener("overlay", "standby", "copy", "polled copy")
 """Opens a project on each back end."""
-confined = _opener("overlay", "old bubblewrap")
-each_backend = _opener("overlay", "copy")
+confined = _opener("overlay", "standby", "old bubblewrap", "old bubblewrap on standby")
+each_backend = _opener("standby", "copy")
 """For slow tests."""

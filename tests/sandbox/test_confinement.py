@@ -28,13 +28,6 @@ def connect(family, address):
     return f'python -Sc "import socket; socket.socket(socket.{family}).connect({address!r})"'
 
 
-@pytest.fixture
-def plain_host_folder():
-    """A folder that is neither the home folder nor a temporary one, as far as the sandbox knows."""
-    with tempfile.TemporaryDirectory(prefix=".test-", dir=sys.prefix) as folder:
-        yield Path(folder)
-
-
 async def test_nothing_outside_the_draft_changes(confined, home, tmp_path, plain_host_folder):
     write_tree(home, {".cache/tool/entry": "cached\n", ".profile": "mine\n"})
     write_tree(tmp_path, {"neighbour/file": "theirs\n"})
@@ -64,10 +57,11 @@ async def test_the_network_needs_its_access(confined):
 
 
 @pytest.mark.parametrize("place", ["project", "home", "temporary", "elsewhere"])
-async def test_sockets_of_the_host_are_out_of_reach(open_bench, place, home, plain_host_folder):
+@pytest.mark.parametrize("way", ["overlay", "standby"])
+async def test_sockets_of_the_host_are_out_of_reach(open_bench, way, place, home, plain_host_folder):
     with tempfile.TemporaryDirectory() as short, socket.socket(socket.AF_UNIX) as server:
         root = write_tree(Path(short, "p"), {"x": ""})
-        bench = await open_bench("overlay", roots=[root])
+        bench = await open_bench(way, roots=[root])
         folder = {"project": root, "home": home, "temporary": short, "elsewhere": plain_host_folder}[place]
         server.bind(address := f"{folder}/s")
         server.listen()
@@ -96,7 +90,7 @@ async def test_secret_files_are_withheld(confined, home, tmp_path, plain_host_fo
     assert not result.writes
 
 
-@pytest.mark.parametrize("way", ["overlay", "polled overlay", "copy", "polled copy"])
+@pytest.mark.parametrize("way", ["overlay", "standby", "polled overlay", "copy", "polled copy"])
 async def test_a_secret_made_a_moment_ago_is_withheld(open_bench, way):
     bench = await open_bench(way, {"a/b/file": "", "a/server.pem": "-----BEGIN CERTIFICATE-----\n"})
     assert "CERTIFICATE" in await bench.output("cat a/server.pem")

@@ -36,7 +36,7 @@ def sleepers():
     return line, find
 
 
-@pytest.mark.parametrize("way", ["overlay", "old bubblewrap", "copy"])
+@pytest.mark.parametrize("way", ["overlay", "standby", "old bubblewrap", "copy"])
 @pytest.mark.parametrize("end", ["exit", "time-out", "cancel"])
 async def test_all_that_a_command_started_ends_with_it(open_bench, sleepers, way, end):
     line, find = sleepers

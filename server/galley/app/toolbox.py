@@ -57,6 +57,8 @@ class Toolbox:
             self._sent.clear()
         elif isinstance(event, DraftChanged):
             self._intel.draft_changed()
+        if isinstance(event, RunFinished):
+            self._sandbox.rest()
 
     def renew(self) -> None:
         """Put a sandbox and language servers that have not started yet in place of the old ones."""

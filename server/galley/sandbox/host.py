@@ -90,7 +90,7 @@ class Host:
         mounts += [Mount(each, ("--bind", upper_of[each])) for each in self.replaced]
         mounts += self._fixed
         mounts += [read_only(extent) for extent in self._project.extents if live]
-        for path in outermost([*self._secrets(), *_sockets()]):
+        for path in self.hidden():
             outer = next((folder for folder in self.overlaid if is_within(path, folder)), None)
             if self._project.contains(path):
                 mounts += [self._cover(path)] if live else []
@@ -104,6 +104,9 @@ class Host:
                 if point != outer and is_within(point, outer):
                     _clear_way(upper, upper + point[len(outer) :])
         return mounts
+
+    def hidden(self) -> list[str]:
+        return outermost([*self._secrets(), *_sockets()])
 
     def close(self) -> None:
         self._nearby.close()

@@ -1,29 +1,28 @@
 """The `overlay` back end: the real project, the kept ignored paths, the snapshot, and on top one command's writes."""
 
-import asyncio
 import contextlib
 import itertools
-import json
 import os
 import stat
-import sys
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from galley.changes import File
 from galley.sandbox.bubblewrap import Bubblewrap, Mount, Overlay
+from galley.sandbox.confined import Confined
 from galley.sandbox.environment import environment, shell_command
 from galley.sandbox.git import has_repository, text_of
 from galley.sandbox.host import Host
 from galley.sandbox.ignore import Ignores
 from galley.sandbox.layer import Layer
-from galley.sandbox.process import Process
 from galley.sandbox.project import Project, folders_above
 from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, remove, status_of
 from galley.sandbox.stage import Traces, is_cache
+from galley.sandbox.standby import Plan, waiting_shell
 from galley.sandbox.types import Command, Launch, Snapshot
 from galley.sandbox.upper import is_opaque, merge, move_entries, new_upper
+from galley.workspace.mounts import mount_table
 from galley.workspace.policy import is_internal, is_within
 
 
@@ -57,13 +56,36 @@ class OverlayStage:
         self._renew()
 
     def set_up(self, command: Command, snapshot: Snapshot) -> Launch:
+        self.lay(snapshot)
+        return self.launch(shell_command(command.line), command.cwd, network=command.access == "network")
+
+    def lay(self, snapshot: Snapshot) -> None:
         changed = self._project.take_changes()
         self._host.refresh()
         self._give_way(changed)
         wanted = self._layer.wanted(snapshot, changed)
         self._layer.release(wanted)
         self._layer.lay(wanted, changed)
-        return self.launch(shell_command(command.line), command.cwd, network=command.access == "network")
+
+    def plan_standby(self) -> Plan | None:
+        if not (program := waiting_shell()):
+            return None
+        # These come first, so that what changes in between counts against the plan.
+        circumstances = self.circumstances()
+        return Plan(self.launch(program, "/"), self._bubblewrap.program, circumstances)
+
+    def circumstances(self) -> object:
+        """What a launch is made from. A mount holds on to the file that it found, and not to its name."""
+        extents = self._project.extents
+        layers = [layer + extent for layer in ("", self._kept, self._draft) for extent in extents]
+        folders = [*layers, *self._outside_git_folders(), *self._host.overlaid]
+        mounted = {each: status and status.st_ino for each in folders for status in [status_of(each)]}
+        hidden = {
+            each: status and status.st_ctime_ns
+            for each in self._host.hidden()
+            for status in [status_of(each)]
+        }
+        return self._start, mounted, hidden, mount_table(), dict(os.environ)
 
     def launch(self, program: Sequence[str], cwd: str, *, network: bool = False) -> Launch:
         self._renew()
@@ -91,26 +113,9 @@ class OverlayStage:
         return replace(launch, env=launch.env | {"CARGO_TARGET_DIR": "/tmp/galley-target"}), folder
 
     async def run(self, launch: Launch, seconds: float, on_data: Callable[[bytes], None]) -> int | None:
-        process = Process(on_data)
-        reading, writing = os.pipe()
-        with open(reading, "rb", buffering=0) as report:
-            at = launch.argv.index(self._bubblewrap.program) + 1
-            argv = [*launch.argv[:at], "--info-fd", str(writing), *launch.argv[at:]]
-            try:
-                await process.start(replace(launch, argv=argv), pass_fds=[writing])
-            finally:
-                os.close(writing)
-            code = None
-            try:
-                code = await process.wait(seconds)
-                return code
-            finally:
-                if code is None:
-                    await process.kill()
-                if sys.platform == "linux":
-                    os.set_blocking(reading, False)
-                await _emptied(report.read(4096) or b"")
-                await process.close()
+        confined = Confined(self._bubblewrap.program)
+        await confined.start(launch)
+        return await confined.finish(seconds, on_data)
 
     def read_rules(self, path: str) -> str:
         layers = [self._upper_of(path)] if self._project.contains(path) else []
@@ -267,20 +272,6 @@ class OverlayStage:
                 traces.files[path] = None
             else:
                 pending += [f"{path}/{name}" for name in self._names_below(path)]
-
-
-async def _emptied(report: bytes) -> None:
-    """Wait until the sandbox's first process has no children, so that nothing writes while its files are read.
-
-    That process itself takes longer, since unmounting an overlay flushes the disk.
-    """
-    with contextlib.suppress(ValueError, FileNotFoundError, ProcessLookupError):
-        first = json.loads(report)["child-pid"]
-        for _ in range(400):
-            with open(f"/proc/{first}/task/{first}/children") as children:
-                if not children.read():
-                    return
-            await asyncio.sleep(0.001)
 
 
 def _has_more_than_caches(upper: str) -> bool:

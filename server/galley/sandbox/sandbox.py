@@ -5,9 +5,10 @@ import contextlib
 import itertools
 import os
 import threading
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -15,6 +16,7 @@ from galley.errors import GalleyError, UsageError
 from galley.sandbox.environment import host_environment, secret_values, secret_variables, shell_command
 from galley.sandbox.output import BLANK, Capture
 from galley.sandbox.process import Unconfined, disk_guard
+from galley.sandbox.standby import Plan, Standby
 from galley.sandbox.types import Backend, Command, Launch, Result, Snapshot
 from galley.settings import Settings
 from galley.workspace.policy import is_within
@@ -31,6 +33,7 @@ WARM_UP_DELAY = 0.25
 """Long enough for the first request to have left."""
 
 _T = TypeVar("_T")
+_Run = Callable[[Callable[[bytes], None]], Awaitable[int | None]]
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,9 @@ class Sandbox:
         self._opened: _Opened | None = None
         self._is_staged = False
         self._timer: asyncio.TimerHandle | None = None
+        self._standby = Standby()
+        self._expects_commands = False
+        self._renewals: set[asyncio.Task[None]] = set()
         self._host = Unconfined()
         self._numbers = itertools.count(1)
 
@@ -64,14 +70,17 @@ class Sandbox:
             return (await self._do(self._open)).backend
 
     def warm_up(self) -> None:
-        """Probe in the background. A copy is costly, and is not made until a command is in sight."""
+        """A run has begun. Until `rest`, a confined shell stands by; a costly copy waits until a command is in sight."""
+        self.rest()
+        self._expects_commands = True
+        self._timer = asyncio.get_running_loop().call_later(WARM_UP_DELAY, self._renew_standby)
 
-        def warm() -> None:
-            if overlay := (self._opened or self._open()).overlay:
-                self._prepare(overlay)
-
-        if not (self._timer or self._opened):
-            self._timer = asyncio.get_running_loop().call_later(WARM_UP_DELAY, self._start, warm)
+    def rest(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._expects_commands:
+            self._expects_commands = False
+            self._renew_standby()
 
     def expect_command(self) -> None:
         """Get ready while the user reads a question."""
@@ -87,10 +96,10 @@ class Sandbox:
             if command.access == "host":
                 return await self._run_on_host(command, on_output)
             try:
-                opened, launch, secrets = await self._do(lambda: self._set_up(command, snapshot))
+                opened, run, secrets = await self._do(lambda: self._set_up(command, snapshot))
                 capture = Capture(opened.stage.real_paths | dict.fromkeys(secrets, BLANK), on_output)
                 async with disk_guard(opened.scratch.path):
-                    code = await opened.stage.run(launch, command.timeout, capture.feed)
+                    code = await run(capture.feed)
                 capture.feed(b"", final=True)
 
                 def conclude() -> Result:
@@ -103,6 +112,8 @@ class Sandbox:
                 return await self._do(conclude)
             finally:
                 self._start(self._undo)
+                if self._expects_commands:
+                    self._renew_standby()
 
     @contextlib.asynccontextmanager
     async def confined(self, argv: Sequence[str], cwd: str) -> AsyncIterator[Launch | None]:
@@ -126,9 +137,35 @@ class Sandbox:
         self._stop.set()
         if self._timer:
             self._timer.cancel()
+        await asyncio.shield(self._close())
+
+    async def _close(self) -> None:
+        for renewal in self._renewals:
+            renewal.cancel()
+        await asyncio.gather(*self._renewals, return_exceptions=True)
+        await self._standby.dismiss()
         closing = self._worker.submit(self._shut)
         self._worker.shutdown(wait=False)
-        await asyncio.shield(asyncio.wrap_future(closing))
+        await asyncio.wrap_future(closing)
+
+    def _renew_standby(self) -> None:
+        async def renew() -> None:
+            # The next command meets the same failure, and reports it.
+            with contextlib.suppress(GalleyError):
+                async with self._turn:
+                    await self._standby.dismiss()
+                    if self._expects_commands and (plan := await self._do(self._plan_standby)):
+                        await self._standby.start(plan)
+
+        if not self._stop.is_set():
+            self._renewals.add(task := asyncio.create_task(renew(), name="standby"))
+            task.add_done_callback(self._renewals.discard)
+
+    def _plan_standby(self) -> Plan | None:
+        if overlay := self._open().overlay:
+            overlay.prepare()
+            return overlay.plan_standby()
+        return None
 
     async def _run_on_host(self, command: Command, on_output: Callable[[str], None]) -> Result:
         opened = await self._do(self._open)
@@ -205,11 +242,17 @@ class Sandbox:
             opened.project.survey.close()
             opened.scratch.close()
 
-    def _set_up(self, command: Command, snapshot: Snapshot) -> tuple[_Opened, Launch, set[str]]:
+    def _set_up(self, command: Command, snapshot: Snapshot) -> tuple[_Opened, _Run, set[str]]:
         opened, self._is_staged = self._open(), True
         placed = Command(command.line, self._folder_of(command, snapshot), command.timeout, command.access)
-        launch = opened.stage.set_up(placed, snapshot)
-        return opened, launch, self._secrets(opened, set())
+        return opened, self._way_to_run(opened, placed, snapshot), self._secrets(opened, set())
+
+    def _way_to_run(self, opened: _Opened, command: Command, snapshot: Snapshot) -> _Run:
+        if opened.overlay and self._standby.could_run(command):
+            opened.overlay.lay(snapshot)
+            if opened.overlay.circumstances() == self._standby.circumstances:
+                return partial(self._standby.run, command)
+        return partial(opened.stage.run, opened.stage.set_up(command, snapshot), command.timeout)
 
     def _secrets(self, opened: _Opened, variables: set[str]) -> set[str]:
         return secret_values(variables.union(self._settings.expose), opened.project.exposed_files())
