@@ -170,6 +170,16 @@ def test_a_conversation_beside_the_languages_own_server(start, server, kind):
     editor.sees(r"\| Seven, then")
 
 
+def test_neovim_wipes_the_progress_when_the_run_ends(start, server):
+    editor, seen = start(Neovim), threading.Event()
+    server.add(edit("app.py", "'once'", "'twice'"), reply(pause(seen), "Done."))
+    editor.give_task("Twice.")
+    editor.sees("Galley: Step 2: thinking")
+    seen.set()
+    editor.sees("1 hunk in 1 file")
+    editor.loses("Step 2: thinking")
+
+
 def test_an_edit_that_emacs_declines_stays_pending(start, server):
     editor = start(Emacs, extra="(setq eglot-confirm-server-edits t)\n")
     server.add(reply(edit("app.py", "'once'", "'twice'"), edit("net.py", "A = 1", "A = 2")), "Done.")

@@ -1,5 +1,8 @@
 -- Galley for Neovim 0.11 or later. Save this as ~/.config/nvim/plugin/galley.lua.
+local shows_progress = false
+
 local function notify(text, level)
+  shows_progress = false
   -- A message that does not fit waits for Enter, which would swallow a key while you type.
   if vim.fn.mode() ~= 'n' then
     text = vim.fn.strcharpart(text:gsub('\n', ' '), 0, vim.v.echospace - 1)
@@ -57,9 +60,13 @@ vim.api.nvim_create_autocmd('LspProgress', {
   group = group,
   callback = function(event)
     local client, work = vim.lsp.get_client_by_id(event.data.client_id), event.data.params.value
-    if client and client.name == 'galley' and work.kind ~= 'end' and vim.fn.mode() == 'n' then
-      vim.api.nvim_echo({ { vim.fn.strcharpart('Galley: ' .. work.message, 0, vim.v.echospace - 1) } }, false, {})
+    if not (client and client.name == 'galley' and vim.fn.mode() == 'n') then return end
+    local text = work.kind == 'end' and '' or 'Galley: ' .. work.message
+    -- The end wipes the last report from the command line, but not a message that has replaced it.
+    if text ~= '' or shows_progress then
+      vim.api.nvim_echo({ { vim.fn.strcharpart(text, 0, vim.v.echospace - 1) } }, false, {})
     end
+    shows_progress = text ~= ''
   end,
 })
 
