@@ -155,6 +155,27 @@ async def test_a_hunk_whose_lines_were_changed_in_the_review_cannot_be_applied(c
     await editor.message("The check passes")
 
 
+async def test_a_check_of_one_hunk_does_not_pass_for_the_whole_draft(connect, server):
+    editor = await connect(
+        {"a.py": LINES, "galley.toml": 'check = ["true"]\n'}, "generic", arguments=["--allow", "shell"]
+    )
+    await editor.choose("with this hunk alone", await reviewing(editor, server), "+one")
+    await editor.until(lambda: "Passed on 1 picked hunk alone" in str(editor.progress))
+    await editor.command("galley.open", "transcript")
+    await document_with(editor, "* Check passed on 1 picked hunk alone")
+
+
+async def test_a_question_goes_with_its_folder(connect, server, root):
+    editor = await connect({"a.py": ""}, "helix")
+    editor.open("a.py")
+    server.add(call("ask_user", question="Which?", options=["this", "that"]))
+    await editor.command("galley.run", "Go.")
+    await editor.until(lambda: editor.diagnostics.get(editor.path("a.py")))
+    change = {"added": [], "removed": [{"uri": root.as_uri(), "name": root.name}]}
+    editor.notify("workspace/didChangeWorkspaceFolders", {"event": change})
+    await editor.until(lambda: not editor.diagnostics[editor.path("a.py")])
+
+
 async def test_questions_are_noticed_and_answered_without_a_dialog(connect, server):
     editor = await connect({"a.py": "", "galley.toml": ""}, "helix", arguments=["--set", 'sandbox="copy"'])
     editor.open("a.py")

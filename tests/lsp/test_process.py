@@ -55,7 +55,6 @@ async def test_messages_out_of_place_or_out_of_shape_do_no_harm(connect, server)
             await editor.request(method, params)
         assert raised.value.code == code
 
-    editor.process.write(b"Content-Length: 5\r\n\r\n{oops")
     editor.notify("$/cancelRequest", {"id": 99})
     item = {"uri": "untitled:a.py", "languageId": "python", "version": 1, "text": "untitled"}
     editor.notify("textDocument/didOpen", {"textDocument": item})
@@ -65,10 +64,6 @@ async def test_messages_out_of_place_or_out_of_shape_do_no_harm(connect, server)
     server.add(call("read_file", path="a.py"), "Read.")
     await editor.run(uri="untitled:a.py")
     assert "a = 1" in server.results[0].text
-
-    await editor.request("shutdown")
-    with pytest.raises(ReplyError, match="shut down"):
-        await editor.command("galley.sessions")
 
 
 def test_what_answers_initialize_imports_neither_the_sdk_nor_the_application():

@@ -3,8 +3,6 @@
 import base64
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from acp import schema
 
@@ -13,6 +11,7 @@ from galley.changes import File
 from galley.errors import GalleyError, UsageError
 from galley.events import Block
 from galley.settings import Mode
+from galley.text.uris import path_named
 from galley.tools.images import image_block
 from galley.workspace.policy import PathPolicy
 
@@ -81,8 +80,8 @@ def _image(name: str, data: str) -> Block:
 def _path(uri: str, policy: PathPolicy) -> str | None:
     """None unless it names something that the tools may read."""
     try:
-        parts = urlsplit(uri)
-        return policy.resolve(url2pathname(parts.path)) if parts.scheme == "file" else None
+        path = path_named(uri)
+        return policy.resolve(path) if path else None
     except (GalleyError, ValueError, OSError):
         return None
 

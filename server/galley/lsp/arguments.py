@@ -26,7 +26,7 @@ class Range(Struct):
 class Diagnostic(Struct):
     range: Range
     message: str
-    severity: Literal[1, 2, 3, 4] | None = None
+    severity: int | None = None
     source: str | None = None
 
 

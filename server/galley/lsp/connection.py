@@ -9,16 +9,17 @@ import contextlib
 import logging
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
+import msgspec
 from lsprotocol import converters
 from lsprotocol import types as lsp
 from pygls.exceptions import JsonRpcException
 from pygls.io_ import run_async
-from pygls.protocol import JsonRPCProtocol
 from pygls.server import JsonRPCServer
 
-from galley.errors import GalleyError, UsageError
+from galley.errors import GalleyError, UsageError, what_is_invalid
+from galley.lsp.rpc import Rpc
 from galley.lsp.stdio import Reader, Writer
 from galley.text.display import visible
 
@@ -26,27 +27,24 @@ log = logging.getLogger(__name__)
 
 P = TypeVar("P")
 
-
-class _Protocol(JsonRPCProtocol):
-    def structure_message(self, data: dict[str, Any]) -> Any:
-        """`params` may be left out, and some clients leave out a null `result`."""
-        if "jsonrpc" in data and "error" not in data:
-            data.setdefault("params" if "method" in data else "result", None)
-        return super().structure_message(data)  # type: ignore[no-untyped-call,unused-ignore]
-
-    def handle_message(self, message: Any) -> None:
-        """A request is never cancelled: each is quick, and half an apply is worse than a late one."""
-        if getattr(message, "method", "") != lsp.CANCEL_REQUEST:
-            super().handle_message(message)
+# A client may know values of these that are newer than lsprotocol.
+_OPEN_ENDED = (lsp.DiagnosticSeverity, lsp.DiagnosticTag, lsp.CodeActionTriggerKind)
 
 
 class Connection:
     def __init__(self, writer: Writer) -> None:
         self._converter = converters.get_converter()
-        self._rpc = JsonRPCServer(_Protocol, lambda: self._converter)
-        self._rpc.protocol.set_writer(writer)
+        for enumeration in _OPEN_ENDED:
+            self._converter.register_structure_hook(enumeration, lambda value, _: value)
+        self._server = JsonRPCServer(Rpc, lambda: self._converter)
+        self._rpc = cast(Rpc, self._server.protocol)
+        self._rpc.set_writer(writer)
         self._stopped = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
+
+    def guard(self, refusal: Callable[[str], JsonRpcException | None]) -> None:
+        """`refusal` gets the method of each request first, and may give the error that answers it."""
+        self._rpc.refusal = refusal
 
     def on_request(self, method: str, kind: type[P], handler: Callable[[P], Awaitable[object]]) -> None:
         # pygls would pass itself to a parameter that is annotated `object`.
@@ -60,23 +58,23 @@ class Connection:
                 code = lsp.ErrorCodes.InvalidParams if usage else lsp.LSPErrorCodes.RequestFailed
                 raise JsonRpcException(_sentence(error), code.value) from error
 
-        self._rpc.feature(method)(answer)
+        self._server.feature(method)(answer)
 
     def on_notification(self, method: str, kind: type[P], handler: Callable[[P], None]) -> None:
-        def take(params: Any) -> None:
+        def take(params: object) -> None:
             try:
                 handler(self._structure(method, params, kind))
             except Exception as error:  # noqa: BLE001 - the boundary
                 self.show(_sentence(error), lsp.MessageType.Error)
 
-        self._rpc.feature(method)(take)
+        self._rpc.notifications[method] = take
 
     async def listen(self, reader: Reader) -> None:
         """Until the input ends, or `stop`."""
 
         async def read() -> None:
             try:
-                await run_async(threading.Event(), reader, self._rpc.protocol, None, _log_unreadable)
+                await run_async(threading.Event(), reader, self._rpc, None, self._rpc.unreadable)
             except (EOFError, ValueError) as error:
                 log.error("The input is not LSP: %s", error)
             self.stop()
@@ -106,11 +104,11 @@ class Connection:
         return task
 
     def notify(self, method: str, params: object) -> None:
-        self._rpc.protocol.notify(method, params)
+        self._rpc.notify(method, params)
 
     def request(self, method: str, params: object, seconds: float | None) -> Awaitable[dict[str, Any]]:
         """Send it now. The result is empty unless it is an object; an error or silence is a GalleyError."""
-        future = self._rpc.protocol.send_request_async(method, params)
+        future = self._rpc.send_request_async(method, params)
 
         async def result() -> dict[str, Any]:
             try:
@@ -137,7 +135,11 @@ class Connection:
         if kind is object:
             return params  # type: ignore[return-value]
         try:
+            if issubclass(kind, msgspec.Struct):
+                return msgspec.convert(params, kind)
             return self._converter.structure(params, kind)
+        except msgspec.ValidationError as error:
+            raise UsageError(f"Fix the parameters of {method}: {what_is_invalid(error)}.") from error
         except Exception as error:
             raise UsageError(f"The parameters of {method} are not as LSP specifies them.") from error
 
@@ -147,7 +149,3 @@ def _sentence(error: Exception) -> str:
         return visible(str(error))
     log.error("Internal error", exc_info=error)
     return visible(f"Galley hit an internal error, and the draft is kept: {error!r}")
-
-
-def _log_unreadable(error: Exception, _: object) -> None:
-    log.error("Ignored a message that is not JSON-RPC: %s", error)

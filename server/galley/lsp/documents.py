@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lsprotocol import types as lsp
-from pygls.uris import to_fs_path
 
 from galley.changes import REGULAR
 from galley.text.positions import Encoding
+from galley.text.uris import path_named
 from galley.workspace.buffer import Buffer
 
 
@@ -41,7 +41,7 @@ class Documents:
 
     def add_folders(self, uris: Iterable[str]) -> None:
         for uri in uris:
-            if (named := _named_path(uri)) and os.path.isdir(named):
+            if (named := path_named(uri)) and os.path.isdir(named):
                 self.folders.setdefault(os.path.realpath(named), named)
 
     def remove_folders(self, uris: Iterable[str]) -> None:
@@ -52,7 +52,7 @@ class Documents:
         """The real path; None for what is not a file, such as an untitled buffer."""
         if document := self._open.get(uri):
             return document.path
-        named = _named_path(uri)
+        named = path_named(uri)
         return named and os.path.realpath(named)
 
     def uri_of(self, path: str) -> str:
@@ -125,11 +125,3 @@ class Documents:
     def _tell(self, path: str) -> None:
         for listener in self.listeners:
             listener(path)
-
-
-def _named_path(uri: str) -> str | None:
-    try:
-        path = to_fs_path(uri)
-    except ValueError:
-        return None
-    return path if path and "\0" not in path and os.path.isabs(path) else None

@@ -34,11 +34,14 @@ class Front:
         result = await (self._plain.perform(params, work) if self._plain else work)
         return to_wire(result) if isinstance(result, Report) else result
 
-    async def code_actions(self, params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
+    async def code_actions(self, params: lsp.CodeActionParams) -> list[lsp.CodeAction] | list[lsp.Command]:
         actions, only = await self._plain.code_actions(params) if self._plain else [], params.context.only
         # An editor that fixes things on save asks for one kind, and runs whatever it gets.
         wanted = [action for action in actions if not only or action.kind in only or _parent(action) in only]
-        return list({action.title: action for action in wanted}.values())
+        distinct = list({action.title: action for action in wanted}.values())
+        if self._client.habits.takes_action_literals:
+            return distinct
+        return [action.command for action in distinct if action.command]
 
     async def code_lenses(self, params: lsp.CodeLensParams) -> list[lsp.CodeLens]:
         return self._plain.code_lenses(params.text_document.uri) if self._plain else []

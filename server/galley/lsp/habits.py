@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from lsprotocol import types as lsp
+from galley.lsp.introduction import Introduction
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Habits:
     shows_documents: bool
     shows_progress: bool
     refreshes_lenses: bool
+    takes_action_literals: bool
+    """Otherwise a code action is a bare command."""
     dialogs: bool
     """It shows a question with buttons, without taking the keyboard."""
     edits_closed_files: bool = True
@@ -64,22 +66,20 @@ _DIFFERENCES: dict[str, dict[str, Any]] = {
 }
 
 
-def habits_of(params: lsp.InitializeParams) -> Habits:
-    workspace = params.capabilities.workspace or lsp.WorkspaceClientCapabilities()
-    edits = workspace.workspace_edit or lsp.WorkspaceEditClientCapabilities()
-    window = params.capabilities.window or lsp.WindowClientCapabilities()
+def habits_of(introduction: Introduction) -> Habits:
+    offered, info = introduction.capability, introduction.client_info
+    operations = frozenset(offered("workspace.workspaceEdit.resourceOperations") or ())
     claimed = Habits(
         # A small client often takes edits without saying so, and an open buffer has no other way to get one.
-        applies_edits=workspace.apply_edit is not False,
-        edits_closed_files=bool(workspace.apply_edit),
-        versioned_edits=bool(edits.document_changes or edits.resource_operations),
-        operations=frozenset(operation.value for operation in edits.resource_operations or ()),
-        normalises_endings=bool(edits.normalizes_line_endings),
-        shows_documents=bool(window.show_document and window.show_document.support),
-        shows_progress=bool(window.work_done_progress),
-        refreshes_lenses=bool(workspace.code_lens and workspace.code_lens.refresh_support),
-        dialogs=window.show_message is not None,
+        applies_edits=offered("workspace.applyEdit") is not False,
+        edits_closed_files=bool(offered("workspace.applyEdit")),
+        versioned_edits=bool(offered("workspace.workspaceEdit.documentChanges") or operations),
+        operations=operations,
+        normalises_endings=bool(offered("workspace.workspaceEdit.normalizesLineEndings")),
+        shows_documents=bool(offered("window.showDocument.support")),
+        shows_progress=bool(offered("window.workDoneProgress")),
+        refreshes_lenses=bool(offered("workspace.codeLens.refreshSupport")),
+        takes_action_literals=offered("textDocument.codeAction.codeActionLiteralSupport") is not None,
+        dialogs=offered("window.showMessage") is not None,
     )
-    return replace(
-        claimed, **_DIFFERENCES.get(params.client_info.name.lower() if params.client_info else "", {})
-    )
+    return replace(claimed, **_DIFFERENCES.get(info.name.lower() if info else "", {}))

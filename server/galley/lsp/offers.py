@@ -2,6 +2,7 @@
 
 from lsprotocol import types as lsp
 
+from galley.lsp.arguments import Diagnostic
 from galley.lsp.documents import Document
 from galley.lsp.instructions import MAX_LINES, instruction_at
 from galley.lsp.wording import one_line
@@ -38,8 +39,16 @@ def _on_instructions(document: Document, selected: lsp.Range) -> list[lsp.CodeAc
     for index in range(min(count, len(lines))):
         if found := instruction_at(lines[index : index + MAX_LINES]):
             at = lsp.Position(first + index, 0)
-            given = {"task": found.text, "uri": document.uri, "range": lsp.Range(at, at), "instruction": True}
-            actions.append(action(f"Galley: “{one_line(found.text, 200)}”", "galley.run", **given))  # type: ignore[arg-type]
+            actions.append(
+                action(
+                    f"Galley: “{one_line(found.text, 200)}”",
+                    "galley.run",
+                    task=found.text,
+                    uri=document.uri,
+                    range=lsp.Range(at, at),
+                    instruction=True,
+                )
+            )
     return actions
 
 
@@ -47,6 +56,7 @@ def _on_diagnostics(params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
     actions = []
     others = [diagnostic for diagnostic in params.context.diagnostics if diagnostic.source != SOURCE]
     for diagnostic in others[:MAX_DIAGNOSTICS]:
+        told = {key: getattr(diagnostic, key) for key in Diagnostic.__struct_fields__}
         for verb, mode in (("Fix", "edit"), ("Explain", "ask")):
             # A diagnostic can quote the file, so its text goes in as context and never as the task.
             actions.append(
@@ -57,7 +67,7 @@ def _on_diagnostics(params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
                     mode=mode,
                     uri=params.text_document.uri,
                     range=diagnostic.range,
-                    diagnostics=[diagnostic],
+                    diagnostics=[told],
                 )
             )
     return actions

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from lsprotocol import types as lsp
 
 from galley import events
+from galley.app.proposal import scope_of
 from galley.lsp.client import Client
 from galley.lsp.project import Project
 from galley.lsp.wording import one_line
@@ -102,7 +103,7 @@ def _message(event: events.Event) -> str | None:
         case events.CheckStarted():
             return f"Checking: {event.command}"
         case events.CheckFinished(configured=True):
-            return f"{_RESULTS.get(event.exit_code, 'Failed')}: {event.command}"
+            return f"{_RESULTS.get(event.exit_code, 'Failed')}{scope_of(event.hunks)}: {event.command}"
         case events.Question():
             return f"Waiting for your answer: {event.text}"
         case events.QuestionAnswered():

@@ -2,12 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 from lsprotocol import types as lsp
-from pygls.exceptions import JsonRpcInvalidRequest, JsonRpcServerNotInitialized
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidRequest, JsonRpcServerNotInitialized
 
 from galley import __version__
 from galley.errors import UsageError, what_is_invalid
@@ -16,6 +15,8 @@ from galley.lsp.client import Client, Options
 from galley.lsp.connection import Connection
 from galley.lsp.documents import Documents
 from galley.lsp.habits import habits_of
+from galley.lsp.introduction import Introduction
+from galley.lsp.parent import when_gone
 from galley.model.loading import Loading, importing
 from galley.settings import Permission
 from galley.text.positions import Encoding
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from galley.lsp.front import Front
 
 CLOSE_SECONDS = 10
+_SHUT_DOWN = "The server is shut down."
 
 P = TypeVar("P")
 
@@ -41,7 +43,8 @@ class Server:
         self._front: Front | None = None
         self._closing: asyncio.Task[None] | None = None
         self._shut_down = False
-        connection.on_request(lsp.INITIALIZE, lsp.InitializeParams, self._initialize)
+        connection.guard(self._refusal)
+        connection.on_request(lsp.INITIALIZE, Introduction, self._initialize)
         connection.on_request(lsp.SHUTDOWN, object, self._shutdown)
         connection.on_notification(lsp.EXIT, object, self._exit)
         self._route(lsp.WORKSPACE_EXECUTE_COMMAND, lsp.ExecuteCommandParams, lambda f, p: f.execute(p))
@@ -57,17 +60,20 @@ class Server:
         if self._closing:
             await asyncio.wait([self._closing], timeout=CLOSE_SECONDS)
 
-    async def _initialize(self, params: lsp.InitializeParams) -> lsp.InitializeResult:
-        if self._client:
-            raise JsonRpcInvalidRequest("The server is initialized already.")
-        offered = (params.capabilities.general and params.capabilities.general.position_encodings) or ()
-        encoding: Encoding = next(
-            (known for each in offered for known in get_args(Encoding) if known == each), "utf-16"
-        )
-        documents = Documents(encoding)
-        documents.add_folders(_folder_uris(params))
-        options = _options(params.initialization_options)
-        self._client = Client(self._connection, documents, habits_of(params), options)
+    def _refusal(self, method: str) -> JsonRpcException | None:
+        if self._shut_down:
+            return JsonRpcInvalidRequest(_SHUT_DOWN)
+        if method == lsp.INITIALIZE:
+            return JsonRpcInvalidRequest("The server is initialized already.") if self._client else None
+        return None if self._client else JsonRpcServerNotInitialized("Send `initialize` first.")
+
+    async def _initialize(self, introduction: Introduction) -> lsp.InitializeResult:
+        documents = Documents(introduction.encoding)
+        documents.add_folders(introduction.folder_uris)
+        options = _options(introduction.initialization_options)
+        self._client = Client(self._connection, documents, habits_of(introduction), options)
+        if introduction.process_id:
+            when_gone(introduction.process_id, self._exit)
         listen = self._connection.on_notification
         listen(lsp.TEXT_DOCUMENT_DID_OPEN, lsp.DidOpenTextDocumentParams, documents.did_open)
         listen(lsp.TEXT_DOCUMENT_DID_CHANGE, lsp.DidChangeTextDocumentParams, documents.did_change)
@@ -81,7 +87,8 @@ class Server:
         listen(lsp.WINDOW_WORK_DONE_PROGRESS_CANCEL, lsp.WorkDoneProgressCancelParams, self._cancel_progress)
         # The import would hold up the reply, which is sent once this returns.
         asyncio.get_running_loop().call_later(0.005, lambda: self._connection.spawn(self._loaded()))
-        return lsp.InitializeResult(_capabilities(encoding, options), lsp.ServerInfo("galley", __version__))
+        capabilities = _capabilities(documents.encoding, options)
+        return lsp.InitializeResult(capabilities, lsp.ServerInfo("galley", __version__))
 
     async def _loaded(self) -> "Front | None":
         """None once the server is shut down."""
@@ -94,11 +101,9 @@ class Server:
 
     def _route(self, method: str, kind: type[P], handler: Callable[["Front", P], Awaitable[object]]) -> None:
         async def answer(params: P) -> object:
-            if self._client is None:
-                raise JsonRpcServerNotInitialized("Send `initialize` first.")
             if front := await self._loaded():
                 return await handler(front, params)
-            raise JsonRpcInvalidRequest("The server is shut down.")
+            raise JsonRpcInvalidRequest(_SHUT_DOWN)
 
         self._connection.on_request(method, kind, answer)
 
@@ -124,7 +129,7 @@ class Server:
     async def _shutdown(self, _: object) -> None:
         await self.close()
 
-    def _exit(self, _: object) -> None:
+    def _exit(self, _: object = None) -> None:
         self.exit_status = 0 if self._shut_down else 1
         self._connection.stop()
 
@@ -134,14 +139,6 @@ def _import_front() -> type["Front"]:
         from galley.lsp.front import Front
 
     return Front
-
-
-def _folder_uris(params: lsp.InitializeParams) -> list[str]:
-    if params.workspace_folders:
-        return [folder.uri for folder in params.workspace_folders]
-    if params.root_uri:
-        return [params.root_uri]
-    return [Path(params.root_path).absolute().as_uri()] if params.root_path else []
 
 
 def _options(given: object) -> Options:

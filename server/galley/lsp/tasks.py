@@ -1,5 +1,7 @@
 """From the argument of `galley.run` to a task."""
 
+from typing import Literal
+
 from galley.agent.task import MAX_ATTACHMENTS, Selection, Task
 from galley.changes import File
 from galley.errors import UsageError
@@ -12,7 +14,12 @@ from galley.text.positions import Encoding, index_of
 from galley.tools.images import image_block
 from galley.workspace.workspace import Workspace
 
-_SEVERITIES = ("error", "warning", "information", "hint")
+_SEVERITIES: dict[int | None, Literal["error", "warning", "information", "hint"]] = {
+    1: "error",
+    2: "warning",
+    3: "information",
+    4: "hint",
+}
 
 
 def task_from(run: Run, documents: Documents, workspace: Workspace) -> Task:
@@ -52,7 +59,7 @@ def _problem(path: str, diagnostic: Diagnostic) -> Problem:
         path=path,
         line=diagnostic.range.start.line + 1,
         message=diagnostic.message,
-        severity=_SEVERITIES[(diagnostic.severity or 1) - 1],  # type: ignore[arg-type]
+        severity=_SEVERITIES.get(diagnostic.severity, "error"),
         source=diagnostic.source or "",
     )
 

@@ -47,6 +47,9 @@ class Announcer:
             self.attention.user_is_at(document.uri, document.changed_line)
 
     def _observe(self, event: events.Event) -> None:
+        # A session that closes with its folder is no longer among the open ones, but its question must go.
+        if isinstance(event, events.QuestionAnswered):
+            self.attention.settle(event.id)
         session = self._project.open_sessions.get(event.session)
         if session is None:
             return
@@ -61,8 +64,6 @@ class Announcer:
                     self._connection.spawn(self._shelf.review.show())
                 elif not (event.options and fits_a_title(event)) and self._undisturbing(session):
                     self._connection.spawn(self._shelf.transcript.show())
-            case events.QuestionAnswered():
-                self.attention.settle(event.id)
             case events.Applied() | events.Discarded():
                 self.attention.settle("review")
             case events.Notice(level="warning" | "error"):

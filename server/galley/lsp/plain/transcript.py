@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from lsprotocol import types as lsp
 
 from galley import events
+from galley.app.proposal import scope_of
 from galley.app.session import Session
 from galley.lsp.offers import action
 from galley.lsp.plain.page import TOP, Reading, Section, inline, quoted
@@ -104,7 +105,7 @@ def _lines(event: events.Event) -> list[str]:
         case events.CheckFinished(configured=True):
             verdict = "passed" if event.exit_code == 0 else "did not pass"
             return [
-                f"* Check {verdict}: {inline(event.command)}",
+                f"* Check {verdict}{scope_of(event.hunks)}: {inline(event.command)}",
                 *(_tail(event.output) if event.exit_code != 0 else ()),
             ]
         case events.Question():
@@ -127,6 +128,8 @@ def _aside(event: events.Event) -> list[str]:
             return quoted(f"{event.reason} Trying again.", "! ")
         case events.Notice():
             return quoted(event.text, "! ")
+        case events.Remembered(value=""):
+            return [f"* Forgot {inline(event.key)}"]
         case events.Remembered():
             return [f"* Remembered {inline(event.key)}: {inline(event.value)}"]
         case events.Compacted():
