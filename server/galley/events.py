@@ -178,6 +178,8 @@ class ReplyDropped(Event, kw_only=True):
     usage: Usage
     seconds: float
     retry_in: float | None = None
+    stop_reason: str = ""
+    """The API's; empty if a fault or a cancel ended the reply."""
 
 
 class ToolStarted(Event, kw_only=True):

@@ -131,8 +131,37 @@ async def test_a_cancel_ends_a_review_that_the_client_never_answers(start, serve
     editor.unsaved["a.txt"] = "mine\ntwo\nthree\n"
     await editor.prompt("/check")
     assert "fails" in editor.said
-    await editor.prompt("/discard not needed")
+    await editor.prompt("/discard\nnot needed")
     assert "Discarded" in editor.said and editor.text("a.txt").startswith("one")
+
+
+async def test_an_apply_that_a_cancel_crosses_is_finished_and_reported(start, server):
+    editor, cancels = await start(), []
+    server.add(EDIT, "Done.")
+
+    def save_and_cancel(path, text):
+        path.write_text(text)
+        cancels.append(asyncio.create_task(editor.agent.cancel(editor.session)))
+
+    editor.save = save_and_cancel
+    assert await editor.prompt("Do it", choose=["apply"]) == "cancelled"
+    assert "Applied 1 hunk" in editor.said and editor.of("tool_call_update")[-1].status == "completed"
+
+
+async def test_a_file_stays_unsaved_when_the_client_stops_answering(start, server):
+    editor = await start()
+    editor.unsaved["a.txt"] = "one\ntwo\ntyped\n"
+    server.add(EDIT, "Done.")
+
+    def refuse():
+        raise acp.RequestError.internal_error()
+
+    def choose():
+        editor.after_read = refuse
+        return "apply"
+
+    await editor.prompt("Do it", choose=[choose])
+    assert editor.text("a.txt") == "one\ntwo\nthree\n" and "Save a.txt first" in editor.said
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Links need a privilege")

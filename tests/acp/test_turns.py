@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import signal
 import sys
 import threading
 
@@ -11,8 +12,10 @@ import pytest
 from acp import schema
 
 from galley import events
+from galley.acp.conversation import Conversation
 from galley.acp.updates import Translator
 from galley.scripted.replies import call, fault, pause, reply, thinking
+from galley.store.sessions import SessionStore
 from tests.support.driver import until
 from tests.support.files import tree_state, write_tree
 from tests.support.terminal import GALLEY
@@ -149,6 +152,7 @@ def test_a_loaded_session_lacks_rewound_runs_and_counts_every_cost():
     dollar = events.Usage(cost=1.0)
     log = [
         events.RunStarted(run="a", task="Taken back", mode="edit", model="m"),
+        events.ReplyDropped(run="a", reason="", usage=dollar, seconds=0),
         events.Rewound(run="a", to="a"),
         events.RunStarted(run="b", task="Stands", mode="edit", model="m"),
         events.ReplyDropped(run="b", reason="", usage=dollar, seconds=0),
@@ -167,7 +171,7 @@ def test_a_loaded_session_lacks_rewound_runs_and_counts_every_cost():
     ]
     updates = list(Translator(str, lambda _: 1000).replay(log))
     assert [each.content.text for each in updates if isinstance(each, schema.UserMessageChunk)] == ["Stands"]
-    assert updates[-1].cost.amount == 3
+    assert updates[-1].cost.amount == 4
 
 
 async def test_images_links_and_embedded_resources(start, server):
@@ -237,15 +241,90 @@ async def test_the_clients_mcp_server_is_called_after_approval(start, server, tm
     assert "good day" in server.results[0].text
 
 
-async def test_a_limit_still_offers_the_draft(start, server):
-    editor = await start(max_steps=1)
-    server.add(edit())
-    assert await editor.prompt("Do it", choose=["later"]) == "max_turn_requests"
+@pytest.mark.parametrize(
+    ("flags", "more", "stop_reason"),
+    [
+        ({"max_steps": 1}, [], "max_turn_requests"),
+        ({"max_tokens": 1}, [], "max_tokens"),
+        ({}, [reply("Long", stop="max_tokens")] * 4, "max_tokens"),
+        ({"max_steps": 2}, [reply("Long", stop="max_tokens")], "max_turn_requests"),
+        ({}, [reply("No", stop="refusal")], "end_turn"),
+    ],
+)
+async def test_a_run_that_stops_short_still_offers_the_draft(start, server, flags, more, stop_reason):
+    editor = await start(**flags)
+    server.add(edit(), *more)
+    assert await editor.prompt("Do it", choose=["apply"]) == stop_reason
+    assert editor.text("a.txt").startswith("ONE")
+
+
+async def test_a_refused_turn_is_left_out_of_the_next_request(start, server):
+    editor, refusal = await start(), reply("No", stop="refusal")
+    server.add(refusal, edit(), "Done.", refusal, "Fine.")
+    assert await editor.prompt("Unwelcome") == "refusal"
+    await editor.prompt("Welcome", choose=["later"])
+    assert await editor.prompt("Unwelcome") == "refusal"
+    assert await editor.prompt("Go on", choose=["apply"]) == "end_turn"
+    assert "Welcome" in told(server) and "Unwelcome" not in told(server)
+
+
+def test_calls_with_the_same_id_stay_apart():
+    def started(helper=""):
+        return events.ToolStarted(id="0", name="search", input={}, title="", helper=helper)
+
+    def finished(helper=""):
+        return events.ToolFinished(id="0", name="search", output="", is_error=False, seconds=0, helper=helper)
+
+    log = [started(), finished(), started(), started("0"), finished("0"), finished()]
+    ids = [update.tool_call_id for update in Translator(str, len).replay(log)]
+    assert [ids.index(each) for each in ids] == [0, 0, 2, 3, 3, 2]
+
+
+async def test_a_cancel_reaches_a_message_that_waits_for_the_turn_before_it(start, server, monkeypatch):
+    editor, released, stop = await start(), asyncio.Event(), Conversation._stop
+
+    async def stop_slowly(conversation):
+        await released.wait()
+        await stop(conversation)
+
+    monkeypatch.setattr(Conversation, "_stop", stop_slowly)
+    server.add(reply("Going ", pause(threading.Event())))
+    turns = [asyncio.create_task(editor.prompt("Do it"))]
+    await until(lambda: "Going" in editor.said)
+    await editor.agent.cancel(editor.session)
+    turns.append(asyncio.create_task(editor.prompt("This instead")))
+    await editor.agent.list_sessions()
+    await editor.agent.cancel(editor.session)
+    await editor.agent.list_sessions()
+    released.set()
+    assert await asyncio.gather(*turns) == ["cancelled"] * 2 and len(server.requests) == 1
+
+
+async def test_a_resumed_session_goes_on_counting_its_cost(start, server):
+    editor = await start()
+    server.add("One.", "Two.")
+    await editor.prompt("First")
+    await editor.agent.resume_session(editor.session, str(editor.root))
+    await editor.prompt("Second")
+    (listed,) = SessionStore(str(editor.root.resolve())).summaries()
+    assert editor.of("usage_update")[-1].cost.amount == pytest.approx(listed.cost)
+    await until(lambda: editor.of("available_commands_update"))
+    commands = editor.of("available_commands_update")[-1].available_commands
+    assert [command.name for command in commands if command.input] == ["discard"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signal")
+async def test_a_hangup_ends_the_agent_in_good_order(editor):
+    async with acp.spawn_agent_process(editor, *GALLEY, "acp", env=dict(os.environ)) as (agent, process):
+        await editor.connect(agent)
+        process.send_signal(signal.SIGHUP)
+        assert await process.wait() == 0
 
 
 async def test_faults_are_sentences(start, server):
     editor = await start()
     server.add(fault(401))
+    link = schema.ResourceContentBlock(name="a", uri=(editor.root / "a.txt").as_uri())
     attempts = {
         "ANTHROPIC_API_KEY": lambda: editor.prompt("Do it"),
         "neither text nor a PNG": lambda: editor.prompt(
@@ -254,8 +333,13 @@ async def test_faults_are_sentences(start, server):
         "nothing to revert": lambda: editor.prompt("/revert"),
         "one of: edit": lambda: editor.agent.set_session_mode(editor.session, "fast"),
         "absolute path": lambda: editor.agent.new_session("relative", mcp_servers=[]),
+        "no `cursor`": lambda: editor.agent.list_sessions(cursor="2"),
+        "at most 20": lambda: editor.prompt("x", *[link] * 21),
         "no session": lambda: editor.agent.load_session(str(editor.root), "missing", []),
     }
+    codes = []
     for sentence, attempt in attempts.items():
-        with pytest.raises(acp.RequestError, match=sentence):
+        with pytest.raises(acp.RequestError, match=sentence) as raised:
             await attempt()
+        codes.append(raised.value.code)
+    assert codes == [-32603, -32602, -32603, -32602, -32602, -32602, -32602, -32002]

@@ -35,7 +35,7 @@ _CAPABILITIES = schema.AgentCapabilities(
         additional_directories=schema.SessionAdditionalDirectoriesCapabilities(),
     ),
 )
-_INVALID_PARAMS, _INTERNAL_ERROR = -32602, -32603
+_INVALID_PARAMS, _INTERNAL_ERROR, _NOT_FOUND = -32602, -32603, -32002
 
 
 class GalleyAgent:
@@ -75,25 +75,28 @@ class GalleyAgent:
 
     async def resume_session(self, cwd: str, session_id: str, **options: Any) -> schema.ResumeSessionResponse:
         conversation = await self._open(cwd, session_id, **options)
+        with _as_request_errors():
+            conversation.resume()
         conversation.announce_commands()
         return schema.ResumeSessionResponse(modes=_modes(conversation))
 
-    async def list_sessions(self, cwd: str | None = None, **_: Any) -> schema.ListSessionsResponse:
+    async def list_sessions(
+        self, cwd: str | None = None, cursor: str | None = None, **_: Any
+    ) -> schema.ListSessionsResponse:
         """Sessions are stored by folder, so without one it lists those of the folders that it knows."""
-        sessions = []
+        if cursor or (cwd and not os.path.isabs(cwd)):
+            raise RequestError(
+                _INVALID_PARAMS, "Give an absolute `cwd`, and no `cursor`: the list has one page."
+            )
+        sessions = {}
         for folder in [cwd] if cwd else dict.fromkeys([*self._folders.values(), os.getcwd()]):
             for summary in await asyncio.to_thread(SessionStore(os.path.realpath(folder)).summaries):
                 self._folders[summary.session] = folder
                 updated = datetime.fromtimestamp(summary.updated, UTC).isoformat()
-                title = visible(summary.title)
-                sessions.append(
-                    schema.SessionInfo(
-                        session_id=summary.session, cwd=folder, title=title, updated_at=updated
-                    )
+                sessions[summary.session] = schema.SessionInfo(
+                    session_id=summary.session, cwd=folder, title=visible(summary.title), updated_at=updated
                 )
-        return schema.ListSessionsResponse(
-            sessions=list({each.session_id: each for each in sessions}.values())
-        )
+        return schema.ListSessionsResponse(sessions=list(sessions.values()))
 
     async def close_session(self, session_id: str, **_: Any) -> None:
         if conversation := self._conversations.pop(session_id, None):
@@ -136,7 +139,9 @@ class GalleyAgent:
                 if not (os.path.isabs(folder) and os.path.isdir(folder)):
                     raise UsageError(f"{folder} is not the absolute path of a folder.")
             configuration = self._configuration(cwd, mcp_servers or ())
-            if session_id:
+            if session_id is not None:
+                with _as_request_errors(_NOT_FOUND):
+                    SessionStore(os.path.realpath(cwd)).find(session_id)
                 await self.close_session(session_id)
             conversation = Conversation(
                 self._client, self._file_system, folders, configuration, self._allowed, session_id
@@ -167,9 +172,9 @@ def _modes(conversation: Conversation) -> schema.SessionModeState:
 
 
 @contextlib.contextmanager
-def _as_request_errors() -> Iterator[None]:
+def _as_request_errors(usage_code: int = _INVALID_PARAMS) -> Iterator[None]:
     try:
         yield
     except GalleyError as error:
-        code = _INVALID_PARAMS if isinstance(error, UsageError) else _INTERNAL_ERROR
+        code = usage_code if isinstance(error, UsageError) else _INTERNAL_ERROR
         raise RequestError(code, visible(str(error))) from error

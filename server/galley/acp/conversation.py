@@ -2,9 +2,9 @@
 
 import asyncio
 from collections.abc import Collection, Sequence
-from typing import Literal
 
 from acp import Client, schema
+from acp.schema import StopReason
 
 from galley.acp.files import ClientFiles
 from galley.acp.incoming import Content, task_from
@@ -17,12 +17,10 @@ from galley.agent.task import Task
 from galley.app.app import App
 from galley.app.configuration import Configuration
 from galley.errors import GalleyError
-from galley.events import Event, Question
+from galley.events import Event, Question, ReplyDropped, RunStarted
 from galley.insight.telemetry import attach
 from galley.model.client import AnthropicModel
 from galley.settings import Mode, Permission
-
-StopReason = Literal["end_turn", "max_turn_requests", "cancelled"]
 
 # A client drops updates for a session that it has not been told of yet.
 ANNOUNCE_SECONDS = 0.1
@@ -33,6 +31,7 @@ _COMMANDS = {
     "discard": "Discard the pending draft; a reason may follow",
     "revert": "Take back the last apply",
 }
+_OUT_OF_TOKENS = ("max_tokens", "model_context_window_exceeded")
 
 
 class Conversation:
@@ -59,6 +58,9 @@ class Conversation:
         self._reviewer = Reviewer(self.session, self._files, self._outbox)
         self._asked = asyncio.Event()
         self._turn: asyncio.Task[StopReason] | None = None
+        self._cancels = 0
+        self._last_stop = ""
+        """The API's stop reason for the reply that the run gave up on."""
         self._app.subscribe(self._observe)
         attach(self._app)
         self._app.warm_up()
@@ -67,10 +69,15 @@ class Conversation:
     def announce_commands(self) -> None:
         described = dict.fromkeys(prompt_names(self._app.workspace), "A reusable prompt") | _COMMANDS
         commands = [
-            schema.AvailableCommand(name=one_line(name), description=text) for name, text in described.items()
+            schema.AvailableCommand(name=one_line(name), description=text, input=_input_of(name))
+            for name, text in described.items()
         ]
         update = schema.AvailableCommandsUpdate(available_commands=commands)
         asyncio.get_running_loop().call_later(ANNOUNCE_SECONDS, self._outbox.put, update)
+
+    def resume(self) -> None:
+        for event in self.session.past_events():
+            self._translator.count(event)
 
     async def replay(self) -> None:
         self._outbox.put(*self._translator.replay(self.session.past_events()))
@@ -84,7 +91,10 @@ class Conversation:
             self.session.run(task)
         else:
             # A message sent instead of an answer to the review is a follow-up, and the draft stays.
+            cancels = self._cancels
             await self._end_turn()
+            if self._cancels != cancels:
+                return "cancelled"
             self._turn = asyncio.create_task(self._take_turn(task))
         turn = self._turn
         try:
@@ -96,39 +106,51 @@ class Conversation:
         return "cancelled" if turn.cancelled() else turn.result()
 
     def cancel(self) -> None:
-        """The draft so far is kept."""
+        """The draft so far is kept. A message that still waits for the turn before it is cancelled too."""
+        self._cancels += 1
+        self._interrupt()
+
+    async def close(self) -> None:
+        self.cancel()
+        await self._end_turn()
+        await self._app.close()
+
+    def _interrupt(self) -> None:
         self.session.cancel()
         if self._turn and not self._turn.cancelling():
             self._turn.cancel()
 
-    async def close(self) -> None:
-        await self._end_turn()
-        await self._app.close()
-
     async def _end_turn(self) -> None:
         while self._turn and not self._turn.done():
-            self.cancel()
+            self._interrupt()
             await asyncio.wait([self._turn])
 
     def _observe(self, event: Event) -> None:
         self._outbox.put(*self._translator.updates(event))
         if isinstance(event, Question):
             self._asked.set()
+        elif isinstance(event, RunStarted):
+            self._last_stop = ""
+        elif isinstance(event, ReplyDropped) and event.retry_in is None and not event.helper:
+            self._last_stop = event.stop_reason
 
     async def _take_turn(self, task: Task) -> StopReason:
         while self._warnings:
             self._outbox.say(self._warnings.pop(0))
-        name, _, rest = task.text.strip().partition(" ")
+        name, *rest = task.text.split(maxsplit=1) or [""]
         try:
             await self._files.fetch()
             if name.startswith("/") and name[1:] in _COMMANDS:
-                await self._command(name[1:], rest)
+                await self._command(name[1:], "".join(rest).strip())
                 return "end_turn"
-            if waiting := self.session.questions.waiting:
+            revision, waiting = self.session.files.revision, self.session.questions.waiting
+            if waiting:
                 self._answer(waiting[0], task.text.strip())
             else:
                 self.session.run(task)
-            return await self._conclude() if await self._follow() else "end_turn"
+            if not await self._follow():
+                return "end_turn"
+            return await self._conclude(may_forget=not waiting and self.session.files.revision == revision)
         except (asyncio.CancelledError, TurnCancelledError):
             await self._stop()
             return "cancelled"
@@ -195,15 +217,32 @@ class Conversation:
             self.mode = "edit"
             self._outbox.put(schema.CurrentModeUpdate(current_mode_id=self.mode))
 
-    async def _conclude(self) -> StopReason:
-        finished = self.session.last_run
+    async def _conclude(self, *, may_forget: bool) -> StopReason:
+        """`refusal` tells the client that the turn is forgotten, which must cost no edit and no earlier turn."""
+        finished, stop = self.session.last_run, self._last_stop
         assert finished, "A run has just ended."
         if finished.outcome == "cancelled":
             return "cancelled"
-        if finished.outcome == "failed":
+        if stop == "refusal" and may_forget:
+            self.session.rewind(finished.run)
+            self._outbox.say("The model declined, so this turn is left out of the conversation.")
+            return "refusal"
+        if finished.outcome == "failed" and stop not in ("refusal", *_OUT_OF_TOKENS):
             raise GalleyError(finished.reason)
         if finished.reason:
             self._outbox.say(finished.reason)
         if self.mode == "edit":
             await self._reviewer.review()
-        return "max_turn_requests" if finished.outcome == "limit" else "end_turn"
+        if stop in _OUT_OF_TOKENS:
+            return "max_tokens"
+        if finished.outcome == "limit":
+            spent = finished.usage.tokens >= self._app.settings.max_tokens
+            return "max_tokens" if spent else "max_turn_requests"
+        return "end_turn"
+
+
+def _input_of(command: str) -> schema.AvailableCommandInput | None:
+    """A client may send a command at once unless it is said to take words."""
+    if command in _COMMANDS and command != "discard":
+        return None
+    return schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint="optional words"))

@@ -127,6 +127,10 @@ class ClientFiles:
         if _travels(saved) if saved else path in self._created:
             text = await self._ask(path)
             saved = self._saved(path)
+            if text is None and saved and self._workspace.is_unsaved(path):
+                # Silence does not mean that it was saved.
+                self._writable.discard(path)
+                return
         if saved:
             self._created.discard(path)
         unsaved = text is not None and not alike(File(text), saved)

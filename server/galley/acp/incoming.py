@@ -6,7 +6,7 @@ from typing import Any
 
 from acp import schema
 
-from galley.agent.task import Task
+from galley.agent.task import MAX_ATTACHMENTS, Task
 from galley.changes import File
 from galley.errors import GalleyError, UsageError
 from galley.events import Block
@@ -48,6 +48,10 @@ def task_from(prompt: Sequence[Content], mode: Mode, policy: PathPolicy) -> Task
             case _:
                 raise UsageError("Galley cannot take audio. Send text, images or files.")
         text += piece if not text or text[-1].isspace() or piece[:1].isspace() else f" {piece}"
+    if max(len(attachments), len(images), len(documents)) > MAX_ATTACHMENTS:
+        raise UsageError(
+            f"A message takes at most {MAX_ATTACHMENTS} each of files, images and embedded texts."
+        )
     return Task(text, mode=mode, attachments=attachments, images=images, documents=documents)
 
 

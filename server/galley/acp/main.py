@@ -33,7 +33,8 @@ async def _serve(flags: Mapping[str, Any], allowed: Collection[Permission]) -> N
     # The library answers "method not found" for the parts of its interface that an agent leaves out.
     serving = asyncio.create_task(acp.run_agent(cast(acp.Agent, agent)))
     if sys.platform != "win32":
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.cancel)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, serving.cancel)
     try:
         await asyncio.wait([serving])
     finally:

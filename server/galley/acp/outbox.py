@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import re
 from collections import deque
 from typing import Literal
@@ -88,6 +89,11 @@ class Outbox:
             # A client that has gone takes nothing more, and the server is about to end.
             with contextlib.suppress(ConnectionError):
                 await self._client.session_update(self._session_id, self._waiting.popleft())
+
+
+def new_call_id(prefix: str) -> str:
+    """A client merges calls that share an id in a session, and a model may use one again in a later reply."""
+    return f"{prefix}-{os.urandom(6).hex()}"
 
 
 def text_block(text: str) -> schema.TextContentBlock:

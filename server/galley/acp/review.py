@@ -1,15 +1,14 @@
 """The proposal as diffs behind a permission request. Each conflict and each sensitive hunk gets its own."""
 
 import asyncio
-import os
-from collections.abc import Awaitable, Iterator
+from collections.abc import Coroutine, Iterator
+from typing import Any
 
 from acp import schema
 
 from galley.acp.files import ClientFiles
-from galley.acp.outbox import Detail, OptionKind, Outbox, detail, one_line, verbatim
+from galley.acp.outbox import Detail, OptionKind, Outbox, detail, new_call_id, one_line, verbatim
 from galley.app.proposal import Proposal
-from galley.app.review import Report
 from galley.app.session import Session
 from galley.changes import File
 from galley.draft.applying import plan_apply
@@ -64,7 +63,10 @@ class Reviewer:
     async def revert(self) -> None:
         applies = [event for event in self._session.past_events() if isinstance(event, Applied)]
         await self._files.fetch_all(path for event in applies for path in event.paths)
-        self._outbox.say((await _to_the_end(self._session.review.revert())).message)
+        await _to_the_end(self._revert())
+
+    async def _revert(self) -> None:
+        self._outbox.say((await self._session.review.revert()).message)
 
     async def _resolve(self, file: ProposedFile, hunk: ProposedHunk) -> set[str]:
         title = f"Conflict in {file.path}, line {hunk.line}: - is your text, and + the draft's"
@@ -96,14 +98,17 @@ class Reviewer:
             )
             return set()
         else:
-            try:
-                report = await _to_the_end(review.apply(proposal.revision, ids))
-                words, failed = report.message, bool(report.pending)
-            except GalleyError as error:
-                words, failed = str(error), True
-            self._outbox.finish(call, words, failed=failed)
-            self._outbox.say(words)
+            await _to_the_end(self._apply(call, proposal.revision, ids))
         return set(ids)
+
+    async def _apply(self, call: schema.ToolCallStart, revision: int, ids: list[str]) -> None:
+        try:
+            report = await self._session.review.apply(revision, ids)
+            words, failed = report.message, bool(report.pending)
+        except GalleyError as error:
+            words, failed = str(error), True
+        self._outbox.finish(call, words, failed=failed)
+        self._outbox.say(words)
 
     def _diffs(self, proposal: Proposal, ids: set[str]) -> Iterator[Detail]:
         """A diff shows only text, so whatever else happens to a file is spelled out."""
@@ -124,9 +129,12 @@ class Reviewer:
 
 
 def _call(title: str, content: list[Detail]) -> schema.ToolCallStart:
-    call_id = f"review-{os.urandom(4).hex()}"
     return schema.ToolCallStart(
-        tool_call_id=call_id, title=one_line(title), kind="edit", status="pending", content=content
+        tool_call_id=new_call_id("review"),
+        title=one_line(title),
+        kind="edit",
+        status="pending",
+        content=content,
     )
 
 
@@ -147,10 +155,10 @@ def _shown(file: File | None) -> str | None:
     return "\r\n".join(map(visible, file.text.split("\r\n"))) if file and file.is_text else None
 
 
-async def _to_the_end(change: Awaitable[Report]) -> Report:
-    """A cancel must not leave half of the files changed."""
-    task = asyncio.ensure_future(change)
+async def _to_the_end(change: Coroutine[Any, Any, None]) -> None:
+    """A cancel must not leave half of the files changed, or the user unaware that they did change."""
+    task = asyncio.create_task(change)
     try:
-        return await asyncio.shield(task)
+        await asyncio.shield(task)
     finally:
         await asyncio.wait([task])

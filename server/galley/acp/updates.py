@@ -1,12 +1,13 @@
 """Galley's events as session updates."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from acp import schema
 
 from galley import events
-from galley.acp.outbox import Update, one_line, remark, text_block, verbatim
+from galley.acp.outbox import Update, new_call_id, one_line, remark, text_block, verbatim
 from galley.app.wire import to_wire
 from galley.insight.trace import runs_in
 
@@ -35,14 +36,27 @@ _PLAN_STATUSES: dict[str, Literal["pending", "in_progress", "completed"]] = {
 _SELF_SHOWING = ("update_plan", "ask_user")
 
 
+@dataclass
+class _Running:
+    """A call or a check as the client knows it."""
+
+    id: str = field(default_factory=lambda: new_call_id("call"))
+    output: str = ""
+
+
 class Translator:
     def __init__(self, locate: Callable[[str], str | None], window: Callable[[str], int]) -> None:
         """`locate` turns a tool's path into the client's, and `window` gives a model's size in tokens."""
         self._locate = locate
         self._window = window
-        self._unfinished: dict[str, str] = {}
-        """Each call or check that the client knows as running, with its output so far."""
+        self._unfinished: dict[tuple[str, str], _Running] = {}
+        """By helper and id, since each helper's ids are its own."""
         self._spending = events.Usage()
+
+    def count(self, event: events.Event) -> None:
+        """The cost is the whole session's, so it includes what this client is not shown."""
+        if isinstance(event, events.ReplyFinished | events.ReplyDropped | events.Compacted):
+            self._spending += event.usage
 
     def replay(self, logged: Sequence[events.Event]) -> Iterator[Update]:
         """A log holds no deltas, and a reply's calls start before the reply is logged."""
@@ -51,8 +65,8 @@ class Translator:
         requested = 0
         for event in logged:
             if event.run in rewound:
-                continue
-            if isinstance(event, events.ReplyFinished) and not event.helper:
+                self.count(event)
+            elif isinstance(event, events.ReplyFinished) and not event.helper:
                 standing.insert(requested, event)
             else:
                 standing.append(event)
@@ -69,8 +83,7 @@ class Translator:
             yield from self.updates(event)
 
     def updates(self, event: events.Event) -> Iterator[Update]:
-        if isinstance(event, events.ReplyFinished | events.ReplyDropped | events.Compacted):
-            self._spending += event.usage
+        self.count(event)
         match event:
             case events.TextDelta() if not event.helper:
                 yield _chunk(event.text, thinking=event.thinking)
@@ -81,21 +94,18 @@ class Translator:
             case events.ToolStarted() if event.name not in _SELF_SHOWING:
                 yield self._tool_started(event)
             case events.CheckStarted():
-                self._unfinished[event.id] = ""
                 title = one_line(f"Check {event.command}")
                 yield schema.ToolCallStart(
-                    tool_call_id=event.id, title=title, kind="execute", status="in_progress"
+                    tool_call_id=self._start(event), title=title, kind="execute", status="in_progress"
                 )
-            case events.ToolOutput() if event.id in self._unfinished:
-                output = self._unfinished[event.id] = (self._unfinished[event.id] + event.text)[
-                    -SHOWN_CHARACTERS:
-                ]
-                yield schema.ToolCallProgress(tool_call_id=event.id, content=[verbatim(output)])
+            case events.ToolOutput() if call := self._unfinished.get((event.helper, event.id)):
+                call.output = (call.output + event.text)[-SHOWN_CHARACTERS:]
+                yield schema.ToolCallProgress(tool_call_id=call.id, content=[verbatim(call.output)])
             case events.ToolFinished():
                 cut = slice(-SHOWN_CHARACTERS, None) if event.name == "run_shell" else slice(SHOWN_CHARACTERS)
-                yield from self._finished(event.id, event.output[cut], failed=event.is_error)
+                yield from self._finished((event.helper, event.id), event.output[cut], failed=event.is_error)
             case events.CheckFinished() if event.configured:
-                yield from self._finished(event.id, event.output, failed=event.exit_code != 0)
+                yield from self._finished((event.helper, event.id), event.output, failed=event.exit_code != 0)
             case events.PlanUpdated():
                 yield schema.AgentPlanUpdate(entries=[_plan_entry(step) for step in event.steps])
             case events.Remembered():
@@ -111,18 +121,21 @@ class Translator:
 
     def stopped(self) -> Iterator[Update]:
         """Nothing may go on spinning in the client."""
-        for call_id in list(self._unfinished):
-            yield from self._finished(call_id, "Stopped before it finished.", failed=True)
+        for key in list(self._unfinished):
+            yield from self._finished(key, "Stopped before it finished.", failed=True)
+
+    def _start(self, event: events.ToolStarted | events.CheckStarted) -> str:
+        call = self._unfinished[event.helper, event.id] = _Running()
+        return call.id
 
     def _tool_started(self, event: events.ToolStarted) -> Update:
-        self._unfinished[event.id] = ""
         given = event.input.get("path")
         path = self._locate(given) if isinstance(given, str) else None
         kind = _KINDS.get(event.name, "other")
         # Clients take an edit for a change to the real file.
         place = " (in the draft)" if kind in ("edit", "move", "delete") else ""
         return schema.ToolCallStart(
-            tool_call_id=event.id,
+            tool_call_id=self._start(event),
             title=one_line(f"{'Helper: ' if event.helper else ''}{event.title}{place}"),
             kind=kind,
             status="in_progress",
@@ -130,11 +143,11 @@ class Translator:
             raw_input=to_wire(event.input),
         )
 
-    def _finished(self, call_id: str, output: str, *, failed: bool) -> Iterator[Update]:
-        if self._unfinished.pop(call_id, None) is not None:
+    def _finished(self, key: tuple[str, str], output: str, *, failed: bool) -> Iterator[Update]:
+        if call := self._unfinished.pop(key, None):
             content = [verbatim(output)] if output else []
             yield schema.ToolCallProgress(
-                tool_call_id=call_id, status="failed" if failed else "completed", content=content
+                tool_call_id=call.id, status="failed" if failed else "completed", content=content
             )
 
     def _usage(self, event: events.ReplyFinished) -> Update:

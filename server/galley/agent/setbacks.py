@@ -51,7 +51,11 @@ class Setbacks:
         again = self._in_a_row[kind] <= retries and delay <= LONGEST_DELAY_SECONDS
         agent.context.emit(
             ReplyDropped(
-                reason=reason, usage=bad.usage, seconds=bad.seconds, retry_in=delay if again else None
+                reason=reason,
+                usage=bad.usage,
+                seconds=bad.seconds,
+                retry_in=delay if again else None,
+                stop_reason=cause if isinstance(cause, str) else "",
             )
         )
         if not again:
