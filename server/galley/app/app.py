@@ -109,6 +109,7 @@ class App:
             services.model = self._models[-1]
         if roots or settings.secret_paths != services.settings.secret_paths:
             self.workspace.policy = PathPolicy(roots or policy.roots, settings.secret_paths)
+            services.watcher.wake()
         services.configuration = configuration
 
     def new_session(self) -> Session:

@@ -35,6 +35,11 @@ class Notifier:
                 # The user's editor and tools draw on the same allowance.
                 self._allowed = int(limit.read()) // 4
 
+    @property
+    def descriptor(self) -> int | None:
+        """It is readable while there is news."""
+        return int(self._queue.fileno()) if sys.platform == "linux" and self._allowed else None
+
     def watch(self, folder: str) -> bool:
         if sys.platform == "linux":
             from inotify_simple import flags

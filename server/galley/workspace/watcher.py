@@ -46,6 +46,8 @@ class Watcher:
         self._scans: dict[tuple[float, float], set[str]] = {}
         """What changed before the record was complete, by the moment asked for and that time."""
         self._too_large = False
+        self._must_poll = True
+        self._woken = asyncio.Event()
         self.started = asyncio.Event()
         """Set once the watches are in place, or the system has refused them."""
 
@@ -67,6 +69,11 @@ class Watcher:
         for path in paths:
             if path not in self._followed:
                 self._followed[path] = _stamp(path)
+                self.wake()
+
+    def wake(self) -> None:
+        """There is something else to watch, such as another root."""
+        self._woken.set()
 
     async def changed_since(self, moment: float) -> set[str]:
         """The files, not ignored, that were changed, created or deleted on disk since that `time.time()`.
@@ -76,6 +83,8 @@ class Watcher:
         if self._complete_since < math.inf:
             # Half an update would lose its events.
             await asyncio.shield(self._update())
+            if self._must_poll:
+                self.wake()
         since = self._complete_since
         recorded = {path for path, changed in self._record.items() if changed >= moment}
         if since <= moment:
@@ -95,18 +104,31 @@ class Watcher:
             self.started.set()
             pause = BUSY_SECONDS
             while True:
+                await self._rest()
                 await asyncio.sleep(pause)
+                self._woken.clear()
                 began = time.monotonic()
                 if await self._update():
                     # A build that keeps making files must not keep a core busy with listing them.
                     pause = max(BUSY_SECONDS, 4 * (time.monotonic() - began))
                 else:
-                    pause = min(IDLE_SECONDS, pause * 1.2)
+                    pause = min(IDLE_SECONDS, pause * 1.2) if self._must_poll else BUSY_SECONDS
         except GalleyError as error:
             log.warning("Changes outside the editor will not be noticed at once: %s", error)
         finally:
             self._complete_since = math.inf
             self.started.set()
+
+    async def _rest(self) -> None:
+        """Where the system tells of every change, an idle watcher does nothing at all."""
+        if self._must_poll or (descriptor := self._watches.descriptor) is None:
+            return
+        loop = asyncio.get_running_loop()
+        loop.add_reader(descriptor, self.wake)
+        try:
+            await self._woken.wait()
+        finally:
+            loop.remove_reader(descriptor)
 
     async def _update(self, *, thorough: bool = False) -> bool:
         """Take in what has happened, and say whether anything has."""
@@ -136,7 +158,9 @@ class Watcher:
         # A file may have been missing from a listing only because it was being saved.
         self._ignored.difference_update(path for path, came_or_went in polled.items() if came_or_went)
         events = {path for path in polled if not self._is_internal(path)}
-        doubtful = (path for path in followed if thorough or events or not self._watches.covers(path))
+        uncovered = [path for path in followed if not self._watches.covers(path)]
+        self._must_poll = bool(uncovered) or self._watches.descriptor is None
+        doubtful = followed if thorough or events else uncovered
         return events, {path: stamp for path in doubtful if (stamp := _stamp(path)) != followed[path]}
 
     def _is_internal(self, path: str) -> bool:

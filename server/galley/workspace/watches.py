@@ -29,7 +29,17 @@ class FolderWatches:
         self._notifier: Notifier | None = None
 
     def covers(self, path: str) -> bool:
-        return os.path.dirname(path) in self.folders
+        """A folder that is not there yet announces itself in the one above."""
+        while (folder := os.path.dirname(path)) not in self.folders:
+            if folder == path or os.path.lexists(folder):
+                return False
+            path = folder
+        return True
+
+    @property
+    def descriptor(self) -> int | None:
+        """It is readable when a poll is worth while. Without one, every poll is."""
+        return self._notifier.descriptor if self._notifier else None
 
     def watch(self, folders: set[str]) -> bool:
         """Add the folders that are not watched yet, and say whether there were any."""
@@ -65,6 +75,7 @@ class TreeWatches:
     """The same through watchfiles, for the systems where one watch covers a tree."""
 
     overflowed = False
+    descriptor = None
 
     def __init__(self) -> None:
         self.folders: set[str] = set()
