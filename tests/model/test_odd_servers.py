@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from galley.model.assembly import Assembly
 from galley.model.types import Call, Delta
 from tests.model.conversation import Conversation
 
@@ -75,6 +76,19 @@ async def test_another_kind_of_answer_names_its_cause_at_once(answering, kind, b
     error = await answering(kind, body).failure()
     assert error.kind == "final"
     assert advice in str(error)
+
+
+def test_a_signature_that_comes_twice_is_kept_once():
+    assembly, block = Assembly(), {"type": "thinking", "thinking": "Hm.", "signature": "signed"}
+    for event in (
+        {"type": "content_block_start", "content_block": block},
+        {"type": "content_block_delta", "delta": {"type": "signature_delta", "signature": "signed"}},
+        {"type": "content_block_start", "index": 1, "content_block": USE},
+        {"type": "message_delta", "delta": {"stop_reason": "tool_use"}},
+        {"type": "message_stop"},
+    ):
+        assembly.add(event)
+    assert assembly.finish()[0] == [block, USE]
 
 
 async def test_calls_that_share_an_id_each_get_their_own(answering):

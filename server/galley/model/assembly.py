@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from galley.events import Block, Usage
-from galley.model.encoding import well_formed
 from galley.model.types import Call, Delta, ModelError
+from galley.text.display import well_formed
 
 USAGE_NAMES = {
     "input_tokens": "input_tokens",
@@ -131,6 +131,9 @@ class Assembly:
         piece = delta.get(name)
         if not isinstance(piece, str):
             raise _malformed("a piece of a block is not text")
+        if name == "signature":
+            # It comes whole, and some gateways send it twice.
+            part.pieces[name] = []
         part.pieces.setdefault(name, []).append(piece)
         if piece and name in ("text", "thinking"):
             return [Delta(well_formed(piece), thinking=name == "thinking")]

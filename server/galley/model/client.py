@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from galley.model.endpoint import Endpoint
     from galley.model.prices import Prices
 
-STALL_SECONDS = 180.0
+STALL_SECONDS = 300.0
+"""As long as the SDK itself lets a stream be silent."""
 DRAIN_SECONDS = 0.25
 
 

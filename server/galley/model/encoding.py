@@ -11,14 +11,10 @@ import msgspec
 from galley.events import Block
 from galley.model.catalog import Traits
 from galley.model.types import Message, Request
+from galley.text.display import well_formed
 
 HISTORIES_KEPT = 8
 """Sessions and their helpers take turns."""
-
-
-def well_formed(text: str) -> str:
-    """Lone surrogates, which stand for bytes that were not UTF-8, become U+FFFD. The API refuses them."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _encode(value: object) -> bytes:

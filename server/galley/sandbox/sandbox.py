@@ -70,7 +70,7 @@ class Sandbox:
             return (await self._do(self._open)).backend
 
     def warm_up(self) -> None:
-        """A run has begun. Until `rest`, a confined shell stands by; a costly copy waits until a command is in sight."""
+        """Until `rest`, a confined shell stands by. A copy is costly, and is not made until a command is in sight."""
         self.rest()
         self._expects_commands = True
         self._timer = asyncio.get_running_loop().call_later(WARM_UP_DELAY, self._renew_standby)

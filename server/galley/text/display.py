@@ -3,7 +3,6 @@
 import re
 import unicodedata
 
-_SURROGATE = "[\ud800-\udfff]"
 _NOT_PLAIN = r"[^\t\n -~]+"
 # Unicode files these under letters, marks or symbols, yet they are drawn as nothing.
 _BLANK = "\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0"
@@ -18,7 +17,7 @@ _FLAGS = tuple(
 
 def well_formed(text: str) -> str:
     """`text` with U+FFFD for each lone surrogate, which is how a byte that is not UTF-8 is held."""
-    return text if text.isascii() else re.sub(_SURROGATE, "\ufffd", text)
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def visible(text: str) -> str:
