@@ -25,6 +25,13 @@ def impatient():
     applier.ARRIVAL_SECONDS, applier.POLL_SECONDS, interface.FROZEN_SECONDS = 0.2, 0.002, 0.05
 
 
+def threaded():
+    """Every draft is merged in a thread, as a large one is."""
+    from galley.draft import aside
+
+    aside.LONG_CHARACTERS = -1
+
+
 def _serve(preparations, *arguments):
     for prepare in preparations:
         prepare()

@@ -8,7 +8,7 @@ from galley.draft.files import DraftFiles
 from galley.errors import GalleyError
 from galley.events import Applied, Discarded, Event, MessageAdded, Reverted, Rewound
 from galley.text.diff import diff
-from galley.text.lines import bare_lines, split_lines
+from galley.text.lines import split_lines, uniform
 from galley.text.unified import unified
 from galley.workspace.workspace import alike
 
@@ -104,6 +104,6 @@ def _decision(event: Applied | Discarded | Reverted, names: str) -> str:
 def _short_diff(then: File | None, now: File | None) -> str:
     if not (then and now and then.is_text and now.is_text):
         return ""
-    old, new = ([line + "\n" for line in bare_lines(split_lines(file.text))] for file in (then, now))
+    old, new = (split_lines(uniform(file.text)) for file in (then, now))
     changes = unified(old, diff(old, new), context=1)
     return changes.rstrip("\n") if len(changes) <= MAX_DIFF_CHARACTERS else ""

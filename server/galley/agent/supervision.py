@@ -10,6 +10,7 @@ from galley.agent.opening import tell_rules
 from galley.agent.prompt import mode_instruction
 from galley.agent.rules import Rules
 from galley.agent.task import Task, present
+from galley.draft.aside import merge_ahead
 from galley.draft.view import Basis
 from galley.events import CheckFinished, Notice
 
@@ -33,6 +34,7 @@ class RunSupervisor(Supervisor):
         files = agent.context.files
         is_editing = agent.context.mode == "edit"
         problems = await agent.context.intel.news(files, agent.context.emit) if is_editing else ""
+        await merge_ahead(files.view)
         if news := [*self._news.gather(), *filter(None, [problems])]:
             agent.tell("\n\n".join(news))
         while self._inbox:

@@ -23,6 +23,8 @@ ARRIVAL_SECONDS = 2.0
 POLL_SECONDS = 0.02
 # Some editors report an edit after their answer. A file that shows it later than this does so by chance.
 LATE_SECONDS = 10.0
+# Each file is synced, so writing thousands takes many seconds. The editor's requests get a turn this often.
+WRITING_SECONDS = 0.01
 
 
 @dataclass
@@ -44,6 +46,8 @@ class Applier:
     def __init__(self, files: DraftFiles, editor: Editor, emit: Emit) -> None:
         self.applied: dict[str, dict[str, FileUpdate]] = {}
         """The revert stack: each apply's updates that have arrived, by destination, oldest apply first."""
+        self.is_writing = False
+        """A look at every file between any two that are written would take the square of the time."""
         self._files = files
         self._workspace = files.workspace
         self._editor = editor
@@ -74,6 +78,8 @@ class Applier:
 
     def catch_up(self) -> None:
         """Look for what arrived unnoticed, as during a crash, and for what a crash left behind."""
+        if self.is_writing:
+            return
         updates = [each.update for each in self._awaited.values() if time.monotonic() < each.until]
         for folder in {os.path.dirname(update.path) for update in updates}:
             remove_temporaries(folder)
@@ -95,7 +101,9 @@ class Applier:
             # An editor that took nothing was told no by its user, whatever it answered.
             if not carried or len(self._missing(carried)) < len(carried):
                 carried_paths = {update.path for update in carried}
-                faults += self._to_disk([update for update in updates if update.path not in carried_paths])
+                faults += await self._to_disk(
+                    [update for update in updates if update.path not in carried_paths]
+                )
             saving = [update.destination for update in clean if not self._missing([update])]
             unsaved = await self._editor.save(saving) if saving else []
         finally:
@@ -117,10 +125,15 @@ class Applier:
                     await asyncio.sleep(POLL_SECONDS)
         return faults
 
-    def _to_disk(self, updates: list[FileUpdate]) -> list[str]:
+    async def _to_disk(self, updates: list[FileUpdate]) -> list[str]:
         """Deletions go first, since a new file may need the place of an old file or folder."""
-        faults = []
+        faults, paused = [], time.monotonic()
         for update in sorted(updates, key=lambda update: update.after is not None):
+            if time.monotonic() - paused > WRITING_SECONDS:
+                await self._pause()
+                paused = time.monotonic()
+            if not self._missing([update]):
+                continue
             try:
                 if _changes_content(update):
                     write_update(self._workspace, update)
@@ -131,6 +144,13 @@ class Applier:
                 for path in {update.path, update.destination}:
                     self._workspace.changed(path)
         return faults
+
+    async def _pause(self) -> None:
+        self.is_writing = True
+        try:
+            await asyncio.sleep(WRITING_SECONDS / 10)
+        finally:
+            self.is_writing = False
 
     def _await(self, updates: list[FileUpdate], seconds: float) -> None:
         for update in self._missing(updates):

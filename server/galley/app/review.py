@@ -1,12 +1,14 @@
 """What the user can do with a proposal: look at it, apply, discard, resolve and revert."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
 from galley.agent.evidence import Evidence
 from galley.app.applier import Applier, Delivery
 from galley.app.proposal import Proposal, weigh
 from galley.changes import Change, File
 from galley.draft.applying import plan_apply, plan_revert
+from galley.draft.aside import aside, merge_ahead, weight_of
 from galley.draft.files import DraftFiles
 from galley.draft.hunks import with_hunks
 from galley.draft.proposal import ProposedFile, ProposedHunk, proposed_files
@@ -76,9 +78,14 @@ class Review:
     async def proposal(self, *, shown: bool = True) -> Proposal:
         """`shown` says that the user gets to see it, which is what allows it to be applied."""
         self._applier.catch_up()
-        view, revision = self._files.committed_view, self._files.revision
-        checks, verdict, evidence = await weigh(self._evidence, view, self._settings().checks)
-        files = proposed_files(view)
+        while True:
+            view, revision = self._files.committed_view, self._files.revision
+            await merge_ahead(view)
+            checks, verdict, evidence = await weigh(self._evidence, view, self._settings().checks)
+            files = await aside(weight_of(view.draft), partial(proposed_files, view))
+            # An apply or a discard meanwhile keeps the revision, so nothing would mark this one as old.
+            if view.draft is self._files.committed or revision != self._files.revision:
+                break
         proposal = Proposal(
             session=self._session,
             revision=revision,

@@ -154,6 +154,9 @@ class Session:
     def _schedule_refresh(self, delay: float) -> None:
         def refresh() -> None:
             self._refresh = None
-            self._journal.emit(ProposalChanged(revision=self.files.revision))
+            if self._applier.is_writing:
+                self._schedule_refresh(REFRESH_SECONDS)
+            else:
+                self._journal.emit(ProposalChanged(revision=self.files.revision))
 
         self._refresh = self._refresh or asyncio.get_running_loop().call_later(delay, refresh)

@@ -1,8 +1,10 @@
 """A session's hold on its draft: the tools' way to files, with commit and rollback."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from galley.changes import Change, File
+from galley.draft.aside import aside, merge_ahead, size_of
 from galley.draft.draft import Draft
 from galley.draft.rebase import rebase
 from galley.draft.view import Basis, View
@@ -60,11 +62,24 @@ class DraftFiles:
         return Basis(then, rebase(entry.rebased.stored, then).merged if entry.rebased.stored else then)
 
     def write(self, path: str, file: File | None, *, origin: str = "", since: Basis | None = None) -> None:
-        if file and len(file.text) > MAX_FILE_BYTES:
-            raise GalleyError(f"That is over the limit of {MAX_FILE_BYTES >> 20} MB for one file.")
-        if file:
-            self._check_folders(path)
+        self._check_file(path, file)
         self._change(self.view.write(path, file, origin, since))
+
+    def basis(self, path: str) -> Basis:
+        """`read`, for a writer that lets the user type before it is done."""
+        return Basis(self.view.entry_at(path).rebased.current, self.read(path))
+
+    async def rewrite(self, path: str, file: File, since: Basis) -> None:
+        """`write`, for a file that may be long."""
+        self._check_file(path, file)
+        while True:
+            view = self.view
+            changes = await aside(size_of(file, since.viewed), partial(view.write, path, file, "", since))
+            # Otherwise the user has applied or discarded something meanwhile.
+            if view.draft is self._working:
+                break
+        self._change(changes)
+        await merge_ahead(self.view)
 
     def move(self, path: str, to: str, *, origin: str = "") -> None:
         self._check_folders(to)
@@ -134,6 +149,12 @@ class DraftFiles:
         if len(draft.changes) > MAX_DRAFT_FILES:
             raise GalleyError(f"A draft holds at most {MAX_DRAFT_FILES:,} files. Have these reviewed first.")
         self._working = draft
+
+    def _check_file(self, path: str, file: File | None) -> None:
+        if file and len(file.text) > MAX_FILE_BYTES:
+            raise GalleyError(f"That is over the limit of {MAX_FILE_BYTES >> 20} MB for one file.")
+        if file:
+            self._check_folders(path)
 
     def _check_folders(self, path: str) -> None:
         folders = list(self.workspace.policy.folders_above(path))

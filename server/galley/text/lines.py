@@ -36,3 +36,13 @@ def bare_lines(lines: Sequence[str]) -> list[str]:
     if bare:
         bare[0] = bare[0].removeprefix(BOM)
     return bare
+
+
+def with_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def uniform(text: str) -> str:
+    """The same for a whole text: no BOM, and a newline after every line."""
+    text = with_newlines(text.removeprefix(BOM))
+    return text if text.endswith("\n") or not text else text + "\n"

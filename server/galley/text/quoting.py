@@ -10,12 +10,12 @@ from rapidfuzz.distance import Indel
 from galley.text.alignment import EXACT_PAIRS
 from galley.text.diff import diff
 from galley.text.display import well_formed
-from galley.text.lines import BOM, ending_near, ending_of, split_once
+from galley.text.lines import BOM, ending_near, ending_of, split_once, with_newlines
 
 
 def quoted(text: str) -> str:
     """`text` as the model sees it. Lines keep their numbers, and characters their columns."""
-    return well_formed(text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text)
+    return well_formed(with_newlines(text))
 
 
 def numbered(lines: Sequence[str], first: int, width: int = 200) -> str:

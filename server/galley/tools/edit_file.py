@@ -4,6 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from galley.changes import File
+from galley.draft.aside import aside, size_of
 from galley.errors import GalleyError
 from galley.text.diff import diff, growth
 from galley.text.lines import split_lines
@@ -33,18 +35,22 @@ async def edit_file(
 ) -> str:
     """Replace text in a file. Edits apply in order, each to the result of the last; if one fails, none does."""
     real = locate(context, path)
-    name, before = context.policy.display(real), context.files.read(real)
-    if before is None:
+    name, since = context.policy.display(real), context.files.basis(real)
+    if (before := since.viewed) is None:
         if context.files.view.is_folder(real):
             raise GalleyError(f"{name} is a folder. Name a file in it.")
         raise GalleyError(f"{await missing(context, real)} To create a file, use write_file.")
     require_text(name, before)
+    after, landing = await aside(size_of(before), lambda: _outcome(name, before, edits))
+    await context.files.rewrite(real, after, since)
+    return f"Edited {name}:\n{landing}{await edit_report(context, real, before, after)}"
+
+
+def _outcome(name: str, before: File, edits: list[Edit]) -> tuple[File, str]:
     text = _with_edits(name, before.text, edits)
     if text == before.text:
         raise GalleyError(f"These edits leave {name} as it is. Read it again to see what it has.")
-    after = revised(name, before, text)
-    context.files.write(real, after)
-    return f"Edited {name}:\n{_landing(before.text, text)}{await edit_report(context, real, before, after)}"
+    return revised(name, before, text), _landing(before.text, text)
 
 
 def _with_edits(name: str, original: str, edits: list[Edit]) -> str:

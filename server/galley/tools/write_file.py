@@ -1,6 +1,7 @@
 """The `write_file` tool."""
 
 from galley.changes import File
+from galley.draft.aside import aside, size_of
 from galley.errors import GalleyError
 from galley.text.display import well_formed
 from galley.text.lines import split_lines
@@ -25,11 +26,11 @@ async def write_file(context: Context, path: str, content: str) -> str:
             raise GalleyError(f"{name} exists, and you have not read it. Read it first, or use edit_file.")
     elif files.view.is_folder(real) or path.endswith("/"):
         raise GalleyError(f"{name} is a folder. Name a file in it.")
-    if since and since.viewed:
-        file = revised(name, since.viewed, rewritten(since.viewed.text, well_formed(content)))
-    else:
-        file = File(well_formed(content))
-    files.write(real, file, since=since)
+    since = since or files.basis(real)
+    file = File(content := well_formed(content))
+    if seen := since.viewed:
+        file = await aside(size_of(seen, file), lambda: revised(name, seen, rewritten(seen.text, content)))
+    await files.rewrite(real, file, since)
     after = files.view.read(real)
     count = len(split_lines(file.text))
     result = f"{'Wrote' if before else 'Created'} {name}, {count:,} line{'s' * (count != 1)}."

@@ -4,6 +4,7 @@ import contextlib
 import glob
 import os
 import stat
+import threading
 import time
 from collections import OrderedDict
 
@@ -45,8 +46,13 @@ class DiskCache:
     def __init__(self) -> None:
         self._files: OrderedDict[str, tuple[_Stamp | None, File]] = OrderedDict()
         self._size = 0
+        self._lock = threading.Lock()
 
     def read(self, path: str) -> File | None:
+        with self._lock:
+            return self._read(path)
+
+    def _read(self, path: str) -> File | None:
         stamp = _stamp(path)
         known_stamp, known = self._files.pop(path, (None, None))
         self._size -= len(known.text) if known else 0

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from galley.changes import REGULAR, File
 from galley.errors import GalleyError
-from galley.text.lines import bare_lines, split_lines
+from galley.text.lines import uniform
 from galley.workspace.buffer import Buffer
 from galley.workspace.disk import DiskCache
 from galley.workspace.policy import PathPolicy
@@ -18,7 +18,7 @@ def alike(a: File | None, b: File | None) -> bool:
         return a is b
     if a.text == b.text:
         return a.is_link == b.is_link
-    return a.is_text and b.is_text and bare_lines(split_lines(a.text)) == bare_lines(split_lines(b.text))
+    return a.is_text and b.is_text and uniform(a.text) == uniform(b.text)
 
 
 class Workspace:
@@ -34,6 +34,7 @@ class Workspace:
         self._disk = DiskCache()
 
     def read(self, path: str) -> File | None:
+        """Any thread may read."""
         buffer = self.buffers.get(path)
         return buffer.file(_mode_of(path)) if buffer else self._disk.read(path)
 

@@ -1,0 +1,60 @@
+"""Work on a long text or a large draft lets the user go on, and loses nothing that they do meanwhile."""
+
+import asyncio
+
+import pytest
+
+from galley.events import Applied, ToolStarted
+from galley.scripted.replies import call, reply
+
+LONG = "".join(f"line {number}.\n" for number in range(20_000))
+EDIT = call("edit_file", path="a.txt", edits=[{"old": "line 7.", "new": "seven."}])
+WRITE = call("write_file", path="a.txt", content=LONG.replace("line 7.", "seven."))
+
+
+def during(project, tool, action):
+    """Act as soon as the tool lets the event loop turn."""
+
+    def listen(event):
+        if isinstance(event, ToolStarted) and event.name == tool.name:
+            asyncio.get_running_loop().call_soon(action)
+
+    project.app.subscribe(listen)
+
+
+@pytest.mark.parametrize("tool", [EDIT, WRITE], ids=["edit", "write"])
+@pytest.mark.parametrize(("line", "conflict"), [("line 9000.", False), ("line 7.", True)])
+async def test_typing_during_an_edit_is_kept(galley, tool, line, conflict):
+    project = galley({"a.txt": LONG})
+    typed = LONG.replace(line, "mine.")
+    during(project, tool, lambda: project.type("a.txt", typed))
+    await project.run(call("read_file", path="a.txt"), tool, "Done.")
+    assert [hunk.conflict for hunk in await project.hunks()] == [conflict]
+    assert project.drafted("a.txt") == typed.replace("line 7.", "seven.")
+
+
+async def test_a_discard_during_an_edit_holds(galley):
+    project = galley({"a.txt": LONG})
+    await project.run(call("edit_file", path="a.txt", edits=[{"old": "line 90.", "new": "ninety."}]), "Done.")
+    during(project, EDIT, project.review.discard)
+    await project.run(EDIT, "Done.")
+    assert project.drafted("a.txt") == LONG.replace("line 7.", "seven.")
+
+
+async def test_a_proposal_does_not_show_what_was_discarded_while_it_was_made(galley):
+    project = galley({"a.txt": LONG})
+    await project.run(EDIT, "Done.")
+    asyncio.get_running_loop().call_soon(project.review.discard)
+    assert await project.hunks() == []
+
+
+async def test_requests_are_answered_during_a_long_apply(galley, monkeypatch):
+    monkeypatch.setattr("galley.app.applier.WRITING_SECONDS", 0)
+    project = galley()
+    await project.run(reply(*(call("write_file", path=f"{n}.txt", content="x\n") for n in range(9))), "Done.")
+    applying = asyncio.create_task(project.apply())
+    while not project.of(Applied):
+        await asyncio.sleep(0)
+    assert 0 < len(await project.hunks()) < 9
+    assert len((await applying).applied) == 9
+    assert len((await project.review.revert()).applied) == 9
