@@ -1,7 +1,8 @@
 """The settings as plain data. `app/configuration.py` layers them; docs/settings.md is generated from here."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
+import msgspec
 from msgspec import Meta, Struct
 
 Mode = Literal["edit", "plan", "ask"]
@@ -118,3 +119,13 @@ class Settings(Table, frozen=True, kw_only=True):
     @property
     def checks(self) -> list[Check]:
         return [Check(command=check) if isinstance(check, str) else check for check in self.check]
+
+
+def choices_of(key: str) -> list[str]:
+    """The words that a setting takes; none if it takes other values."""
+    field = next(each for each in msgspec.structs.fields(Settings) if each.name == key)
+    kind = msgspec.inspect.type_info(get_args(field.type)[0])
+    kinds = kind.types if isinstance(kind, msgspec.inspect.UnionType) else [kind]
+    return [
+        str(value) for each in kinds if isinstance(each, msgspec.inspect.LiteralType) for value in each.values
+    ]

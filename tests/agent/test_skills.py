@@ -50,12 +50,14 @@ def test_every_layout_is_found_and_a_project_cannot_replace_the_users_own(worksp
         (skill(">\n  Folded\n  lines"), "Folded lines"),
         (skill("Use when: it rains"), "Use when: it rains"),
         (skill("'yes'"), "yes"),
+        ("---\nname: one\ndescription:\u00a0From a\u00a0web page\n---\nBody", "From a web page"),
+        ("---\ndescription:No space\n---\nBody", "No space"),
         (skill("[" * 3000), "[" * 500),
         ("---\n- a list\n---\n# Heading", "Heading"),
         ("---\n---\nFirst line\n\n---\nMore", "First line"),
         ("# No header\n", "No header"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_headers_as_people_write_them(workspace, root, text, description):
     write_tree(root, {".claude/skills/one/SKILL.md": text})

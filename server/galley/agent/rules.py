@@ -1,7 +1,7 @@
 """AGENTS.md or CLAUDE.md: the user's own, each root's, and a nested folder's once it is touched."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from galley.changes import File
 from galley.errors import GalleyError
@@ -23,8 +23,7 @@ class Rules:
         self._visited: set[str] = set()
 
     def at_start(self) -> Iterator[str]:
-        path = os.path.realpath(config_folder() / RULES_FILES[0])
-        if own := self._text(path, read_file(path)):
+        if own := self._read(os.path.realpath(config_folder() / RULES_FILES[0]), read_file):
             yield f'<rules from="the user">\n{own}\n</rules>'
         yield from self._in(self._workspace.policy.roots)
 
@@ -42,24 +41,23 @@ class Rules:
             self._visited.add(folder)
             for name in RULES_FILES:
                 path = os.path.join(folder, name)
-                if text := self._read(path):
+                if text := self._read(path, self._project_file):
                     yield f'<rules from="{self._workspace.policy.display(path)}">\n{text}\n</rules>'
                     break
 
-    def _read(self, path: str) -> str:
-        if not (os.path.lexists(path) or path in self._workspace.buffers):
-            return ""
+    def _project_file(self, path: str) -> File | None:
+        is_there = os.path.lexists(path) or path in self._workspace.buffers
+        return self._workspace.read(self._workspace.policy.resolve(path)) if is_there else None
+
+    def _read(self, path: str, read: Callable[[str], File | None]) -> str:
         try:
-            return self._text(path, self._workspace.read(self._workspace.policy.resolve(path)))
+            file = read(path)
         except GalleyError as error:
             self.warnings.append(f"The rules were left out: {error}")
             return ""
-
-    def _text(self, path: str, file: File | None) -> str:
-        if file and not file.is_text:
-            self.warnings.append(
-                f"The rules in {path} were left out: they are not UTF-8. Save them as UTF-8."
-            )
+        if file and not (file.is_text and file.is_utf8):
+            fate = "were sent without some letters" if file.is_text else "were left out"
+            self.warnings.append(f"The rules in {path} {fate}: they are not UTF-8. Save them as UTF-8.")
         if not (file and file.is_text):
             return ""
         if len(file.text) > MAX_RULES_CHARACTERS:

@@ -151,12 +151,11 @@ def _fields(header: str) -> dict[str, str]:
     """People write headers that are not quite YAML, as with a colon in a value, so those are read by line."""
     import yaml
 
-    fields = dict(re.findall(r"^([\w-]+):[ \t]*(\S.*)", header, re.MULTILINE))
     if header.count("[") + header.count("{") <= MAX_BRACKETS:
         with contextlib.suppress(yaml.YAMLError, RecursionError, ValueError):
-            fields = yaml.load(header, yaml.BaseLoader)
-    pairs = fields.items() if isinstance(fields, dict) else ()
-    return {key: value for key, value in pairs if isinstance(value, str)}
+            if isinstance(fields := yaml.load(header, yaml.BaseLoader), dict):
+                return {key: value for key, value in fields.items() if isinstance(value, str)}
+    return dict(re.findall(r"^([\w-]+):[^\S\n]*(\S.*)", header, re.MULTILINE))
 
 
 def _description(fields: dict[str, str], document: _Document) -> str:

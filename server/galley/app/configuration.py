@@ -3,7 +3,9 @@
 import difflib
 import hashlib
 import os
+import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,8 +15,7 @@ import msgspec
 
 from galley.draft.sensitive import PROJECT_SETTINGS
 from galley.errors import UsageError, what_is_invalid
-from galley.model.loading import importing
-from galley.settings import Settings
+from galley.settings import Settings, choices_of
 from galley.store.consent import Consent, load_consent, save_consent
 from galley.workspace.folders import config_folder
 
@@ -102,20 +103,30 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid TOML: {error}.") from error
+        raise UsageError(f"{path} is not valid TOML: {error}.{_look_alike(text, str(error))}") from error
+
+
+def _look_alike(text: str, complaint: str) -> str:
+    """A no-break space or a curly quote, as copied from a web page, looks right in an editor."""
+    place = re.search(r"at line (\d+), column (\d+)", complaint)
+    character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    name = "" if character.isascii() else unicodedata.name(character, "").lower()
+    return f" The character there is a {name}." if name else ""
 
 
 def _validated(layer: Mapping[str, Any], source: str) -> dict[str, Any]:
-    for key in layer:
+    values = {}
+    for key, value in layer.items():
         if key not in Settings.__struct_fields__:
             near = difflib.get_close_matches(key, Settings.__struct_fields__, n=1)
             advice = f"Did you mean `{near[0]}`?" if near else "Remove it."
             raise UsageError(f"There is no setting `{key}` (in {source}). {advice}")
-    try:
-        settings = msgspec.convert(layer, Settings)
-    except msgspec.ValidationError as error:
-        raise UsageError(f"Fix this setting in {source}: {what_is_invalid(error)}.") from error
-    return {key: getattr(settings, key) for key in layer}
+        try:
+            values[key] = getattr(msgspec.convert({key: value}, Settings), key)
+        except msgspec.ValidationError as error:
+            advice = f" Use one of: {', '.join(choices)}." if (choices := choices_of(key)) else ""
+            raise UsageError(f"Fix this setting in {source}: {what_is_invalid(error)}.{advice}") from error
+    return values
 
 
 def _harms(settings: Settings, values: Mapping[str, Any], provider: str) -> dict[str, list[str]]:
@@ -131,6 +142,8 @@ def _harms(settings: Settings, values: Mapping[str, Any], provider: str) -> dict
 
 
 def _is_priced(provider: str, model: str) -> bool:
+    from galley.model.loading import importing
+
     with importing("genai_prices"):
         from galley.model.prices import Prices
 
