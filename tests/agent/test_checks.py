@@ -202,3 +202,16 @@ async def test_a_draft_that_no_check_covers_says_so(checked):
     proposal = await project.review.proposal()
     assert proposal.verdict == "untested"
     assert "no check covers" in proposal.evidence
+
+
+@pytest.mark.parametrize(
+    ("pattern", "applies"),
+    [
+        *((each, True) for each in ("web", "web/", "./web", "/web/", "./web/*.js", ".", "*.{js,ts}")),
+        ("./we", False),
+    ],
+)
+async def test_paths_as_people_write_them(galley, pattern, applies):
+    project = galley(check=[{"command": "true", "paths": [pattern]}], sandbox="copy", allowed=["shell"])
+    await project.run(call("write_file", path="web/a.js", content="x\n"), "Done.")
+    assert (await project.review.proposal()).verdict == ("passed" if applies else "untested")

@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import os
+import posixpath
 import time
 from collections.abc import Collection, Sequence
 
@@ -13,7 +14,7 @@ from galley.agent.stopping import stop
 from galley.changes import digests
 from galley.draft.draft import Draft
 from galley.draft.view import View
-from galley.errors import GalleyError
+from galley.errors import GalleyError, UsageError
 from galley.events import CheckFinished, CheckStarted, Emit
 from galley.sandbox.types import Command, Snapshot
 from galley.settings import Check
@@ -32,19 +33,24 @@ def relevant_checks(checks: Sequence[Check], view: View) -> list[Check]:
     """Those with `paths` count only if the draft touches one."""
     if not any(check.paths for check in checks):
         return list(checks)
-    from wcmatch import glob  # Few projects set `paths`, and the others need not wait for this import.
-
     display = view.workspace.policy.display
     touched = [display(path) for entry in view.entries() for path in (entry.path, entry.destination)]
+    return [check for check in checks if not check.paths or _covers(check, touched)]
+
+
+def _covers(check: Check, paths: Sequence[str]) -> bool:
+    from wcmatch import glob  # Few projects set `paths`, and the others need not wait for this import.
+
+    # `./web`, and `/web` as git spells it, mean `web`. A pattern that never matched would drop the check.
+    patterns = {*check.paths, *(posixpath.normpath(each).lstrip("/") for each in check.paths)}
+    inside = ["**" if each in ("", ".") else f"{each.rstrip('/')}/**" for each in patterns]
     flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.MATCHBASE
-    return [
-        check
-        for check in checks
-        if not check.paths
-        or glob.globfilter(
-            touched, [*check.paths, *(f"{each.rstrip('/')}/**" for each in check.paths)], flags=flags
-        )
-    ]
+    try:
+        return bool(glob.globfilter(paths, [*patterns, *inside], flags=flags))
+    except Exception as error:  # wcmatch does not export what it raises past its limit of patterns.
+        raise UsageError(
+            f"The check `{check.command}` has too many `paths`. Use fewer, wider ones."
+        ) from error
 
 
 class Checks:
