@@ -36,6 +36,17 @@ def test_a_command_without_a_model_imports_nothing_heavy(project, words):
     assert not imported & {"anthropic", "asyncio", "prompt_toolkit", "pygls", "acp"}
 
 
+@pytest.mark.parametrize(
+    ("closed", "words", "status"), [("stdin", "run -", 2), ("stdout", "sessions", 0), ("stderr", "revert", 1)]
+)
+def test_a_closed_stream_is_an_empty_one(cli, monkeypatch, closed, words, status):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, closed, None)
+        done = cli(*words.split())
+        getattr(sys, closed).close()
+    assert (done.status, done.out) == (status, b"")
+
+
 def test_trust_shows_what_it_trusts_and_can_be_withdrawn(cli, project):
     write_tree(project, {"galley.toml": "max_steps = 500 # \u202e\n"})
 

@@ -127,7 +127,7 @@ def test_steering_a_plan_questions_and_an_approval(terminal, server, project):
     steered.set()
     user.answer("y approve", "ts")
     user.expect("A better plan.")
-    user.answer("y approve", "y")
+    user.answer("y approve", "Approve")
     user.answer("A number", "2")
     user.answer("y allow", "what")
     user.answer("Answer with one of", "y")
@@ -162,3 +162,12 @@ def test_ctrl_c_keeps_the_draft_and_nothing_steers_the_terminal(terminal, server
     for sequence in ("\x1b]", "\x1b[8m", "\x9b", "\u202e", "\x07"):
         assert sequence.encode() not in user.raw + review.raw
     assert b"\x1b[32m" not in review.raw and tree_state(project) == {}
+
+
+def test_an_apply_that_broke_the_settings_can_be_reverted(cli, terminal, server, project):
+    server.add(call("write_file", path="galley.toml", content="max_step = 3\n"), "Done.")
+    cli("run", "Do it")
+    user = terminal("run", "--continue")
+    user.answer(PROMPT, "y")
+    assert user.finish() == 0 and cli("run", "Again").status == 2
+    assert cli("revert").status == 0 and not (project / "galley.toml").exists()

@@ -3,13 +3,14 @@
 import base64
 import io
 import json
+import subprocess
 import sys
 
 import pytest
 
 from galley.scripted.replies import call, fault, reply
 from tests.support.files import tree_state, write_tree
-from tests.support.terminal import git
+from tests.support.terminal import GALLEY, git
 
 PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -174,6 +175,27 @@ def test_a_check_that_the_agent_has_passed_is_not_printed_twice(cli, server):
     server.add(edit(), call("run_shell", command="cat a.txt"), "Done.")
     shown = cli("run", *SHELL, "--check", "cat a.txt", "Do it").err
     assert shown.count("│ two") == 1 and "● Check cat a.txt\n  ✓ passed when the agent ran it" in shown
+
+
+def test_yes_says_that_files_keep_changing_under_its_check(server, project):
+    server.add(edit(), "Done.")
+    with open(project / "log.txt", "wb") as log:
+        done = subprocess.run([*GALLEY, "run", "--yes", *SHELL, "--check", "sleep 0.1", "Do it"], stderr=log)
+    assert done.returncode == 1 and b"files changed while the check" in (project / "log.txt").read_bytes()
+    assert (project / "a.txt").read_text() == "one\n"
+
+
+def test_a_check_with_too_many_paths_is_named(cli, server):
+    server.add(edit())
+    done = cli("run", "--set", 'check=[{command = "true", paths = ["{1..99999}"]}]', "Do it")
+    assert done.status == 2 and "has too many `paths`" in done.err
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+def test_a_piped_task_in_another_encoding_is_refused(cli, server, monkeypatch, encoding):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("Fix the café".encode(encoding))))
+    done = cli("run", "-")
+    assert (done.status, server.requests) == (2, []) and "not UTF-8" in done.err
 
 
 def test_json_is_only_events(cli, server):

@@ -38,9 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     screen, interactive = Screen(sys.stderr), has_terminal()
     python = Path(sys.executable)
     test_command = f"{python.name} -m unittest"
-    flags = {"check": [test_command], "mode": "edit", **options.settings_from(arguments)}
-    if arguments.sandbox:
-        flags["sandbox"] = arguments.sandbox
+    flags = {"check": [test_command], "mode": "edit", **options.settings_from(arguments, "sandbox")}
     with contextlib.ExitStack() as stack:
         scratch = tempfile.TemporaryDirectory(prefix="galley-demo-", ignore_cleanup_errors=True)
         folder = Path(stack.enter_context(scratch)).resolve()

@@ -79,17 +79,9 @@ def run(arguments: argparse.Namespace) -> int:
             "--list and --validate give no result, so --json, --output and --compare do not apply."
         )
     if arguments.list:
-        screen, rows = (
-            Screen(sys.stdout),
-            [[task.name, " ".join(task.definition.prompt.split())] for task in tasks],
-        )
-        show_table(screen, "<<", ("TASK", "PROMPT"), rows)
-        screen.print(
-            ("dim", f"{count(len(tasks), 'task')} in {', '.join({str(t.folder.parent): 0 for t in tasks})}")
-        )
+        _list(Screen(sys.stdout), tasks)
         return status.DONE
-    named = {key: value for key in ("model", "sandbox") if (value := getattr(arguments, key)) is not None}
-    settings = eval_settings(options.settings_from(arguments) | named)
+    settings = eval_settings(options.settings_from(arguments, "model", "sandbox"))
     # The agent finds a `python` even on a machine that has none of its own.
     os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
     if arguments.validate:
@@ -103,6 +95,13 @@ def _chosen(tasks: Sequence[EvalTask], patterns: Sequence[str]) -> list[EvalTask
         if not fnmatch.filter(names, pattern):
             raise UsageError(f"No task is called {pattern!r}. `galley eval --list` lists them.")
     return [task for task in tasks if any(fnmatch.fnmatch(task.name, each) for each in patterns or "*")]
+
+
+def _list(screen: Screen, tasks: Sequence[EvalTask]) -> None:
+    rows = [[task.name, " ".join(task.definition.prompt.split())] for task in tasks]
+    show_table(screen, "<<", ("TASK", "PROMPT"), rows)
+    folders = dict.fromkeys(str(task.folder.parent) for task in tasks)
+    screen.print(("dim", f"{count(len(tasks), 'task')} in {', '.join(folders)}"))
 
 
 def _evaluate(tasks: Sequence[EvalTask], settings: Settings, arguments: argparse.Namespace) -> int:

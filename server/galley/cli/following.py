@@ -81,10 +81,10 @@ class Follower:
             choices = _choices(question)
             word = line.lower()
             answer = choices.get(_SYNONYMS.get(word, word) if question.kind != "ask" else word)
-            if answer is None and question.kind in ("ask", "plan"):
-                answer = line
-            elif word in choices.values():
+            if word in choices.values():
                 answer = word
+            elif answer is None and question.kind in ("ask", "plan"):
+                answer = line
             if answer == _REVIEW and question.kind == "review":
                 await review()
                 self._progress.show(question)

@@ -29,8 +29,8 @@ def add_allow(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def settings_from(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The layer that `--set` gives. A dotted key reaches into a table, and a bare word is a string."""
+def settings_from(arguments: argparse.Namespace, *named: str) -> dict[str, Any]:
+    """The layer that `--set` and the `named` flags give. A dotted key reaches into a table."""
     settings: dict[str, Any] = {}
     for assignment in arguments.set:
         key, equals, value = assignment.partition("=")
@@ -43,7 +43,7 @@ def settings_from(arguments: argparse.Namespace) -> dict[str, Any]:
             if not isinstance(table, dict):
                 raise UsageError(f"--set gives {each} both a value and keys of its own. Keep one.")
         table[name] = _value(key, value.strip())
-    return settings
+    return settings | {key: value for key in named if (value := getattr(arguments, key)) is not None}
 
 
 def current_folder() -> str:
@@ -54,6 +54,7 @@ def current_folder() -> str:
 
 
 def _value(key: str, text: str) -> object:
+    """A bare word is a string."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except (tomllib.TOMLDecodeError, RecursionError) as error:

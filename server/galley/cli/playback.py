@@ -1,13 +1,12 @@
 """A session's log on the screen, step by step."""
 
-import time
 from collections.abc import Callable
 
 from galley import events
 from galley.cli.progress import Progress
 from galley.cli.proposal import show_hunk
+from galley.cli.reports import moment, short_run
 from galley.cli.screen import Screen
-from galley.cli.sessions import SHORT_RUN_ID
 from galley.insight.recorded import StepDiffs
 from galley.insight.trace import Run, Span, runs_in
 from galley.store.log import LogContent
@@ -51,10 +50,10 @@ def play(screen: Screen, log: LogContent, only_run: str | None, *, full: bool) -
 
 
 def _heading(screen: Screen, run: Run) -> None:
-    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started.time))
+    when = moment(run.started.time)
     facts = [when, run.started.model, f"{run.started.mode} mode", *["rewound later"] * run.rewound]
     screen.gap()
-    screen.print(("bold", f"Run {run.id[:SHORT_RUN_ID]}"), ("dim", "".join(f" · {each}" for each in facts)))
+    screen.print(("bold", f"Run {short_run(run.id)}"), ("dim", "".join(f" · {each}" for each in facts)))
     screen.paragraph(run.started.task, "bold", ("cyan", "> "))
 
 
@@ -96,5 +95,5 @@ def _decision(event: events.Event, display: Callable[[str], str]) -> str:
         case events.Discarded():
             return f"Discarded {count(len(event.hunks), 'hunk')}. {event.reason}".strip()
         case events.Rewound():
-            return f"Rewound to just before run {event.to[:SHORT_RUN_ID]}."
+            return f"Rewound to just before run {short_run(event.to)}."
     return ""

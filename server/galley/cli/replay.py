@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from galley.cli import options, status
-from galley.cli.reports import write_report
+from galley.cli.reports import short_run, write_report
 from galley.cli.screen import Screen
 from galley.errors import GalleyError, UsageError
 
@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise GalleyError(f"{path} holds no run.")
     if arguments.run is not None:
         if len(named := [each for each in runs if each.startswith(arguments.run)]) != 1:
-            known = ", ".join(each[:8] for each in runs)
+            known = ", ".join(map(short_run, runs))
             raise UsageError(f"{arguments.run!r} names no single run. This session has: {known}.")
         only_run = named[0]
     if arguments.verify:

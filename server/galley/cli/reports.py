@@ -1,15 +1,19 @@
-"""What replay, stats, eval and prune share: tables, checked numbers and files of results."""
+"""What the commands that report on logs share: tables, their cells, checked numbers and files of results."""
 
 import argparse
 import math
 import os
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from galley.cli.screen import Screen, Span, cells
 from galley.errors import GalleyError
+from galley.events import Outcome
 from galley.text.figures import dollars
+
+SHORT_MOMENT = "%b %d %H:%M"
 
 _Number = TypeVar("_Number", int, float)
 
@@ -35,6 +39,19 @@ def percent(rate: float | None) -> str:
 
 def price(cost: float | None) -> str:
     return "?" if cost is None else dollars(cost)
+
+
+def short_run(run: str) -> str:
+    """Enough of a run's id to name it in `--rewind` and `--run`."""
+    return run[:8]
+
+
+def moment(seconds: float, layout: str = "%Y-%m-%d %H:%M") -> str:
+    return time.strftime(layout, time.localtime(seconds))
+
+
+def outcome_cell(outcome: Outcome | None) -> Span:
+    return "plain" if outcome == "done" else "yellow", outcome or "unfinished"
 
 
 def number(kind: type[_Number], least: float, most: float = math.inf) -> Callable[[str], _Number]:

@@ -6,7 +6,7 @@ import sys
 
 from galley.cli import options, status
 from galley.cli.screen import Screen
-from galley.errors import GalleyError
+from galley.errors import GalleyError, UsageError
 from galley.events import Applied, Reverted
 from galley.store.log import read_log
 from galley.store.sessions import SessionStore
@@ -26,9 +26,15 @@ def run(arguments: argparse.Namespace) -> int:
 
 async def _revert(root: str, session_id: str) -> int:
     from galley.app.app import App
-    from galley.app.configuration import load_configuration
+    from galley.app.configuration import Configuration, load_configuration
+    from galley.settings import Settings
 
-    app = App([root], load_configuration(root), interactive=False)
+    try:
+        configuration = load_configuration(root)
+    except UsageError:
+        # The apply that is to be taken back may be what broke the settings.
+        configuration = Configuration(Settings())
+    app = App([root], configuration, interactive=False)
     try:
         report = await app.session(session_id).review.revert()
     finally:

@@ -3,7 +3,7 @@
 import argparse
 import os
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from galley.cli import options
 from galley.cli.screen import Screen
@@ -56,7 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
         from galley.insight.telemetry import attach
 
     root, screen = options.current_folder(), Screen(sys.stderr)
-    configuration = load_configuration(root, flags=_flags(arguments))
+    configuration = load_configuration(root, flags=options.settings_from(arguments, *_SETTINGS))
     manner = Manner(has_terminal() and not arguments.json, yes=arguments.yes, json=arguments.json)
     app = App([root], configuration, interactive=manner.interactive, allowed=arguments.allow)
     if arguments.task:
@@ -70,11 +70,6 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _names_session(arguments: argparse.Namespace) -> bool:
     return bool(arguments.resume or arguments.session is not None or arguments.rewind is not None)
-
-
-def _flags(arguments: argparse.Namespace) -> dict[str, Any]:
-    named = {key: value for key in _SETTINGS if (value := getattr(arguments, key)) is not None}
-    return options.settings_from(arguments) | named
 
 
 def _session(arguments: argparse.Namespace, app: "App", screen: Screen) -> "Session":
@@ -107,8 +102,7 @@ def _task(arguments: argparse.Namespace, app: "App") -> "Task | None":
         return None
     text = " ".join(arguments.task)
     if text == "-":
-        # Enough to be over the limit in any script, and no more of an endless pipe.
-        text = sys.stdin.buffer.read(4 * MAX_TASK_CHARACTERS + 4).decode("utf-8-sig", "replace")
+        text = _piped_task(MAX_TASK_CHARACTERS)
     if len(arguments.attach) > MAX_ATTACHMENTS:
         raise UsageError(f"A task takes at most {MAX_ATTACHMENTS} attachments.")
     policy, attachments, images, documents = app.workspace.policy, [], [], []
@@ -126,7 +120,17 @@ def _task(arguments: argparse.Namespace, app: "App") -> "Task | None":
             elif file and file.is_text:
                 documents.append((given, file.text))
             else:
-                raise GalleyError("It is outside the workspace, and neither text nor an image.")
+                raise GalleyError("It is outside the workspace, and neither UTF-8 text nor an image.")
         except GalleyError as error:
             raise UsageError(f"Cannot attach {given}. {error}") from error
     return Task(text, attachments=attachments, images=images, documents=documents)
+
+
+def _piped_task(most: int) -> str:
+    from galley.changes import File
+
+    # Enough to be over the limit in any script, and no more of an endless pipe.
+    piped = File.from_bytes(sys.stdin.buffer.read(4 * most + 4))
+    if len(piped.text) <= most and not (piped.is_text and piped.is_utf8):
+        raise UsageError("The task on standard input is not UTF-8 text. Convert it to UTF-8.")
+    return piped.text.removeprefix("\ufeff")

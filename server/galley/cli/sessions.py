@@ -3,20 +3,18 @@
 import argparse
 import json
 import sys
-import time
 from collections.abc import Iterable
 
 from galley.app.wire import to_wire
 from galley.cli import options, status
-from galley.cli.screen import Screen, Style
+from galley.cli.reports import SHORT_MOMENT, moment, outcome_cell, price, short_run, show_table
+from galley.cli.screen import Screen, Span
 from galley.errors import UsageError
 from galley.events import Data, Event, Outcome, Rewound, RunFinished, RunStarted, Usage
 from galley.insight.trace import runs_in
 from galley.store.log import read_log
 from galley.store.sessions import SessionStore, SessionSummary
-from galley.text.figures import count, dollars
-
-SHORT_RUN_ID = 8
+from galley.text.figures import count
 
 
 class RunSummary(Data, kw_only=True):
@@ -76,31 +74,29 @@ def _list_sessions(screen: Screen, sessions: list[SessionSummary]) -> None:
     if not sessions:
         screen.print('This folder has no sessions yet. Start one with `galley run "your task"`.')
         return
-    screen.print(("dim", f"{'SESSION':<20}{'USED':<14}{'OUTCOME':<11}{'DRAFT':<9}TASK"))
-    for each in sessions:
-        draft = count(each.files, "file") if each.files else "-"
-        outcome = _outcome(each.outcome)
-        screen.brief(
-            ("cyan", f"{each.session:<20}"), _when(each.updated), outcome, f"{draft:<8} ", each.title
-        )
+    rows: list[list[Span]] = [
+        [
+            ("cyan", each.session),
+            moment(each.updated, SHORT_MOMENT),
+            outcome_cell(each.outcome),
+            count(each.files, "file") if each.files else "-",
+            each.title,
+        ]
+        for each in sessions
+    ]
+    show_table(screen, "<<<<<", ("SESSION", "USED", "OUTCOME", "DRAFT", "TASK"), rows)
 
 
 def _list_runs(screen: Screen, runs: list[RunSummary]) -> None:
-    screen.print(("dim", f"{'RUN':<10}{'STARTED':<14}{'OUTCOME':<11}STEPS {'COST':>7}  TASK"))
-    for each in runs:
-        cost = "?" if each.usage.cost is None else dollars(each.usage.cost)
-        screen.brief(
-            ("cyan", f"{each.run[:SHORT_RUN_ID]:<10}"),
-            _when(each.started),
-            _outcome(each.outcome),
-            f"{each.steps:>5} {cost:>7}  ",
+    rows: list[list[Span]] = [
+        [
+            ("cyan", short_run(each.run)),
+            moment(each.started, SHORT_MOMENT),
+            outcome_cell(each.outcome),
+            str(each.steps),
+            price(each.usage.cost),
             " ".join(each.task.split())[:200],
-        )
-
-
-def _when(moment: float) -> str:
-    return time.strftime("%b %d %H:%M  ", time.localtime(moment))
-
-
-def _outcome(outcome: Outcome | None) -> tuple[Style, str]:
-    return "plain" if outcome == "done" else "yellow", f"{outcome or 'unfinished':<11}"
+        ]
+        for each in runs
+    ]
+    show_table(screen, "<<<>><", ("RUN", "STARTED", "OUTCOME", "STEPS", "COST", "TASK"), rows)

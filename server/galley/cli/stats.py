@@ -8,9 +8,17 @@ from collections.abc import Sequence
 
 from galley.app.wire import to_wire
 from galley.cli import options, status
-from galley.cli.reports import number, percent, price, show_table
+from galley.cli.reports import (
+    SHORT_MOMENT,
+    moment,
+    number,
+    outcome_cell,
+    percent,
+    price,
+    short_run,
+    show_table,
+)
 from galley.cli.screen import Screen, Span
-from galley.cli.sessions import SHORT_RUN_ID
 from galley.insight.logs import workspace_stores
 from galley.insight.stats import Figures, Group, RunFigures, Stats, SuddenChange, gather
 from galley.store.sessions import SessionStore
@@ -50,7 +58,7 @@ def _show(screen: Screen, stats: Stats, listed: int) -> None:
         screen.print("There are no runs to sum up. --all looks at every workspace.")
     screen.gap()
     if latest := stats.eval:
-        day = time.strftime("%Y-%m-%d", time.localtime(latest.started))
+        day = moment(latest.started, "%Y-%m-%d")
         score = f"{latest.passed} of {count(latest.planned, 'attempt')} passed ({percent(latest.score)})"
         screen.paragraph(
             f"Latest eval: {score}; {latest.suite}, {latest.model}, {day}, {price(latest.cost)}."
@@ -60,16 +68,16 @@ def _show(screen: Screen, stats: Stats, listed: int) -> None:
     for each in stats.runs[-listed:]:
         if each.changes:
             words = "; ".join(map(_in_words, each.changes))
-            text = f"Sudden change in run {each.run[:SHORT_RUN_ID]} of session {each.session}: {words}."
+            text = f"Sudden change in run {short_run(each.run)} of session {each.session}: {words}."
             screen.paragraph(text, "yellow", ("yellow", "! "))
 
 
 def _show_runs(screen: Screen, runs: Sequence[RunFigures]) -> None:
     rows: list[list[Span]] = [
         [
-            ("yellow", f"{each.run[:SHORT_RUN_ID]} !") if each.changes else ("cyan", each.run[:SHORT_RUN_ID]),
-            time.strftime("%b %d %H:%M", time.localtime(each.started)),
-            ("plain" if each.outcome == "done" else "yellow", each.outcome or "unfinished"),
+            ("yellow", f"{short_run(each.run)} !") if each.changes else ("cyan", short_run(each.run)),
+            moment(each.started, SHORT_MOMENT),
+            outcome_cell(each.outcome),
             *_cells(each),
             each.task,
         ]

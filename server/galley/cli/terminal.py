@@ -48,7 +48,7 @@ class Manner:
 
 def has_terminal() -> bool:
     """Whether someone can be asked. A job in the background would be stopped for trying."""
-    if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
+    if not all(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
         return False
     if sys.platform != "win32":
         with contextlib.suppress(OSError):

@@ -1,7 +1,6 @@
 """The page of `galley replay --html`: where a session's time and money went."""
 
 import json
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,8 +9,7 @@ from importlib import resources
 import jinja2
 
 from galley import events
-from galley.cli.reports import percent
-from galley.cli.sessions import SHORT_RUN_ID
+from galley.cli.reports import moment, percent, short_run
 from galley.draft.proposal import ProposedFile
 from galley.insight.recorded import StepDiffs
 from galley.insight.trace import Kind, Run, Span, runs_in
@@ -72,13 +70,13 @@ def timeline_page(log: LogContent, only_run: str | None) -> str:
     )
     environment.filters |= {
         "duration": _duration,
-        "dollars": _dollars,
+        "dollars": figures.dollars,
         "tokens": figures.tokens,
         "counted": figures.count,
         "percent": percent,
         "lines": lambda text: [line.rstrip("\r\n") for line in split_once(_cut(text))],
-        "moment": lambda moment: time.strftime("%Y-%m-%d %H:%M", time.localtime(moment)),
-        "short": lambda run: run[:SHORT_RUN_ID],
+        "moment": moment,
+        "short": short_run,
     }
     template = resources.files("galley.cli").joinpath("timeline.html").read_text("utf-8")
     runs = [run for run in runs_in(log.events) if only_run in (None, run.id)]
@@ -150,16 +148,12 @@ def _money(run: Run) -> list[Share]:
         usages["failed" if span.failed else "helper" if span.helper else span.kind] += span.usage
     priced = run.usage.cost is not None
     return [
-        Share(style, label, usage.cost or 0, _dollars(usage.cost or 0))
+        Share(style, label, usage.cost or 0, figures.dollars(usage.cost or 0))
         if priced
         else Share(style, label, usage.tokens, f"{figures.tokens(usage.tokens)} tokens")
         for style, label in _MONEY_LABELS.items()
         if (usage := usages[style]).tokens
     ]
-
-
-def _dollars(cost: float) -> str:
-    return figures.dollars(cost)
 
 
 def _duration(seconds: float) -> str:

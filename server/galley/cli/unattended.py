@@ -70,8 +70,12 @@ async def _failing_check(session: Session, proposal: Proposal, settings: Setting
         await session.wait()
         proposal = await session.review.proposal(shown=False)
     for check in wanted:
-        exit_code = results().get((check.command, check.cwd))
-        if exit_code != 0:
+        if (check.command, check.cwd) not in results():
+            return (
+                f"files changed while the check `{check.command}` ran. "
+                "If a log is being written in this folder, move it or have git ignore it"
+            )
+        if (exit_code := results()[check.command, check.cwd]) != 0:
             how = "has no result for this content" if exit_code is None else "fails"
             return f"the check `{check.command}` {how}{'' if whole else ' without the sensitive hunks'}"
     return ""

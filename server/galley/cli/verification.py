@@ -3,8 +3,8 @@
 from collections import Counter
 
 from galley.cli.proposal import show_diff, show_hunk
+from galley.cli.reports import short_run
 from galley.cli.screen import Screen
-from galley.cli.sessions import SHORT_RUN_ID
 from galley.insight.verify import Difference, Verification
 from galley.text.diff import diff
 from galley.text.figures import count
@@ -36,7 +36,7 @@ def show_verification(screen: Screen, result: Verification) -> None:
 def _show_difference(screen: Screen, difference: Difference) -> None:
     call, then = difference.call, difference.call.finished
     assert then, "Only a finished call is run again."
-    place = f"Step {call.step} of run {then.run[:SHORT_RUN_ID]} differs: {call.name}, {call.started.title}"
+    place = f"Step {call.step} of run {short_run(then.run)} differs: {call.name}, {call.started.title}"
     screen.paragraph(place, "red", ("red", "✗ "))
     if difference.files:
         screen.paragraph("Its result is the same, and the draft is not. - is the log's, + is today's.")
