@@ -6,7 +6,8 @@ import { Conversation } from "./conversation";
 import { element, fill, type Child } from "./dom";
 import type { Post, Unsent } from "./host";
 import { FileLinks } from "./links";
-import { plan, proposalBar, serverTrouble, welcome } from "./panels";
+import { plan, serverTrouble, welcome } from "./panels";
+import { ProposalBar } from "./proposalBar";
 import { Scroller } from "./scroller";
 
 export class App {
@@ -18,7 +19,7 @@ export class App {
   private readonly status = element("div", "status");
   private readonly trouble = element("div");
   private readonly plan = element("details", "plan");
-  private readonly proposal = element("div");
+  private readonly proposal: ProposalBar;
   private readonly drawn = new Map<HTMLElement, string>();
   private state: ViewState | undefined;
   private hasHistory = false;
@@ -32,11 +33,12 @@ export class App {
     this.links = new FileLinks(post);
     this.conversation = new Conversation({ post, links: this.links });
     this.composer = new Composer(post, unsent);
+    this.proposal = new ProposalBar(post);
     this.scroller = new Scroller(
       element("div", "content", this.welcome, this.conversation.node, this.status),
     );
     this.status.role = "status";
-    const dock = element("footer", "", this.trouble, this.plan, this.proposal, this.composer.node);
+    const dock = element("footer", "", this.trouble, this.plan, this.proposal.node, this.composer.node);
     document.body.append(this.scroller.node, dock);
     window.addEventListener("focus", () => this.placeFocus());
     this.draw();
@@ -61,6 +63,7 @@ export class App {
       }
       case "state":
         this.state = message.state;
+        this.proposal.show(message.state);
         if (!message.state.running && !message.state.checking) this.conversation.rest();
         break;
       case "sent":
@@ -101,13 +104,11 @@ export class App {
     const steps = conversation.plan ?? [];
     // A question needs the room, and nothing else moves until it is answered.
     this.plan.hidden = !steps.length || question !== undefined;
-    this.proposal.hidden = question !== undefined;
+    this.proposal.node.hidden = !state?.proposal.files || question !== undefined;
     this.update(this.plan, steps, () => plan(steps));
     // It opens for a run and folds afterwards. In between, it is the user's to fold.
     if (running !== this.wasRunning) this.plan.open = this.wasRunning = running;
-    if (!state) return;
-    this.update(this.trouble, server, () => [serverTrouble(state.server, post)]);
-    this.update(this.proposal, [state.proposal, running, checking], () => [proposalBar(state, post)]);
+    if (server) this.update(this.trouble, server, () => [serverTrouble(server, post)]);
   }
 
   /** A part is rebuilt only when its data changes, so that it keeps the focus and the pointer. */

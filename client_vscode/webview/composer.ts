@@ -2,7 +2,7 @@
 
 import type { Mode } from "../src/protocol";
 import { button, element, fill, labelled } from "./dom";
-import type { Post, Unsent } from "./host";
+import { commandButton, type Post, type Unsent } from "./host";
 import { icon } from "./icons";
 import { Pictures } from "./pictures";
 import type { QuestionCard } from "./question";
@@ -48,8 +48,7 @@ export class Composer {
     const { box, mode } = this;
     this.suggestions = new Suggestions(box, post);
     this.pictures = new Pictures(box, post);
-    const cancel = () => post({ kind: "command", name: "cancelRun" });
-    this.stop = labelled(button("icon-button", cancel, icon("stop")), "Cancel the Run");
+    this.stop = labelled(commandButton(post, "icon-button", "cancelRun", icon("stop")), "Cancel the Run");
     mode.title = "Edit changes the draft. Plan first offers a plan. Ask only answers.";
     mode.ariaLabel = "Mode";
     box.ariaLabel = "Message to Galley";

@@ -1,6 +1,7 @@
 import type { WebviewApi } from "vscode-webview";
 
-import type { FromView } from "../src/sidebar/messages";
+import type { FromView, ViewCommand } from "../src/sidebar/messages";
+import { button, type Child } from "./dom";
 import type { FileLinks } from "./links";
 
 export type Post = (message: FromView) => void;
@@ -12,4 +13,13 @@ export type Unsent = Pick<WebviewApi<string>, "getState" | "setState">;
 export interface Page {
   post: Post;
   links: FileLinks;
+}
+
+export function commandButton(
+  post: Post,
+  className: string,
+  name: ViewCommand,
+  label: Child,
+): HTMLButtonElement {
+  return button(className, () => post({ kind: "command", name }), label);
 }

@@ -4,7 +4,7 @@ import type { EventOf, Mode } from "../src/protocol";
 import { baseName, count, spent, tokensIn } from "../src/wording";
 import { diffBlock } from "./code";
 import { button, element, labelled, type Child } from "./dom";
-import type { Page } from "./host";
+import { commandButton, type Page } from "./host";
 import { icon, type IconName } from "./icons";
 
 export function note(mark: IconName, tone: string, ...text: Child[]): HTMLElement {
@@ -37,7 +37,6 @@ export function ending(event: EventOf<"run_finished">, mode: Mode, page: Page): 
   const figures = `${count(steps, "step")} · ${spent(usage.cost, tokensIn(usage))}`;
   if (outcome === "done") return element("div", "ending", note("check", "", `Done · ${figures}`));
   const goOn = () => page.post({ kind: "continue", mode });
-  const setKey = () => page.post({ kind: "command", name: "setApiKey" });
   const cancelled = outcome === "cancelled";
   return element(
     "div",
@@ -50,7 +49,7 @@ export function ending(event: EventOf<"run_finished">, mode: Mode, page: Page): 
     element(
       "div",
       "buttons",
-      reason.includes("ANTHROPIC_API_KEY") && button("primary", setKey, "Set API Key"),
+      reason.includes("ANTHROPIC_API_KEY") && commandButton(page.post, "primary", "setApiKey", "Set API Key"),
       button("secondary", goOn, outcome === "failed" ? "Try Again" : "Continue"),
       steps > 0 && element("span", "quiet small", figures),
     ),

@@ -1,11 +1,9 @@
-/** What stands around the conversation: the welcome, the server's trouble, the plan and the proposal. */
+/** What stands around the conversation: the welcome, the server's trouble and the plan. */
 
-import type { PlanStep, Verdict } from "../src/protocol";
+import type { PlanStep } from "../src/protocol";
 import type { ServerState } from "../src/server/state";
-import type { ViewCommand, ViewState } from "../src/sidebar/messages";
-import { VERDICTS, count } from "../src/wording";
-import { button, element, type Child } from "./dom";
-import type { Post } from "./host";
+import { element, type Child } from "./dom";
+import { commandButton, type Post } from "./host";
 import { icon, type IconName } from "./icons";
 
 const PLAN_MARKS: Record<PlanStep["status"], IconName> = {
@@ -13,17 +11,6 @@ const PLAN_MARKS: Record<PlanStep["status"], IconName> = {
   active: "active",
   pending: "circle",
 };
-const VERDICT_MARKS: Record<Verdict, IconName> = {
-  passed: "passed",
-  failed: "error",
-  stale: "clock",
-  commands: "terminal",
-  untested: "circle",
-};
-
-function command(post: Post, className: string, name: ViewCommand, label: string): HTMLElement {
-  return button(className, () => post({ kind: "command", name }), label);
-}
 
 export function welcome(): HTMLElement {
   const point = (mark: IconName, text: string) => element("li", "", icon(mark), text);
@@ -47,7 +34,7 @@ export function serverTrouble(server: ServerState, post: Post): Child {
       "section",
       "card",
       element("h2", "", icon("info"), "Galley works in a folder"),
-      element("div", "buttons", command(post, "primary", "openFolder", "Open Folder")),
+      element("div", "buttons", commandButton(post, "primary", "openFolder", "Open Folder")),
     );
   }
   if (server.kind === "missing") {
@@ -56,7 +43,7 @@ export function serverTrouble(server: ServerState, post: Post): Child {
       "card",
       element("h2", "", icon("info"), "Galley needs its server"),
       element("p", "", "It goes into the extension's private storage, with uv or Python 3.11 or later."),
-      element("div", "buttons", command(post, "primary", "installServer", "Install Server")),
+      element("div", "buttons", commandButton(post, "primary", "installServer", "Install Server")),
     );
   }
   return (
@@ -69,8 +56,8 @@ export function serverTrouble(server: ServerState, post: Post): Child {
       element(
         "div",
         "buttons",
-        command(post, "primary", "restartServer", "Start It"),
-        command(post, "secondary", "showLog", "Show Log"),
+        commandButton(post, "primary", "restartServer", "Start It"),
+        commandButton(post, "secondary", "showLog", "Show Log"),
       ),
     )
   );
@@ -96,36 +83,4 @@ export function plan(steps: PlanStep[]): Child[] {
     ),
     element("ol", "", ...items),
   ];
-}
-
-export function proposalBar({ proposal, running, checking }: ViewState, post: Post): Child {
-  const { files, added, removed, conflicts, verdict, evidence } = proposal;
-  if (!files) return false;
-  const state = conflicts
-    ? element("span", "verdict stale", icon("warning"), count(conflicts, "conflict"))
-    : checking
-      ? element("span", "verdict", icon("spinner"), "Checking")
-      : element("span", `verdict ${verdict}`, icon(VERDICT_MARKS[verdict]), VERDICTS[verdict]);
-  state.title = evidence;
-  const size = element(
-    "span",
-    "size",
-    element("strong", "", count(files, "file")),
-    added > 0 && element("span", "plus", `+${added}`),
-    removed > 0 && element("span", "minus", `−${removed}`),
-  );
-  const bar = element(
-    "section",
-    "proposal",
-    element("div", "facts", size, state),
-    element(
-      "div",
-      "buttons",
-      command(post, running ? "secondary" : "primary", "review", "Review"),
-      !running && !conflicts && command(post, "secondary", "acceptAll", "Accept All"),
-      !running && command(post, "secondary", "discardAll", "Discard"),
-    ),
-  );
-  bar.ariaLabel = "Proposal";
-  return bar;
 }

@@ -3,7 +3,7 @@
 import type { EventOf } from "../src/protocol";
 import { button, element, fill, labelled, type Child } from "./dom";
 import { Fold } from "./fold";
-import type { Page } from "./host";
+import { commandButton, type Page } from "./host";
 import { icon, type IconName } from "./icons";
 import { Markdown } from "./markdown";
 
@@ -53,7 +53,7 @@ export class QuestionCard {
 
   /** `said` is the reply before it, which a plan's question repeats. */
   constructor(
-    private readonly question: Question,
+    readonly question: Question,
     private readonly said: string,
     private readonly page: Page,
   ) {
@@ -111,8 +111,8 @@ export class QuestionCard {
       const label = this.look.options.get(option)?.[0] ?? option;
       return button(index || kind === "ask" ? "secondary" : "primary", () => this.answer(option), label);
     });
-    const review = () => this.page.post({ kind: "command", name: "review" });
-    return kind === "review" ? [button("secondary", review, "Review"), ...buttons] : buttons;
+    if (kind === "review") buttons.unshift(commandButton(this.page.post, "secondary", "review", "Review"));
+    return buttons;
   }
 
   private field(): HTMLElement {

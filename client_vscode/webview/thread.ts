@@ -11,7 +11,8 @@ import { Step } from "./step";
 export class Thread {
   readonly questions = new Map<string, QuestionCard>();
   private readonly steps = new Map<string, Step>();
-  private readonly helpers = new Map<string, Thread>();
+  /** By step, not by id: some servers give a later call the id of an earlier one. */
+  private readonly helpers = new Map<Step, Thread>();
   /** What continuing this run would take. */
   mode: Mode = "edit";
   private reply: Reply | undefined;
@@ -19,7 +20,7 @@ export class Thread {
   private undrawn = false;
   /** A dropped reply's reason, which is left out when the run's ending gives it too. */
   private setback: HTMLElement | undefined;
-  private lastApply: { id: string; hunks: number; node: HTMLElement } | undefined;
+  private lastTally: { key: string; total: number; node: HTMLElement } | undefined;
 
   constructor(
     readonly node: HTMLElement,
@@ -28,8 +29,8 @@ export class Thread {
 
   helper(call: string): Thread | undefined {
     const step = this.steps.get(call);
-    if (step && !this.helpers.has(call)) this.helpers.set(call, new Thread(step.nested, this.page));
-    return this.helpers.get(call);
+    if (step && !this.helpers.has(step)) this.helpers.set(step, new Thread(step.nested, this.page));
+    return step && this.helpers.get(step);
   }
 
   /** Streamed text is parsed once for a batch of events, not once for each. */
@@ -86,16 +87,19 @@ export class Thread {
         this.questions.set(event.id, card);
         return this.node.append(card.node);
       }
-      case "question_answered":
-        if (this.mode === "plan" && event.answer === "approve") this.mode = "edit";
-        this.questions.get(event.id)?.close(event.answer);
+      case "question_answered": {
+        const card = this.questions.get(event.id);
+        if (card?.question.kind === "plan" && event.answer === "approve") this.mode = "edit";
+        card?.close(event.answer);
         return void this.questions.delete(event.id);
+      }
       case "run_finished":
         this.setback?.remove();
         this.abandon();
         return this.node.append(ending(event, this.mode, this.page));
       case "applied":
-        return this.applied(event);
+      case "reverted":
+        return this.tally(event);
       default:
         return this.node.append(...remark(event));
     }
@@ -114,13 +118,18 @@ export class Thread {
     this.node.append(this.setback);
   }
 
-  /** One accept may be reported in several parts, as its files arrive. */
-  private applied({ id, hunks }: EventOf<"applied">): void {
-    const earlier = this.lastApply?.id === id ? this.lastApply : undefined;
-    const total = hunks.length + (earlier?.hunks ?? 0);
+  /** One accept or revert is reported in parts, as its files arrive. */
+  private tally(event: EventOf<"applied"> | EventOf<"reverted">): void {
+    const key = `${event.type} ${event.id}`;
+    const earlier = this.lastTally?.key === key ? this.lastTally : undefined;
+    const total = (event.type === "applied" ? event.hunks : event.paths).length + (earlier?.total ?? 0);
+    const node =
+      event.type === "applied"
+        ? note("check", "", `You accepted ${count(total, "hunk")}`)
+        : note("rewind", "", `You reverted ${count(total, "file")}`);
     earlier?.node.remove();
-    this.lastApply = { id, hunks: total, node: note("check", "", `You accepted ${count(total, "hunk")}`) };
-    this.node.append(this.lastApply.node);
+    this.lastTally = { key, total, node };
+    this.node.append(node);
   }
 }
 
@@ -136,8 +145,6 @@ function remark(event: SessionEvent): HTMLElement[] {
     }
     case "discarded":
       return [note("close", "", `You discarded ${count(event.hunks.length, "hunk")}`)];
-    case "reverted":
-      return [note("rewind", "", `You reverted ${count(event.paths.length, "file")}`)];
     default:
       return [];
   }
