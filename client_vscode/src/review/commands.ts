@@ -35,7 +35,7 @@ export class Review {
     acceptFile: (given: Given) => this.accept(this.hunksOfFile(given)),
     acceptHunk: (given: Given) => this.settle(given, ({ hunk }) => this.accept([hunk.id])),
     discardAll: async () => {
-      const files = count(this.store.proposal.files.length, "file");
+      const files = count(this.store.requireFiles().length, "file");
       await confirm(`Discard the draft's changes to ${files}?`, "Your own files do not change.", "Discard");
       await this.discard();
     },
@@ -104,8 +104,8 @@ export class Review {
   }
 
   private async reveal(target: HunkTarget | undefined): Promise<void> {
-    if (!target) throw new Error("There is nothing to review: the draft has no changes.");
-    await this.editors.openFile(target.file, target.hunk.newLine);
+    this.store.requireFiles();
+    if (target) await this.editors.openFile(target.file, target.hunk.newLine);
   }
 
   private change(request: () => Promise<Report>): Promise<void> {

@@ -36,8 +36,7 @@ export class ReviewEditors {
   }
 
   async openAll(): Promise<void> {
-    const { files } = this.store.proposal;
-    if (!files.length) throw new Error("There is nothing to review: the draft has no changes.");
+    const files = this.store.requireFiles();
     await vscode.window.tabGroups.close(tabs().filter(isOverview), true);
     void this.storage.update(
       LISTED,

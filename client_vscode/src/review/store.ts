@@ -45,6 +45,11 @@ export class ProposalStore {
     return this.byPath.get(path);
   }
 
+  requireFiles(): ProposedFile[] {
+    if (!this.proposal.files.length) throw new Error("The draft has no changes.");
+    return this.proposal.files;
+  }
+
   /** One request is under way at a time, and all that is asked meanwhile shares the next. */
   refresh(): Promise<void> {
     if (!this.queued) {

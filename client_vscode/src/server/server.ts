@@ -1,7 +1,12 @@
 /** The server's life: it starts on first need, and again after a crash. */
 
 import * as vscode from "vscode";
-import { DidChangeConfigurationNotification, ExecuteCommandRequest } from "vscode-languageclient/node";
+import {
+  DidChangeConfigurationNotification,
+  ErrorCodes,
+  ExecuteCommandRequest,
+  ResponseError,
+} from "vscode-languageclient/node";
 
 import { messageOf } from "../notifications";
 import type { Commands, SessionEvent } from "../protocol";
@@ -14,6 +19,7 @@ import type { ServerState } from "./state";
 
 const MAX_CRASHES = 5;
 const CRASH_MINUTES = 3;
+const CONNECTION_LOST: number[] = [ErrorCodes.PendingResponseRejected, ErrorCodes.ConnectionInactive];
 
 export class Server {
   state: ServerState = { kind: "stopped" };
@@ -36,7 +42,12 @@ export class Server {
   ): Promise<Commands[Name][1]> {
     const client = await this.connected();
     const params = { command: `galley.${name}`, arguments: [argument] };
-    return client.sendRequest<Commands[Name][1]>(ExecuteCommandRequest.method, params);
+    try {
+      return await client.sendRequest<Commands[Name][1]>(ExecuteCommandRequest.method, params);
+    } catch (error) {
+      if (!(error instanceof ResponseError && CONNECTION_LOST.includes(error.code))) throw error;
+      throw new Error("Galley's server stopped before it answered. Try again.", { cause: error });
+    }
   }
 
   connected(): Promise<Client> {

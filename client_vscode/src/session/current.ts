@@ -2,6 +2,7 @@
 
 import { setTimeout } from "node:timers/promises";
 import * as vscode from "vscode";
+import { ErrorCodes, ResponseError } from "vscode-languageclient/node";
 
 import { reporting } from "../notifications";
 import type { Commands, SessionCommands, SessionEvent, Task } from "../protocol";
@@ -9,7 +10,9 @@ import type { Server } from "../server/server";
 import { Activity } from "./activity";
 
 const STORED_ID = "session";
-const HANDOVER_MILLISECONDS = 2500;
+/** The language client gives a server four seconds to end before it kills it. */
+const HANDOVER_MILLISECONDS = 6000;
+const RETRY_MILLISECONDS = 250;
 
 export class CurrentSession {
   id: string | undefined;
@@ -89,11 +92,15 @@ export class CurrentSession {
 
   /** After a window reload, the last server may hold the session for a moment longer. */
   private async resume(id: string | undefined): Promise<void> {
-    try {
-      await this.switchTo(id);
-    } catch {
-      await setTimeout(HANDOVER_MILLISECONDS);
-      if (this.id === id && this.server.state.kind === "running") await this.switchTo(id);
+    const deadline = Date.now() + HANDOVER_MILLISECONDS;
+    while (this.id === id && this.server.state.kind === "running") {
+      try {
+        return await this.switchTo(id);
+      } catch (error) {
+        const isGone = error instanceof ResponseError && error.code === ErrorCodes.InvalidParams;
+        if (isGone || Date.now() > deadline) throw error;
+      }
+      await setTimeout(RETRY_MILLISECONDS);
     }
   }
 
