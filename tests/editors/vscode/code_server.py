@@ -98,11 +98,15 @@ class CodeServer:
     def set_machine_settings(self, settings):
         write_tree(self.folder, {"data/Machine/settings.json": json.dumps(settings)})
 
-    def galley_servers(self, root):
-        """Those that this editor started for that workspace."""
+    def galley_servers(self, root, argument="lsp"):
+        """Those that this editor started for that workspace, without their children, which may look alike."""
         found = []
         for process in self._process.children(recursive=True):
             with contextlib.suppress(psutil.NoSuchProcess):
-                if "lsp" in process.cmdline() and process.cwd() == str(root):
+                if (
+                    argument in process.cmdline()
+                    and process.cwd() == str(root)
+                    and process.parent() not in found
+                ):
                     found.append(process)
         return found

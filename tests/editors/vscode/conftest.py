@@ -37,8 +37,6 @@ def shared_window(browser, code, tmp_path_factory):
     window = Window(browser, code.url, tmp_path_factory.mktemp("shop"))
     window.command("Galley: Set API Key…")
     window.answer("API Key", KEY)
-    # The box closes only once the extension has validated the key, and the next Escape would cancel it.
-    expect(window.input).to_be_hidden()
     return window
 
 
@@ -55,12 +53,10 @@ def model(api):
 @pytest.fixture
 def window(shared_window, model):
     """A new session, with the sidebar open and no editor. A test saves what it types."""
-    shared_window.status.focus()
+    shared_window.leave_sidebar()
     shared_window.press("Escape", "Control+k", "Control+w")
     expect(shared_window.page.locator(".tab")).to_have_count(0)
-    shared_window.command("Galley: New Session")
-    expect(shared_window.sidebar.locator(".welcome")).to_be_visible()
-    expect(shared_window.box).to_be_focused()
+    shared_window.new_session()
     yield shared_window
-    expect(shared_window.page.locator(".tab.dirty")).to_have_count(0)
+    shared_window.saved()
     (shared_window.root / "galley.toml").unlink(missing_ok=True)

@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from galley.scripted.replies import call, reply
+from galley.text.figures import count
 
 CART = """\
 def total(prices):
@@ -27,11 +28,13 @@ def edited(text, *edits):
 
 
 def propose(window, model, *calls):
-    """A first run that makes these calls."""
+    """A first run that makes these calls, each of which changes another file."""
     model.add(reply(*calls), "The draft is ready.")
     window.say("Change the cart")
     window.finished()
-    expect(window.button("Accept All")).to_be_visible()
+    # The proposal is fetched apart from the events, and its view moves the buttons when it appears.
+    expect(window.sidebar.locator(".proposal strong")).to_have_text(count(len(calls), "file"))
+    expect(window.tree).to_be_visible()
 
 
 def edit(path, *edits):

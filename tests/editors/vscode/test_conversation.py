@@ -15,6 +15,7 @@ PASTE_AN_IMAGE = """async box => {
     clipboardData.items.add(new File([await canvas.convertToBlob()], "shot.png", {type: "image/png"}));
     box.dispatchEvent(new ClipboardEvent("paste", {clipboardData}));
 }"""
+RECEIVE = "(_, data) => dispatchEvent(new MessageEvent('message', {data}))"
 
 
 def test_the_models_text_is_never_markup_and_file_names_are_links(window, model):
@@ -88,6 +89,25 @@ def test_a_plan_with_a_question_a_helper_and_a_dropped_reply(window, model):
     expect(conversation.locator(".nested")).to_contain_text("Search def total")
 
 
+def test_calls_that_share_an_id_stay_apart(window):
+    """Some servers number the calls of each reply afresh. The scripted one refuses such a history."""
+    events = [{"type": "run_started", "task": "Look twice", "mode": "ask", "attached": []}]
+    for word in ("first", "second"):
+        started = {"type": "tool_started", "id": "call_0", "input": {}}
+        events += [
+            {"type": "request_started"},
+            {**started, "name": "delegate", "title": f"Delegate {word}"},
+            {"type": "request_started", "helper": "call_0"},
+            {**started, "name": "search", "title": f"Search {word}", "helper": "call_0"},
+            {"type": "tool_finished", "id": "call_0", "output": "", "helper": "call_0"},
+            {"type": "tool_finished", "id": "call_0", "output": ""},
+        ]
+    window.box.evaluate(RECEIVE, {"kind": "history", "events": events})
+    window.sidebar.get_by_text("Delegate first").click()
+    window.sidebar.get_by_text("Delegate second").click()
+    expect(window.sidebar.locator(".nested")).to_have_text(["Search first", "Search second"])
+
+
 def test_mentions_images_and_diagnostics_go_along(window, model):
     window.write({"notes/price list.md": "Apples cost 3.\n", "broken.json": '{"a": 1 "b": 2}\n'})
     model.add("Seen.", "Fixed.")
@@ -109,6 +129,16 @@ def test_mentions_images_and_diagnostics_go_along(window, model):
     assert "broken.json:1: error: Expected comma" in told(model)
 
 
+def test_only_an_approved_plan_ends_planning(window, model):
+    model.add(call("ask_user", question="May I read on?", options=["approve"]), "Read it.")
+    window.sidebar.get_by_label("Mode").select_option("plan")
+    window.say("Plan it")
+    window.button("approve").click()
+    window.button("Reject").click()
+    window.finished()
+    expect(window.sidebar.get_by_label("Mode")).to_have_value("plan")
+
+
 def test_rewinding_and_switching_sessions(window, model):
     window.write({"rewound.py": CART})
     model.add("It adds prices.", edit("rewound.py", ROUNDED), "Rounded.")
@@ -124,8 +154,7 @@ def test_rewinding_and_switching_sessions(window, model):
     expect(window.tree).to_be_hidden()
     expect(window.box).to_have_value("Round it")
 
-    window.command("Galley: New Session")
-    window.finished(0)
+    window.new_session()
     window.command("Galley: Switch Session…")
     window.choose("What is the total?")
     window.finished(1)

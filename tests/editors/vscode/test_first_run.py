@@ -29,6 +29,7 @@ def test_a_first_task_installs_the_bundled_server_and_asks_for_the_key(newcomer,
     expect(window.notification("Installing Galley")).to_be_visible()
     expect(window.notification("Installing Galley")).to_be_hidden(timeout=90_000)
     window.answer("API Key", KEY)
+    expect(window.tree).to_be_visible()
     window.button("Accept All").click()
 
     window.until(lambda: window.read("cart.py") == edited(CART, ROUNDED))

@@ -45,8 +45,7 @@ def test_from_the_palette_to_one_accepted_hunk_while_the_user_types(window, mode
 
     window.button("Review").click()
     expect(window.page.locator(".multiDiffEntry:visible")).to_have_count(1)
-    expect(window.lens("Accept")).to_have_count(2)
-    window.lens("Accept").first.click()
+    window.top_lens("Accept", among=2).click()
     expect(window.lens("Accept")).to_have_count(1)
     window.lens("Discard").click()
     expect(window.page.get_by_role("tab", name="Galley Proposal")).to_be_hidden()
@@ -79,7 +78,7 @@ def test_typing_over_a_hunk_makes_a_conflict_that_the_user_settles(window, model
     expect(window.notification("Resolve the 2 conflicts first")).to_be_visible()
 
     settled = edited(CART, GUARDED).replace("sum(prices)", "sum(prices) + 1")
-    window.lens("Keep Mine").first.click()
+    window.top_lens("Keep Mine", among=2).click()
     expect(window.lens("Keep Mine")).to_have_count(1)
     window.until(lambda: window.text("clash.py", "galley-draft") == settled)
     window.lens("Take Draft").click()
@@ -96,6 +95,7 @@ def test_one_undo_takes_back_an_accept_across_all_files(window, model):
     after = {"open.py": edited(CART, ROUNDED), "closed.py": edited(CART, GUARDED), "new.py": "NEW = 1\n"}
     expect(window.sidebar.get_by_text("You accepted 3 hunks")).to_be_visible()
     window.until(lambda: {name: window.read(name) for name in after} == after)
+    window.saved()
 
     window.open("open.py")
     window.press("Control+z")
@@ -127,6 +127,26 @@ def test_a_review_from_the_keyboard_with_a_comment_and_a_revert(window, model):
     window.press("Control+z")
     window.until(lambda: window.read("keys.py") == CART)
     expect(window.lens("Accept")).to_have_count(2)
+
+
+def test_the_buttons_outlast_a_growing_draft_and_a_revert_is_one_line(window, model):
+    window.write({"one.py": CART, "two.py": CART})
+    focused = threading.Event()
+    model.add(edit("one.py", ROUNDED), reply(pause(focused), edit("two.py", ROUNDED)), "Both are rounded.")
+    window.say("Round both")
+    expect(window.tree).to_be_visible()
+    window.button("Review").focus()
+    focused.set()
+    window.finished()
+    expect(window.sidebar.locator(".proposal")).to_contain_text("2 files")
+    expect(window.button("Review")).to_be_focused()
+
+    window.button("Accept All").click()
+    expect(window.tree).to_be_hidden()
+    window.until(lambda: window.read("one.py") == window.read("two.py") == edited(CART, ROUNDED))
+    window.command("Galley: Revert Last Accept")
+    expect(window.sidebar.get_by_text("You reverted")).to_have_text(["You reverted 2 files"])
+    window.until(lambda: window.read("one.py") == window.read("two.py") == CART)
 
 
 def test_accept_all_takes_neither_an_unseen_file_nor_a_sensitive_one(window, model):

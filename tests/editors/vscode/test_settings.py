@@ -20,9 +20,7 @@ def test_only_the_users_own_settings_widen_access(window, model, code):
     expect(window.page).to_have_title(re.compile("Settings read"))
     code.set_machine_settings({"galley.maxSteps": 1})
     try:
-        window.until(
-            lambda: any("max_steps=1" in each.cmdline() for each in code.galley_servers(window.root))
-        )
+        window.until(lambda: code.galley_servers(window.root, "max_steps=1"))
         model.add(call("search"))
         window.say("Look around")
         expect(window.sidebar.locator(".ending")).to_contain_text("max_steps")
@@ -30,3 +28,4 @@ def test_only_the_users_own_settings_widen_access(window, model, code):
     finally:
         window.write({".vscode/settings.json": "{}"})
         code.set_machine_settings({})
+        window.until(lambda: not code.galley_servers(window.root, "max_steps=1"))

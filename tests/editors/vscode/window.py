@@ -11,6 +11,10 @@ from tests.support.files import write_tree
 SECONDS = 60
 
 
+def exactly(text):
+    return re.compile(rf"^\s*{re.escape(text)}$")
+
+
 class Window:
     def __init__(self, browser, url, root):
         self.root = root
@@ -19,8 +23,9 @@ class Window:
         expect.set_options(timeout=SECONDS * 1000)
         self.page.goto(f"{url}?folder={quote(str(root))}")
         self.input = self.page.locator(".quick-input-box input")
+        self._picks = self.page.locator(".quick-input-list .label-name")
         self.status = self.page.locator('[id="galley.galley.status"]')
-        self.sidebar = self.page.frame_locator("iframe.webview").frame_locator("#active-frame")
+        self.sidebar = self.page.frame_locator('iframe.webview[src*="galley"]').frame_locator("#active-frame")
         self.box = self.sidebar.get_by_label("Message to Galley")
         self.tree = self.page.get_by_role("tree", name="Proposal")
         expect(self.status).to_be_visible()
@@ -32,35 +37,51 @@ class Window:
         return (self.root / name).read_text()
 
     def until(self, condition):
-        """For what is not on the page, such as the disk."""
+        """For what no locator can wait for, such as the disk."""
         deadline = time.monotonic() + SECONDS
-        while not condition():
+        while not (result := condition()):
             assert time.monotonic() < deadline, "The condition never held."
             self.page.wait_for_timeout(25)
+        return result
 
     def press(self, *keys):
         for key in keys:
             self.page.keyboard.press(key)
 
     def choose(self, label):
-        self.page.locator(".quick-input-list .label-name").get_by_text(label, exact=True).first.click()
+        self._picks.get_by_text(label, exact=True).first.click()
 
     def command(self, title):
         self.press("F1")
         self.input.fill(f">{title}")
-        self.choose(title)
+        # A row of the unfiltered list may be about to hold another command.
+        self._picks.filter(has=self.page.locator(".highlight"), has_text=exactly(title)).first.click()
 
     def answer(self, title, text):
-        """Fill in the box at the top of the window."""
-        expect(self.page.locator(".quick-input-title")).to_contain_text(title)
+        """Fill in the box at the top of the window, and wait until the extension has taken the text."""
+        heading = self.page.locator(".quick-input-title", has_text=title)
+        expect(heading).to_be_visible()
         self.input.fill(text)
         self.press("Enter")
+        expect(heading).to_be_hidden()
 
     def open(self, name):
-        self.command("Go to File...")
+        self.press("F1")
         self.input.fill(str(self.root / name))
         self.choose(name.rpartition("/")[2])
-        expect(self.editor(name).locator(".view-line").first).to_be_visible()
+        expect(self.editor(name)).to_contain_class("focused")
+
+    def leave_sidebar(self):
+        self.status.locator("a").focus()
+        expect(self.status.locator("a")).to_be_focused()
+
+    def new_session(self):
+        """Its last act is to focus the box, which would close a palette that had opened meanwhile."""
+        self.leave_sidebar()
+        self.command("Galley: New Session")
+        expect(self.sidebar.locator(".welcome")).to_be_visible()
+        expect(self.box).to_be_focused()
+        expect(self.tree).to_be_hidden()
 
     def editor(self, name, scheme="vscode-remote"):
         return self.page.locator(f'.monaco-editor[data-uri^="{scheme}:"][data-uri*="{name}"]:visible')
@@ -74,6 +95,8 @@ class Window:
     def say(self, text):
         self.box.fill(text)
         self.box.press("Enter")
+        # The box takes no other message until the server has this one.
+        expect(self.box).to_have_value("")
 
     def button(self, name):
         return self.sidebar.get_by_role("button", name=name, exact=True)
@@ -85,13 +108,28 @@ class Window:
         return self.page.locator(".notification-list-item", has_text=text)
 
     def lens(self, title):
-        return self.page.locator(".codelens-decoration a:visible", has_text=re.compile(rf"^\s*{title}$"))
+        return self.page.locator(".codelens-decoration a:visible", has_text=exactly(title))
+
+    def top_lens(self, title, among):
+        """Lenses are in the page in the order in which they were made, and are drawn more than once."""
+        lenses = self.lens(title)
+
+        def heights():
+            found = lenses.evaluate_all("all => all.map(lens => lens.getBoundingClientRect().top)")
+            return len(set(found)) == among and found
+
+        tops = self.until(heights)
+        return lenses.nth(tops.index(min(tops)))
 
     def row(self, text):
         return self.tree.get_by_role("treeitem").filter(has_text=text)
 
     def finished(self, runs=1):
         expect(self.sidebar.locator(".ending")).to_have_count(runs)
+
+    def saved(self):
+        """The disk has a file's text before the editor has finished saving it."""
+        expect(self.page.locator(".tab.dirty")).to_have_count(0)
 
     def reload(self):
         with self.page.expect_navigation():
