@@ -8,10 +8,11 @@ BABBLE makes it print what is not LSP. Its arguments name further habits. It ans
 import json
 import os
 import sys
+import time
 from pathlib import Path
 
 HABITS = sys.argv[1:]
-held = []
+held, replies = [], {}
 
 
 def send(**message):
@@ -26,6 +27,10 @@ def publish(document, text):
     if "BABBLE" in text:
         print("Hello!\r\n\r\n", flush=True)
     lines = [(at, line) for at, line in enumerate(text.splitlines()) if "BAD" in line]
+    if "cut" in HABITS:
+        lines = [(at, f"{line} \\ud83d 😀 \ud83d") for at, line in lines]
+    if "slow" in HABITS and lines:
+        time.sleep(0.5)
     if "pry" in HABITS:
         lines.append((0, f"{text.strip()}: {attempts()}"))
     params = {"uri": document["uri"], "diagnostics": [error(*each) for each in lines]}
@@ -63,11 +68,24 @@ while header := sys.stdin.buffer.readline():
     if "mute" in HABITS:
         continue
     if method == "initialize":
-        send(id=message["id"], result={"capabilities": {}})
+        send(id=message["id"], result={"capabilities": {"diagnosticProvider": "pull" in HABITS}})
+    elif method == "initialized" and "curious" in HABITS:
+        for name in ("window/showDocument", "workspace/diagnostic/refresh", "workspace/configuration"):
+            send(id=name, method=name, params={"items": 3})
+    elif not method:
+        replies[message["id"]] = message["error"]["code"] if "error" in message else message["result"]
+    elif method == "textDocument/diagnostic" and "curious" in HABITS:
+        send(id=message["id"], result={"kind": "full", "items": [error(0, json.dumps(replies))]})
+    elif method == "textDocument/diagnostic":
+        send(id=message["id"], error={"code": -32802, "message": "No.", "data": {"retriggerRequest": False}})
+    elif method == "textDocument/didClose" and "slow" in HABITS:
+        publish(params["textDocument"], "")
     elif method == "textDocument/didOpen":
         publish(params["textDocument"], params["textDocument"]["text"])
     elif method == "textDocument/didChange":
         publish(params["textDocument"], params["contentChanges"][0]["text"])
+    elif method == "galley/barrier":
+        send(id=message["id"], error={"code": -32601, "message": "Unknown."})
     elif "id" in message:
         answers = json.loads(Path("answers.json").read_text().replace("ROOT", Path.cwd().as_uri()))
         send(id=message["id"], result=answers.get(method.removeprefix("textDocument/")))

@@ -21,8 +21,8 @@ FILES = {"fake.py": Path(__file__).with_name("fake_server.py").read_text(), "a.x
 WARM_UP = info("diagnostics", path="a.x")
 
 
-def fake(*habits):
-    return {"fake": {"command": sys.executable, "args": ["fake.py", *habits], "extensions": ["x"]}}
+def fake(*habits, extension="x"):
+    return {"fake": {"command": sys.executable, "args": ["fake.py", *habits], "extensions": [extension]}}
 
 
 def notices(project):
@@ -56,6 +56,39 @@ async def test_only_new_errors_are_told_and_each_once(galley, waits, habit):
     assert project.told(2).count("a.x:") == 2
     assert all_told(project).count("BAD") == 2
     assert [each.message for each in project.of(ProblemsFound)[-1].problems] == ["BAD old", "BAD new"]
+
+
+async def test_what_a_slow_server_says_of_a_closed_file_is_no_verdict(galley):
+    project = trusted(galley, FILES | {"a.x": "BAD\n"}, language_servers=fake("unversioned", "slow"))
+    assert await answer(project, WARM_UP) == "In a.x:\na.x:1: BAD (fake)"
+
+
+async def test_half_an_emoji_in_a_message_is_no_failure(galley):
+    project = trusted(galley, FILES | {"a.x": "BAD\n"}, language_servers=fake("cut"))
+    assert await answer(project, WARM_UP) == "In a.x:\na.x:1: BAD \\ud83d 😀 \ufffd (fake)"
+
+
+async def test_a_refusal_to_check_is_not_repeated_or_taken_for_a_clean_file(galley):
+    project = trusted(galley, FILES | {"a.json": "{}"}, language_servers=fake("pull", extension="json"))
+    text = await answer(project, info("diagnostics", path="a.json"))
+    assert text.startswith("[fake refused to check this file.]\n[Only syntax was checked")
+
+
+async def test_a_request_that_galley_cannot_serve_gets_an_error(galley):
+    project = trusted(galley, FILES, language_servers=fake("pull", "curious"))
+    *_, last = await play(project, WARM_UP, WARM_UP)
+    assert json.loads(last.output[last.output.index("{") : last.output.index("}") + 1]) == {
+        "window/showDocument": -32601,
+        "workspace/diagnostic/refresh": None,
+        "workspace/configuration": -32602,
+    }
+
+
+async def test_one_new_error_is_found_among_thousands_in_a_long_file(galley, waits):
+    old = "".join(f"BAD number {number}\n" for number in range(4000))
+    project = trusted(galley, FILES | {"a.x": old}, language_servers=fake())
+    await play(project, edit("a.x", "BAD number 7\n", "BAD number 9\nBAD number 7\n"))
+    assert await problems(project) == [("a.x", 8)]
 
 
 async def test_the_late_errors_of_an_earlier_edit_are_dropped(galley, waits):
@@ -203,6 +236,13 @@ async def test_a_rename_is_all_or_nothing(galley, change, cause):
     text = await refusal(project, call("rename_symbol", path="a.x", name="one", to="uno"))
     assert cause in text
     assert ".env" not in text
+
+
+async def test_insertions_at_one_place_keep_their_order(galley):
+    edits = [{"range": span(0, 3), "newText": each} for each in (" ", "a", "s", "\t", "uno")]
+    project = answering(galley, rename={"changes": {"ROOT/a.x": edits}})
+    await answer(project, call("rename_symbol", path="a.x", name="one", to="uno"))
+    assert project.drafted("a.x") == "one as\tuno\ntwo\n"
 
 
 PROGRAM = "#!/bin/sh\n"

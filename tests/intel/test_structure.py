@@ -6,8 +6,8 @@ import pytest
 
 from galley.draft.draft import Draft
 from galley.draft.view import View
-from galley.intel.grammars import language_of
 from galley.intel.lookup import definitions
+from galley.intel.parsing import Parser
 from galley.intel.repository_map import MAX_BYTES, RepositoryMap
 from galley.intel.snapshot import Snapshot
 from galley.intel.symbols import symbols
@@ -25,11 +25,11 @@ from tests.support.files import write_tree
 @pytest.mark.parametrize("name", SAMPLES)
 async def test_every_definition_is_outlined_and_found_by_name(tmp_path, name):
     text, names, _ = SAMPLES[name]
-    found = symbols(text, language_of(name))
+    found = symbols(name, text)
     assert [".".join([*each.parents, each.name]) for each in found] == names.split()
     assert all(text.split("\n")[each.place.line][each.place.column :].startswith(each.name) for each in found)
     write_tree(tmp_path, {name: "\ufeff" + text.replace("\n", "\r\n")})
-    snapshot = Snapshot.of(View(Workspace(PathPolicy([tmp_path])), Draft()))
+    snapshot = Snapshot.of(View(Workspace(PathPolicy([tmp_path])), Draft()), Parser())
     for symbol in found:
         assert symbol in [each.symbol for each in (await definitions(snapshot, [symbol.name])).found]
 

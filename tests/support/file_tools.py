@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from galley.draft.files import DraftFiles
+from galley.intel.intel import Intel
 from galley.settings import Settings
 from galley.tools.context import Context
 from galley.tools.delete_file import delete_file
@@ -32,7 +33,7 @@ class FileTools:
             user=None,
             emit=None,
             sandbox=None,
-            intel=None,
+            intel=Intel(self.workspace, Settings(), None, trusted=False),
             memory=None,
             mcp=None,
             web=None,
@@ -46,6 +47,7 @@ class FileTools:
 
     async def call(self, tool, **arguments):
         output = await TOOLS[tool].call(self.context, arguments)
+        await self.context.intel.parser.close()
         self.files.commit()
         assert "failed with" not in output.text
         output.text.encode()

@@ -113,7 +113,7 @@ class _Package(msgspec.Struct):
 def _serves_lsp(tsc: str) -> bool:
     """From version 7, TypeScript has a server of its own, and none for typescript-language-server to wrap."""
     for package in (Path(tsc).resolve().parent.parent, Path(tsc).parent.parent / "typescript"):
-        with contextlib.suppress(OSError, ValueError, msgspec.MsgspecError):
+        with contextlib.suppress(OSError, ValueError):
             version = msgspec.json.decode((package / "package.json").read_bytes(), type=_Package).version
             return int(version.partition(".")[0]) >= 7
     return False

@@ -1,33 +1,26 @@
 """The errors that a draft introduces, as one server sees them: those with it, less those without it."""
 
+import asyncio
 import os
 import re
-from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from galley.errors import GalleyError
 from galley.events import Problem
 from galley.intel.client import Client
 from galley.intel.dependents import MAX_DEPENDENTS, Dependents
+from galley.intel.impact import Complaint, Mark, marks, new_errors
 from galley.intel.server import Server
 from galley.intel.snapshot import Snapshot
 from galley.intel.source import one_line
 from galley.intel.unseen import Unseen
 from galley.intel.wire import WARNING, Diagnostic
-from galley.text.diff import diff
-from galley.text.lines import split_once
 from galley.workspace.policy import PathPolicy
 
 MAX_MESSAGE_CHARACTERS = 400
 FIRST_BATCH_CHARACTERS = 100_000
-
-
-class _Mark(NamedTuple):
-    """What an error is known by when its line number has changed."""
-
-    message: str
-    line: str
 
 
 class Verdict(NamedTuple):
@@ -41,17 +34,17 @@ class Checker:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._dependents = Dependents(server.profile.extensions)
-        self._baseline: dict[str, list[_Mark]] = {}
+        self._baseline: dict[str, list[Mark]] = {}
         self._bases: dict[str, str] = {}
         self._workspace_changes = 0
 
     async def check(self, snapshot: Snapshot, workspace_changes: int) -> AsyncIterator[Verdict]:
         """Ever fuller verdicts, so that a slow server's word on the likeliest files is not held up by the rest."""
         server, plain = self._server, snapshot.without_draft()
+        served = [*filter(server.serves, snapshot.overlay)]
+        old, new = await plain.sources(served), await snapshot.sources(served)
         edits = {
-            path: (plain.source(path) or "", snapshot.source(path) or "")
-            for path in snapshot.overlay
-            if server.serves(path) and plain.source(path) != snapshot.source(path)
+            path: (old.get(path, ""), new.get(path, "")) for path in served if old.get(path) != new.get(path)
         }
         # The watcher may be late or absent, so the texts themselves have a say in what is outdated.
         bases = {path: before for path, (before, _) in edits.items()}
@@ -61,7 +54,7 @@ class Checker:
         self._bases, self._workspace_changes = bases, workspace_changes
 
         others = [] if server.profile.is_linter else await self._dependents.of(snapshot, edits)
-        batches = _batches(snapshot, [*filter(snapshot.source, edits)], others[:MAX_DEPENDENTS])
+        batches = _batches([*filter(new.get, edits)], await snapshot.sources(others[:MAX_DEPENDENTS]))
         problems: list[Problem] = []
         unseen = Unseen(snapshot)
         for paths in batches:
@@ -74,54 +67,71 @@ class Checker:
     async def _new_errors(
         self, snapshot: Snapshot, plain: Snapshot, unseen: Unseen, paths: list[str], client: Client
     ) -> list[Problem]:
-        server = self._server
-        texts = server.show(client, snapshot, paths)
-        found = await client.diagnose([*filter(texts.__contains__, paths)])
-        errors = {path: each for path in found if (each := [one for one in found[path] if one.is_error])}
+        server, parser = self._server, snapshot.parser
+        texts = await server.show(client, snapshot, paths)
+        errors = _errors(await client.diagnose([*filter(texts.__contains__, paths)]))
         origins = {path: snapshot.view.entry_at(path).path for path in errors}
-        unknown = [path for path in origins.values() if path not in self._baseline and server.serves(path)]
-        if unknown := [*filter(plain.source, unknown)]:
-            old_texts = server.show(client, plain, [*unknown, *paths])
-            for path, old in (await client.diagnose([*filter(old_texts.__contains__, unknown)])).items():
-                self._baseline[path] = _marks([each for each in old if each.is_error], old_texts[path])
-        new = {
-            path: _new(
-                errors[path],
-                plain.source(origins[path]) or "",
-                texts[path],
-                self._baseline.get(origins[path], []),
-            )
-            for path in errors
-        }
-        policy = snapshot.view.workspace.policy
-        return [
-            _problem(one, path, policy, server.profile.name)
-            for path, each in unseen.sift(new).items()
-            for one in each
+        befores = await plain.sources(origins.values())
+        unknown = [
+            path for path in befores if befores[path] and path not in self._baseline and server.serves(path)
         ]
+        if unknown:
+            old_texts = await server.show(client, plain, [*unknown, *paths])
+            old = _errors(await client.diagnose([*filter(old_texts.__contains__, unknown)]))
+            for path in unknown:
+                self._baseline[path] = (
+                    await parser.run(marks, _complaints(old[path]), old_texts[path]) if path in old else []
+                )
+        for path, origin in origins.items():
+            if known := self._baseline.get(origin):
+                await asyncio.sleep(0)
+                new = await parser.run(
+                    new_errors, _complaints(errors[path]), befores.get(origin, ""), texts[path], known
+                )
+                errors[path] = [errors[path][index] for index in new]
+        return await self._problems(snapshot, unseen, errors)
 
     async def diagnostics_of(self, snapshot: Snapshot, path: str) -> list[Problem]:
         """The errors and warnings of one file, old or new."""
-        server, policy, unseen = self._server, snapshot.view.workspace.policy, Unseen(snapshot)
-        async with server.use() as client:
-            texts = server.show(client, snapshot, [path])
-            found = (await client.diagnose([path]))[path] if path in texts else []
-        return [
-            _problem(each, path, policy, server.profile.name)
-            for each in unseen.sift({path: found})[path]
-            if (each.severity or 1) <= WARNING
-        ]
+        async with self._server.use() as client:
+            texts = await self._server.show(client, snapshot, [path])
+            found = (await client.diagnose([path])).get(path) if path in texts else []
+        if found is None:
+            raise GalleyError(f"{self._server.profile.name} refused to check this file.")
+        wanted = [each for each in found if (each.severity or 1) <= WARNING]
+        return await self._problems(snapshot, Unseen(snapshot), {path: wanted})
+
+    async def _problems(
+        self, snapshot: Snapshot, unseen: Unseen, found: Mapping[str, Sequence[Diagnostic]]
+    ) -> list[Problem]:
+        policy, name = snapshot.view.workspace.policy, self._server.profile.name
+
+        def convert() -> list[Problem]:
+            return [
+                _problem(one, path, policy, name) for path, each in unseen.sift(found).items() for one in each
+            ]
+
+        # One broken line can bring thousands.
+        return await asyncio.to_thread(convert) if any(found.values()) else []
 
 
-def _batches(snapshot: Snapshot, changed: list[str], dependents: Sequence[str]) -> list[list[str]]:
+def _errors(found: Mapping[str, Sequence[Diagnostic]]) -> dict[str, list[Diagnostic]]:
+    return {path: each for path in found if (each := [one for one in found[path] if one.is_error])}
+
+
+def _complaints(errors: Sequence[Diagnostic]) -> list[Complaint]:
+    return [(each.range.start.line, each.message) for each in errors]
+
+
+def _batches(changed: list[str], dependents: Mapping[str, str]) -> list[list[str]]:
     """They grow quickly, since each makes the server go from the draft to the workspace and back."""
     batches, size = [changed], 0
-    for path in dependents:
+    for path, text in dependents.items():
         if size > FIRST_BATCH_CHARACTERS * 4 ** (len(batches) - 1):
             batches.append([])
             size = 0
         batches[-1].append(path)
-        size += len(snapshot.source(path) or "")
+        size += len(text)
     return batches
 
 
@@ -135,38 +145,3 @@ def _problem(diagnostic: Diagnostic, path: str, policy: PathPolicy, source: str)
         severity="error" if diagnostic.is_error else "warning",
         source=source,
     )
-
-
-def _marks(errors: Sequence[Diagnostic], text: str) -> list[_Mark]:
-    lines = split_once(text)
-    return [
-        _Mark(
-            re.sub(r"(?<=line )\d+|:\d+:\d+", "", each.message),
-            "".join(lines[each.range.start.line : each.range.start.line + 1]).strip(),
-        )
-        for each in errors
-    ]
-
-
-def _new(errors: Sequence[Diagnostic], before: str, text: str, old: Sequence[_Mark]) -> list[Diagnostic]:
-    """Each old error accounts for one with its message: on a line with the same text, or else on any.
-
-    Errors on untouched lines are accounted for first, so that the blame falls on a line that was changed.
-    """
-    changed = {
-        at for each in diff(split_once(text), split_once(before)) for at in range(each.start, each.end)
-    }
-    errors = sorted(errors, key=lambda each: each.range.start.line in changed)
-    unused, left = Counter(old), []
-    for error, mark in zip(errors, _marks(errors, text), strict=True):
-        if unused[mark]:
-            unused[mark] -= 1
-        else:
-            left.append((error, mark.message))
-    messages, new = Counter(mark.message for mark in unused.elements()), []
-    for error, message in left:
-        if messages[message]:
-            messages[message] -= 1
-        else:
-            new.append(error)
-    return new

@@ -1,6 +1,7 @@
 """LSP with one running server: which texts it is shown, and what it says about them."""
 
 import asyncio
+import contextlib
 import itertools
 import os
 from collections.abc import Collection, Mapping, Sequence
@@ -10,7 +11,7 @@ import msgspec
 
 from galley.intel import wire
 from galley.intel.catalog import Profile
-from galley.intel.connection import Connection, RefusalError, ServerError
+from galley.intel.connection import Connection, RefusalError, ServerError, UnknownMethodError
 from galley.intel.grammars import extension_of, language_of
 from galley.sandbox.types import Launch
 
@@ -19,10 +20,18 @@ QUIET_SECONDS = 0.3
 
 So do clangd's, which may first judge a file against the headers as they were.
 """
+BARRIER_SECONDS = 5.0
 
 _PULL = "textDocument/diagnostic"
 _TSSERVER = "typescript.tsserverRequest"
-_LANGUAGE_IDS = {".tsx": "typescriptreact", ".jsx": "javascriptreact"}
+# Those that LSP names otherwise than Galley's grammars or the extension do.
+_LANGUAGE_IDS = {
+    ".tsx": "typescriptreact", ".jsx": "javascriptreact", ".sh": "shellscript", ".bash": "shellscript",
+    ".md": "markdown", ".yml": "yaml", ".ex": "elixir", ".exs": "elixir", ".erl": "erlang", ".hs": "haskell",
+    ".clj": "clojure", ".fs": "fsharp", ".pl": "perl", ".ps1": "powershell", ".tex": "latex", ".htm": "html",
+}  # fmt: skip
+# Null answers these, and a server may send them whatever the capabilities say.
+_NEED_NOTHING = ("/refresh", "/unregisterCapability", "/workDoneProgress/create", "/showMessageRequest")
 _CREATED, _CHANGED, _DELETED = 1, 2, 3
 _CAPABILITIES = {
     "textDocument": {
@@ -79,10 +88,11 @@ class Client:
         while not self._loaded:
             await self._hear()
 
-    def show(self, texts: Mapping[str, str], unsaved: Collection[str]) -> None:
+    async def show(self, texts: Mapping[str, str], unsaved: Collection[str]) -> None:
         """Make these the open documents, of which `unsaved` differ from the disk. The server reads the rest there."""
         for path in self._texts.keys() - texts.keys():
             self._close(path)
+            await asyncio.sleep(0)
         # tsserver remembers an import that failed, so a file that is not on disk goes before its importers.
         for path, given in sorted(texts.items(), key=lambda each: os.path.lexists(each[0])):
             # pyright takes an empty text for none, and reads the disk.
@@ -92,6 +102,7 @@ class Client:
                 self._open(path, "" if path in unsaved else text)
             if self._texts[path] != text:
                 self._change(path, text)
+            await asyncio.sleep(0)
 
     def tell_of_disk(self, paths: Collection[str]) -> None:
         changes = [
@@ -103,11 +114,14 @@ class Client:
             self.connection.notify("workspace/didChangeWatchedFiles", {"changes": changes})
 
     async def diagnose(self, paths: Sequence[str]) -> dict[str, list[wire.Diagnostic]]:
-        """The diagnostics of open documents, for the texts that are shown now and for no earlier ones."""
+        """The diagnostics of open documents, for the texts that are shown now and for no earlier ones.
+
+        A file that the server refuses to judge, such as one outside its project, is left out.
+        """
         if self._wraps_tsserver:
             return {path: await self._ask_tsserver(path) for path in paths}
         pushed = None if self._pulls else await self._pushed(paths)
-        return {path: await self._pulled(path) for path in paths} if pushed is None else pushed
+        return await self._pulled(paths) if pushed is None else pushed
 
     async def catch_up(self, paths: Sequence[str]) -> None:
         """A server that pushes its diagnostics indexes in the background, and they are the sign that it has."""
@@ -118,13 +132,14 @@ class Client:
         params = {"textDocument": {"uri": wire.uri_of(path)}, "position": at, **more}
         return await self.connection.request(f"textDocument/{method}", params, shape)
 
-    async def _pulled(self, path: str) -> list[wire.Diagnostic]:
-        try:
-            params = {"textDocument": {"uri": wire.uri_of(path)}}
-            report: wire.Report | None = await self.connection.request(_PULL, params, wire.Report | None)
-        except RefusalError:
-            return []  # The file is no part of its project.
-        return report.items if report else []
+    async def _pulled(self, paths: Sequence[str]) -> dict[str, list[wire.Diagnostic]]:
+        found = {}
+        for path in paths:
+            with contextlib.suppress(RefusalError):
+                params = {"textDocument": {"uri": wire.uri_of(path)}}
+                report: wire.Report | None = await self.connection.request(_PULL, params, wire.Report | None)
+                found[path] = report.items if report else []
+        return found
 
     async def _ask_tsserver(self, path: str) -> list[wire.Diagnostic]:
         """typescript-language-server publishes late, in parts and with no version. This way is exact."""
@@ -138,8 +153,7 @@ class Client:
 
     async def _pushed(self, paths: Sequence[str]) -> dict[str, list[wire.Diagnostic]] | None:
         """None if the server turns out to answer requests for diagnostics after all."""
-        self._awaited = {path: self._renew(path) for path in paths}
-        self._published.clear()
+        await self._renew(paths)
         while not self._pulls:
             seen = {path: each.version for path, each in self._published.items()}
             if seen == self._awaited and not self._profile.is_clangd:
@@ -178,23 +192,42 @@ class Client:
         self._texts[path] = text
         return version
 
-    def _renew(self, path: str) -> int:
+    async def _renew(self, paths: Sequence[str]) -> None:
         """A server need not speak of a file whose text is unchanged, but it does of one that is opened."""
-        text = self._texts[path]
-        if self._profile.is_clangd:
-            # It often loses a file that is closed and opened at once, and has these words for what we want.
-            return self._change(path, text, forceRebuild=True, wantDiagnostics=True)
-        self._close(path)
-        return self._open(path, text)
+        self._awaited, self._published = {}, {}
+        texts = {path: self._texts[path] for path in paths}
+        # clangd often loses a file that is closed and opened at once, and has its own words for what we want.
+        if not self._profile.is_clangd:
+            for path in texts:
+                self._close(path)
+                await asyncio.sleep(0)
+            if not self._numbers_versions:
+                await self._barrier()
+        for path, text in texts.items():
+            self._awaited[path] = (
+                self._change(path, text, forceRebuild=True, wantDiagnostics=True)
+                if self._profile.is_clangd
+                else self._open(path, text)
+            )
+            await asyncio.sleep(0)
+
+    async def _barrier(self) -> None:
+        """Closing a file clears its diagnostics, which must not pass for a verdict.
+
+        A server refuses an unknown request only after it has dealt with what came before.
+        """
+        with contextlib.suppress(RefusalError, TimeoutError):
+            async with asyncio.timeout(BARRIER_SECONDS):
+                await self.connection.request("galley/barrier", {}, object)
 
     def _close(self, path: str) -> None:
         self.connection.notify("textDocument/didClose", {"textDocument": {"uri": wire.uri_of(path)}})
         del self._texts[path]
 
-    def _handle(self, method: str, params: object) -> object:
+    async def _handle(self, method: str, params: msgspec.Raw) -> object:
         match method:
             case "textDocument/publishDiagnostics":
-                published = msgspec.convert(params, wire.Published)
+                published = await wire.decoded(params, wire.Published)
                 self._numbers_versions |= bool(published.version)
                 path = wire.path_of(published.uri)
                 # What it says of an earlier version can arrive after what it says of this one.
@@ -202,18 +235,20 @@ class Client:
                 if path in self._awaited and is_current:
                     self._published[path] = published
             case "client/registerCapability":
-                registrations = msgspec.convert(params, wire.Registrations).registrations
+                registrations = (await wire.decoded(params, wire.Registrations)).registrations
                 self._pulls |= any(each.method == _PULL for each in registrations)
             case "experimental/serverStatus":
-                self._loaded |= msgspec.convert(params, wire.ServerStatus).quiescent
+                self._loaded |= (await wire.decoded(params, wire.ServerStatus)).quiescent
             case "workspace/configuration":
-                items = msgspec.convert(params, wire.ConfigurationRequest).items
+                items = (await wire.decoded(params, wire.ConfigurationRequest)).items
                 return [self._profile.options] * len(items)
             case "workspace/workspaceFolders":
                 return self._folders
             case "workspace/applyEdit":
                 return {"applied": False}
-            case _:
+            case _ if method.endswith(_NEED_NOTHING):
                 return None
+            case _:
+                raise UnknownMethodError
         self._heard.set()
         return None

@@ -8,13 +8,14 @@ import contextlib
 import itertools
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any, Self
 
 import msgspec
 
 from galley.errors import GalleyError
 from galley.intel.source import one_line
+from galley.intel.wire import decoded
 from galley.sandbox.guardian import signal_group
 from galley.sandbox.types import Launch
 
@@ -24,8 +25,11 @@ MAX_MESSAGE_BYTES = 32 << 20
 RETRY_SECONDS = 0.05
 # "Content modified" and "server cancelled" both mean: ask again.
 _PASSING_CODES = (-32801, -32802)
+_METHOD_NOT_FOUND, _INVALID_PARAMS = -32601, -32602
+_NULL = msgspec.Raw(b"null")
+_ESCAPE = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
 
-Handler = Callable[[str, object], object]
+Handler = Callable[[str, msgspec.Raw], Awaitable[object]]
 
 
 class ServerError(GalleyError):
@@ -36,16 +40,26 @@ class RefusalError(ServerError):
     """The server is well, and has answered with an error."""
 
 
+class UnknownMethodError(Exception):
+    """For a handler to raise."""
+
+
 class _Failure(msgspec.Struct):
     code: int = 0
     message: str = ""
+    data: object = None
+
+    @property
+    def is_passing(self) -> bool:
+        is_final = isinstance(self.data, dict) and self.data.get("retriggerRequest") is False
+        return self.code in _PASSING_CODES and not is_final
 
 
 class _Message(msgspec.Struct):
     id: int | str | None = None
     method: str = ""
-    params: object = None
-    result: object = None
+    params: msgspec.Raw = _NULL
+    result: msgspec.Raw = _NULL
     error: _Failure | None = None
 
 
@@ -86,12 +100,12 @@ class Connection:
 
     async def request(self, method: str, params: object, shape: Any) -> Any:
         while (reply := await self._ask(method, params)).error:
-            if reply.error.code not in _PASSING_CODES:
+            if not reply.error.is_passing:
                 raise RefusalError(f"refused: {one_line(reply.error.message)}")
             await asyncio.sleep(RETRY_SECONDS)
         try:
-            return msgspec.convert(reply.result, shape)
-        except msgspec.ValidationError as error:
+            return await decoded(reply.result, shape)
+        except ValueError as error:
             raise ServerError("gave an answer that is not LSP") from error
 
     async def close(self) -> None:
@@ -138,28 +152,35 @@ class Connection:
                 length = re.search(rb"(?i)content-length: *(\d+)", await stream.readuntil(b"\r\n\r\n"))
                 if not length or int(length[1]) > MAX_MESSAGE_BYTES:
                     return
-                self._receive(msgspec.json.decode(await stream.readexactly(int(length[1])), type=_Message))
-        except (
-            EOFError,
-            OSError,
-            ValueError,
-            RecursionError,
-            asyncio.LimitOverrunError,
-            msgspec.MsgspecError,
-        ):
+                await self._receive(_message(await stream.readexactly(int(length[1]))))
+                # Many messages may be waiting in the buffer, and reading those lets nothing else run.
+                await asyncio.sleep(0)
+        except (EOFError, OSError, ValueError, RecursionError, asyncio.LimitOverrunError):
             log.debug("A language server's output has ended, or is not LSP", exc_info=True)
 
-    def _receive(self, message: _Message) -> None:
+    async def _receive(self, message: _Message) -> None:
         if not message.method:
             if (reply := self._waiting.get(message.id)) and not reply.done():
                 reply.set_result(message)
             return
-        result = None
-        with contextlib.suppress(msgspec.ValidationError):
-            result = self._handle(message.method, message.params)
+        try:
+            answer = {"result": await self._handle(message.method, message.params)}
+        except UnknownMethodError:
+            answer = {"error": {"code": _METHOD_NOT_FOUND, "message": "Galley does not offer that."}}
+        except msgspec.ValidationError as error:
+            answer = {"error": {"code": _INVALID_PARAMS, "message": str(error)}}
         if message.id is not None:
-            self._send({"id": message.id, "result": result})
+            self._send({"id": message.id, **answer})
 
     async def _log_complaints(self) -> None:
         while self._process.stderr and (chunk := await self._process.stderr.read(1 << 16)):
             log.debug("A language server says: %r", chunk)
+
+
+def _message(body: bytes) -> _Message:
+    try:
+        return msgspec.json.decode(body, type=_Message)
+    except msgspec.DecodeError:
+        # A server in JavaScript may cut a text in the middle of an emoji. JSON allows that, and msgspec does not.
+        mended = _ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], body)
+        return msgspec.json.decode(mended, type=_Message)

@@ -3,11 +3,14 @@
 from typing import TYPE_CHECKING
 
 from galley.draft.files import DraftFiles
+from galley.draft.view import View
 from galley.events import Emit
 from galley.intel.navigation import Navigator
+from galley.intel.parsing import Parser
 from galley.intel.problems import Problems
 from galley.intel.repository_map import RepositoryMap
 from galley.intel.servers import Servers
+from galley.intel.snapshot import Snapshot
 from galley.settings import Settings
 from galley.workspace.workspace import Workspace
 
@@ -27,9 +30,13 @@ class Intel:
         """Without a sandbox there are no servers. `shared_map` is older than the session, and its owner closes it."""
         self.servers = Servers(workspace, settings, sandbox, trusted)
         self.navigator = Navigator(self.servers)
-        self._problems = Problems(self.servers)
+        self.parser = Parser()
+        self._problems = Problems(self.servers, self.parser)
         self._map = shared_map or RepositoryMap(workspace)
         self._owns_map = shared_map is None
+
+    def snapshot(self, view: View) -> Snapshot:
+        return Snapshot.of(view, self.parser)
 
     def warm_up(self) -> None:
         self._map.warm_up()
@@ -53,5 +60,6 @@ class Intel:
     async def close(self) -> None:
         await self._problems.close()
         await self.servers.close()
+        await self.parser.close()
         if self._owns_map:
             await self._map.close()

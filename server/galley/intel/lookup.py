@@ -4,18 +4,19 @@ import asyncio
 import re
 from typing import NamedTuple
 
-from galley.intel.dependents import module_name
 from galley.intel.grammars import GRAMMARS, extensions_of, language_of
-from galley.intel.parsing import symbols_in
 from galley.intel.snapshot import Snapshot
-from galley.intel.symbols import Symbol, word_regex
+from galley.intel.symbols import Symbol, named, word_regex
 from galley.workspace.policy import PathPolicy
 from galley.workspace.search import Found
 
 MAX_DEFINITIONS = 20
+MAX_IN_A_FILE = 200
 ENOUGH_CHARACTERS = 150_000
 """How much is parsed once something has been found."""
 MAX_CHARACTERS = 2_000_000
+READ_CHARACTERS = 1000
+"""Reading a file takes as long as parsing this much."""
 
 _SECONDARY = re.compile(r"(^|[/_.])(tests?|specs?|examples?|vendor|third_party|min)([/_.]|$)")
 _KEYWORDS = "|".join(
@@ -42,7 +43,9 @@ async def definitions(snapshot: Snapshot, parts: list[str], folder: str | None =
     typed = rf"^[ \t]*([^=(){{}}#\x22'+-]*[ \t*&:~])?{word}[ \t]*([(<:;,{{\[?]|= |=>|$)|\.{word} = (async|function|\()"
 
     async def among(pattern: str, member: str, characters: int) -> Definitions:
-        hits = await snapshot.search(pattern, extensions_of(*GRAMMARS), folder)
+        # With Unicode's word boundaries, ripgrep falls back on a slow engine. The parser drops what ASCII's let in.
+        quick = pattern.replace(r"\b", r"(?-u:\b)") if word.isascii() else pattern
+        hits = await snapshot.search(quick, extensions_of(*GRAMMARS), folder)
         paths = await asyncio.to_thread(_ranked, hits, snapshot.view.workspace.policy, declared, member)
         return await _parse_in_turn(snapshot, parts, paths, characters)
 
@@ -52,13 +55,6 @@ async def definitions(snapshot: Snapshot, parts: list[str], folder: str | None =
     # The patterns know the usual layouts, and the parser knows all.
     unusual = await among(word, "", 2 * ENOUGH_CHARACTERS)
     return unusual if unusual.found else likely
-
-
-def is_named(definition: Definition, parts: list[str]) -> bool:
-    symbol = definition.symbol
-    full = [module_name(definition.path), *symbol.parents, symbol.name]
-    folders = re.split(r"[/\\]", definition.path)
-    return full[-len(parts) :] == parts[-len(full) :] and all(each in folders for each in parts[: -len(full)])
 
 
 def is_secondary(name: str) -> bool:
@@ -93,15 +89,17 @@ async def _parse_in_turn(
         if len(parts) == 1 and (spent > limit or len(found) >= MAX_DEFINITIONS):
             unread.append(path)
             continue
+        await asyncio.sleep(0)
         text = snapshot.source(path) or ""
         if not all(each in text or each in path for each in parts[:-1]):
             continue
         if spent > limit or (found and spent + len(text) > limit):
             unread.append(path)
+            spent += READ_CHARACTERS
             continue
         spent += len(text)
-        candidates = (Definition(path, symbol) for symbol in await symbols_in(path, text, parts[-1]))
-        found += [each for each in candidates if is_named(each, parts)]
+        symbols = await snapshot.parser.skim(named, path, text, parts, MAX_IN_A_FILE)
+        found += [Definition(path, each) for each in symbols or ()]
     # Beside a plain definition, the other files are nearly always calls and imports.
     is_plain = any(paths[each.path] for each in found)
     return Definitions(found, [path for path in unread if paths[path] or not is_plain])

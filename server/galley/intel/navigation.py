@@ -56,7 +56,7 @@ class Navigator:
             found = await client.ask(
                 "references", target.path, at, shape, context={"includeDeclaration": True}
             )
-        return _spots(found or [])
+        return await asyncio.to_thread(_spots, found or [])
 
     async def rename(self, snapshot: Snapshot, target: Target, to: str) -> Renaming:
         async with self._showing(snapshot, target) as (client, texts):
@@ -80,7 +80,7 @@ class Navigator:
             if everywhere:
                 found = await snapshot.search(word_regex(target.name), server.profile.extensions)
                 paths += [path for path, _ in found.files[:MAX_OPENED]]
-            texts = server.show(client, snapshot, paths)
+            texts = await server.show(client, snapshot, paths)
             await client.catch_up(paths)
             yield client, texts
 

@@ -1,61 +1,54 @@
-"""Where a text is parsed. Parsers hold the GIL, so a long text goes to a process of its own."""
+"""Where a text is parsed. Parsers hold the GIL, so a long text goes to another process."""
 
 import asyncio
-import contextlib
-import pickle
-import sys
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
 from galley.errors import GalleyError
 from galley.intel.grammars import language_of
-from galley.intel.symbols import Symbol, symbols
+from galley.workers.pool import JobError, Pool
 
-INLINE_CHARACTERS = 128 << 10
-"""About 15 ms of parsing."""
+INLINE_CHARACTERS = 32 << 10
+"""About 5 ms of parsing."""
 MAX_SECONDS = 5
 
-_WORKER = "import pickle, sys; job, texts = pickle.load(sys.stdin.buffer); pickle.dump(job(*texts), sys.stdout.buffer)"
-
 _T = TypeVar("_T")
+_Arguments = TypeVarTuple("_Arguments")
 
 
-def is_quick_to_parse(text: str) -> bool:
-    """Finding a node's column takes as long as its line is, which makes minified code slow."""
-    return len(text) <= min(INLINE_CHARACTERS, 10_000 + 200 * text.count("\n"))
+class Parser:
+    def __init__(self) -> None:
+        self._pool = Pool()
+
+    async def run(self, job: Callable[[*_Arguments], _T], *arguments: *_Arguments) -> _T:
+        """`job` is a pure function of texts. It should return little, since unpickling holds the GIL too."""
+        texts = [each for each in arguments if isinstance(each, str)]
+        if sum(map(len, texts)) <= INLINE_CHARACTERS and not any(map(is_minified, texts)):
+            return job(*arguments)
+        try:
+            return await self._pool.run(MAX_SECONDS, job, *arguments)
+        except JobError as error:
+            raise GalleyError(
+                f"The file could not be parsed within {MAX_SECONDS} seconds. Use search on it."
+            ) from error
+
+    async def skim(
+        self, job: Callable[[str, str, *_Arguments], _T], path: str, text: str | None, *more: *_Arguments
+    ) -> _T | None:
+        """`job(path, text, *more)` for a file that the model did not ask to parse. None if that cannot be done."""
+        if not (text and language_of(path)):
+            return None
+        # A request takes several turns of the loop, and should not meet a long parse between each two.
+        await asyncio.sleep(0.001 if len(text) > 10_000 else 0)
+        try:
+            return await self.run(job, path, text, *more)
+        except GalleyError:
+            return None
+
+    async def close(self) -> None:
+        await self._pool.close()
 
 
-async def parsed(job: Callable[..., _T], *texts: str) -> _T:
-    """The result of `job(*texts)`, which is a pure function at the top of a module."""
-    if all(map(is_quick_to_parse, texts)):
-        return job(*texts)
-    pipe = asyncio.subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, "-P", "-c", _WORKER, stdin=pipe, stdout=pipe, stderr=asyncio.subprocess.DEVNULL
-    )
-    output = b""
-    try:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(MAX_SECONDS):
-                output, _ = await process.communicate(pickle.dumps((job, texts)))
-    finally:
-        if process.returncode is None:
-            process.kill()
-            await process.wait()
-    if process.returncode:
-        raise GalleyError(f"The file could not be parsed within {MAX_SECONDS} seconds. Use search on it.")
-    result: _T = pickle.loads(output)
-    return result
-
-
-async def symbols_in(path: str, text: str | None, only: str = "") -> list[Symbol]:
-    """Empty for a file that cannot be parsed. Callers go through many files, so it lets the loop turn."""
-    language = language_of(path)
-    if not (language and text):
-        return []
-    # A request takes several turns of the loop, and should not meet a long parse between each two.
-    await asyncio.sleep(0.001 if len(text) > 10_000 else 0)
-    try:
-        return await parsed(symbols, text, language, only)
-    except GalleyError:
-        return []
+def is_minified(text: str) -> bool:
+    """Finding a node's column takes as long as its line is, which makes such a text slow."""
+    return len(text) > 10_000 + 200 * text.count("\n")

@@ -8,6 +8,7 @@ from galley.draft.files import DraftFiles
 from galley.events import Emit, Notice, Problem, ProblemsFound
 from galley.intel.dependents import MAX_DEPENDENTS
 from galley.intel.monitor import STEP_SECONDS, Monitor
+from galley.intel.parsing import Parser
 from galley.intel.server import Server
 from galley.intel.servers import Servers
 from galley.intel.snapshot import Snapshot
@@ -20,8 +21,9 @@ HEADING = "Your draft introduces these errors. Fix them, unless an edit that you
 
 
 class Problems:
-    def __init__(self, servers: Servers) -> None:
+    def __init__(self, servers: Servers, parser: Parser) -> None:
         self._servers = servers
+        self._parser = parser
         servers.on_change = self.follow
         self._monitors: dict[Server, Monitor] = {}
         self._checked = self._waited_for = Draft()
@@ -102,7 +104,7 @@ class Problems:
         for path, file in files.seen.items():
             for server in self._servers.of(path) if file else ():
                 if server not in self._monitors:
-                    self._monitor(server).warm_up(Snapshot.of(files.committed_view), path)
+                    self._monitor(server).warm_up(Snapshot.of(files.committed_view, self._parser), path)
 
     def _concerned(self, files: DraftFiles) -> list[Monitor]:
         servers = self._servers.of_all([*files.committed.changes, *files.committed.sources])
@@ -115,15 +117,14 @@ class Problems:
             if each not in monitors:
                 each.clear()
         if monitors:
-            snapshot = Snapshot.of(files.committed_view)
+            snapshot = Snapshot.of(files.committed_view, self._parser)
             for each in monitors:
                 each.check(snapshot, self._servers.changes)
 
     def _report(self) -> str:
         self._list()
-        current = self._current()
-        untold = [problem for each in self._monitors.values() for problem in each.take_untold()]
-        return told([each for each in current if each in untold], HEADING) if untold else ""
+        untold = {id(problem) for each in self._monitors.values() for problem in each.take_untold()}
+        return told([each for each in self._current() if id(each) in untold], HEADING) if untold else ""
 
     def _current(self) -> list[Problem]:
         monitors = sorted(self._monitors.values(), key=lambda each: each.server.profile.is_linter)

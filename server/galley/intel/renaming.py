@@ -1,6 +1,7 @@
 """Putting a server's edits into a file, with every other byte as it was."""
 
 from collections.abc import Iterable
+from itertools import groupby
 
 from galley.errors import GalleyError
 from galley.intel.wire import TextEdit
@@ -12,20 +13,24 @@ def renamed(text: str, edits: Iterable[TextEdit], name: str) -> str:
     """Each edit must lie on the old name. One that does not was worked out for another text."""
     mark = BOM if text.startswith(BOM) else ""
     lines = list(split_once(text.removeprefix(BOM)))
-    # A file with two names, through a link, gets each edit twice.
-    ordered = sorted(set(edits), key=lambda each: (each.range.start, each.range.end), reverse=True)
-    limit = None
-    for edit in ordered:
-        start, end = edit.range.start, edit.range.end
-        fits = start.line == end.line and 0 <= start.line < len(lines) and (limit is None or end <= limit)
-        line = lines[start.line] if fits else ""
-        first, last = (index_of(line, each.character, "utf-16") for each in (start, end))
-        whole = line[first:last]
-        # Servers replace the name, perhaps with more around it, or add an alias right before or after it.
-        on_name = name in whole or (
-            not whole and (line[:first].endswith(name) or line[last:].startswith(name))
-        )
-        if not (fits and on_name) or "\n" in edit.new_text or "\r" in edit.new_text:
-            raise GalleyError(f"the server's edit of line {start.line + 1} does not fit the text")
-        lines[start.line], limit = line[:first] + edit.new_text + line[last:], start
+    # A file with two names, through a link, gets each edit twice. Insertions at one place keep their order.
+    ordered = sorted(dict.fromkeys(edits), key=lambda each: (each.range.start, each.range.end))
+    for number, group in groupby(ordered, lambda each: each.range.start.line):
+        line = lines[number] if 0 <= number < len(lines) else ""
+        pieces: list[str] = []
+        done = 0
+        for edit in group:
+            first, last = (
+                index_of(line, each.character, "utf-16") for each in (edit.range.start, edit.range.end)
+            )
+            # Servers replace the name, perhaps with more around it, or add an alias right before or after it.
+            on_name = name in line[first:last] or (
+                first == last and (line.endswith(name, 0, first) or line.startswith(name, last))
+            )
+            fits = edit.range.end.line == number and done <= first
+            if not (fits and on_name) or "\n" in edit.new_text or "\r" in edit.new_text:
+                raise GalleyError(f"the server's edit of line {number + 1} does not fit the text")
+            pieces += line[done:first], edit.new_text
+            done = last
+        lines[number] = "".join(pieces) + line[done:]
     return mark + "".join(lines)

@@ -12,7 +12,8 @@ from galley.draft.view import View
 from galley.errors import GalleyError
 from galley.intel.grammars import language_of
 from galley.intel.lookup import is_secondary
-from galley.intel.parsing import is_quick_to_parse, symbols_in
+from galley.intel.outline import public_names
+from galley.intel.parsing import Parser, is_minified
 from galley.intel.source import read_source
 from galley.text.display import visible
 from galley.workspace.listing import list_files
@@ -24,6 +25,8 @@ MAX_LISTING_BYTES = 2 << 20
 SMALL_PROJECT = 40
 """Up to this many files, each has a line with the names that it defines."""
 MAX_NAMES = 8
+MAX_PARSED_CHARACTERS = 128 << 10
+"""The first request does not wait for the map, so a file that is slow to parse goes without its names."""
 MAX_ENTRIES = 20
 FRESH_SECONDS = 60
 
@@ -60,11 +63,15 @@ class RepositoryMap:
     async def _files(self, paths: Sequence[str]) -> list[str]:
         view, policy = View(self._workspace, Draft()), self._workspace.policy
         defined = {}
-        for path in sorted(path for path in paths if not policy.refusal(path)):
-            text = (language_of(path) and read_source(view, path)) or ""
-            found = await symbols_in(path, text) if is_quick_to_parse(text) else []
-            names = (each.name for each in found if not (each.depth or each.is_value or each.name[0] == "_"))
-            defined[_shown(policy.display(path))] = list(dict.fromkeys(names))
+        parser = Parser()
+        try:
+            for path in sorted(path for path in paths if not policy.refusal(path)):
+                text = (language_of(path) and read_source(view, path)) or ""
+                is_short = len(text) <= MAX_PARSED_CHARACTERS and not is_minified(text)
+                names = await parser.skim(public_names, path, text) if is_short else None
+                defined[_shown(policy.display(path))] = names or []
+        finally:
+            await parser.close()
         for count in range(MAX_NAMES, -1, -1):
             lines = [_entry(name, names, count) for name, names in defined.items()]
             if _size(lines) <= MAX_BYTES:

@@ -5,6 +5,7 @@ import contextlib
 import os
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 from galley.errors import GalleyError
@@ -25,6 +26,7 @@ IDLE_SECONDS = 300.0
 HUNG_SECONDS = 300.0
 MAX_FAILURES = 3
 MAX_DISK_CHANGES = 5000
+CHANGES_AT_ONCE = 50
 
 _T = TypeVar("_T")
 _NEEDS_TRUST = (
@@ -113,14 +115,14 @@ class Server:
         finally:
             self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._stop)
 
-    def show(self, client: Client, snapshot: Snapshot, paths: Iterable[str]) -> dict[str, str]:
+    async def show(self, client: Client, snapshot: Snapshot, paths: Iterable[str]) -> dict[str, str]:
         """Open these files and all that differ from the disk, and return their texts.
 
         LSP cannot hide a file that is on disk, so a deleted or secret one is opened as empty.
         """
-        texts = {path: text for path in paths if (text := snapshot.source(path)) is not None}
+        texts = await snapshot.sources(paths)
         unsaved = {path: snapshot.source(path) or "" for path in snapshot.overlay if self.serves(path)}
-        client.show(texts | unsaved | self._blanks, unsaved | self._blanks)
+        await client.show(texts | unsaved | self._blanks, unsaved | self._blanks)
         return texts | unsaved
 
     async def close(self) -> None:
@@ -149,10 +151,12 @@ class Server:
         client = await asyncio.shield(self._client)
         if client is None:
             raise GalleyError(self.unusable) if self.unusable else ServerError("could not start")
-        changed, self._changed = self._changed, set()
         secret = self._workspace.policy.secrets.covers
-        self._blanks |= {path: "" for path in changed if self.serves(path) and secret(path)}
-        client.tell_of_disk(changed - self._blanks.keys())
+        while changed := {*islice(self._changed, CHANGES_AT_ONCE)}:
+            self._changed -= changed
+            self._blanks |= {path: "" for path in changed if self.serves(path) and secret(path)}
+            client.tell_of_disk(changed - self._blanks.keys())
+            await asyncio.sleep(0)
         return client
 
     async def _live(self, started: asyncio.Future[Client | None]) -> None:

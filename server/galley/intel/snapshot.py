@@ -1,5 +1,6 @@
 """What a language server is shown: the workspace with the draft, or without it."""
 
+import asyncio
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
@@ -8,6 +9,7 @@ from typing import Self
 from galley.changes import File
 from galley.draft.draft import Draft
 from galley.draft.view import View
+from galley.intel.parsing import Parser
 from galley.intel.source import one_line, read_source, source_of
 from galley.intel.symbols import word_regex
 from galley.workspace.search import Found, Scope, matches
@@ -16,19 +18,29 @@ from galley.workspace.search import Found, Scope, matches
 @dataclass(frozen=True)
 class Snapshot:
     view: View
+    parser: Parser
     overlay: dict[str, File | None]
     """Every path that differs from the disk."""
 
     @classmethod
-    def of(cls, view: View) -> Self:
+    def of(cls, view: View, parser: Parser) -> Self:
         refusal = view.workspace.policy.refusal
-        return cls(view, {path: file for path, file in view.overlay().items() if not refusal(path)})
+        return cls(view, parser, {path: file for path, file in view.overlay().items() if not refusal(path)})
 
     def without_draft(self) -> Self:
-        return self.of(View(self.view.workspace, Draft()))
+        return self.of(View(self.view.workspace, Draft()), self.parser)
 
     def source(self, path: str) -> str | None:
         return source_of(self.overlay[path]) if path in self.overlay else read_source(self.view, path)
+
+    async def sources(self, paths: Iterable[str]) -> dict[str, str]:
+        """Of those that have one. They may be hundreds, so it lets the loop turn."""
+        texts = {}
+        for path in dict.fromkeys(paths):
+            await asyncio.sleep(0)
+            if (text := self.source(path)) is not None:
+                texts[path] = text
+        return texts
 
     async def search(self, pattern: str, extensions: Iterable[str] = (), path: str | None = None) -> Found:
         return await Scope(self.view.workspace.policy, self.overlay, path, "", (*extensions,)).search(pattern)

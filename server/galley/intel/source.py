@@ -20,7 +20,8 @@ def source_of(file: "File | None") -> str | None:
     """None if it is not text, or too large. Apart from the BOM, each character keeps its place."""
     if file is None or not file.is_text or len(file.text) > MAX_SOURCE_CHARACTERS:
         return None
-    return well_formed(file.text.removeprefix(BOM))
+    text = file.text.removeprefix(BOM)
+    return text if text.isascii() or file.is_utf8 else well_formed(text)
 
 
 def read_source(view: "View", path: str) -> str | None:

@@ -1,10 +1,12 @@
 """The definitions in one text, and the places where it uses a name. Pure functions over ast-grep."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from galley.intel.grammars import GRAMMARS
+from galley.intel.grammars import GRAMMARS, language_of
 from galley.intel.source import one_line, with_line_feeds
 
 if TYPE_CHECKING:
@@ -18,6 +20,7 @@ _ANONYMOUS = (
     "lambda_expression", "do_block", "static_initializer", "for_statement", "object_type",
 )  # fmt: skip
 _FUNCTION_VALUES = ("arrow_function", "function_expression", "generator_function", "class")
+_STANDS_FOR_FOLDER = ("__init__", "index", "mod", "lib", "main")
 _NAME = re.compile(r"[\w$#~][\w$?!=]*|operator.+")
 
 
@@ -40,11 +43,23 @@ class Symbol(NamedTuple):
     is_value: bool
 
 
+class Tree(NamedTuple):
+    root: "SgNode"
+    language: str
+
+
 def parts_of(name: str) -> list[str]:
     """`Class.method`, `Class::method` and `Class#method` mean the same."""
     return [
         part for part in re.split(r"\.prototype\.|\.|::|(?<=\w)#", name.strip().removesuffix("()")) if part
     ]
+
+
+def module_name(path: str) -> str:
+    """The word by which other files import it."""
+    folder, name = os.path.split(path)
+    stem = name.partition(".")[0]
+    return os.path.basename(folder) if stem in _STANDS_FOR_FOLDER else stem
 
 
 def parse(text: str, language: str) -> "SgNode":
@@ -53,18 +68,48 @@ def parse(text: str, language: str) -> "SgNode":
     return SgRoot(with_line_feeds(text), language).root()
 
 
-def symbols(text: str, language: str, only: str = "") -> list[Symbol]:
-    """In the order of the text, with functions inside functions but no local variables. `only` is a name."""
-    grammar = GRAMMARS[language]
+def tree_of(path: str, text: str) -> Tree | None:
+    language = language_of(path)
+    return Tree(parse(text, language), language) if language and text else None
+
+
+def symbols(path: str, text: str) -> list[Symbol]:
+    return [*symbols_in(tree_of(path, text))]
+
+
+def named(path: str, text: str, parts: list[str], limit: int | None = None) -> list[Symbol]:
+    """The definitions of a name. `parts` are that name after its qualifiers, which may be classes or a module."""
+    module, folders = module_name(path), re.split(r"[/\\]", path)
+
+    def fits(symbol: Symbol) -> bool:
+        full = [module, *symbol.parents, symbol.name]
+        return full[-len(parts) :] == parts[-len(full) :] and all(
+            each in folders for each in parts[: -len(full)]
+        )
+
+    return [*islice(filter(fits, symbols_in(tree_of(path, text), word=parts[-1])), limit)]
+
+
+def symbols_in(
+    tree: Tree | None, *, word: str = "", at: Callable[[int, int], bool] = lambda first, last: True
+) -> Iterator[Symbol]:
+    """In the order of the text, with functions inside functions but no local variables.
+
+    A definition is passed over unless its text has `word`, and `at` takes its first and last line.
+    """
+    if tree is None:
+        return
+    grammar = GRAMMARS[tree.language]
     containers, values = grammar.containers.split(), grammar.values.split()
     kinds = [*containers, *grammar.functions.split(), *values]
     if grammar is GRAMMARS["javascript"]:
         kinds += ["assignment_expression", "pair"]
-    root = parse(text, language)
-    found: list[Symbol] = []
     around: list[tuple[int, Symbol, bool]] = []
-    for node in root.find_all(any=[{"kind": kind} for kind in kinds]):
-        kind, extent = node.kind(), node.range()
+    for node in tree.root.find_all(any=[{"kind": kind} for kind in kinds], regex=_escaped(word)):
+        extent = node.range()
+        if not at(extent.start.line, extent.end.line):
+            continue
+        kind = node.kind()
         while around and around[-1][0] <= extent.start.index:
             around.pop()
         if len(around) > MAX_DEPTH:
@@ -89,15 +134,14 @@ def symbols(text: str, language: str, only: str = "") -> list[Symbol]:
                 last,
                 Place(end.line, end.column - len(last)),
                 extent.end.line - (extent.end.column == 0),
-                _heading(node, name) if only in ("", last) else "",
+                _heading(node, name),
                 (*outer, *_receiver(node), *qualifiers),
                 len(around),
                 is_value and not _is_prototype(node),
             )
-            found.append(symbol)
+            yield symbol
             if not is_value:
                 around.append((extent.end.index, symbol, kind in containers or kind == "type_definition"))
-    return [each for each in found if only in ("", each.name)]
 
 
 def uses(text: str, language: str, name: str) -> list[Place]:

@@ -47,6 +47,8 @@ def faults(path: str, text: str) -> list[Fault]:
 
 def introduced(path: str, before: str, after: str) -> list[Fault]:
     """After an error a parser can only guess, so in a file that had one, the edit gets the benefit of the doubt."""
+    if is_plainly_sound(path, before, after):
+        return []
     comments = _allows_comments(path, before)
     found = _faults(path, after, comments)
     old = _faults(path, before, comments) if found and before.strip() else []

@@ -1,15 +1,12 @@
-"""From a name, a file and perhaps a line to the one place that a language server is asked about."""
+"""From a name, a file and perhaps a line to the one place that a language server is asked about. Pure."""
 
 import re
 from typing import NamedTuple
 
 from galley.errors import GalleyError
 from galley.intel.grammars import language_of
-from galley.intel.lookup import Definition, is_named
-from galley.intel.parsing import parsed, symbols_in
-from galley.intel.snapshot import Snapshot
-from galley.intel.symbols import Place, uses, word_regex
-from galley.text.lines import split_lines
+from galley.intel.symbols import Place, named, uses, word_regex
+from galley.text.lines import split_once
 
 
 class Target(NamedTuple):
@@ -18,10 +15,9 @@ class Target(NamedTuple):
     name: str
 
 
-async def target_in(snapshot: Snapshot, path: str, parts: list[str], line: int = 0) -> Target:
+def target_in(path: str, shown: str, text: str, parts: list[str], line: int) -> Target:
     """Its definition if the file has one, and else its first use. `line` counts from 1."""
-    text, name, shown = snapshot.source(path) or "", parts[-1], snapshot.view.workspace.policy.display(path)
-    defined = [each for each in await symbols_in(path, text) if is_named(Definition(path, each), parts)]
+    name, defined = parts[-1], named(path, text, parts)
     if not line and len({each.parents for each in defined}) > 1:
         choices = ", ".join(
             f"{'.'.join([*each.parents, name])} (line {each.place.line + 1})" for each in defined[:20]
@@ -29,7 +25,7 @@ async def target_in(snapshot: Snapshot, path: str, parts: list[str], line: int =
         raise GalleyError(f"{shown} defines {name} more than once: {choices}. Give the line.")
     places = [each.place for each in defined]
     if line or not places:
-        places += await _uses(path, text, parts)
+        places += _uses(path, text, parts)
     if not places:
         raise GalleyError(
             f"The code of {shown} has no {'.'.join(parts)}. Name a file that defines or uses it."
@@ -40,10 +36,10 @@ async def target_in(snapshot: Snapshot, path: str, parts: list[str], line: int =
     return Target(path, next(each for each in places if not line or each.line == line - 1), name)
 
 
-async def _uses(path: str, text: str, parts: list[str]) -> list[Place]:
-    lines, name = split_lines(text), parts[-1]
+def _uses(path: str, text: str, parts: list[str]) -> list[Place]:
+    lines, name = split_once(text), parts[-1]
     if language := language_of(path):
-        places = await parsed(uses, text, language, name)
+        places = uses(text, language, name)
     else:
         matches = (
             (at, each) for at, line in enumerate(lines) for each in re.finditer(word_regex(name), line)

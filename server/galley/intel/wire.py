@@ -1,16 +1,19 @@
 """The few shapes of LSP that Galley reads from a server, and the spelling of paths."""
 
+import asyncio
 import os
-import sys
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Raw, Struct, field, json
+
+from galley.text.uris import path_named
 
 ERROR, WARNING = 1, 2
+INLINE_BYTES = 256 << 10
 
 
-class Shape(Struct, frozen=True, kw_only=True, rename="camel"):
+class Shape(Struct, frozen=True, kw_only=True, rename="camel", gc=False):
     """Whatever else a server sends is passed over."""
 
 
@@ -22,6 +25,9 @@ class Position(Shape, frozen=True, order=True):
 class Range(Shape, frozen=True):
     start: Position
     end: Position
+
+    def __post_init__(self) -> None:
+        """msgspec holds the GIL until it calls Python code, and each item of a long answer has a range."""
 
 
 class Location(Shape, frozen=True):
@@ -113,14 +119,17 @@ class ScriptReply(Shape, frozen=True):
     diagnostics: list[ScriptDiagnostic] = field(name="body", default=[])
 
 
+async def decoded(raw: Raw, shape: Any) -> Any:
+    if len(raw) <= INLINE_BYTES:
+        return json.decode(raw, type=shape)
+    return await asyncio.to_thread(lambda: json.decode(raw, type=shape))
+
+
 def uri_of(path: str) -> str:
     return Path(path).as_uri()
 
 
 def path_of(uri: str) -> str:
     """The real path; empty for what is no file of this machine."""
-    parts = urlsplit(uri)
-    if parts.scheme != "file" or parts.netloc not in ("", "localhost") or "%00" in parts.path:
-        return ""
-    path = unquote(parts.path, errors="surrogateescape")
-    return os.path.realpath(path.removeprefix("/") if sys.platform == "win32" else path)
+    path = path_named(uri)
+    return os.path.realpath(path) if path else ""

@@ -2,13 +2,10 @@
 
 import asyncio
 import contextlib
-import json
 import re
 import socket
 import ssl
-import sys
 import urllib.request
-from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
@@ -17,7 +14,9 @@ import httpx2
 from galley import __version__
 from galley.errors import GalleyError
 from galley.outside.addresses import is_plainly_private, is_public
+from galley.outside.readable import readable
 from galley.outside.web import Gate, Page, Target
+from galley.workers.pool import JobError, Pool
 
 MAX_URL_CHARACTERS = 4000
 MAX_BYTES = 4 << 20
@@ -163,16 +162,12 @@ async def _page(target: Target, response: httpx2.Response) -> Page:
 
 
 async def _text(data: bytes, kind: str, charset: str | None, url: str) -> str:
-    # Without -P, Python would import from the current folder, which is the project.
-    command = (sys.executable, "-P", "-m", "galley.outside.readable")
-    process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+    pool = Pool()
     try:
-        arguments = json.dumps([kind, charset, url, 2 * MAX_SECONDS]).encode()
-        output, _ = await process.communicate(b"%b\n%b" % (arguments, data))
+        return await pool.run(2 * MAX_SECONDS, readable, data, kind, charset, url)
+    except JobError as error:
+        raise GalleyError(
+            f"{url} cannot be read as text: its charset is unknown, or its markup is broken."
+        ) from error
     finally:
-        if process.returncode is None:
-            process.kill()
-            await process.communicate()
-    if process.returncode:
-        raise GalleyError(f"{url} cannot be read as text: its charset is unknown, or its markup is broken.")
-    return output.decode()
+        await pool.close()

@@ -1,7 +1,10 @@
 """The `code_info` tool."""
 
+import asyncio
 import os
 from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -9,23 +12,23 @@ from msgspec import Meta
 from galley.errors import GalleyError
 from galley.events import Problem
 from galley.intel.checker import Checker
+from galley.intel.folder_outline import folder_outline
 from galley.intel.grammars import language_of
 from galley.intel.lookup import MAX_DEFINITIONS, Definition, definitions
 from galley.intel.navigation import Spot, within_wait
-from galley.intel.outline import folder_outline, line_span, outline
-from galley.intel.parsing import parsed
+from galley.intel.outline import line_span, outline
 from galley.intel.problems import merged, told
 from galley.intel.snapshot import Snapshot
 from galley.intel.source import one_line
-from galley.intel.symbols import symbols, word_regex
+from galley.intel.symbols import word_regex
 from galley.intel.syntax import can_check, faults
-from galley.intel.target import Target, target_in
+from galley.intel.target import Target
 from galley.text.lines import split_lines
 from galley.text.quoting import numbered
 from galley.tools.context import Context
 from galley.tools.paths import locate
 from galley.tools.registry import tool
-from galley.tools.symbol_arguments import name_parts, source_file
+from galley.tools.symbol_arguments import find_target, name_parts, source_file
 from galley.workspace.search import matches
 
 MAX_REFERENCES = 100
@@ -46,7 +49,7 @@ async def code_info(
     """Outline a file or folder, find a name (or Class.name), or list the errors of a file or your edits.
     path and line say which use of the name you mean.
     """
-    snapshot = Snapshot.of(context.files.view)
+    snapshot = context.intel.snapshot(context.files.view)
     real = locate(context, path) if path else None
     folder = real if real and snapshot.view.is_folder(real) else None
     file = await source_file(context, real) if real and not folder else None
@@ -65,11 +68,10 @@ async def _outline(context: Context, snapshot: Snapshot, file: str | None, folde
     if file is None:
         text = await folder_outline(snapshot, folder or context.policy.roots[0], room)
         return text or "It has no files in a language that Galley can outline."
-    language = language_of(file)
-    if language is None:
+    if not language_of(file):
         raise GalleyError(f"Galley cannot outline {os.path.basename(file)}. Use read_file or search.")
     return (
-        outline(await parsed(symbols, snapshot.source(file) or "", language), room) or "It defines nothing."
+        await snapshot.parser.run(outline, file, snapshot.source(file) or "", room) or "It defines nothing."
     )
 
 
@@ -80,9 +82,9 @@ async def _definition(
     if file:
         try:
             context.intel.navigator.server_for(file)
-            target = await target_in(snapshot, file, parts, line)
+            target = await find_target(snapshot, file, parts, line)
             spots = await context.intel.navigator.definitions(snapshot, target)
-            if lines := _spot_lines(context, snapshot, spots, dependencies=True):
+            if lines := await _spot_lines(context, snapshot, spots, dependencies=True):
                 return "\n".join(lines)
         except GalleyError as error:
             heading = [f"[By name only. {error}]"]
@@ -110,10 +112,10 @@ async def _references(
         if file:
             navigator.server_for(file)
         target = await (
-            target_in(snapshot, file, parts, line) if file else _only(context, snapshot, parts, folder)
+            find_target(snapshot, file, parts, line) if file else _only(context, snapshot, parts, folder)
         )
         spots = await navigator.references(snapshot, target)
-        if lines := _spot_lines(context, snapshot, spots):
+        if lines := await _spot_lines(context, snapshot, spots):
             return "\n".join(lines) + await _unresolved(context, snapshot, target, spots)
         reason = "The language server knows of none."
     except GalleyError as error:
@@ -126,13 +128,15 @@ async def _references(
 async def _unresolved(context: Context, snapshot: Snapshot, target: Target, spots: Sequence[Spot]) -> str:
     """A server passes over a use whose type it cannot follow, and its list then looks complete."""
     extensions = context.intel.navigator.server_for(target.path).profile.extensions
-    found, known = (
-        await snapshot.search(word_regex(target.name), extensions),
-        {(each.path, each.start.line + 1) for each in spots},
-    )
-    paths = [
-        path for path, block in found.files for number, _ in matches(block) if (path, number) not in known
-    ]
+    found = await snapshot.search(word_regex(target.name), extensions)
+
+    def unknown() -> list[str]:
+        known = {(each.path, each.start.line + 1) for each in spots}
+        return [
+            path for path, block in found.files for number, _ in matches(block) if (path, number) not in known
+        ]
+
+    paths = await asyncio.to_thread(unknown)
     if not paths:
         return ""
     return (
@@ -164,7 +168,7 @@ async def _file_diagnostics(context: Context, snapshot: Snapshot, file: str) -> 
         return "\n".join([told(merged(lists), f"In {name}:", MAX_DIAGNOSTICS) or f"{name} has none.", *notes])
     if not can_check(file):
         raise GalleyError(f"Nothing here can check {name}. Run the project's own checker with run_shell.")
-    found = await parsed(faults, file, snapshot.source(file) or "")
+    found = await snapshot.parser.run(faults, file, snapshot.source(file) or "")
     lines = [f"{name}:{each.line + 1}: {each.message}" for each in found[:MAX_DIAGNOSTICS]]
     return "\n".join(
         [*notes, "[Only syntax was checked, with no language server.]", *(lines or ["No errors."])]
@@ -206,22 +210,29 @@ def _body(snapshot: Snapshot, definition: Definition) -> list[str]:
     return [numbered(lines, first + 1)] if is_short else []
 
 
-def _spot_lines(
+async def _spot_lines(
     context: Context, snapshot: Snapshot, spots: Sequence[Spot], *, dependencies: bool = False
 ) -> list[str]:
     policy = context.policy
     lines: list[str] = []
-    places = dict.fromkeys((each.path, each.start.line) for each in spots)
-    allowed = {path for path in {path for path, _ in places} if not policy.refusal(path)}
-    for path, line in places:
-        if path in allowed:
-            shown = split_lines(snapshot.source(path) or "")[line:][:1] if len(lines) < MAX_REFERENCES else ()
-            lines.append(f"{policy.display(path)}:{line + 1}: {one_line(''.join(shown))}")
+    total = 0
+    for path, group in groupby(spots, attrgetter("path")):
+        await asyncio.sleep(0)
+        numbers = [*dict.fromkeys(each.start.line for each in group)]
+        shown = numbers[: MAX_REFERENCES - len(lines)]
+        if not policy.refusal(path):
+            source, name = split_lines(snapshot.source(path) or "") if shown else (), policy.display(path)
+            lines += [f"{name}:{at + 1}: {one_line(''.join(source[at : at + 1]))}" for at in shown]
         elif dependencies and not policy.root_of(path) and not policy.secrets.covers(path):
-            lines.append(f"{one_line(path, 400)}:{line + 1} (in a dependency, outside the workspace)")
-    return _limited(lines, len(lines))
+            lines += [
+                f"{one_line(path, 400)}:{at + 1} (in a dependency, outside the workspace)" for at in shown
+            ]
+        else:
+            continue
+        total += len(numbers)
+    return _limited(lines, total)
 
 
 def _limited(lines: list[str], total: int) -> list[str]:
     more = [f"[{total - MAX_REFERENCES:,} more. Use search to go through them.]"] * (total > MAX_REFERENCES)
-    return lines[:MAX_REFERENCES] + more
+    return lines + more

@@ -2,13 +2,14 @@
 
 from galley.changes import File
 from galley.errors import GalleyError
-from galley.intel.parsing import parsed
 from galley.intel.source import one_line, source_of
 from galley.intel.syntax import can_check, introduced, is_plainly_sound
 from galley.text.lines import split_lines
 from galley.tools.context import Context
 
 SHOWN_FAULTS = 3
+GLANCE_CHARACTERS = 256 << 10
+"""Up to this size, an edit that is plainly sound is seen to be so in less time than asking a process takes."""
 
 
 async def edit_report(context: Context, path: str, before: File | None, after: File | None) -> str:
@@ -16,15 +17,17 @@ async def edit_report(context: Context, path: str, before: File | None, after: F
 
     `before` and `after` are the file as the view had it and has it.
     """
-    return _conflict_report(context, path) + await syntax_report(path, before, after)
+    return _conflict_report(context, path) + await syntax_report(context, path, before, after)
 
 
-async def syntax_report(path: str, before: File | None, after: File | None) -> str:
+async def syntax_report(context: Context, path: str, before: File | None, after: File | None) -> str:
     if not can_check(path) or not (new := source_of(after)):
         return ""
     old = source_of(before) or ""
+    if len(old) + len(new) <= GLANCE_CHARACTERS and is_plainly_sound(path, old, new):
+        return ""
     try:
-        found = [] if is_plainly_sound(path, old, new) else await parsed(introduced, path, old, new)
+        found = await context.intel.parser.run(introduced, path, old, new)
     except GalleyError:
         return "\n[The file was too slow to parse, so its syntax is not checked.]"
     return "".join(

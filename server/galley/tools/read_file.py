@@ -10,7 +10,6 @@ from msgspec import Meta
 from galley.changes import File
 from galley.errors import GalleyError
 from galley.intel.outline import outline
-from galley.intel.parsing import symbols_in
 from galley.intel.source import source_of
 from galley.text.lines import BOM, split_lines
 from galley.tools.contents import require_text
@@ -106,11 +105,11 @@ async def _rest(context: Context, path: str, file: File, window: Window, last: i
     )
     if is_chosen_part or window.column > 1 or key in context.sent or last >= len(split_lines(file.text)):
         return ""
-    rest = [each for each in await symbols_in(path, source_of(file)) if each.place.line >= last]
+    rest = await context.intel.parser.skim(outline, path, source_of(file), OUTLINE_CHARACTERS, last)
     if not rest:
         return ""
     context.sent.add(key)
-    return f"\n[Outline of the rest:]\n{outline(rest, OUTLINE_CHARACTERS)}"
+    return f"\n[Outline of the rest:]\n{rest}"
 
 
 def _document(context: Context, name: str) -> Path | None:

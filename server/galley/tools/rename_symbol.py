@@ -1,5 +1,6 @@
 """The `rename_symbol` tool."""
 
+import asyncio
 from typing import Annotated
 
 from msgspec import Meta
@@ -8,16 +9,14 @@ from galley.changes import File
 from galley.errors import GalleyError
 from galley.intel.navigation import Renaming
 from galley.intel.renaming import renamed
-from galley.intel.snapshot import Snapshot
 from galley.intel.source import source_of
-from galley.intel.target import target_in
 from galley.sandbox.types import listed
 from galley.tools.contents import revised
 from galley.tools.context import Context
 from galley.tools.edit_report import syntax_report
 from galley.tools.paths import locate
 from galley.tools.registry import tool
-from galley.tools.symbol_arguments import is_name, name_parts, source_file
+from galley.tools.symbol_arguments import find_target, is_name, name_parts, source_file
 
 SHOWN_LEFTOVERS = 10
 
@@ -28,19 +27,19 @@ async def rename_symbol(
 ) -> str:
     """Rename a symbol that path defines or uses, in all files. Needs a language server."""
     real, parts = await source_file(context, locate(context, path)), name_parts(name)
-    old, snapshot = parts[-1], Snapshot.of(context.files.view)
+    old, snapshot = parts[-1], context.intel.snapshot(context.files.view)
     if not is_name(to) or to == old:
         raise GalleyError("Give `to` as one identifier, with no qualifier, that differs from the old name.")
-    target = await target_in(snapshot, real, parts, line)
+    target = await find_target(snapshot, real, parts, line)
     try:
         renaming = await context.intel.navigator.rename(snapshot, target, to)
         if not renaming.edits:
             raise GalleyError("The language server cannot rename that.")
-        first, (before, after) = next(iter(_revisions(context, renaming, old).items()))
-        if await syntax_report(first, before, after):
+        revisions = await _revisions(context, renaming, old)
+        first, (before, after) = next(iter(revisions.items()))
+        if await syntax_report(context, first, before, after):
             raise GalleyError(f"{to} is no valid name there.")
-        # The user may have typed during that wait.
-        _write(context, _revisions(context, renaming, old))
+        _write(context, revisions)
     except GalleyError as error:
         raise GalleyError(
             f"Nothing was renamed. {error} To do it by hand, find the uses with search and change them with edit_file."
@@ -52,7 +51,7 @@ async def rename_symbol(
     return done + await _leftovers(context, old)
 
 
-def _revisions(context: Context, renaming: Renaming, old: str) -> dict[str, tuple[File, File]]:
+async def _revisions(context: Context, renaming: Renaming, old: str) -> dict[str, tuple[File, File]]:
     if any(map(context.policy.refusal, renaming.edits)):
         raise GalleyError("It would change a file that is withheld, or outside the workspace.")
     revisions = {}
@@ -60,16 +59,20 @@ def _revisions(context: Context, renaming: Renaming, old: str) -> dict[str, tupl
         name, before = context.policy.display(path), context.files.read(path)
         source = source_of(before)
         if before is None or source is None or renaming.texts.get(path, source) != source:
-            raise GalleyError(f"{name} has changed meanwhile, so try again.")
+            raise _outdated(name)
         try:
-            text = renamed(before.text, edits, old)
+            text = await asyncio.to_thread(renamed, before.text, edits, old)
         except GalleyError as error:
             raise GalleyError(f"In {name}, {error}.") from error
-        revisions[path] = before, revised(name, before, text)
+        revisions[path] = before, await asyncio.to_thread(revised, name, before, text)
     return revisions
 
 
 def _write(context: Context, revisions: dict[str, tuple[File, File]]) -> None:
+    for path, (before, _) in revisions.items():
+        # The user may have typed since they were worked out.
+        if context.files.read(path) != before:
+            raise _outdated(context.policy.display(path))
     undo = context.files.checkpoint()
     try:
         for path, (_, after) in revisions.items():
@@ -79,9 +82,13 @@ def _write(context: Context, revisions: dict[str, tuple[File, File]]) -> None:
         raise
 
 
+def _outdated(name: str) -> GalleyError:
+    return GalleyError(f"{name} has changed meanwhile, so try again.")
+
+
 async def _leftovers(context: Context, old: str) -> str:
     """A server passes over strings, documents and code whose types it cannot follow."""
-    lines, total = await Snapshot.of(context.files.view).mentions(old, SHOWN_LEFTOVERS)
+    lines, total = await context.intel.snapshot(context.files.view).mentions(old, SHOWN_LEFTOVERS)
     if not lines:
         return ""
     heading = f"\nThe word {old} is still on {total:,} line{'s' * (total > 1)}. See whether any means the same thing:"

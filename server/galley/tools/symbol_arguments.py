@@ -3,8 +3,10 @@
 import re
 
 from galley.errors import GalleyError
+from galley.intel.snapshot import Snapshot
 from galley.intel.source import MAX_SOURCE_CHARACTERS, source_of
 from galley.intel.symbols import parts_of
+from galley.intel.target import Target, target_in
 from galley.tools.contents import require_text
 from galley.tools.context import Context
 from galley.tools.paths import missing
@@ -23,6 +25,11 @@ def name_parts(name: str) -> list[str]:
 
 def is_name(text: str) -> bool:
     return len(text) <= MAX_NAME_CHARACTERS and bool(re.fullmatch(r"[#~]?(?!\d)[\w$]+[?!]?", text))
+
+
+async def find_target(snapshot: Snapshot, path: str, parts: list[str], line: int) -> Target:
+    shown = snapshot.view.workspace.policy.display(path)
+    return await snapshot.parser.run(target_in, path, shown, snapshot.source(path) or "", parts, line)
 
 
 async def source_file(context: Context, path: str) -> str:

@@ -1,0 +1,1 @@
+"""Pure functions, run in another process: there they cannot hold the GIL, and can be stopped."""
