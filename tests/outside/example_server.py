@@ -27,7 +27,12 @@ async def list_tools(context, params):
 
 
 async def call_tool(context, params):
+    if params.name == "stall":
+        return types.InputRequiredResult(request_state="later")
     HEADERS.update(context.request.headers if context.request else {})
+    if params.name == "lines":
+        # Progress makes the answer a stream of events.
+        await context.session.send_progress_notification("lines", 0, related_request_id=context.request_id)
     try:
         return await tools.call_tool(params.name, params.arguments)
     except ToolError as error:
@@ -61,6 +66,11 @@ def pictures():
 @tools.tool()
 def lines(count: int) -> str:
     return "\n".join(f"line {number}" for number in range(1, count + 1))
+
+
+@tools.tool()
+def stall():
+    pass
 
 
 @tools.tool()

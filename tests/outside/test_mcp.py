@@ -89,6 +89,32 @@ async def test_an_http_server_end_to_end_and_its_death(galley, http_server):
     assert "cannot be reached" in after.output
 
 
+async def test_a_long_answer_and_a_refusal_over_http(galley, http_server):
+    servers = {"example": {"url": http_server.url}, "astray": {"url": f"{http_server.url}/wrong"}}
+    long, stalled, astray = await results(
+        galley(mcp_servers=servers, allowed=["mcp"]),
+        *(use("lines", count=100_000), use("stall"), call("mcp", action="list", server="astray")),
+    )
+    assert "of 1,088,894 characters" in long.output
+    assert stalled.output == "The MCP server example kept putting off its answer."
+    assert "Its last HTTP status was 404." in astray.output
+
+
+@pytest.mark.parametrize(
+    ("capabilities", "pages", "listing"),
+    [
+        ({"tools": {}}, {"first": ["a", ""], "": ["", "last"], "last": ["b", None]}, "a: \nb:"),
+        ({"tools": {}}, {"first": ["a", ""], "": ["a", ""]}, "a:"),
+        ({"resources": {}}, {}, "No tool matches."),
+    ],
+    ids=["an empty cursor and an empty page", "an empty cursor for the end", "no tools"],
+)
+async def test_lists_of_a_server_with_a_handshake(galley, capabilities, pages, listing):
+    arguments = [str(Path(__file__).with_name("plain_server.py")), json.dumps([capabilities, pages])]
+    project = galley(mcp_servers={"example": STDIO | {"args": arguments}}, allowed=["mcp"])
+    assert (await results(project, look("list")))[0].output == listing
+
+
 async def test_the_start_and_each_call_are_approved(galley):
     answers = ["deny", "allow", "deny", "session", "session", "deny"]
     project = galley(mcp_servers={"example": STDIO}, answers=answers)

@@ -13,7 +13,7 @@ from typing import Any, TextIO, cast
 
 import anyio
 import httpx2
-from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
+from mcp import Client, InputRequiredRoundsExceededError, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
@@ -27,6 +27,8 @@ LIST_SECONDS = 60
 """This includes the start, at which a server may have to download itself."""
 CALL_SECONDS = 300
 MAX_LIST_PAGES = 200
+MAX_EVENT_BYTES = 32 << 20
+"""The library's own limit of 1 MB is less than one screenshot."""
 STDERR_BYTES = 1000
 
 _VARIABLE = r"\$\{(\w+)\}"
@@ -44,6 +46,7 @@ class Connection:
         self._scope = anyio.CancelScope()
         self._failure = ""
         self._stderr = ""
+        self._refusal = ""
         self._task = asyncio.create_task(self._live(after))
 
     @property
@@ -51,17 +54,22 @@ class Connection:
         return self._client is not None
 
     async def catalogue(self) -> Catalogue:
-        tools, cursor = {}, None
+        cursors: list[str | None] = [None]
         async with self._using(LIST_SECONDS) as client:
-            for _ in range(MAX_LIST_PAGES):
-                page = await client.list_tools(cursor=cursor)
+            catalogue = Catalogue(client.instructions or "", {})
+            if client.server_capabilities.tools is None:
+                return catalogue
+            while len(cursors) <= MAX_LIST_PAGES:
+                page = await client.list_tools(cursor=cursors[-1])
                 for each in page.tools:
                     is_read_only = bool(each.annotations and each.annotations.read_only_hint)
-                    tools[each.name] = RemoteTool(
+                    catalogue.tools[each.name] = RemoteTool(
                         each.name, each.description or "", each.input_schema, is_read_only
                     )
-                if not (cursor := page.next_cursor):
-                    return Catalogue(client.instructions or "", tools)
+                # An empty cursor is one like any other. A server that means the end by it comes round to it again.
+                if page.next_cursor in cursors:
+                    return catalogue
+                cursors.append(page.next_cursor)
         raise GalleyError(f"The MCP server {self._name} lists more than {MAX_LIST_PAGES} pages of tools.")
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> Answer:
@@ -90,8 +98,11 @@ class Connection:
             raise await self._lost(f"gave no answer in {seconds:g} s, and was stopped") from None
         except (ConnectionClosedError, SessionNotFoundError) as error:
             raise await self._lost("stopped. A call under way may or may not have taken effect") from error
+        except InputRequiredRoundsExceededError as error:
+            raise GalleyError(f"The MCP server {self._name} kept putting off its answer.") from error
         except (MCPError, ValueError) as error:
-            raise GalleyError(self._blanked(f"The MCP server {self._name} failed: {error}")) from error
+            text = f"The MCP server {self._name} failed: {error}\n{self._refusal}"
+            raise GalleyError(self._blanked(text.strip())) from error
 
     async def _lost(self, what: str) -> ServerLostError:
         self.stop()
@@ -99,6 +110,7 @@ class Connection:
         lines = (
             f"The MCP server {self._name} {what}. The next use tries it afresh.",
             self._failure,
+            self._refusal,
             self._stderr and f"Its last output:\n{self._stderr}",
         )
         return ServerLostError(self._blanked("\n".join(filter(None, lines))))
@@ -148,11 +160,21 @@ class Connection:
         return stdio_client(parameters, cast(TextIO, stderr))
 
     async def _over_http(self, stack: contextlib.AsyncExitStack) -> Any:
-        timeout = httpx2.Timeout(LIST_SECONDS, read=None)
+        async def note_status(response: httpx2.Response) -> None:
+            """The library drops it, and a wrong token then looks like any other failure."""
+            if response.request.method == "POST":
+                self._refusal = (
+                    f"Its last HTTP status was {response.status_code}." if response.is_error else ""
+                )
+
         http = await asyncio.to_thread(
-            httpx2.AsyncClient, headers=_expanded(self.server.headers), timeout=timeout
+            httpx2.AsyncClient,
+            headers=_expanded(self.server.headers),
+            timeout=httpx2.Timeout(LIST_SECONDS, read=None),
+            event_hooks={"response": [note_status]},
         )
-        return streamable_http_client(self.server.url, http_client=await stack.enter_async_context(http))
+        await stack.enter_async_context(http)
+        return streamable_http_client(self.server.url, http_client=http, max_sse_event_size=MAX_EVENT_BYTES)
 
     def _blanked(self, text: str) -> str:
         """A server that fails may print its own configuration."""
