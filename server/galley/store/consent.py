@@ -14,8 +14,11 @@ from galley.workspace.folders import make_private
 FORMAT = 1
 
 
-class Consent(msgspec.Struct, kw_only=True):
+class _Format(msgspec.Struct, kw_only=True):
     format: int = FORMAT
+
+
+class Consent(_Format, kw_only=True):
     trusted: str | None = None
     """The digest of the project settings that they trusted, which is empty where there were none."""
     always: dict[Permission, list[str]] = {}
@@ -24,14 +27,15 @@ class Consent(msgspec.Struct, kw_only=True):
 def load_consent(root: str) -> Consent:
     path = workspace_folder(root) / "consent.json"
     try:
-        consent = msgspec.convert(json.loads(path.read_bytes()), Consent)
+        record = json.loads(path.read_bytes())
+        # A newer one may have permissions that this Galley does not know, and must not be called damaged.
+        if msgspec.convert(record, _Format).format > FORMAT:
+            raise GalleyError(f"{path} is from a newer Galley. Upgrade Galley to use it.")
+        return msgspec.convert(record, Consent)
     except (FileNotFoundError, NotADirectoryError):
         return Consent()
     except (OSError, ValueError) as error:
         raise GalleyError(f"Cannot read {path}: {error}. Delete it, and Galley will ask again.") from error
-    if consent.format > FORMAT:
-        raise GalleyError(f"{path} is from a newer Galley. Upgrade Galley to use it.")
-    return consent
 
 
 def save_consent(root: str, consent: Consent) -> None:
