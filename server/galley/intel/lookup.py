@@ -15,8 +15,8 @@ MAX_IN_A_FILE = 200
 ENOUGH_CHARACTERS = 150_000
 """How much is parsed once something has been found."""
 MAX_CHARACTERS = 2_000_000
-READ_CHARACTERS = 1000
-"""Reading a file takes as long as parsing this much."""
+MAX_PASSED_OVER = 40
+"""After this many files that were too long, no shorter one is looked for."""
 
 _SECONDARY = re.compile(r"(^|[/_.])(tests?|specs?|examples?|vendor|third_party|min)([/_.]|$)")
 _KEYWORDS = "|".join(
@@ -86,7 +86,9 @@ async def _parse_in_turn(
     for path in paths:
         limit = ENOUGH_CHARACTERS if found else characters
         # A qualified name rules most files out without parsing, so those are still worth a look.
-        if len(parts) == 1 and (spent > limit or len(found) >= MAX_DEFINITIONS):
+        if len(parts) == 1 and (
+            spent > limit or len(found) >= MAX_DEFINITIONS or len(unread) > MAX_PASSED_OVER
+        ):
             unread.append(path)
             continue
         await asyncio.sleep(0)
@@ -95,7 +97,6 @@ async def _parse_in_turn(
             continue
         if spent > limit or (found and spent + len(text) > limit):
             unread.append(path)
-            spent += READ_CHARACTERS
             continue
         spent += len(text)
         symbols = await snapshot.parser.skim(named, path, text, parts, MAX_IN_A_FILE)
