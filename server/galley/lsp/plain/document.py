@@ -11,7 +11,7 @@ from lsprotocol import types as lsp
 
 from galley.errors import GalleyError
 from galley.lsp.client import Client
-from galley.lsp.documents import Document, Documents
+from galley.lsp.documents import Document
 from galley.lsp.plain.page import Notes, Page, Reading, Section, inert
 from galley.lsp.plain.scratch import (
     document_path,
@@ -25,7 +25,7 @@ from galley.text.display import well_formed
 from galley.text.lines import ending_near, split_lines
 
 REFRESH_SECONDS = 0.15
-PAUSE_SECONDS = 0.3
+PAUSE_SECONDS = 0.5
 SHOW_SECONDS = 10
 # How long the editor has to tell us of a buffer that it has opened or changed at our request.
 ECHO_SECONDS = 1.5
@@ -63,7 +63,9 @@ class OwnDocument:
         self._number = 0
         self._reading: tuple[str, Sequence[Section], Reading] | None = None
         self._lock = asyncio.Lock()
-        self._due = self._closed = self._editing = False
+        self._due: asyncio.TimerHandle | None = None
+        self._changes = client.documents.changes
+        self._closed = self._editing = False
         self._echo = asyncio.Event()
 
     @property
@@ -94,18 +96,19 @@ class OwnDocument:
     def refresh(self) -> None:
         """Bring it up to date soon, without moving the focus."""
 
-        async def later(documents: Documents, changes: int) -> None:
-            await asyncio.sleep(REFRESH_SECONDS)
-            # A review costs a merge of each changed file, so it waits for a pause in the typing.
-            while self.kind == "review" and changes != documents.changes:
-                changes = documents.changes
-                await asyncio.sleep(PAUSE_SECONDS)
-            self._due = False
-            await self.refresh_now()
+        def begin() -> None:
+            self._due = None
+            self._client.connection.spawn(self.refresh_now())
 
-        if self.path and not self._due:
-            self._due = True
-            self._client.connection.spawn(later(self._client.documents, self._client.documents.changes))
+        before, self._changes = self._changes, self._client.documents.changes
+        # A review costs a merge of each changed file, so every key puts it off until a pause in the typing.
+        typing = self.kind == "review" and before != self._changes
+        if self.path and (typing or not self._due):
+            if self._due:
+                self._due.cancel()
+            self._due = asyncio.get_running_loop().call_later(
+                PAUSE_SECONDS if typing else REFRESH_SECONDS, begin
+            )
 
     async def refresh_now(self) -> None:
         async with self._lock:
