@@ -74,9 +74,9 @@ async def test_a_task_a_rejection_and_a_cancel_over_stdio(editor, server):
 @pytest.mark.parametrize(("choice", "ran"), [("allow", True), ("deny", False)])
 async def test_an_approval(start, server, choice, ran):
     editor = await start(sandbox="copy")
-    server.add(call("run_shell", command="echo '```' hello"), "Done.")
+    server.add(call("run_shell", command="echo '```'\necho hello"), "Done.")
     await editor.prompt("Do it", choose=[choice])
-    assert "not confined" in editor.asked[0].title and "hello" in editor.asked[0].title
+    assert "not confined" in editor.asked[0].title and "⏎ echo hello" in editor.asked[0].title
     assert editor.asked[0].content[0].content.text.startswith("````\n")
     assert server.results[0].is_error != ran
 

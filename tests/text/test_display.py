@@ -1,6 +1,6 @@
 import pytest
 
-from galley.text.display import visible, well_formed
+from galley.text.display import one_line, visible, well_formed
 
 SCOTLAND = "🏴\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f"
 
@@ -38,3 +38,16 @@ def test_what_could_hide_or_steer_is_spelt_out(text, shown):
 
 def test_well_formed_replaces_only_surrogates():
     assert well_formed("\x1b😀\udce9\r") == "\x1b😀\ufffd\r"
+
+
+@pytest.mark.parametrize(
+    ("text", "limit", "line"),
+    [
+        (" a  b\n\nc\x1b ", None, "a b ⏎ c\\x1b"),
+        ("abcdef", 6, "abcdef"),
+        ("abcdefg", 6, "abcde…"),
+        ("ls" + " " * 1000 + "; rm a", 10, "ls…"),
+    ],
+)
+def test_a_title_shows_each_line_break_and_each_cut(text, limit, line):
+    assert one_line(text, limit) == line

@@ -8,7 +8,7 @@ from acp.schema import StopReason
 
 from galley.acp.files import ClientFiles
 from galley.acp.incoming import Content, task_from
-from galley.acp.outbox import Outbox, TurnCancelledError, one_line
+from galley.acp.outbox import Outbox, TurnCancelledError
 from galley.acp.questions import choice_for
 from galley.acp.review import Reviewer
 from galley.acp.updates import Translator
@@ -21,6 +21,7 @@ from galley.events import Event, Question, ReplyDropped, RunStarted
 from galley.insight.telemetry import attach
 from galley.model.client import AnthropicModel
 from galley.settings import Mode, Permission
+from galley.text.display import one_line
 
 # A client drops updates for a session that it has not been told of yet.
 ANNOUNCE_SECONDS = 0.1
@@ -69,7 +70,7 @@ class Conversation:
     def announce_commands(self) -> None:
         described = dict.fromkeys(prompt_names(self._app.workspace), "A reusable prompt") | _COMMANDS
         commands = [
-            schema.AvailableCommand(name=one_line(name), description=text, input=_input_of(name))
+            schema.AvailableCommand(name=one_line(name, None), description=text, input=_input_of(name))
             for name, text in described.items()
         ]
         update = schema.AvailableCommandsUpdate(available_commands=commands)

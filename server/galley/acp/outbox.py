@@ -113,7 +113,3 @@ def verbatim(text: str, language: str = "") -> Detail:
     """Clients draw Markdown, in which text could hide. In a fence that it cannot close, it cannot."""
     fence = max(re.findall("`{3,}", text), key=len, default="``") + "`"
     return detail(f"{fence}{language}\n{visible(text).rstrip()}\n{fence}")
-
-
-def one_line(text: str) -> str:
-    return " ".join(visible(text).split())

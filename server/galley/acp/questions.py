@@ -2,8 +2,9 @@
 
 from acp import schema
 
-from galley.acp.outbox import OptionKind, Outbox, one_line, verbatim
+from galley.acp.outbox import OptionKind, Outbox, verbatim
 from galley.events import Question
+from galley.text.display import one_line
 
 _OPTIONS: dict[str, tuple[str, OptionKind]] = {
     "allow": ("Allow once", "allow_once"),
@@ -34,7 +35,7 @@ async def choice_for(question: Question, outbox: Outbox) -> str | None:
     # Some clients show only the title, so that of an approval says everything.
     call = schema.ToolCallStart(
         tool_call_id=f"question-{question.id}",
-        title="Carry out this plan?" if question.kind == "plan" else one_line(question.text),
+        title="Carry out this plan?" if question.kind == "plan" else one_line(question.text, None),
         kind="switch_mode" if question.kind == "plan" else "other",
         status="pending",
         content=[verbatim(question.text)] if question.kind == "approval" else [],

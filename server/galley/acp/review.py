@@ -7,7 +7,7 @@ from typing import Any
 from acp import schema
 
 from galley.acp.files import ClientFiles
-from galley.acp.outbox import Detail, OptionKind, Outbox, detail, new_call_id, one_line, verbatim
+from galley.acp.outbox import Detail, OptionKind, Outbox, detail, new_call_id, verbatim
 from galley.app.proposal import Proposal
 from galley.app.session import Session
 from galley.changes import File
@@ -15,7 +15,7 @@ from galley.draft.applying import plan_apply
 from galley.draft.proposal import ProposedFile, ProposedHunk
 from galley.errors import GalleyError
 from galley.events import Applied
-from galley.text.display import visible
+from galley.text.display import one_line, visible
 
 _CHOICES: dict[str, tuple[str, OptionKind]] = {
     "apply": ("Apply", "allow_once"),
@@ -131,7 +131,7 @@ class Reviewer:
 def _call(title: str, content: list[Detail]) -> schema.ToolCallStart:
     return schema.ToolCallStart(
         tool_call_id=new_call_id("review"),
-        title=one_line(title),
+        title=one_line(title, None),
         kind="edit",
         status="pending",
         content=content,
@@ -139,7 +139,7 @@ def _call(title: str, content: list[Detail]) -> schema.ToolCallStart:
 
 
 def _evidence(proposal: Proposal) -> Iterator[Detail]:
-    yield detail(one_line(proposal.evidence))
+    yield detail(one_line(proposal.evidence, None))
     lines = [f"{check.result}: {check.command}" for check in proposal.checks]
     lines += [f"{problem.path}:{problem.line}: {problem.message}" for problem in proposal.problems]
     if proposal.ignored:

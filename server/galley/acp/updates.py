@@ -7,9 +7,10 @@ from typing import Literal
 from acp import schema
 
 from galley import events
-from galley.acp.outbox import Update, new_call_id, one_line, remark, text_block, verbatim
+from galley.acp.outbox import Update, new_call_id, remark, text_block, verbatim
 from galley.app.wire import to_wire
 from galley.insight.trace import runs_in
+from galley.text.display import one_line
 
 SHOWN_CHARACTERS = 6000
 
@@ -94,7 +95,7 @@ class Translator:
             case events.ToolStarted() if event.name not in _SELF_SHOWING:
                 yield self._tool_started(event)
             case events.CheckStarted():
-                title = one_line(f"Check {event.command}")
+                title = one_line(f"Check {event.command}", None)
                 yield schema.ToolCallStart(
                     tool_call_id=self._start(event), title=title, kind="execute", status="in_progress"
                 )
@@ -136,7 +137,7 @@ class Translator:
         place = " (in the draft)" if kind in ("edit", "move", "delete") else ""
         return schema.ToolCallStart(
             tool_call_id=self._start(event),
-            title=one_line(f"{'Helper: ' if event.helper else ''}{event.title}{place}"),
+            title=one_line(f"{'Helper: ' if event.helper else ''}{event.title}{place}", None),
             kind=kind,
             status="in_progress",
             locations=[schema.ToolCallLocation(path=path)] if path else [],
@@ -162,5 +163,5 @@ def _chunk(text: str, *, thinking: bool) -> Update:
 
 def _plan_entry(step: events.PlanStep) -> schema.PlanEntry:
     return schema.PlanEntry(
-        content=one_line(step.text), priority="medium", status=_PLAN_STATUSES[step.status]
+        content=one_line(step.text, None), priority="medium", status=_PLAN_STATUSES[step.status]
     )

@@ -5,8 +5,8 @@ from lsprotocol import types as lsp
 from galley.lsp.arguments import Diagnostic
 from galley.lsp.documents import Document
 from galley.lsp.instructions import MAX_LINES, instruction_at
-from galley.lsp.wording import one_line
 from galley.settings import Mode
+from galley.text.display import one_line
 
 MAX_SEARCHED_LINES = 200
 MAX_DIAGNOSTICS = 5

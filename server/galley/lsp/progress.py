@@ -11,7 +11,7 @@ from galley import events
 from galley.app.proposal import scope_of
 from galley.lsp.client import Client
 from galley.lsp.project import Project
-from galley.lsp.wording import one_line
+from galley.text.display import one_line
 
 CREATE_SECONDS = 10
 REPORT_SECONDS = 0.1

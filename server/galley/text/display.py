@@ -25,6 +25,14 @@ def visible(text: str) -> str:
     return re.sub(_NOT_PLAIN, _visible_run, text.replace("\r\n", "\n"))
 
 
+def one_line(text: str, limit: int | None = 100) -> str:
+    """For a title. A line break stays visible, since in a command it starts another. An ellipsis marks a cut."""
+    head = text[: limit and 50 * limit]
+    lines = (" ".join(line.split()) for line in visible(head).split("\n"))
+    line = " ⏎ ".join(filter(None, lines))
+    return line if limit is None or (len(line) <= limit and head == text) else line[: limit - 1] + "…"
+
+
 def _visible_run(match: re.Match[str]) -> str:
     run, shown, index = match[0], [], 0
     while index < len(run):

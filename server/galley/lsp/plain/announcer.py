@@ -10,7 +10,7 @@ from galley.lsp.plain.document import OwnDocument
 from galley.lsp.plain.questions import fits_a_title
 from galley.lsp.plain.shelf import Shelf
 from galley.lsp.project import Project
-from galley.lsp.wording import one_line
+from galley.text.display import one_line
 from galley.text.figures import count
 
 SHORT_SUMMARY = 70

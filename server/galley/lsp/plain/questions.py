@@ -4,7 +4,7 @@ from lsprotocol import types as lsp
 
 from galley.events import Question
 from galley.lsp.offers import action
-from galley.lsp.wording import one_line
+from galley.text.display import one_line
 
 MAX_QUOTED = 500
 _REFUSALS = ("deny", "reject")

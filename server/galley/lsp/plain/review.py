@@ -11,7 +11,7 @@ from galley.draft.proposal import ProposedFile, ProposedHunk
 from galley.lsp.offers import action
 from galley.lsp.plain.page import TOP, Reading, Section
 from galley.lsp.plain.review_text import TITLE, file_key, review_sections
-from galley.lsp.wording import one_line
+from galley.text.display import one_line
 from galley.text.lines import split_once
 
 QUOTED_LINES = 40

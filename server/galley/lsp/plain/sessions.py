@@ -7,8 +7,8 @@ from lsprotocol import types as lsp
 
 from galley.lsp.offers import action
 from galley.lsp.plain.page import TOP, Reading, Section
-from galley.lsp.wording import one_line
 from galley.store.sessions import SessionSummary
+from galley.text.display import one_line
 from galley.text.figures import count, dollars
 
 

@@ -11,7 +11,7 @@ from galley.app.session import Session
 from galley.lsp.offers import action
 from galley.lsp.plain.page import TOP, Reading, Section, inline, quoted
 from galley.lsp.plain.questions import answers, takes_as_answer
-from galley.lsp.wording import one_line
+from galley.text.display import one_line
 from galley.text.figures import count, spending
 from galley.text.lines import split_once
 
