@@ -82,7 +82,8 @@ async def _parse_in_turn(
     snapshot: Snapshot, parts: list[str], paths: dict[str, bool], characters: int
 ) -> Definitions:
     found: list[Definition] = []
-    unread, spent = [], 0
+    unread: list[str] = []
+    spent = 0
     for path in paths:
         limit = ENOUGH_CHARACTERS if found else characters
         # A qualified name rules most files out without parsing, so those are still worth a look.
