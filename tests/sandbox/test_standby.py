@@ -17,8 +17,8 @@ from tests.support.files import write_tree
 LINES = [
     "env | sort; pwd; echo $0 $# $-; umask; trap -p; ls /proc/$$/fd; readlink /proc/$$/fd/0",
     "grep ^Sig[BI] /proc/$$/status",
-    "echo 'a\\b'  \"é\udce9\" \n\n no-such-program; (",
-    " \n echo \udcc3",
+    "echo 'a\\b'  \"é\" \n\n no-such-program; (",
+    " \n echo é",
     "false | true",
     "kill -9 $$",
     "echo " + "x" * 9000,

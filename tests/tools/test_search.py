@@ -116,7 +116,7 @@ async def test_pages_of_a_broad_search_reach_every_file(tmp_path):
 
 
 @pytest.mark.parametrize("in_draft", [False, True])
-@pytest.mark.parametrize(("start", "ending"), [("", "\n"), ("\ufeff", "\r\n")])
+@pytest.mark.parametrize(("start", "ending"), [("", "\n"), ("\ufeff", "\r\n"), ("", "\r")])
 async def test_lines_around_matches_come_once_each(tmp_path, in_draft, start, ending):
     text = start + "a hit hit b hit c d e hit".replace(" ", ending) + ending
     tools = FileTools(tmp_path, {"f": "old" if in_draft else text})

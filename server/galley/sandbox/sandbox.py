@@ -19,7 +19,7 @@ from galley.sandbox.process import Unconfined, disk_guard
 from galley.sandbox.standby import Plan, Standby
 from galley.sandbox.types import Backend, Command, Launch, Result, Snapshot
 from galley.settings import Settings
-from galley.workspace.policy import is_within
+from galley.workspace.policy import is_within, require_passable
 from galley.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -87,10 +87,10 @@ class Sandbox:
         self._start(lambda: self._prepare(self._opened.stage) if self._opened else None)
 
     async def run(self, command: Command, snapshot: Snapshot, on_output: Callable[[str], None]) -> Result:
-        if "\0" in command.line or len(command.line.encode(errors="replace")) > MAX_LINE_BYTES:
+        require_passable(command.line, "A command")
+        if len(command.line.encode()) > MAX_LINE_BYTES:
             raise GalleyError(
-                f"A command cannot hold a NUL character or more than {MAX_LINE_BYTES:,} bytes. "
-                "Write a script to a file, and run that."
+                f"A command cannot hold more than {MAX_LINE_BYTES:,} bytes. Write a script to a file, and run that."
             )
         async with self._turn:
             if command.access == "host":

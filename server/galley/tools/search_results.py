@@ -5,7 +5,7 @@ from itertools import islice
 
 from galley.errors import GalleyError
 from galley.text.display import well_formed
-from galley.text.lines import BOM
+from galley.text.lines import BOM, uniform
 from galley.tools.context import Context
 from galley.workspace.search import MAX_COLUMNS, Found, matches
 
@@ -58,7 +58,7 @@ def _results(context: Context, found: Found, skip: int, share: int, around: int)
             name = context.policy.display(path)
             if block:
                 wanted = dict(islice(matches(block), skip, min(share, skip + MAX_RESULTS + 1)))
-                texts = list(_matches(name, wanted, _lines(context, path) if around else [], around))
+                texts = list(_matches(name, wanted, _lines(context, found, path) if around else [], around))
                 yield from texts[:-1]
                 yield from (text + f"\n [{count - share:,} more]" * (count > share) for text in texts[-1:])
             else:
@@ -87,7 +87,7 @@ def _near(lines: list[str], first: int, end: int) -> list[str]:
     ]
 
 
-def _lines(context: Context, path: str) -> list[str]:
+def _lines(context: Context, found: Found, path: str) -> list[str]:
     """Split as ripgrep numbers them. A file that cannot be read whole shows its matches alone."""
     try:
         file = context.files.view.read(path)
@@ -95,4 +95,5 @@ def _lines(context: Context, path: str) -> list[str]:
         return []
     if not (file and file.is_text):
         return []
-    return [line.rstrip("\r") for line in file.text.removeprefix(BOM).removesuffix("\n").split("\n")]
+    text = uniform(file.text) if path in found.laid_over else file.text.removeprefix(BOM)
+    return [line.rstrip("\r") for line in text.removesuffix("\n").split("\n")]

@@ -19,6 +19,18 @@ def is_internal(name: str) -> bool:
     return name.lower().rstrip(". ") in (".git", "git~1", SCRATCH)
 
 
+def require_passable(text: str, what: str) -> None:
+    """Refuse what cannot be handed to the system as a name or an argument."""
+    if "\0" in text or well_formed(text) != text:
+        raise GalleyError(f"{what} cannot contain a NUL character or a lone surrogate.")
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError as error:
+        raise GalleyError(
+            f"{what} cannot contain {text[error.start]!r} in this locale. Start Galley with PYTHONUTF8=1 for that."
+        ) from error
+
+
 class PathPolicy:
     """Inside Galley a path is a string, absolute and free of links. This class makes and shows them."""
 
@@ -44,8 +56,7 @@ class PathPolicy:
 
     def resolve(self, given: str, *, follow: bool = True) -> str:
         """The real path that a tool may use for `given`. Without `follow`, a final link is the file."""
-        if "\0" in given or well_formed(given) != given:
-            raise GalleyError("A path cannot contain a NUL character or a lone surrogate.")
+        require_passable(given, "A path")
         named = os.path.join(self.roots[0], given)
         folder, name = os.path.split(named.rstrip(os.sep + "/") or named)
         if follow or name in ("", ".", ".."):

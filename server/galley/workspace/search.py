@@ -1,21 +1,22 @@
 """Searching the disk and the contents that stand in for it, with one engine and one set of rules."""
 
 import asyncio
+import contextlib
 import os
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
 from galley.changes import File
 from galley.errors import GalleyError
-from galley.text.display import well_formed
-from galley.text.lines import BOM
+from galley.text.lines import uniform
+from galley.workspace.disk import read_file
 from galley.workspace.listing import list_files, run_ripgrep, walk_options
-from galley.workspace.policy import PathPolicy, is_within
+from galley.workspace.policy import PathPolicy, is_within, require_passable
 
 MAX_OUTPUT_BYTES = 8 << 20
 MAX_COLUMNS = 300
@@ -30,6 +31,8 @@ class Found(NamedTuple):
     files: list[tuple[str, bytes]]
     """In order of path, each with its matches as lines of `NUMBER:TEXT`, which `matches` takes apart."""
     complete: bool
+    laid_over: Collection[str] = ()
+    """The files in which a bare CR ended a line. In the others, ripgrep counted newlines alone."""
 
 
 def matches(block: bytes) -> Iterator[tuple[int, str]]:
@@ -59,8 +62,7 @@ class Scope:
         return Found(found, listing.complete)
 
     async def search(self, pattern: str) -> Found:
-        if "\0" in pattern or well_formed(pattern) != pattern:
-            raise GalleyError("A pattern cannot contain a NUL character or a lone surrogate.")
+        require_passable(pattern, "A pattern")
         texts = {path: _searchable(file) for path, file in self._laid_over.items() if file.is_text}
         # The overlay goes through the first run's standard input, so that it costs no second process.
         runs = [
@@ -86,8 +88,22 @@ class Scope:
             outputs.append(output)
             complete &= whole
         if sum(map(len, outputs)) > INLINE_BYTES:
-            return Found(await asyncio.to_thread(self._collected, outputs, texts), complete)
-        return Found(self._collected(outputs, texts), complete)
+            files = await asyncio.to_thread(self._collected, outputs, texts)
+        else:
+            files = self._collected(outputs, texts)
+        # ripgrep takes a file whose lines end in a bare CR for one line, so those are laid over and searched again.
+        uncounted = [path for path, block in files if b"\r" in block and re.search(rb"\r[^\n]", block)]
+        if uncounted and (again := await asyncio.to_thread(self._texts_on_disk, uncounted)):
+            return await replace(self, overlay={**self.overlay, **again}).search(pattern)
+        return Found(files, complete, texts.keys())
+
+    def _texts_on_disk(self, paths: Sequence[str]) -> dict[str, File]:
+        texts, room = {}, MAX_OUTPUT_BYTES
+        for path in paths:
+            with contextlib.suppress(GalleyError):
+                if room > 0 and path not in self.overlay and (file := read_file(path)) and file.is_text:
+                    texts[path], room = file, room - len(file.text)
+        return texts
 
     @property
     def _targets(self) -> Sequence[str]:
@@ -158,8 +174,7 @@ def _as_a_walk_goes(path: str) -> str:
 
 
 def _searchable(file: File) -> bytes:
-    data = file.text.removeprefix(BOM).encode(errors="replace")
-    return data if data.endswith(b"\n") or not data else data + b"\n"
+    return uniform(file.text).encode(errors="replace")
 
 
 def _by_file(block: bytes, texts: Mapping[str, bytes]) -> dict[str, bytes]:
