@@ -3,6 +3,8 @@
 import base64
 import io
 import json
+import os
+import shlex
 import subprocess
 import sys
 
@@ -177,12 +179,19 @@ def test_a_check_that_the_agent_has_passed_is_not_printed_twice(cli, server):
     assert shown.count("│ two") == 1 and "● Check cat a.txt\n  ✓ passed when the agent ran it" in shown
 
 
-def test_yes_says_that_files_keep_changing_under_its_check(server, project):
+@pytest.mark.parametrize(
+    ("redirection", "said", "text"),
+    [
+        ("2> log.txt", "Applied 1 hunk", "two\n"),
+        ("2>&1 | tee log.txt", "files changed while the check", "one\n"),
+    ],
+)
+def test_yes_minds_a_log_in_the_project_unless_it_is_its_own(server, project, redirection, said, text):
     server.add(edit(), "Done.")
-    with open(project / "log.txt", "wb") as log:
-        done = subprocess.run([*GALLEY, "run", "--yes", *SHELL, "--check", "sleep 0.1", "Do it"], stderr=log)
-    assert done.returncode == 1 and b"files changed while the check" in (project / "log.txt").read_bytes()
-    assert (project / "a.txt").read_text() == "one\n"
+    line = shlex.join([*GALLEY, "run", "--yes", *SHELL, "--check", "sleep 0.1", "Do it"])
+    subprocess.run(f"{line} {redirection}", shell=True)
+    assert said in (project / "log.txt").read_text()
+    assert (project / "a.txt").read_text() == text
 
 
 def test_a_check_with_too_many_paths_is_named(cli, server):
@@ -290,3 +299,11 @@ def test_a_fault_is_one_sentence(cli, server, project, monkeypatch, words, envir
     (line,) = [line for line in done.err.splitlines() if line and " · session " not in line]
     assert (done.status, done.out) == (status, b"")
     assert says in line
+
+
+def test_what_the_locale_cannot_spell_is_refused_in_a_sentence(server, project):
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    calls = call("run_shell", command="echo é"), call("read_file", path="é"), call("search", pattern="é")
+    server.add(*calls, "Done.")
+    assert subprocess.run([*GALLEY, "run", *SHELL, "Do it"], env=ascii_only).returncode == 0
+    assert ["PYTHONUTF8=1" in result.text for result in server.results] == [True] * 3
