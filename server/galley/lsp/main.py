@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import signal
 import sys
@@ -30,6 +31,9 @@ async def _serve(source: int, sink: int, flags: Mapping[str, Any], allowed: Coll
     with importing("pygls"):
         from galley.lsp.connection import Connection
         from galley.lsp.server import Server
+
+        # attrs makes each of the protocol's classes twice, and the first ones would be kept: 10 MB of them.
+        gc.collect()
 
     writer, loop = Writer(sink), asyncio.get_running_loop()
     connection = Connection(writer)

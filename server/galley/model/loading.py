@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 @contextlib.contextmanager
 def importing(library: str) -> Iterator[None]:
-    """What an import makes is never garbage, yet every full collection would walk it with the loop stopped.
+    """What an import makes is seldom garbage, yet every full collection would walk it with the loop stopped.
 
     So there is no collection during the first import, and its objects are left out of later ones.
     """

@@ -51,7 +51,8 @@ class OverlayStage:
         self._new_folders: list[str] = []
 
     def prepare(self) -> None:
-        self._project.refresh()
+        # Until a command has run, nothing here can be outdated, and the first changes are the whole tree.
+        (self._project.refresh if self._layer.last_used else self._project.take_changes)()
         self._host.refresh()
         self._renew()
 
