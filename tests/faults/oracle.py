@@ -129,7 +129,7 @@ class Ledger:
 
     def audit(self, workspace, proposal, *, running):
         hunks = hunks_of(proposal)
-        self._nothing_else_changes(hunks, running)
+        self._nothing_else_changes(workspace, hunks, running)
         self._nothing_is_dropped(workspace, hunks)
         self._no_conflict_is_invented(workspace, hunks)
         view = drafted(workspace, proposal)
@@ -141,10 +141,13 @@ class Ledger:
         key = repr(sorted(workspace.items()))
         assert self.earlier.setdefault(key, shape) == shape, "The same workspace had another proposal before."
 
-    def _nothing_else_changes(self, hunks, running):
+    def _nothing_else_changes(self, workspace, hunks, running):
         if not running:
             # A conflict does not show the lines that its hunk was written against.
             hidden = self.reverted if any(hunk["conflict"] for hunk in hunks) else set()
+            # Nor does one over a whole file show those of its own lines that the user's file has too.
+            whole = [hunk["file"]["oldPath"] for hunk in hunks if hunk["conflict"] and hunk["kind"] == "file"]
+            hidden = hidden.union(*(workspace.get(name, ()) for name in whole))
             self.allowed -= (self.settled | self.reverted) - signed(hunks) - self.moved - hidden
             self.settled, self.reverted = set(), set()
         for hunk in hunks:
