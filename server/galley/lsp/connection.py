@@ -39,6 +39,7 @@ class Connection:
         self._server = JsonRPCServer(Rpc, lambda: self._converter)
         self._rpc = cast(Rpc, self._server.protocol)
         self._rpc.set_writer(writer)
+        self._writer = writer
         self._stopped = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -105,6 +106,10 @@ class Connection:
 
     def notify(self, method: str, params: object) -> None:
         self._rpc.notify(method, params)
+
+    def notify_soon(self, method: str, params: object) -> None:
+        with self._writer.patiently():
+            self.notify(method, params)
 
     def request(self, method: str, params: object, seconds: float | None) -> Awaitable[dict[str, Any]]:
         """Send it now. The result is empty unless it is an object; an error or silence is a GalleyError."""

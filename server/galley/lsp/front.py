@@ -62,7 +62,7 @@ class Front:
         return await self._handlers[params.command](given)
 
     def _send_event(self, event: Event) -> None:
-        self._client.connection.notify("galley/event", to_wire(event))
+        self._client.connection.notify_soon("galley/event", to_wire(event))
 
 
 def _parent(action: lsp.CodeAction) -> str:
