@@ -199,6 +199,18 @@ def cut_log_before(project, event):
     log.write_bytes(log.read_bytes().partition(b'{"type":"%b"' % event)[0])
 
 
+async def test_a_check_that_a_crash_cut_short_ends_without_a_result(galley):
+    settings = {"check": ["true"], "allowed": ["shell"]}
+    project = galley({"a.txt": TEXT}, **settings)
+    await project.run(edit("a.txt", "line 2", "two"), "Done.")
+    await project.app.close()
+    cut_log_before(project, b"check_finished")
+    resumed = galley(**settings)
+    *_, started, ended, _ = resumed.app.latest_session().past_events()
+    assert (ended.id, ended.exit_code) == (started.id, None)
+    assert (await resumed.review.proposal()).verdict != "passed"
+
+
 async def test_a_crash_between_the_two_records_of_a_revert_puts_a_move_back_once(galley):
     project = galley({"a.txt": TEXT})
     await project.run(reply(move("a.txt", "b.txt"), edit("b.txt", "line 2", "two")), "Done.")

@@ -4,7 +4,17 @@ import itertools
 from collections.abc import Sequence
 
 from galley.app.journal import Journal
-from galley.events import Event, Question, QuestionAnswered, ReplyFinished, RunFinished, RunStarted, Usage
+from galley.events import (
+    CheckFinished,
+    CheckStarted,
+    Event,
+    Question,
+    QuestionAnswered,
+    ReplyFinished,
+    RunFinished,
+    RunStarted,
+    Usage,
+)
 
 
 def close_interrupted(journal: Journal, events: Sequence[Event]) -> None:
@@ -19,6 +29,20 @@ def close_interrupted(journal: Journal, events: Sequence[Event]) -> None:
     for event in latest:
         if isinstance(event, Question) and event.id not in answered:
             journal.emit(QuestionAnswered(id=event.id, answer=None))
+    ended = {event.id for event in latest if isinstance(event, CheckFinished)}
+    for event in latest:
+        if isinstance(event, CheckStarted) and event.id not in ended:
+            journal.emit(
+                CheckFinished(
+                    id=event.id,
+                    command=event.command,
+                    exit_code=None,
+                    output="Galley stopped during this check.",
+                    configured=True,
+                    started=event.time,
+                    content={},
+                )
+            )
     if not any(isinstance(event, RunFinished) for event in latest):
         replies = [event for event in latest if isinstance(event, ReplyFinished)]
         usage = replies[-1].total if replies else Usage()
