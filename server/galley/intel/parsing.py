@@ -8,8 +8,8 @@ from galley.errors import GalleyError
 from galley.intel.grammars import language_of
 from galley.workers.pool import JobError, Pool
 
-INLINE_CHARACTERS = 32 << 10
-"""About 5 ms of parsing."""
+INLINE_CHARACTERS = 48 << 10
+"""About 7 ms of parsing. A process takes 50 ms to start."""
 MAX_SECONDS = 5
 
 _T = TypeVar("_T")
@@ -23,7 +23,7 @@ class Parser:
     async def run(self, job: Callable[[*_Arguments], _T], *arguments: *_Arguments) -> _T:
         """`job` is a pure function of texts. It should return little, since unpickling holds the GIL too."""
         texts = [each for each in arguments if isinstance(each, str)]
-        if sum(map(len, texts)) <= INLINE_CHARACTERS and not any(map(is_minified, texts)):
+        if max(map(len, texts), default=0) <= INLINE_CHARACTERS and not any(map(is_minified, texts)):
             return job(*arguments)
         try:
             return await self._pool.run(MAX_SECONDS, job, *arguments)

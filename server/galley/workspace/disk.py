@@ -12,7 +12,7 @@ from galley.changes import File
 from galley.errors import GalleyError
 
 MAX_FILE_BYTES = 64 << 20
-CACHED_BYTES = 32 << 20
+CACHED_BYTES = 16 << 20
 # A file can change again within one tick of its clock, and the coarsest clocks tick every two seconds.
 SETTLED_SECONDS = 2
 TEMPORARY = ".galley-"

@@ -28,6 +28,6 @@ class Mounts:
 
     def is_local(self, path: str) -> bool:
         """Whether every change there passes through this kernel, and so can be watched."""
-        while path not in self.types and path != os.path.dirname(path):
-            path = os.path.dirname(path)
+        while path not in self.types and path != "/":
+            path = path.rpartition("/")[0] or "/"
         return self.types.get(path) in _LOCAL
