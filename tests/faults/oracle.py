@@ -96,6 +96,8 @@ class Ledger:
         self.settled, self.reverted = set(), set()
         self.moved = set()
         """A move can leave a mark in two files, and settling one hunk then says nothing about the other."""
+        self.homes = {}
+        """The file in which each mark was first seen."""
         self.added = set()
         """Marks that must be on offer, until they are in the workspace."""
         self.removed = set()
@@ -137,17 +139,18 @@ class Ledger:
             if check["command"] == DIGEST and not (check["stale"] or check["hunks"] or check["exitCode"]):
                 assert digest(view) in check["output"], "A check is shown for content that it did not run on."
                 self.verified["fresh checks"] += 1
-        shape = [(hunk["id"], hunk["conflict"], signed([hunk], "+"), signed([hunk], "-")) for hunk in hunks]
+        # A workspace here has no modes, and an open file loses its mode when it is removed from the disk.
+        content = [hunk for hunk in hunks if hunk["kind"] != "mode"]
+        shape = [(hunk["id"], hunk["conflict"], signed([hunk], "+"), signed([hunk], "-")) for hunk in content]
         key = repr(sorted(workspace.items()))
         assert self.earlier.setdefault(key, shape) == shape, "The same workspace had another proposal before."
 
     def _nothing_else_changes(self, workspace, hunks, running):
+        for name, lines in workspace.items():
+            self.moved.update(mark for mark in lines if self.homes.setdefault(mark, name) != name)
         if not running:
             # A conflict does not show the lines that its hunk was written against.
             hidden = self.reverted if any(hunk["conflict"] for hunk in hunks) else set()
-            # Nor does one over a whole file show those of its own lines that the user's file has too.
-            whole = [hunk["file"]["oldPath"] for hunk in hunks if hunk["conflict"] and hunk["kind"] == "file"]
-            hidden = hidden.union(*(workspace.get(name, ()) for name in whole))
             self.allowed -= (self.settled | self.reverted) - signed(hunks) - self.moved - hidden
             self.settled, self.reverted = set(), set()
         for hunk in hunks:
