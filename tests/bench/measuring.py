@@ -1,14 +1,19 @@
 """What the benchmarks share: scripted runs of a program, and the table that they fill."""
 
+import asyncio
 import contextlib
 import itertools
+import multiprocessing
 import os
 import statistics
 import subprocess
 import sys
 import time
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+import psutil
 
 from galley.scripted.server import ScriptedServer
 from galley.workspace.listing import ripgrep
@@ -19,8 +24,8 @@ GALLEY = str(Path(sys.executable).with_name("galley"))
 class Samples(defaultdict):
     """Lists of measurements by name. Calling it gives a median."""
 
-    def __init__(self):
-        super().__init__(list)
+    def __init__(self, measured=()):
+        super().__init__(list, measured)
 
     def __call__(self, name):
         return statistics.median(self[name])
@@ -35,7 +40,9 @@ class Samples(defaultdict):
         """A step lasts from the end of one reply to the arrival of the next request."""
         failed = [result.text for result in server.results if result.is_error]
         assert not (failed or server.rejections), f"An error path was timed: {failed} {server.rejections}"
-        pairs = itertools.pairwise(server.requests[-len(calls) - 1 :])
+        requests = server.requests[-len(calls) - 1 :]
+        self[f"{label} task"].append(1000 * (requests[-1].arrived - requests[0].finished))
+        pairs = itertools.pairwise(requests)
         for call, (before, after) in zip(calls, pairs, strict=True):
             self[f"{label} {call.name}"].append(1000 * (after.arrived - before.finished))
 
@@ -45,6 +52,22 @@ def scripted(turns, **options):
     with ScriptedServer(turns, **options) as server:
         os.environ.update(server.environment())
         yield server
+
+
+def as_an_editor(play_editor, *arguments):
+    """Its result, from a process of its own: here it would wait for the scripted server's thread, and that for it."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_play_editor, play_editor, *arguments).result()
+
+
+def _play_editor(play_editor, *arguments):
+    return dict(asyncio.run(play_editor(*arguments)))
+
+
+async def at_rest(editor):
+    process = psutil.Process(editor.process.pid)
+    await editor.until(lambda: process.cpu_percent(0.5) < 3, 120)
+    return process
 
 
 def galley_run(*flags):

@@ -12,6 +12,8 @@ from tests.bench.measuring import (
     GALLEY,
     Samples,
     against,
+    as_an_editor,
+    at_rest,
     bare_loop,
     galley_run,
     heading,
@@ -24,10 +26,11 @@ from tests.support.editor import FakeEditor
 
 FRONTS = ("terminal", "LSP")
 IDLE_SECONDS = 3
+QUICK_COMMANDS = ("--help", "sessions", "stats", "memory", "setup neovim")
 
 
 async def steps(options):
-    measured = {name: await measure(tree(name), options) for name in options.trees}
+    measured = {name: measure(tree(name), options) for name in options.trees}
     for name, samples in measured.items():
         heading(f"The twenty-step task on the {name} tree")
         report(samples)
@@ -39,7 +42,7 @@ async def steps(options):
                 against(f"{what}, {front}", measured["large"](key), measured["django"](key), 1.5)
 
 
-async def measure(root, options):
+def measure(root, options):
     samples = Samples()
     # The first round warms the file cache, and is not counted.
     for round_number in range(options.rounds + 1):
@@ -57,16 +60,16 @@ async def measure(root, options):
             into[f"{label} start"].append(1000 * (server.requests[0].arrived - started))
             if label == "terminal":
                 add_request_sizes(into, server.requests)
-        await through_lsp(root, calls, turns, into)
+        through_lsp(root, calls, turns, into)
         for call in calls:
             if call.name == "search":
                 with into.timing("ripgrep"):
                     subprocess.run(
                         [ripgrep(), "-n", call.input["pattern"], "."], cwd=root, capture_output=True
                     )
-        for command in ("--help", "sessions"):
+        for command in QUICK_COMMANDS:
             with into.timing(command):
-                subprocess.run([GALLEY, command], cwd=root, capture_output=True, check=True)
+                subprocess.run([GALLEY, *command.split()], cwd=root, capture_output=True, check=True)
     return samples
 
 
@@ -76,34 +79,43 @@ def add_request_sizes(samples, requests):
     )
     samples["prompt"].append(len(fixed.encode()) / 1000)
     cached = sum(request.usage["cache_read_input_tokens"] for request in requests)
-    total = sum(
-        count for request in requests for kind, count in request.usage.items() if "input_tokens" in kind
-    )
-    samples["cached"].append(100 * cached / total)
+    sizes = [sum(count for kind, count in each.usage.items() if "input_tokens" in kind) for each in requests]
+    samples["cached"].append(100 * cached / sum(sizes))
+    samples["cacheable"].append(100 * sum(sizes[:-1]) / sum(sizes))
 
 
-async def through_lsp(root, calls, turns, samples):
+def through_lsp(root, calls, turns, samples):
     with scripted(["Warm.", *turns]) as server:
-        editor = FakeEditor([root], "vscode")
-        with samples.timing("initialize"):
-            await editor.start()
-        await editor.run()
-        process = psutil.Process(editor.process.pid)
-        await at_rest(editor, process)
-        editor.events.clear()
-        started = time.monotonic()
-        await editor.command("galley.run", task="Do the task.", new=True)
-        await editor.event("run_finished")
-        samples["LSP start"].append(1000 * (server.requests[1].arrived - started))
-        samples.add_steps("LSP", calls, server)
-        await at_rest(editor, process)
-        samples["memory"].append(process.memory_info().rss / 1e6)
-        samples["idle"].append(process.cpu_percent(IDLE_SECONDS))
-        await editor.stop()
+        measured = as_an_editor(ask_twice, root)
+    samples["LSP start"].append(1000 * (server.requests[1].arrived - measured.pop("asked")[0]))
+    samples.add_steps("LSP", calls, server)
+    for name, values in measured.items():
+        samples[name] += values
 
 
-async def at_rest(editor, process):
-    await editor.until(lambda: process.cpu_percent(0.5) < 3, 120)
+async def ask_twice(root):
+    editor, samples = FakeEditor([root], "vscode"), Samples()
+    with samples.timing("initialize"):
+        await editor.start()
+    await editor.run()
+    await at_rest(editor)
+    editor.events.clear()
+    samples["asked"].append(time.monotonic())
+    await editor.command("galley.run", task="Do the task.", new=True)
+    await editor.event("run_finished")
+    process = await at_rest(editor)
+    samples["memory"].append(process.memory_info().rss / 1e6)
+    samples["helpers"].append(sum(each.memory_info().rss for each in process.children(recursive=True)) / 1e6)
+    before = wakings(process)
+    samples["idle"].append(process.cpu_percent(IDLE_SECONDS))
+    samples["wakings"].append(wakings(process) - before)
+    await editor.stop()
+    return samples
+
+
+def wakings(process):
+    threads = [psutil.Process(each.id) for each in process.threads()] if psutil.LINUX else [process]
+    return sum(each.num_ctx_switches().voluntary for each in threads)
 
 
 def report(samples):
@@ -113,13 +125,17 @@ def report(samples):
         against(f"edit step with its syntax check, {front}", samples(f"{front} edit_file"), step, 2.5)
         against(f"confined shell step, {front}", samples(f"{front} run_shell"), step, 5)
         against(f"search step, {front}", samples(f"{front} search"), step + 1.15 * samples("ripgrep"), 1)
+        against(f"all twenty steps, {front}", samples(f"{front} task"), samples("bare task"))
     against("shell step under a warm `copy`", min(samples["copy run_shell"]), samples("bare run_shell"))
     against("editor command to first request, server warm", samples("LSP start"), step, 10)
     against("spawn to the `initialize` reply", samples("initialize"), start, 0.45)
     against("`galley run` to first request", samples("terminal start"), start, 1.15)
-    within("`galley --help`", samples("--help"), 150)
-    within("`galley sessions`", samples("sessions"), 150)
+    for command in QUICK_COMMANDS:
+        within(f"`galley {command}`", samples(command), 150)
     within("memory of a warm server", samples("memory"), 150, "MB")
+    within("memory of its parser process, which ends when idle", samples("helpers"), unit="MB")
     within("CPU of an idle server", samples("idle"), unit="%")
+    within(f"how often it woke in {IDLE_SECONDS} s", samples("wakings"), unit="times")
     within("system prompt and all tools", samples("prompt"), 8, "kB")
     within("input read from the cache", samples("cached"), unit="%", least=92)
+    within("the most that the task allows, since each token is new once", samples("cacheable"), unit="%")
