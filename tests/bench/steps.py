@@ -1,8 +1,10 @@
 """A twenty-step task with an instant model, through the terminal and through LSP, beside the bare loop."""
 
 import json
+import re
 import subprocess
 import time
+from pathlib import Path
 
 import psutil
 
@@ -104,13 +106,19 @@ async def ask_twice(root):
     await editor.command("galley.run", task="Do the task.", new=True)
     await editor.event("run_finished")
     process = await at_rest(editor)
-    samples["memory"].append(process.memory_info().rss / 1e6)
-    samples["helpers"].append(sum(each.memory_info().rss for each in process.children(recursive=True)) / 1e6)
+    samples["memory"].append(sum(map(peak_memory, [process, *process.children(recursive=True)])) / 1e6)
     before = wakings(process)
     samples["idle"].append(process.cpu_percent(IDLE_SECONDS))
     samples["wakings"].append(wakings(process) - before)
     await editor.stop()
     return samples
+
+
+def peak_memory(process):
+    """A kernel may page out an idle process, which would flatter its present size."""
+    if not psutil.LINUX:
+        return process.memory_info().rss
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
 
 
 def wakings(process):
@@ -132,8 +140,7 @@ def report(samples):
     against("`galley run` to first request", samples("terminal start"), start, 1.15)
     for command in QUICK_COMMANDS:
         within(f"`galley {command}`", samples(command), 150)
-    within("memory of a warm server", samples("memory"), 150, "MB")
-    within("memory of its parser process, which ends when idle", samples("helpers"), unit="MB")
+    within("memory of a warm server, at its peak", samples("memory"), 150, "MB")
     within("CPU of an idle server", samples("idle"), unit="%")
     within(f"how often it woke in {IDLE_SECONDS} s", samples("wakings"), unit="times")
     within("system prompt and all tools", samples("prompt"), 8, "kB")

@@ -12,6 +12,8 @@ LONG_CHARACTERS = 100_000
 """Merging this much takes about two milliseconds. For less, the way to a thread and back costs more than it spares."""
 FILE_CHARACTERS = 2000
 """What looking at one more file costs, by the same measure."""
+MERGE_ROUNDS = 3
+"""A keystroke during one calls for another."""
 
 T = TypeVar("T")
 
@@ -37,5 +39,8 @@ async def aside(characters: int, work: Callable[[], T]) -> T:
 
 async def merge_ahead(view: View) -> None:
     """Merge a large draft with what was typed, so that those who look next find it done."""
-    if weight_of(view.draft) > LONG_CHARACTERS:
+    for _ in range(MERGE_ROUNDS if weight_of(view.draft) > LONG_CHARACTERS else 0):
+        before = view.workspace.changes
         await asyncio.to_thread(lambda: [entry.rebased.merged for entry in view.entries()])
+        if view.workspace.changes == before:
+            break

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from galley.draft.aside import aside
 from galley.errors import GalleyError
 from galley.tools.context import Context
 from galley.tools.paths import locate, missing
@@ -42,7 +43,10 @@ async def search(
         found = await _found(wider, pattern, notes)
     nothing = ("No matches" if pattern else "No files") + ("." if found.complete else " within the limits.")
     around = min(around, MAX_AROUND) if pattern else 0
-    return "\n".join([*notes, page(context, found, max(1, offset), around) if found.files else nothing])
+    if not found.files:
+        return "\n".join([*notes, nothing])
+    size = sum(len(block) for _, block in found.files)
+    return "\n".join([*notes, await aside(size, lambda: page(context, found, max(1, offset), around))])
 
 
 async def _scope(context: Context, path: str, glob: str) -> Scope:

@@ -19,7 +19,7 @@ MAX_LISTING_SECONDS = 20
 
 
 class Printed(NamedTuple):
-    output: bytes
+    output: bytearray
     complete: bool
     """False if ripgrep was stopped at a limit, perhaps in the middle of a line."""
 
@@ -63,7 +63,7 @@ async def list_files(
     return Listing(paths if len(folders) == 1 else list(dict.fromkeys(paths)), complete)
 
 
-def _paths_in(output: bytes) -> list[str]:
+def _paths_in(output: bytearray) -> list[str]:
     """One at a time, so that a long listing does not hold the GIL."""
     return [os.fsdecode(match[1]) for match in re.finditer(rb"([^\0]+)\0", output[: output.rfind(b"\0") + 1])]
 
@@ -122,4 +122,4 @@ async def run_ripgrep(
     if complete and process.returncode not in (0, 1) and complaint:
         # After a blank line it recommends flags, which the caller cannot give.
         raise GalleyError(complaint.decode(errors="replace").removeprefix("rg: ").split("\n\n")[0].strip())
-    return Printed(bytes(output), complete)
+    return Printed(output, complete)

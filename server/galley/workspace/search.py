@@ -84,7 +84,7 @@ class Scope:
                 # Which part came first is chance. Sorted, ripgrep uses one thread, but can stop early.
                 ordered = ["--sort=path", *options, *arguments]
                 output, _ = await run_ripgrep(ordered, max_bytes=MAX_OUTPUT_BYTES, given=feed)
-                output = output[: output.rfind(b"\n", 0, MAX_OUTPUT_BYTES) + 1]
+                del output[output.rfind(b"\n", 0, MAX_OUTPUT_BYTES) + 1 :]
             outputs.append(output)
             complete &= whole
         if sum(map(len, outputs)) > INLINE_BYTES:
@@ -117,7 +117,7 @@ class Scope:
             if file and any(is_within(path, target) for target in self._targets)
         }
 
-    def _collected(self, outputs: Sequence[bytes], texts: Mapping[str, bytes]) -> list[tuple[str, bytes]]:
+    def _collected(self, outputs: Sequence[bytearray], texts: Mapping[str, bytes]) -> list[tuple[str, bytes]]:
         blocks = {}
         for output in outputs:
             for section in re.split(rb"\n\r?\n", output):
