@@ -23,7 +23,6 @@ from galley.events import (
 )
 from galley.scripted.replies import call, pause, reply, thinking
 from galley.settings import Settings
-from galley.tools import read_file
 from galley.tools.registry import tool
 from tests.agent.test_checks import sleeping
 from tests.support.driver import until
@@ -136,7 +135,7 @@ async def test_what_was_being_read_at_a_cancel_is_sent_when_asked_for(galley, se
         await asyncio.Event().wait()
 
     with monkeypatch.context() as patch:
-        patch.setattr(read_file, "symbols_in", slow_outline)
+        patch.setattr("galley.intel.parsing.Parser.skim", slow_outline)
         project.start(*[read][attached:], task="Explain @long.py" if attached else "Explain it")
         await reading.wait()
         await until(lambda: attached or project.of(ReplyFinished))

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from galley.app.app import WARM_SESSIONS
 from galley.app.configuration import Configuration
-from galley.events import Question, QuestionAnswered
+from galley.events import CheckFinished, Question, QuestionAnswered
 from galley.scripted.replies import call
 from galley.store.sessions import SessionStore
 from tests.support.driver import until
@@ -62,7 +62,8 @@ async def test_a_crash_during_a_checks_question_leaves_none_open(galley):
     project.session.check()
     await until(lambda: project.of(Question))
     await crash(project)
-    assert isinstance(galley().app.latest_session().past_events()[-1], QuestionAnswered)
+    closing = galley().app.latest_session().past_events()[-2:]
+    assert list(map(type, closing)) == [QuestionAnswered, CheckFinished]
 
 
 async def test_the_end_of_a_crashed_run_is_history_and_no_live_event(galley):

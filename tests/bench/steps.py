@@ -70,7 +70,7 @@ def measure(root, options):
                         [ripgrep(), "-n", call.input["pattern"], "."], cwd=root, capture_output=True
                     )
         for command in QUICK_COMMANDS:
-            with into.timing(command):
+            with into.timing(f"galley {command}"):
                 subprocess.run([GALLEY, *command.split()], cwd=root, capture_output=True, check=True)
     return samples
 
@@ -139,7 +139,7 @@ def report(samples):
     against("spawn to the `initialize` reply", samples("initialize"), start, 0.45)
     against("`galley run` to first request", samples("terminal start"), start, 1.15)
     for command in QUICK_COMMANDS:
-        within(f"`galley {command}`", samples(command), 150)
+        within(f"`galley {command}`", samples(f"galley {command}"), 150)
     within("memory of a warm server, at its peak", samples("memory"), 150, "MB")
     within("CPU of an idle server", samples("idle"), unit="%")
     within(f"how often it woke in {IDLE_SECONDS} s", samples("wakings"), unit="times")

@@ -89,8 +89,7 @@ class Bench:
         await self._await_shell(others)
 
     async def _await_shell(self, others):
-        await until(lambda: {*waiting_shells()} - others)
-        (self.waiting,) = {*waiting_shells()} - others
+        (self.waiting,) = await until(lambda: {*waiting_shells()} - others)
 
     def draft(self, files):
         for name, text in files.items():

@@ -130,6 +130,7 @@ async def test_a_command_is_stopped_before_the_disk_is_full(each_backend, monkey
 async def test_commands_take_turns(each_backend):
     bench = await each_backend()
 
+    bench.waiting = None
     await asyncio.gather(*(bench.run("echo in; sleep 0.05; echo out") for _ in range(3)))
 
     assert "".join(bench.streamed) == "in\nout\n" * 3

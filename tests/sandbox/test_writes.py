@@ -321,9 +321,10 @@ async def test_a_home_folder_as_the_root(either, home):
     assert sorted(os.listdir(home)) == [".aws", ".ssh", "notes"]
 
 
-@pytest.mark.parametrize("line", ["echo \0", "echo " + "x" * 200_000], ids=["nul", "long"])
-async def test_an_impossible_line_is_a_clear_error(each_backend, line):
-    with pytest.raises(GalleyError, match="Write a script"):
+@pytest.mark.parametrize(("word", "cause"), [("\0", "NUL"), ("x" * 200_000, "a script")], ids=["nul", "long"])
+async def test_an_impossible_line_is_a_clear_error(each_backend, word, cause):
+    line = f"echo {word}"
+    with pytest.raises(GalleyError, match=cause):
         await (await each_backend()).run(line)
 
 
