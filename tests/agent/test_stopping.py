@@ -21,6 +21,7 @@ from galley.events import (
     ToolFinished,
     ToolStarted,
 )
+from galley.intel.outline import outline
 from galley.scripted.replies import call, pause, reply, thinking
 from galley.settings import Settings
 from galley.tools.registry import tool
@@ -130,9 +131,10 @@ async def test_what_was_being_read_at_a_cancel_is_sent_when_asked_for(galley, se
     project, reading = galley({"long.py": "x = 1\n" * 3000}), asyncio.Event()
     read = call("read_file", path="long.py")
 
-    async def slow_outline(*_):
-        reading.set()
-        await asyncio.Event().wait()
+    async def slow_outline(parser, job, *_):
+        if job is outline:
+            reading.set()
+            await asyncio.Event().wait()
 
     with monkeypatch.context() as patch:
         patch.setattr("galley.intel.parsing.Parser.skim", slow_outline)
