@@ -3,6 +3,7 @@
 import os
 import shutil
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -177,6 +178,38 @@ class Declining:
 
     async def apply(self, updates):
         raise GalleyError("Declined.")
+
+
+class StoppingHalfway(Declining):
+    def __init__(self, half):
+        self.half = half
+
+    def carries(self, update):
+        return bool(self.half)
+
+    async def apply(self, updates):
+        (update,), half, self.half = updates, self.half, None
+        if half == "rename":
+            os.rename(update.path, update.to)
+        else:
+            Path(update.path).write_text(update.after.text)
+        await super().apply(updates)
+
+
+@pytest.mark.parametrize(("half", "rest"), [("rename", "lines"), ("lines", "rename")])
+@pytest.mark.parametrize("resumed", [False, True])
+async def test_half_a_move_with_an_edit_can_be_reverted(galley, half, rest, resumed):
+    project = galley({"a.txt": TEXT}, editor=StoppingHalfway(half))
+    await project.run(reply(move("a.txt", "b.txt"), edit("b.txt", "line 2", "two")), "Done.")
+    before, hunks = tree_state(project.root), await project.hunks()
+    report = await project.apply()
+    assert report.message.startswith("Applied 1 hunk in 1 file. Not changed: b.txt (in part).")
+    assert [(hunk.kind, hunk.id) for hunk in await project.hunks()] == [(rest, *report.pending)]
+    if resumed:
+        await project.app.close()
+        (project := galley()).app.latest_session()
+    await project.review.revert()
+    assert (tree_state(project.root), await project.hunks()) == (before, hunks)
 
 
 @pytest.mark.parametrize("since", ["time", "a run"])

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from galley.app.editor import Editor
 from galley.app.writing import check_paths, remove_empty_folders, set_mode, write_update
 from galley.changes import FileUpdate
-from galley.draft.applying import draft_after_apply, draft_after_revert, has_arrived
+from galley.draft.applying import draft_after_apply, draft_after_revert, halves_of, has_arrived
 from galley.draft.files import DraftFiles
 from galley.errors import GalleyError
 from galley.events import Applied, ApplyStarted, Discarded, Emit, Event, FileSeen, Reverted, RunStarted
@@ -93,7 +93,7 @@ class Applier:
         changing = [update for update in updates if update.to or update.before != update.after]
         carried = [update for update in changing if _changes_content(update) and self._editor.carries(update)]
         clean = [update for update in carried if update.after and not self._workspace.is_unsaved(update.path)]
-        self._emit(ApplyStarted(id=os.urandom(4).hex(), updates=updates, reverts=reverts))
+        self._emit(intent := ApplyStarted(id=os.urandom(4).hex(), updates=updates, reverts=reverts))
         self._workspace.applying = True
         self._await(updates, math.inf)
         try:
@@ -110,7 +110,21 @@ class Applier:
             self._workspace.applying = False
             self._await(updates, LATE_SECONDS)
         arrived = [update for update in updates if not self._missing([update])]
-        return Delivery(arrived, self._missing(updates), unsaved, faults)
+        missing = self._missing(updates)
+        if faults and not reverts:
+            arrived += self._settle_halves(intent, missing)
+        return Delivery(arrived, missing, unsaved, faults)
+
+    def _settle_halves(self, intent: ApplyStarted, missing: list[FileUpdate]) -> list[FileUpdate]:
+        """The half that an editor made before it failed joins the apply, so that it can be reverted."""
+        made = []
+        for update in missing:
+            with contextlib.suppress(GalleyError):
+                made += [half for half in halves_of(update) if has_arrived(self._workspace, half)][:1]
+        if made:
+            self._emit(ApplyStarted(id=intent.id, updates=made))
+            self._settle_arrived(made)
+        return made
 
     async def _through_editor(self, updates: list[FileUpdate]) -> list[str]:
         faults, seconds = [], ARRIVAL_SECONDS

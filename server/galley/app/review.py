@@ -202,11 +202,16 @@ class Review:
         if delivery.faults and not delivery.arrived:
             raise GalleyError(" ".join(delivery.faults[:3]))
         sentences = [f"{verb} {count(len(applied), 'hunk')} in {count(len(delivery.arrived), 'file')}."]
-        if missing := [self._display(update.destination) for update in delivery.missing]:
+        begun = {update.path for update in delivery.arrived}
+        if missing := [
+            self._display(update.destination) + " (in part)" * (update.path in begun)
+            for update in delivery.missing
+        ]:
             sentences += [f"Not changed: {', '.join(missing)}.", *delivery.faults[:3]]
         if unsaved:
             sentences.append(f"Not saved yet: {', '.join(unsaved)}.")
-        pending = [hunk for update in delivery.missing for hunk in update.hunks]
+        done = set(applied)
+        pending = [hunk for update in delivery.missing for hunk in update.hunks if hunk not in done]
         return Report(applied=applied, pending=pending, unsaved=unsaved, message=" ".join(sentences))
 
     def _display(self, path: str) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from itertools import takewhile
 from pathlib import PurePath
 
+from msgspec.structs import replace
+
 from galley.changes import Change, FileUpdate
 from galley.draft.hunks import rename_hunk, with_hunks
 from galley.draft.rebase import Rebased, carried_over, rebase
@@ -47,6 +49,16 @@ def plan_revert(workspace: Workspace, applied: FileUpdate) -> tuple[FileUpdate, 
         new_folders=_missing_folders(applied.path) if undone.merged else (),
     )
     return update, blocked or any(hunk.conflict for hunk in undone.hunks)
+
+
+def halves_of(update: FileUpdate) -> list[FileUpdate]:
+    """An editor makes a move with an edit in two steps, and may stop after either."""
+    if not (update.to and update.before and update.after and update.before.text != update.after.text):
+        return []
+    return [
+        replace(update, after=update.before, hunks=update.hunks[:1]),
+        replace(update, to="", hunks=update.hunks[1:], new_folders=()),
+    ]
 
 
 def has_arrived(workspace: Workspace, update: FileUpdate) -> bool:
