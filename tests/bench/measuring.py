@@ -43,8 +43,10 @@ class Samples(defaultdict):
         requests = server.requests[-len(calls) - 1 :]
         self[f"{label} task"].append(1000 * (requests[-1].arrived - requests[0].finished))
         pairs = itertools.pairwise(requests)
-        for call, (before, after) in zip(calls, pairs, strict=True):
-            self[f"{label} {call.name}"].append(1000 * (after.arrived - before.finished))
+        earlier = [None, *(call.name for call in calls)]
+        for call, last, (before, after) in zip(calls, earlier, pairs, strict=False):
+            for name in (f"{label} {call.name}", f"{label} {call.name} after {last}"):
+                self[name].append(1000 * (after.arrived - before.finished))
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 import json
 import re
+import statistics
 import subprocess
 import time
 from pathlib import Path
@@ -128,11 +129,18 @@ def wakings(process):
 
 def report(samples):
     step, start = samples("bare read_file"), samples("bare start")
+    search = step + 1.15 * samples("ripgrep")
     for front in FRONTS:
         against(f"read step, {front}", samples(f"{front} read_file"), step, 1.5)
         against(f"edit step with its syntax check, {front}", samples(f"{front} edit_file"), step, 2.5)
         against(f"confined shell step, {front}", samples(f"{front} run_shell"), step, 5)
-        against(f"search step, {front}", samples(f"{front} search"), step + 1.15 * samples("ripgrep"), 1)
+        against(f"search step, {front}", samples(f"{front} search"), search, 1)
+        for last in ("read_file", "run_shell"):
+            against(f"those after `{last}`", samples(f"{front} search after {last}"), search)
+        within(
+            f"the first shell step, which surveys the tree, {front}",
+            statistics.median(samples[f"{front} run_shell"][::4]),
+        )
         against(f"all twenty steps, {front}", samples(f"{front} task"), samples("bare task"))
     against("shell step under a warm `copy`", min(samples["copy run_shell"]), samples("bare run_shell"))
     against("editor command to first request, server warm", samples("LSP start"), step, 10)
