@@ -68,17 +68,41 @@ async def test_a_shell_that_died_waiting_is_passed_over(open_bench):
     assert await bench.output("echo alive") == "alive\n"
 
 
-async def test_a_library_path_into_the_project_hides_nothing_of_the_draft(open_bench, monkeypatch):
-    bench = await open_bench("standby", {"lib/file": "old\n"})
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(bench.root / "lib"))
+@pytest.mark.parametrize(("variable", "path"), [("LD_LIBRARY_PATH", "lib"), ("BASH_ENV", "lib/file")])
+async def test_a_variable_that_leads_into_the_project_hides_nothing(open_bench, monkeypatch, variable, path):
+    bench = await open_bench("standby", {"lib/file": "# old\n"}, expose=["BASH_ENV"])
+    monkeypatch.setenv(variable, str(bench.root / path))
     bench.waiting = None
     await bench.output("true")
     # These take their turns before and after the next shell's start.
     for _ in range(2):
         await bench.output("true", access="host")
     assert not waiting_shells()
-    bench.draft({"lib/file": "drafted\n"})
-    assert await bench.output("cat lib/file") == "drafted\n"
+    bench.draft({"lib/file": "# drafted\n"})
+    assert await bench.output("cat lib/file") == "# drafted\n"
+
+
+async def test_a_bashrc_that_looks_into_the_project_uncovers_nothing(open_bench, home, monkeypatch, tmp_path):
+    """Under SSH, many builds of bash read it even for `-c`."""
+    write_tree(home, {".bashrc": f"cd '{tmp_path}/my project' && test -e file -a -e .env; echo read"})
+    monkeypatch.setenv("SSH_CLIENT", "set")
+    monkeypatch.delenv("SHLVL", raising=False)
+    files = {"file": "old\n", ".env": SECRET}
+    waited, fresh = await open_bench("standby", files), await open_bench("overlay")
+    await until(lambda: waited.waiting.status() == psutil.STATUS_SLEEPING)
+    for each in (waited, fresh):
+        each.draft({"file": "drafted\n"})
+    output = await waited.output("cat file .env")
+    assert "drafted" in output and SECRET not in output
+    assert output == await fresh.output("cat file .env")
+
+
+async def test_a_shell_that_is_passed_over_ends_first(open_bench):
+    """It may still be mounting the folders that the next start removes."""
+    bench, others = await open_bench("standby"), []
+    bench.on_output = lambda _: others.append(waiting_shells())
+    await bench.output("echo go", access="network")
+    assert others[0] == []
 
 
 async def test_no_shell_waits_after_the_run(galley, open_bench):

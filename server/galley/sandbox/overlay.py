@@ -69,7 +69,7 @@ class OverlayStage:
         self._layer.lay(wanted, changed)
 
     def plan_standby(self) -> Plan | None:
-        if not (program := waiting_shell()):
+        if not (program := waiting_shell(environment(self._project.expose))):
             return None
         # These come first, so that what changes in between counts against the plan.
         circumstances = self.circumstances()

@@ -96,7 +96,9 @@ class Sandbox:
             if command.access == "host":
                 return await self._run_on_host(command, on_output)
             try:
-                opened, run, secrets = await self._do(lambda: self._set_up(command, snapshot))
+                while not (ready := await self._do(lambda: self._set_up(command, snapshot))):
+                    await self._standby.dismiss()
+                opened, run, secrets = ready
                 capture = Capture(opened.stage.real_paths | dict.fromkeys(secrets, BLANK), on_output)
                 async with disk_guard(opened.scratch.path):
                     code = await run(capture.feed)
@@ -242,16 +244,20 @@ class Sandbox:
             opened.project.survey.close()
             opened.scratch.close()
 
-    def _set_up(self, command: Command, snapshot: Snapshot) -> tuple[_Opened, _Run, set[str]]:
+    def _set_up(self, command: Command, snapshot: Snapshot) -> tuple[_Opened, _Run, set[str]] | None:
+        """None if the waiting shell is in the way: it may still be mounting the folders that a new start removes."""
         opened, self._is_staged = self._open(), True
         placed = Command(command.line, self._folder_of(command, snapshot), command.timeout, command.access)
-        return opened, self._way_to_run(opened, placed, snapshot), self._secrets(opened, set())
+        run = self._way_to_run(opened, placed, snapshot)
+        return (opened, run, self._secrets(opened, set())) if run else None
 
-    def _way_to_run(self, opened: _Opened, command: Command, snapshot: Snapshot) -> _Run:
+    def _way_to_run(self, opened: _Opened, command: Command, snapshot: Snapshot) -> _Run | None:
         if opened.overlay and self._standby.could_run(command):
             opened.overlay.lay(snapshot)
             if opened.overlay.circumstances() == self._standby.circumstances:
                 return partial(self._standby.run, command)
+        if self._standby.has_shell:
+            return None
         return partial(opened.stage.run, opened.stage.set_up(command, snapshot), command.timeout)
 
     def _secrets(self, opened: _Opened, variables: set[str]) -> set[str]:

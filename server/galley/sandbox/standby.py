@@ -7,7 +7,7 @@ project, because an overlay remembers what it found. So the shell waits in `/`, 
 import contextlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import BinaryIO
 
@@ -24,14 +24,15 @@ _WAIT = (
     'IFS= LC_ALL=C read -rd "" -u "$1" galley_folder && IFS= LC_ALL=C read -rd "" -u "$1" galley_line && '
     'cd -- "$galley_folder" && unset OLDPWD && galley_pipe=$1 && exec "$0" -c "$galley_line" {galley_pipe}<&-'
 )
-_READ_AT_START = re.compile(r"LD_.*|LOCPATH|GCONV_PATH|NLSPATH")
+_READ_AT_START = re.compile(r"LD_.*|LOCPATH|GCONV_PATH|NLSPATH|BASH_ENV")
 
 
-def waiting_shell() -> list[str] | None:
-    """None without bash, or if a variable could make it look into the project as it starts."""
-    program = shell()
-    is_usable = os.path.basename(program[0]) == "bash" and not any(map(_READ_AT_START.fullmatch, os.environ))
-    return [*program, _WAIT, program[0]] if is_usable else None
+def waiting_shell(variables: Iterable[str]) -> list[str] | None:
+    """None without bash, or if one of its variables could make it look into the project as it starts."""
+    program, *options = shell()
+    is_usable = os.path.basename(program) == "bash" and not any(map(_READ_AT_START.fullmatch, variables))
+    # Under SSH, many builds of bash read `.bashrc` even for `-c`.
+    return [program, "--norc", *options, _WAIT, program] if is_usable else None
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,10 @@ class Standby:
             await confined.start(replace(plan.launch, argv=[*plan.launch.argv, str(reading)]), [reading])
             self._waiting, self.circumstances = (confined, orders), plan.circumstances
             opened.pop_all()
+
+    @property
+    def has_shell(self) -> bool:
+        return self._waiting is not None
 
     def could_run(self, command: Command) -> bool:
         is_waiting = self._waiting is not None and self._waiting[0].is_running
