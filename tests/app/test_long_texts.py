@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from galley.draft.proposal import proposed_files
 from galley.events import Applied, ToolStarted
 from galley.scripted.replies import call, reply
 
@@ -46,6 +47,26 @@ async def test_a_proposal_does_not_show_what_was_discarded_while_it_was_made(gal
     await project.run(EDIT, "Done.")
     asyncio.get_running_loop().call_soon(project.review.discard)
     assert await project.hunks() == []
+
+
+async def test_a_proposal_does_not_vouch_for_what_was_typed_while_it_was_made(galley, monkeypatch):
+    project, loop = (
+        galley({"a.txt": LONG}, check=["true"], allow_commands=["true"]),
+        asyncio.get_running_loop(),
+    )
+    await project.run(EDIT, "Done.")
+    assert (await project.review.proposal()).verdict == "passed"
+
+    async def type():
+        project.type("a.txt", "mine.\n" + LONG)
+
+    def type_first(view):
+        asyncio.run_coroutine_threadsafe(type(), loop).result()
+        return proposed_files(view)
+
+    monkeypatch.setattr("galley.app.review.proposed_files", type_first)
+    proposal = await project.review.proposal()
+    assert (proposal.hunks[0].line, proposal.verdict) == (9, "stale")
 
 
 async def test_requests_are_answered_during_a_long_apply(galley, monkeypatch):

@@ -120,7 +120,8 @@ def _verdict(statuses: list[CheckStatus], configured: int, has_checks: bool) -> 
                 "failed",
                 f"The check `{status.command}` fails on this draft.{also[status.fails_without_draft]}",
             )
-    if any(status.stale for status in whole):
+    # A check without a result has tested nothing, old or new.
+    if any(status.stale and (status.exit_code is not None or not configured) for status in whole):
         since = "it was tested" if configured else "the agent's commands ran"
         return "stale", f"The content has changed since {since}."
     if not configured:

@@ -81,8 +81,9 @@ class Review:
         while True:
             view, revision = self._files.committed_view, self._files.revision
             await merge_ahead(view)
-            checks, verdict, evidence = await weigh(self._evidence, view, self._settings().checks)
             files = await aside(weight_of(view.draft), partial(proposed_files, view))
+            # The verdict comes last, so that it takes in what was typed meanwhile.
+            checks, verdict, evidence = await weigh(self._evidence, view, self._settings().checks)
             # An apply or a discard meanwhile keeps the revision, so nothing would mark this one as old.
             if view.draft is self._files.committed or revision != self._files.revision:
                 break
