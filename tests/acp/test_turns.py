@@ -268,6 +268,15 @@ async def test_a_refused_turn_is_left_out_of_the_next_request(start, server):
     assert "Welcome" in told(server) and "Unwelcome" not in told(server)
 
 
+async def test_a_refusal_does_not_bring_back_what_was_discarded_during_its_run(start, server):
+    editor = await start()
+    server.add(edit(), "Done.", call("run_shell", command="true", access="host"), reply("No", stop="refusal"))
+    await editor.prompt("Do it", choose=["later"])
+    assert await editor.prompt("Go on", choose=["discard", "allow"]) == "end_turn"
+    await editor.prompt("/review")
+    assert "The draft is empty." in editor.said
+
+
 def test_calls_with_the_same_id_stay_apart():
     def started(helper=""):
         return events.ToolStarted(id="0", name="search", input={}, title="", helper=helper)

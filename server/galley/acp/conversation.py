@@ -144,14 +144,14 @@ class Conversation:
             if name.startswith("/") and name[1:] in _COMMANDS:
                 await self._command(name[1:], "".join(rest).strip())
                 return "end_turn"
-            revision, waiting = self.session.files.revision, self.session.questions.waiting
+            draft, waiting = self.session.files.committed, self.session.questions.waiting
             if waiting:
                 self._answer(waiting[0], task.text.strip())
             else:
                 self.session.run(task)
             if not await self._follow():
                 return "end_turn"
-            return await self._conclude(may_forget=not waiting and self.session.files.revision == revision)
+            return await self._conclude(may_forget=not waiting and self.session.files.committed is draft)
         except (asyncio.CancelledError, TurnCancelledError):
             await self._stop()
             return "cancelled"
