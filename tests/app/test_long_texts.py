@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from galley.draft.proposal import proposed_files
+from galley.errors import GalleyError
 from galley.events import Applied, ToolStarted
 from galley.scripted.replies import call, reply
 
@@ -69,7 +70,8 @@ async def test_a_proposal_does_not_vouch_for_what_was_typed_while_it_was_made(ga
     assert (proposal.hunks[0].line, proposal.verdict) == (9, "stale")
 
 
-async def test_requests_are_answered_during_a_long_apply(galley, monkeypatch):
+@pytest.mark.parametrize("is_cancelled", [False, True])
+async def test_a_long_apply_lets_requests_through_and_goes_to_its_end(galley, monkeypatch, is_cancelled):
     monkeypatch.setattr("galley.app.applier.WRITING_SECONDS", 0)
     project = galley()
     await project.run(reply(*(call("write_file", path=f"{n}.txt", content="x\n") for n in range(9))), "Done.")
@@ -77,5 +79,23 @@ async def test_requests_are_answered_during_a_long_apply(galley, monkeypatch):
     while not project.of(Applied):
         await asyncio.sleep(0)
     assert 0 < len(await project.hunks()) < 9
-    assert len((await applying).applied) == 9
+    with pytest.raises(GalleyError, match="being written"):
+        project.review.discard()
+    if is_cancelled:
+        applying.cancel()
+    await asyncio.wait([applying])
+    assert (applying.cancelled(), await project.hunks()) == (is_cancelled, [])
     assert len((await project.review.revert()).applied) == 9
+
+
+async def test_closing_waits_for_a_long_apply(galley, monkeypatch):
+    monkeypatch.setattr("galley.app.applier.WRITING_SECONDS", 0)
+    project = galley()
+    await project.run(
+        reply(*(call("write_file", path=f"{n}.txt", content="x\n") for n in range(40))), "Done."
+    )
+    applying = asyncio.create_task(project.apply())
+    while not project.of(Applied):
+        await asyncio.sleep(0)
+    await project.session.close()
+    assert applying.done()

@@ -141,10 +141,10 @@ class Applier:
 
     async def _to_disk(self, updates: list[FileUpdate]) -> list[str]:
         """Deletions go first, since a new file may need the place of an old file or folder."""
-        faults, paused = [], time.monotonic()
+        faults, paused, is_cancelled = [], time.monotonic(), False
         for update in sorted(updates, key=lambda update: update.after is not None):
-            if time.monotonic() - paused > WRITING_SECONDS:
-                await self._pause()
+            if not is_cancelled and time.monotonic() - paused > WRITING_SECONDS:
+                is_cancelled = await self._pause()
                 paused = time.monotonic()
             if not self._missing([update]):
                 continue
@@ -157,14 +157,20 @@ class Applier:
             else:
                 for path in {update.path, update.destination}:
                     self._workspace.changed(path)
+        if is_cancelled:
+            raise asyncio.CancelledError
         return faults
 
-    async def _pause(self) -> None:
+    async def _pause(self) -> bool:
+        """Whether it was cancelled. The caller writes the rest first: half an apply is worse than a late end."""
         self.is_writing = True
         try:
             await asyncio.sleep(WRITING_SECONDS / 10)
+        except asyncio.CancelledError:
+            return True
         finally:
             self.is_writing = False
+        return False
 
     def _await(self, updates: list[FileUpdate], seconds: float) -> None:
         for update in self._missing(updates):

@@ -157,6 +157,8 @@ class Review:
         return report
 
     def discard(self, hunks: Sequence[str] | None = None, reason: str = "") -> None:
+        if self._applier.is_writing:
+            raise GalleyError("An apply is being written. Revert it when it is done, if you do not want it.")
         self._applier.catch_up()
         if hunks is None:
             ids = {hunk.id for change in self._files.committed.changes.values() for hunk in change.hunks}

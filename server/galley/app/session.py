@@ -133,6 +133,8 @@ class Session:
 
     async def close(self) -> None:
         await self._runner.close()
+        while self._applier.is_writing:
+            await asyncio.sleep(REFRESH_SECONDS)
         if self._refresh:
             self._refresh.cancel()
         with contextlib.suppress(ValueError):
