@@ -154,6 +154,8 @@ class Session:
         self.ledger.stands_on(name, workspace, lines, start, end)
         work = Work(names, [], set(new), set(lines[start:end]))
         work.own = work.removed - everywhere(workspace)
+        # An undo can put a pending hunk's lines right beside it. Removing one of such a pair leaves the other.
+        work.own |= {mark for mark in work.removed if lines.count(mark) > 1}
         if how == "sed" and len(new) == end - start == 1:
             work.calls = [call("run_shell", command=f"sed -i s/{lines[start]}/{new[0]}/ {name}")]
         elif how == "rewrite" or not (start or end < len(lines)):

@@ -110,6 +110,9 @@ class Ledger:
         self.earlier = {}
         """The proposal for each workspace that was seen since the draft last changed."""
         self.verified = Counter()
+        self._names = set()
+        """Every file that there has been during the run under way."""
+        self._is_judged = {}
 
     def stands_on(self, name, workspace, view, start, end):
         """The agent changes the lines from `start` up to `end` of its view."""
@@ -135,10 +138,16 @@ class Ledger:
         self._nothing_is_dropped(workspace, hunks)
         self._no_conflict_is_invented(workspace, hunks)
         view = drafted(workspace, proposal)
+        self._names |= workspace.keys()
         for check in proposal["checks"]:
-            if check["command"] == DIGEST and not (check["stale"] or check["hunks"] or check["exitCode"]):
+            if check["output"] not in self._is_judged:
+                # A file that comes and goes during a command, between two looks of the watcher, leaves no trace.
+                self._is_judged[check["output"]] = self._names <= workspace.keys()
+            is_fresh = not (check["stale"] or check["hunks"] or check["exitCode"])
+            if check["command"] == DIGEST and is_fresh and self._is_judged[check["output"]]:
                 assert digest(view) in check["output"], "A check is shown for content that it did not run on."
                 self.verified["fresh checks"] += 1
+        self._names = self._names if running else set(workspace)
         # A workspace here has no modes, and an open file loses its mode when it is removed from the disk.
         content = [hunk for hunk in hunks if hunk["kind"] != "mode"]
         shape = [(hunk["id"], hunk["conflict"], signed([hunk], "+"), signed([hunk], "-")) for hunk in content]
@@ -150,9 +159,11 @@ class Ledger:
             self.moved.update(mark for mark in lines if self.homes.setdefault(mark, name) != name)
         if not running:
             # A conflict does not show the lines that its hunk was written against.
-            hidden = self.reverted if any(hunk["conflict"] for hunk in hunks) else set()
+            contested = {hunk["file"]["oldPath"] for hunk in hunks if hunk["conflict"]}
+            hidden = {mark for mark in self.settled if self.homes.get(mark) in contested}
+            hidden |= self.reverted if contested else set()
             self.allowed -= (self.settled | self.reverted) - signed(hunks) - self.moved - hidden
-            self.settled, self.reverted = set(), set()
+            self.settled, self.reverted = self.settled & hidden, set()
         for hunk in hunks:
             strays = (signed([hunk], "+") ^ signed([hunk], "-")) - self.allowed
             assert hunk["conflict"] or not strays, f"The agent's pending work does not include {strays}."
