@@ -166,7 +166,7 @@ class World:
     async def reverts(self, session, random):
         if not session.proposal.get("canRevert"):
             return False
-        ledger, last = session.ledger, self._last_apply
+        ledger, last, hunks = session.ledger, self._last_apply, session.hunks
         before, after, lucky = await self._deliver(session, random, "galley.revert", {}, ledger.applied)
         lost, back = (_marks(a) - _marks(b) for a, b in ((before, after), (after, before)))
         assert lost | back <= {mark.lower() for mark in ledger.applied}, "A revert changed the user's lines."
@@ -180,7 +180,10 @@ class World:
                 pending |= set(before.get(name, ()))
         ledger.added |= {mark for mark in everywhere(before) if mark.lower() in lost} - pending
         ledger.allowed |= ledger.applied | (everywhere(before) ^ everywhere(after))
-        ledger.allowed |= {mark for name in before.keys() - after.keys() for mark in before[name]}
+        # A file that the revert takes away can come back as a new one, with the draft's side of its conflicts.
+        gone = before.keys() - after.keys()
+        ledger.allowed |= {mark for name in gone for mark in before[name]}
+        ledger.allowed |= signed([hunk for hunk in hunks if hunk["file"]["oldPath"] in gone])
         # A hunk that is put back can be hidden on this branch, and show on the other.
         ledger.reverted |= ledger.applied - pending - self.user.on_one_branch_only()
         ledger.contested |= before.keys() | after.keys()
