@@ -157,6 +157,9 @@ class Ledger:
     def _nothing_else_changes(self, workspace, hunks, running):
         for name, lines in workspace.items():
             self.moved.update(mark for mark in lines if self.homes.setdefault(mark, name) != name)
+        # What a revert has put back is pending again, whatever hides it later.
+        back = self.reverted & signed(hunks)
+        self.settled, self.reverted = self.settled - back, self.reverted - back
         if not running:
             # A conflict does not show the lines that its hunk was written against.
             contested = {hunk["file"]["oldPath"] for hunk in hunks if hunk["conflict"]}
