@@ -58,7 +58,7 @@ def explore(folder, monkeypatch, kind, number, steps):
             try:
                 self.runner.run(self.world.act(*random.choices(list(ACTIONS), ACTIONS.values()), random))
             except Exception as error:
-                error.add_note("\n".join([f"In {kind}, with seed {number}:", *self.world.trace[-200:]]))
+                error.add_note("\n".join([f"In {kind}, with seed {number}:", *self.world.trace]))
                 raise
 
         def teardown(self):

@@ -178,7 +178,10 @@ class World:
             # A later change to the same lines takes the place of reverted hunks, also one that is not shown yet.
             if ledger.was_disturbed(name, before, latest_only=True):
                 pending |= set(before.get(name, ()))
-        ledger.added |= {mark for mark in everywhere(before) if mark.lower() in lost} - pending
+        taken = {mark for mark in everywhere(before) if mark.lower() in lost}
+        ledger.added |= taken - pending
+        if session.work:
+            session.work.own = session.work.own | taken
         ledger.allowed |= ledger.applied | (everywhere(before) ^ everywhere(after))
         # A file that the revert takes away can come back as a new one, with the draft's side of its conflicts.
         gone = before.keys() - after.keys()
