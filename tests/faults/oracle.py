@@ -150,7 +150,9 @@ class Ledger:
         self._names = self._names if running else set(workspace)
         # A workspace here has no modes, and an open file loses its mode when it is removed from the disk.
         content = [hunk for hunk in hunks if hunk["kind"] != "mode"]
-        shape = [(hunk["id"], hunk["conflict"], signed([hunk], "+"), signed([hunk], "-")) for hunk in content]
+        # Nor has it a BOM, for which a line can be on both sides.
+        sides = [(hunk, signed([hunk], "+"), signed([hunk], "-")) for hunk in content]
+        shape = [(hunk["id"], hunk["conflict"], new - old, old - new) for hunk, new, old in sides]
         key = repr(sorted(workspace.items()))
         assert self.earlier.setdefault(key, shape) == shape, "The same workspace had another proposal before."
 
