@@ -8,11 +8,13 @@ from functools import partial
 import pytest
 import watchfiles
 
-from galley.workspace import watcher
+from galley.workspace import content, watcher
 from galley.workspace.notifier import Notifier
 from galley.workspace.policy import PathPolicy
 from galley.workspace.workspace import Workspace
+from tests.sandbox.bench import for_real
 from tests.support.files import write_tree
+from tests.support.programs import require
 
 FILES = {
     ".gitignore": "build/\n*.log\n",
@@ -88,6 +90,46 @@ async def test_new_and_replaced_folders_are_followed(watched):
     write_tree(watched.root, dict.fromkeys(["a", "new/one/d", "src/deep/c"], "again"))
     await watched.tells("a", "new/one/d", "src/deep/c")
     assert await watched.since(moment) == ["a", "new/one/d", "src/deep/c"]
+
+
+UNLISTED = {
+    "a new link": "ln -s a src/link",
+    "a link in a folder of links": "ln -sfn ../../a links/only/here",
+    "a link to elsewhere": "ln -sfn src/b link",
+    "a link that is removed": "rm link",
+    "a tracked file that is ignored": "echo new > build/x",
+    "one that becomes tracked": "git add -f build/out/y; echo new > build/out/y",
+    "a root that is swapped": "cd ..; mv root old; mv twin root",
+    "a root that is made again": "cd ..; rm -rf root; cp -a twin root",
+}
+
+
+@pytest.mark.parametrize("line", UNLISTED.values(), ids=UNLISTED)
+@pytest.mark.parametrize("is_watching", [True, False], ids=["watched", "scanned"])
+async def test_what_a_listing_of_files_lacks_counts_too(watched, line, is_watching):
+    require("git")
+    links = "mkdir -p links/only; ln -s a link; ln -s nowhere links/only/here"
+    for_real(watched.root, f"{links}; git init -q; git add -A; git add -f build/x; cp -a . ../twin")
+    if is_watching:
+        await watched.start()
+    moment = await watched.now()
+    assert await watched.since(moment) == []
+    for_real(watched.root, line)
+    assert await watched.since(moment)
+    later = await watched.now()
+    assert await watched.since(later) == []
+    write_tree(watched.root, {"src/b": "saved"})
+    assert await watched.since(later) == ["src/b"]
+
+
+async def test_an_idle_watcher_follows_a_root_that_is_away_for_a_while(watched):
+    await watched.start()
+    watched.root.rename(away := watched.root.with_name("away"))
+    await watched.tells(".")
+    away.rename(watched.root)
+    await watched.tells(".")
+    write_tree(watched.root, {"src/b": "saved"})
+    await watched.tells("src/b")
 
 
 async def test_a_moved_folder_changes_its_files(watched):
@@ -202,7 +244,7 @@ async def test_a_moment_before_the_start_is_answered_from_a_scan_and_the_record(
 
 
 async def test_in_a_tree_too_large_to_list_the_followed_files_are_still_reported(watched, monkeypatch):
-    monkeypatch.setattr(watcher, "list_files", partial(watcher.list_files, max_bytes=10))
+    monkeypatch.setattr(content, "list_files", partial(content.list_files, max_bytes=10))
     await watched.start()
     watched.watcher.follow([str(watched.root / "a")])
     write_tree(watched.root, {"a": "new"})

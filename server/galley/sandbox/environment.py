@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 
+from galley.workspace.git import ELSEWHERE
+
 _SECRET_NAME = re.compile(
     r"^ANTHROPIC_|SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|COOKIE|WEBHOOK|CONNECTION_?STRING|^(OP|BW)_SESSION"
     r"|(TOKEN|(API|ACCESS|PRIVATE)KEY)S?($|_)|(^|_)(KEYS?|PASS|PAT|O?AUTH|AUTHORIZATION|DSN|JWT|SALT)($|_)"
@@ -21,7 +23,7 @@ _SECRET_VALUE = re.compile(
 )
 # These lead to the real repository, the desktop or the editor, or make the shell run something first.
 _WAYS_OUT = re.compile(
-    r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|ASKPASS)|(WAYLAND_)?DISPLAY|DBUS_.*|NVIM.*"
+    rf"{'|'.join(ELSEWHERE)}|GIT_ASKPASS|(WAYLAND_)?DISPLAY|DBUS_.*|NVIM.*"
     r"|VSCODE_.*|TMUX|SSH_ASKPASS|BASH_ENV|BASH_FUNC_.*|CDPATH|(OLD)?PWD"
 )
 _GIT_SETTING = re.compile(r"GIT_CONFIG_(COUNT|KEY_\d+|VALUE_\d+)")

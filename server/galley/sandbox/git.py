@@ -1,16 +1,14 @@
-"""Reading a real repository. Its settings are untrusted, so only commands that start no other program are used."""
+"""Reading a real repository."""
 
 import bisect
 import hashlib
 import os
-import shutil
-import subprocess
 from functools import cached_property
 from pathlib import Path
 
 from galley.changes import File
-from galley.sandbox.environment import environment
 from galley.sandbox.scratch import status_of
+from galley.workspace.git import ask_git
 
 MAX_TEXT_BYTES = 1 << 20
 
@@ -46,7 +44,7 @@ class Repository:
 
     @cached_property
     def _settings(self) -> dict[str, str]:
-        pairs = self._git("config", "-z", "--get-regexp", r"^core\.(excludesfile|ignorecase)$")
+        pairs = ask_git(self.top, "config", "-z", "--get-regexp", r"^core\.(excludesfile|ignorecase)$")
         return {key: value for key, _, value in (pair.partition("\n") for pair in pairs)}
 
     @property
@@ -64,7 +62,7 @@ class Repository:
         status = status_of(os.path.join(self.folder, "index"))
         stamp = status and (status.st_ino, status.st_size, status.st_mtime_ns)
         if stamp != self._index_stamp:
-            self._index_stamp, self._tracked = stamp, sorted(self._git("ls-files", "-z"))
+            self._index_stamp, self._tracked = stamp, sorted(ask_git(self.top, "ls-files", "-z"))
         return holds(self._tracked, self._name(path), "/")
 
     def versions(self, paths: list[str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -72,27 +70,13 @@ class Repository:
         wanted = {self._name(path): path for path in paths}
 
         def ids(column: int, *arguments: str) -> dict[str, str]:
-            rows = (row.partition("\t") for row in self._git(*arguments))
+            rows = (row.partition("\t") for row in ask_git(self.top, *arguments))
             return {wanted[name]: fields.split()[column] for fields, _, name in rows if name in wanted}
 
         return ids(2, "ls-tree", "-rz", "HEAD"), ids(1, "ls-files", "-sz")
 
     def _name(self, path: str) -> str:
         return path[len(os.path.join(self.top, "")) :].replace(os.sep, "/")
-
-    def _git(self, *arguments: str) -> list[str]:
-        """Nothing, where git is missing or refuses the repository."""
-        git = shutil.which("git")
-        if not git:
-            return []
-        # An empty list of protocols keeps a partial clone from fetching what it lacks.
-        env = environment() | {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
-        argv = [git, "-C", self.top, "-c", "core.fsmonitor=", *arguments]
-        try:
-            done = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
-        except subprocess.TimeoutExpired:
-            return []
-        return os.fsdecode(done.stdout).split("\0")[:-1]
 
 
 def holds(ordered: list[str], path: str, separator: str = os.sep) -> bool:

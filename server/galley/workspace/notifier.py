@@ -15,6 +15,8 @@ class News:
     paths: set[str] = field(default_factory=set)
     """Those that were written or replaced."""
     came_or_went: set[str] = field(default_factory=set)
+    left: set[str] = field(default_factory=set)
+    """Watched folders that were moved or removed. For a top one, no folder above says so."""
     lost: bool = False
     """There was more than the queue holds."""
 
@@ -48,7 +50,7 @@ class Notifier:
                 len(self.watched) < self._allowed and self._mounts.is_local(folder)
             ):
                 changes = flags.MODIFY | flags.ATTRIB | flags.CREATE | flags.DELETE
-                moves = flags.MOVED_FROM | flags.MOVED_TO
+                moves = flags.MOVED_FROM | flags.MOVED_TO | flags.MOVE_SELF | flags.DELETE_SELF
                 with contextlib.suppress(OSError):
                     number = self._queue.add_watch(
                         folder, changes | moves | flags.ONLYDIR | flags.DONT_FOLLOW
@@ -76,7 +78,9 @@ class Notifier:
                 news.lost |= number < 0
                 if folder := self._folders.get(number):
                     news.folders.add(folder)
-                    if name and mask != folder_mode:
+                    if mask & (flags.MOVE_SELF | flags.DELETE_SELF):
+                        news.left.add(folder)
+                    elif name and mask != folder_mode:
                         news.paths.add(path := os.path.join(folder, name))
                         if not mask & in_place:
                             news.came_or_went.add(path)

@@ -14,6 +14,13 @@ BARE_ENTRIES = 50
 SAME_MOMENT_SECONDS = 0.1
 
 
+def stamp_of(path: str) -> tuple[int, ...]:
+    with contextlib.suppress(OSError):
+        status = os.lstat(path)
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return ()
+
+
 def changed_at(path: str) -> float:
     """When `path` last changed. For one that is gone, the nearest folder above gives the latest possible time."""
     while True:
@@ -58,7 +65,9 @@ def _got_scratch(folder: str) -> bool:
 def _is_bare(folder: str) -> bool:
     with contextlib.suppress(OSError), os.scandir(folder) as found:
         entries = list(islice(found, BARE_ENTRIES))
-        return len(entries) < BARE_ENTRIES and all(each.is_dir(follow_symlinks=False) for each in entries)
+        return len(entries) < BARE_ENTRIES and not any(
+            each.is_file(follow_symlinks=False) for each in entries
+        )
     return False
 
 

@@ -1,7 +1,6 @@
 """Notices changes made outside the editor. It keeps displays current; no edit's safety depends on it."""
 
 import asyncio
-import contextlib
 import logging
 import math
 import os
@@ -12,9 +11,9 @@ from pathlib import PurePath
 from typing import TypeVar
 
 from galley.errors import GalleyError
-from galley.workspace.listing import list_files
+from galley.workspace.content import list_content
 from galley.workspace.policy import is_internal
-from galley.workspace.scan import changed_at, folders_that_matter, scan_changes
+from galley.workspace.scan import changed_at, folders_that_matter, scan_changes, stamp_of
 from galley.workspace.watches import RECURSIVE, FolderWatches, TreeWatches
 from galley.workspace.workspace import Workspace
 
@@ -41,6 +40,8 @@ class Watcher:
         self._files: set[str] = set()
         self._ignored: set[str] = set()
         self._followed: _Stamps = {}
+        self._indexes: _Stamps = {}
+        self._root_numbers: _Stamps = {}
         self._record: dict[str, float] = {}
         self._complete_since = math.inf
         self._scans: dict[tuple[float, float], set[str]] = {}
@@ -68,7 +69,7 @@ class Watcher:
         """Report changes to these files too, even if they are ignored or lie past a limit."""
         for path in paths:
             if path not in self._followed:
-                self._followed[path] = _stamp(path)
+                self._followed[path] = stamp_of(path)
                 self.wake()
 
     def wake(self) -> None:
@@ -91,7 +92,7 @@ class Watcher:
             return recorded
         if (scanned := self._scans.get((moment, since))) is not None:
             return scanned | recorded
-        listing = await list_files(roots := self._workspace.policy.roots)
+        listing = await list_content(roots := self._workspace.policy.roots)
         scanned = await asyncio.to_thread(scan_changes, roots, listing.paths, moment)
         if since < math.inf:
             self._scans[moment, since] = scanned
@@ -135,33 +136,51 @@ class Watcher:
         async with self._updating:
             if self._task is None:
                 return False
-            if self._roots != self._workspace.policy.roots:
-                self._complete_since = math.inf
-                await self._list(afresh=True)
             events, followed = await self._off_loop(self._poll, dict(self._followed), thorough)
+            if self._root_numbers != self._numbers_now():
+                await self._begin_again()
             if self._watches.failed or self._watches.overflowed:
                 self._complete_since = math.inf
             if self._watches.overflowed:
                 await self._list(afresh=True)
-            if not (events or followed):
+            is_restaged = any(stamp_of(index) != stamp for index, stamp in self._indexes.items())
+            if not (events or followed or is_restaged):
                 return False
             self._followed.update(followed)
             await self._report(events & self._files, followed, changed_at)
-            if not self._too_large and await self._off_loop(self._needs_listing, events):
+            if not self._too_large and (is_restaged or await self._off_loop(self._needs_listing, events)):
                 await self._report(await self._list(), (), lambda path: _arrived_at(path, events))
                 unlisted = await self._off_loop(lambda: {*filter(os.path.isfile, events - self._files)})
                 self._ignored = unlisted | (self._ignored if len(self._ignored) < MAX_IGNORED else set())
             return True
 
+    async def _begin_again(self) -> None:
+        """The roots are other ones, or other folders have taken their names. A watch stays with its folder."""
+        self._complete_since, self._must_poll, earlier = math.inf, True, self._root_numbers
+        await self._off_loop(self._watches.reset)
+        await self._list(afresh=True)
+        replaced = {
+            root for root, number in self._root_numbers.items() if earlier.get(root, number) != number
+        }
+        await self._report(replaced, self._followed, lambda root: time.time())
+
+    def _numbers_now(self) -> _Stamps:
+        return {root: stamp_of(root)[:1] for root in self._workspace.policy.roots}
+
     def _poll(self, followed: _Stamps, thorough: bool) -> tuple[set[str], _Stamps]:
         polled = self._watches.poll()
+        if any(map(polled.get, self._roots)):
+            # A new folder can get the number of one that was just removed.
+            self._root_numbers = dict.fromkeys(self._roots, ())
         # A file may have been missing from a listing only because it was being saved.
         self._ignored.difference_update(path for path, came_or_went in polled.items() if came_or_went)
         events = {path for path in polled if not self._is_internal(path)}
         uncovered = [path for path in followed if not self._watches.covers(path)]
-        self._must_poll = bool(uncovered) or self._watches.descriptor is None
+        self._must_poll = (
+            bool(uncovered) or self._watches.descriptor is None or () in self._root_numbers.values()
+        )
         doubtful = followed if thorough or events else uncovered
-        return events, {path: stamp for path in doubtful if (stamp := _stamp(path)) != followed[path]}
+        return events, {path: stamp for path in doubtful if (stamp := stamp_of(path)) != followed[path]}
 
     def _is_internal(self, path: str) -> bool:
         return any(map(is_internal, path[len(self._workspace.policy.root_of(path) or "") :].split(os.sep)))
@@ -178,10 +197,12 @@ class Watcher:
         """Bring the files and the watches up to date, and give the files that came or went."""
         if afresh:
             self._roots = self._workspace.policy.roots
+            self._root_numbers = self._numbers_now()
         before, complete = self._files, False
         changed: set[str] = set()
         for _ in range(LISTING_ROUNDS):
-            listing = await list_files(self._roots)
+            listing = await list_content(self._roots)
+            self._indexes = listing.indexes
             self._too_large = not listing.complete
             if self._too_large:
                 # As with a home folder for a root: only the followed files are worth the effort.
@@ -235,10 +256,3 @@ def _arrived_at(path: str, events: set[str]) -> float:
 def _as_set(paths: list[str]) -> set[str]:
     """A loop in Python lets go of the GIL now and then, which `set(paths)` does not."""
     return {path for path in paths}  # noqa: C416
-
-
-def _stamp(path: str) -> tuple[int, ...]:
-    with contextlib.suppress(OSError):
-        status = os.lstat(path)
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return ()

@@ -59,12 +59,19 @@ class FolderWatches:
         news = self._notifier.read()
         self.overflowed = news.lost
         # A watch goes with its folder, even if another takes the name.
-        if replaced := self.folders if news.lost else news.came_or_went & self.folders:
+        gone = news.came_or_went | news.left
+        self._forget(self.folders if news.lost else gone & self.folders)
+        return {path: path in gone for path in news.paths | news.left}
+
+    def reset(self) -> None:
+        self._forget(self.folders)
+
+    def _forget(self, replaced: set[str]) -> None:
+        if replaced and self._notifier:
             below = tuple(path + os.sep for path in replaced)
             self.folders = {each for each in self.folders - replaced if not each.startswith(below)}
             for folder in self._notifier.watched.keys() - self.folders:
                 self._notifier.forget(folder)
-        return {path: path in news.came_or_went for path in news.paths}
 
     def close(self) -> None:
         if self._notifier:
@@ -112,6 +119,10 @@ class TreeWatches:
         changes, self._pending = self._pending, set()
         came_or_went = {path for change, path in changes if change.name != "modified"}
         return {path: path in came_or_went for _, path in changes}
+
+    def reset(self) -> None:
+        self.close()
+        self.folders, self.failed = set(), False
 
     def close(self) -> None:
         while self._streams:
