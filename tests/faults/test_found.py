@@ -172,6 +172,18 @@ async def test_a_file_that_was_never_saved_is_not_moved(connect, server):
     assert (editor.text("a.txt"), editor.text("b.txt")) == (None, TEXT)
 
 
+async def test_a_file_that_was_removed_twice_is_created_without_a_conflict(galley):
+    project = galley()
+    for _ in range(2):
+        (project.root / "a.txt").write_text(TEXT)
+        await project.run(call("read_file", path="a.txt"), "Done.")
+        (project.root / "a.txt").unlink()
+        await project.run("Done.")
+        assert "a.txt was removed" in project.told()
+    await project.run(create("a.txt"), "Done.")
+    assert [hunk.conflict for hunk in await project.hunks()] == [False]
+
+
 class Declining:
     def carries(self, update):
         return True

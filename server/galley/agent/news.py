@@ -24,7 +24,8 @@ class News:
         self._decisions: list[tuple[Applied | Discarded | Reverted, list[str]]] = []
         """Each with its paths. An apply or a revert comes as one event a file."""
         self._told_conflicts: set[str] = set()
-        self._told_contents: dict[str, File | None] = {}
+        self._told_contents: dict[str, tuple[File | None, File]] = {}
+        """What the model had last read of a file, and what it was told that the file had changed to."""
 
     def observe(self, event: Event) -> None:
         match event:
@@ -49,7 +50,8 @@ class News:
                 now = files.workspace.read(path)
             except GalleyError:
                 continue
-            if alike(now, then) or (path in self._told_contents and alike(now, self._told_contents[path])):
+            told = self._told_contents.get(path)
+            if alike(now, then) or (told and told[0] is then and alike(now, told[1])):
                 continue
             name = files.workspace.policy.display(path)
             changes = _short_diff(then, now)
@@ -58,13 +60,11 @@ class News:
                 files.read(path, shown=True)
             if changes:
                 yield f"{name} changed outside the draft since you read it:\n{changes}"
+            elif now is None:
+                yield f"{name} was removed outside the draft."
             else:
-                self._told_contents[path] = now
-                yield (
-                    f"{name} was removed outside the draft."
-                    if now is None
-                    else (f"{name} changed outside the draft. Read it again before you rely on it.")
-                )
+                self._told_contents[path] = then, now
+                yield f"{name} changed outside the draft. Read it again before you rely on it."
 
     def _conflicts(self) -> Iterator[str]:
         conflicts = {
