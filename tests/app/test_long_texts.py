@@ -99,3 +99,24 @@ async def test_closing_waits_for_a_long_apply(galley, monkeypatch):
         await asyncio.sleep(0)
     await project.session.close()
     assert applying.done()
+
+
+class HunkByHunk:
+    """It reports each hunk by itself, as Neovim does, and a formatter follows."""
+
+    def carries(self, update):
+        return True
+
+    async def apply(self, updates):
+        for text in (LONG.replace("line 7.", "seven."), updates[0].after.text, "formatted\n"):
+            self.project.type("a.txt", text)
+
+    async def save(self, paths):
+        return []
+
+
+async def test_an_apply_to_a_long_file_counts_once_any_state_has_shown_it(galley):
+    editor = HunkByHunk()
+    editor.project = project = galley({"a.txt": LONG}, editor=editor)
+    await project.run(EDIT, call("edit_file", path="a.txt", edits=[{"old": "line 90.", "new": "x"}]), "Done.")
+    assert len((await project.apply()).applied) == 2

@@ -12,6 +12,7 @@ from galley.app.editor import Editor
 from galley.app.writing import check_paths, remove_empty_folders, set_mode, write_update
 from galley.changes import FileUpdate
 from galley.draft.applying import draft_after_apply, draft_after_revert, halves_of, has_arrived
+from galley.draft.aside import LONG_CHARACTERS, size_of
 from galley.draft.files import DraftFiles
 from galley.errors import GalleyError
 from galley.events import Applied, ApplyStarted, Discarded, Emit, Event, FileSeen, Reverted, RunStarted
@@ -32,6 +33,7 @@ class _Awaited:
     intent: ApplyStarted
     update: FileUpdate
     until: float
+    look: asyncio.TimerHandle | None = None
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,21 @@ class Applier:
     def notice(self, path: str) -> None:
         """A file has a new state. Any state counts, since a formatter may rewrite it a moment later."""
         awaited = self._awaited.get(path)
-        if awaited and time.monotonic() < awaited.until:
-            self._settle_arrived([awaited.update])
+        if not awaited or time.monotonic() >= awaited.until:
+            return
+        update = awaited.update
+        if size_of(update.after) <= LONG_CHARACTERS or self._shows_exactly(update):
+            self._settle_arrived([update])
+        else:
+            # Some editors report each hunk by itself, and a long file cannot be merged at every one.
+            if awaited.look:
+                awaited.look.cancel()
+            awaited.look = asyncio.get_running_loop().call_later(POLL_SECONDS, self._settle_arrived, [update])
+
+    def _shows_exactly(self, update: FileUpdate) -> bool:
+        with contextlib.suppress(GalleyError):
+            return alike(self._workspace.read(update.destination), update.after)
+        return False
 
     def catch_up(self) -> None:
         """Look for what arrived unnoticed, as during a crash, and for what a crash left behind."""
@@ -157,8 +172,10 @@ class Applier:
             else:
                 for path in {update.path, update.destination}:
                     self._workspace.changed(path)
-        if is_cancelled:
-            raise asyncio.CancelledError
+        if is_cancelled and (task := asyncio.current_task()):
+            # It takes effect at the caller's next wait, so the user is first told what was written.
+            task.uncancel()
+            task.cancel()
         return faults
 
     async def _pause(self) -> bool:

@@ -28,6 +28,8 @@ from galley.events import (
 from galley.settings import Settings
 from galley.text.figures import count
 
+_NOT_MADE = "The editor did not make the edit, as happens if you type just then. Try again."
+
 
 class Report(Data, kw_only=True):
     """How an apply or a revert went."""
@@ -210,7 +212,7 @@ class Review:
             self._display(update.destination) + " (in part)" * (update.path in begun)
             for update in delivery.missing
         ]:
-            sentences += [f"Not changed: {', '.join(missing)}.", *delivery.faults[:3]]
+            sentences += [f"Not changed: {', '.join(missing)}.", *(delivery.faults[:3] or [_NOT_MADE])]
         if unsaved:
             sentences.append(f"Not saved yet: {', '.join(unsaved)}.")
         done = set(applied)

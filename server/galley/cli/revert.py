@@ -37,12 +37,14 @@ async def _revert(root: str, session_id: str) -> int:
     app = App([root], configuration, interactive=False)
     try:
         report = await app.session(session_id).review.revert()
+        screen = Screen(sys.stderr)
+        screen.paragraph(report.message, "yellow" if report.pending else "green")
+        if report.applied:
+            screen.print(
+                ("dim", f"What was reverted is back in the draft: galley run --session {session_id}")
+            )
     finally:
         await app.close()
-    screen = Screen(sys.stderr)
-    screen.paragraph(report.message, "yellow" if report.pending else "green")
-    if report.applied:
-        screen.print(("dim", f"What was reverted is back in the draft: galley run --session {session_id}"))
     return status.FAILED if report.pending else status.DONE
 
 
