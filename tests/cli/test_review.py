@@ -90,6 +90,18 @@ def test_the_exit_status_follows_the_check_of_what_was_picked(cli, terminal, ser
     assert "✗ exit status 1 on 1 picked hunk alone" in cli("replay").out.decode()
 
 
+def test_a_pass_that_went_stale_during_the_review_is_not_applied_unasked(terminal, server, project):
+    write_tree(project, {"a.txt": LINES, "b.txt": "good\n"})
+    server.add(edits(1), "Done.")
+    user = terminal("run", "--allow", "shell", "--check", "grep good b.txt", "Do it")
+    user.expect("The check passes on this draft.")
+    write_tree(project, {"b.txt": "bad\n"})
+    user.answer(PROMPT, "y")
+    user.answer("has changed since it was tested", "n")
+    user.finish()
+    assert (project / "a.txt").read_text() == LINES
+
+
 def test_an_apply_that_only_partly_arrives_fails(cli, server, project, monkeypatch):
     write_tree(project, {"a.txt": LINES})
     server.add(reply(edits(1), call("write_file", path="b.txt", content="b\n")), "Done.")

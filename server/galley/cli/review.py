@@ -202,18 +202,22 @@ class Reviewer:
         await self.follow()
 
     async def _conclude(self, proposal: Proposal) -> bool:
-        """Whether the review is over. A part of the draft is not what was tested, so that is said first."""
+        """Whether the review is over. If what was picked is not what was tested, that is said first."""
         picked = self._picked(proposal)
         if not picked:
             return True
         results = self._checks_of_picked(proposal)
         applicable = [hunk for hunk in proposal.hunks if not hunk.conflict]
-        if len(picked) < len(applicable) and self._has_checks and not self._session.running:
+        question = ""
+        if len(picked) < len(applicable):
             question = f"You picked {len(picked)} of {count(len(proposal.hunks), 'hunk')}."
             if any(each.exit_code for each in results):
                 question += " A check fails on just those."
             elif not results or any(each.exit_code is None for each in results):
                 question += " The checks have not run on just those."
+        elif proposal.verdict == "stale":
+            question = proposal.evidence
+        if question and self._has_checks and not self._session.running:
             labels = {"y": "apply them", "c": "check them", "b": "back", "n": "apply nothing"}
             word = (await self._keyboard.read(lambda: [[], [("bold", question)], legend(labels)])).lower()
             key = _WORDS.get(word, word)
