@@ -171,7 +171,7 @@ class Watcher:
         polled = self._watches.poll()
         if any(map(polled.get, self._roots)):
             # A new folder can get the number of one that was just removed.
-            self._root_numbers = dict.fromkeys(self._roots, ())
+            self._root_numbers = dict.fromkeys(self._roots, (-1,))
         # A file may have been missing from a listing only because it was being saved.
         self._ignored.difference_update(path for path, came_or_went in polled.items() if came_or_went)
         events = {path for path in polled if not self._is_internal(path)}
