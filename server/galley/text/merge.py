@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from galley.text.base import base_of
 from galley.text.diff import Replacement, Splice, diff, growth, shifted, splice
 from galley.text.lines import BOM, bare_lines, ending_near, ending_of
 from galley.text.present import has_words, presence
@@ -40,10 +41,11 @@ def merge(base: Sequence[str], changes: Sequence[Replacement], mine: Sequence[st
 
     Endings and a BOM do not count as the user's changes: opening a file can be enough to alter them.
     """
-    bare_base, bare_mine = bare_lines(base), bare_lines(mine)
-    edits = diff(bare_base, bare_mine)
+    known = base_of(tuple(base))
+    bare_mine = known.bare_version(mine)
+    edits = diff(known.bare, bare_mine)
     bare_changes = [Splice(each.start, each.end, tuple(bare_lines(each.lines))) for each in changes]
-    whole, partial = presence(bare_base, bare_changes, edits)
+    whole, partial = presence(known, bare_changes, edits)
     if len(whole) == len(changes):
         return []
     # What both sides have done becomes part of the base.

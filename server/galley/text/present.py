@@ -5,13 +5,13 @@ A change is there if making it brings the base nearer to the user's text by the 
 """
 
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rapidfuzz.distance import Indel
 
 from galley.text.alignment import as_numbers
+from galley.text.base import Base
 from galley.text.diff import Splice, diff, growth, shifted
 
 # The pairs of lines that may be compared in one stretch. Past it, only changes at equal positions collapse.
@@ -29,10 +29,10 @@ class Presence(NamedTuple):
     """These are there in an altered form, so making them would repeat them."""
 
 
-def presence(base: Sequence[str], theirs: Sequence[Splice], edits: Sequence[Splice]) -> Presence:
-    """`edits` are the user's changes to `base`. No line has an ending."""
-    found = Presence(set(), set())
-    for start, end, indexes, nearby in _shared_stretches(base, theirs, edits):
+def presence(known: Base, theirs: Sequence[Splice], edits: Sequence[Splice]) -> Presence:
+    """`edits` are the user's changes to the base. No line has an ending."""
+    found, base = Presence(set(), set()), known.bare
+    for start, end, indexes, nearby in _shared_stretches(known, theirs, edits):
         old = base[start:end]
         mine = _made(old, nearby, start)
         if _made(old, [theirs[index] for index in indexes], start) == mine:
@@ -106,22 +106,21 @@ def _likeness(lines: Sequence[str], others: Sequence[str]) -> float:
 
 
 def _shared_stretches(
-    base: Sequence[str], theirs: Sequence[Splice], edits: Sequence[Splice]
+    known: Base, theirs: Sequence[Splice], edits: Sequence[Splice]
 ) -> Iterator[tuple[int, int, list[int], list[Splice]]]:
     """The stretches that both sides changed. They end at lines that nobody touched and that occur just once."""
     if not (theirs and edits):
         return
-    counts = Counter(base)
+    base, counts, touched = known.bare, known.counts, set[str]()
     for change in (*theirs, *edits):
-        counts.update(base[change.start : change.end])
-        counts.update(change.lines)
+        touched.update(base[change.start : change.end], change.lines)
     edit_starts = [edit.start for edit in edits]
     index = 0
     while index < len(theirs):
         start, end, first = theirs[index].start, theirs[index].end, index
-        while start > 0 and counts[base[start - 1]] > 1:
+        while start > 0 and (counts[base[start - 1]] > 1 or base[start - 1] in touched):
             start -= 1
-        while end < len(base) and counts[base[end]] > 1:
+        while end < len(base) and (counts[base[end]] > 1 or base[end] in touched):
             end += 1
         while index < len(theirs) and theirs[index].start <= end:
             index += 1
