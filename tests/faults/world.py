@@ -183,6 +183,7 @@ class World:
         if session.work:
             session.work.own = session.work.own | taken
         ledger.allowed |= ledger.applied | (everywhere(before) ^ everywhere(after))
+        ledger.settled -= everywhere(before) ^ everywhere(after)
         # A file that the revert takes away can come back as a new one, with the draft's side of its conflicts.
         gone = before.keys() - after.keys()
         ledger.allowed |= {mark for name in gone for mark in before[name]}
