@@ -40,7 +40,9 @@ class Notifier:
     @property
     def descriptor(self) -> int | None:
         """It is readable while there is news."""
-        return int(self._queue.fileno()) if sys.platform == "linux" and self._allowed else None
+        if sys.platform == "linux" and self._allowed:
+            return int(self._queue.fileno())
+        return None
 
     def watch(self, folder: str) -> bool:
         if sys.platform == "linux":
