@@ -224,6 +224,16 @@ async def test_half_a_move_with_an_edit_can_be_reverted(galley, half, rest, resu
     assert (tree_state(project.root), await project.hunks()) == (before, hunks)
 
 
+async def test_a_revert_that_stopped_between_an_edit_and_its_move_is_finished_by_another(galley):
+    project = galley({"a.txt": TEXT})
+    await project.run(reply(move("a.txt", "b.txt"), edit("b.txt", "line 2", "two")), "Done.")
+    before, hunks = tree_state(project.root), await project.hunks()
+    await project.apply()
+    (project.root / "b.txt").write_text(TEXT)
+    await project.review.revert()
+    assert (tree_state(project.root), await project.hunks()) == (before, hunks)
+
+
 @pytest.mark.parametrize("since", ["time", "a run"])
 async def test_a_declined_edit_is_not_made_by_visiting_a_branch_that_has_it(galley, monkeypatch, since):
     project = galley({"a.txt": TEXT}, editor=Declining())

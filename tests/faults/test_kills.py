@@ -113,6 +113,10 @@ async def test_a_killed_server_loses_nothing_and_leaves_nothing(connect, server,
     else:
         # An edit and the rename after it are two steps. The first stays if the server dies between them.
         half_moved = editor.text("old/c.txt") == AFTER["new/c.txt"]
+        if phase == "revert" and editor.text("new/c.txt") == TEXT:
+            # The same moment in a revert, which a second one finishes.
+            await editor.command("galley.revert")
+            await editor.command("galley.proposal")
         await editor.command("galley.apply")
         editor.save()
         assert files_of(tree_state(root)) == files_of(after)
