@@ -1,6 +1,5 @@
 """A file's text as parsers and language servers are given it."""
 
-import re
 from typing import TYPE_CHECKING
 
 from galley.errors import GalleyError
@@ -30,11 +29,6 @@ def read_source(view: "View", path: str) -> str | None:
         return None if view.workspace.policy.refusal(path) else source_of(view.read(path))
     except GalleyError:
         return None
-
-
-def with_line_feeds(text: str) -> str:
-    """tree-sitter ends a line only at LF."""
-    return re.sub("\r\n?", "\n", text) if "\r" in text else text
 
 
 def one_line(text: str, limit: int = SHOWN_COLUMNS) -> str:

@@ -7,7 +7,8 @@ from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from galley.intel.grammars import GRAMMARS, language_of
-from galley.intel.source import one_line, with_line_feeds
+from galley.intel.source import one_line
+from galley.text.lines import with_newlines
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -65,7 +66,7 @@ def module_name(path: str) -> str:
 def parse(text: str, language: str) -> "SgNode":
     from ast_grep_py import SgRoot  # It takes 12 ms to import.
 
-    return SgRoot(with_line_feeds(text), language).root()
+    return SgRoot(with_newlines(text), language).root()
 
 
 def tree_of(path: str, text: str) -> Tree | None:

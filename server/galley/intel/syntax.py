@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from galley.intel.grammars import extension_of, language_of
-from galley.intel.source import one_line, with_line_feeds
+from galley.intel.source import one_line
 from galley.intel.symbols import parse
 from galley.text.diff import Splice, diff, growth
-from galley.text.lines import split_lines
+from galley.text.lines import split_lines, with_newlines
 
 MAX_ROW_LINES = 200
 
@@ -96,7 +96,7 @@ def is_plainly_sound(path: str, before: str, after: str) -> bool:
 
 
 def _faults(path: str, text: str, comments: bool) -> list[Fault]:
-    text, language = with_line_feeds(text), language_of(path)
+    text, language = with_newlines(text), language_of(path)
     try:
         if language == "python":
             return _python_faults(text)

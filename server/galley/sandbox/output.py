@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from galley.text.lines import with_newlines
+
 KEPT_CHARS = 2 << 20
 """Of the start, and as many of the end."""
 BLANK = "[secret]"
@@ -17,7 +19,7 @@ _CONTROL = re.compile(
 
 def plain(text: str) -> str:
     """Without anything that a terminal would act on."""
-    return _CONTROL.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+    return _CONTROL.sub("", with_newlines(text))
 
 
 class Capture:

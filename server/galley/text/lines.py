@@ -39,10 +39,11 @@ def bare_lines(lines: Sequence[str]) -> list[str]:
 
 
 def with_newlines(text: str) -> str:
+    """Every line ending as LF, which is all that tree-sitter and the model know."""
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def uniform(text: str) -> str:
-    """The same for a whole text: no BOM, and a newline after every line."""
+    """What `bare_lines` compares, as one text: no BOM, and a newline after every line."""
     text = with_newlines(text.removeprefix(BOM))
     return text if text.endswith("\n") or not text else text + "\n"
