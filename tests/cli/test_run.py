@@ -4,9 +4,9 @@ import base64
 import io
 import json
 import os
-import shlex
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -180,17 +180,18 @@ def test_a_check_that_the_agent_has_passed_is_not_printed_twice(cli, server):
 
 
 @pytest.mark.parametrize(
-    ("redirection", "said", "text"),
-    [
-        ("2> log.txt", "Applied 1 hunk", "two\n"),
-        ("2>&1 | tee log.txt", "files changed while the check", "one\n"),
-    ],
+    ("others", "status", "said", "text"),
+    [([], 0, "Applied 1 hunk", "two\n"), (["server.log"], 1, "files changed while the check", "one\n")],
 )
-def test_yes_minds_a_log_in_the_project_unless_it_is_its_own(server, project, redirection, said, text):
+def test_yes_minds_a_log_in_the_project_unless_it_is_its_own(server, project, others, status, said, text):
     server.add(edit(), "Done.")
-    line = shlex.join([*GALLEY, "run", "--yes", *SHELL, "--check", "sleep 0.1", "Do it"])
-    subprocess.run(f"{line} {redirection}", shell=True)
-    assert said in (project / "log.txt").read_text()
+    command = [*GALLEY, "run", "--yes", *SHELL, "--check", "sleep 0.3", "Do it"]
+    with open(project / "log.txt", "wb") as log, subprocess.Popen(command, stderr=log) as galley:
+        while galley.poll() is None:
+            for name in others:
+                (project / name).write_text("Still serving.")
+            time.sleep(0.01)
+    assert galley.returncode == status and said in (project / "log.txt").read_text()
     assert (project / "a.txt").read_text() == text
 
 
