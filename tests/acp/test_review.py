@@ -102,7 +102,7 @@ async def test_a_buffer_that_cannot_be_read_and_written_is_left_alone(start, ser
 
 
 async def test_a_write_counts_only_once_the_file_has_changed(start, server, monkeypatch):
-    monkeypatch.setattr("galley.app.applier.ARRIVAL_SECONDS", 0.05)
+    monkeypatch.setattr("galley.apply.deliver.ARRIVAL_SECONDS", 0.05)
     editor = await start()
     server.add(EDIT, "Done.")
 

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from galley.agent import setbacks
+from galley.agent import retries
 from galley.agent.history import History
 from galley.agent.task import Task
 from galley.events import Compacted, ReplyFinished, RunStarted, ToolFinished, Usage
@@ -22,7 +22,7 @@ IMAGE = {
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(setbacks, "FIRST_DELAY_SECONDS", 0.001)
+    monkeypatch.setattr(retries, "FIRST_DELAY_SECONDS", 0.001)
 
 
 def first_message(request):

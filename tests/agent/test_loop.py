@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from galley.agent import setbacks
+from galley.agent import retries
 from galley.events import Notice, Question, ReplyDropped, ReplyFinished, Steered, ToolFinished, ToolStarted
 from galley.scripted.replies import call, fault, pause, reply, thinking
 from tests.support.driver import until
@@ -17,7 +17,7 @@ EDIT = call("edit_file", path="a.py", edits=[{"old": "one = 1", "new": "one = 11
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(setbacks, "FIRST_DELAY_SECONDS", 0.001)
+    monkeypatch.setattr(retries, "FIRST_DELAY_SECONDS", 0.001)
 
 
 def create(number):

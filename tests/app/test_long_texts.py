@@ -72,7 +72,7 @@ async def test_a_proposal_does_not_vouch_for_what_was_typed_while_it_was_made(ga
 
 @pytest.mark.parametrize("is_cancelled", [False, True])
 async def test_a_long_apply_lets_requests_through_and_goes_to_its_end(galley, monkeypatch, is_cancelled):
-    monkeypatch.setattr("galley.app.applier.WRITING_SECONDS", 0)
+    monkeypatch.setattr("galley.apply.deliver.WRITING_SECONDS", 0)
     project = galley()
     await project.run(reply(*(call("write_file", path=f"{n}.txt", content="x\n") for n in range(9))), "Done.")
     applying = asyncio.create_task(project.apply())
@@ -89,7 +89,7 @@ async def test_a_long_apply_lets_requests_through_and_goes_to_its_end(galley, mo
 
 
 async def test_closing_waits_for_a_long_apply(galley, monkeypatch):
-    monkeypatch.setattr("galley.app.applier.WRITING_SECONDS", 0)
+    monkeypatch.setattr("galley.apply.deliver.WRITING_SECONDS", 0)
     project = galley()
     await project.run(
         reply(*(call("write_file", path=f"{n}.txt", content="x\n") for n in range(40))), "Done."

@@ -245,7 +245,7 @@ HABITS = {
 
 @pytest.mark.parametrize(("habit", "pending"), HABITS.values(), ids=HABITS)
 async def test_only_what_a_file_has_shown_counts_as_applied(galley, monkeypatch, habit, pending):
-    monkeypatch.setattr("galley.app.applier.ARRIVAL_SECONDS", 0.05)
+    monkeypatch.setattr("galley.apply.deliver.ARRIVAL_SECONDS", 0.05)
     editor = HabitEditor(habit)
     project = editor.project = galley({"a.txt": TEXT, "b.txt": TEXT}, editor=editor)
     await project.run(reply(edit("line 2", "LINE 2"), edit("line 2", "LINE 2", "b.txt")), "Done.")

@@ -4,9 +4,9 @@ import errno
 import json
 import threading
 
-from galley.app import writing
-from galley.cli.keyboard import Keyboard
+from galley.apply import disk
 from galley.scripted.replies import call, pause, reply
+from galley.terminal.keyboard import Keyboard
 from tests.support.files import tree_state, write_tree
 
 LINES = "".join(f"line {number}.\n" for number in range(40))
@@ -106,7 +106,7 @@ def test_an_apply_that_only_partly_arrives_fails(cli, server, project, monkeypat
     write_tree(project, {"a.txt": LINES})
     server.add(reply(edits(1), call("write_file", path="b.txt", content="b\n")), "Done.")
     cli("run", "Do it")
-    write_file, keys = writing.write_file, iter("aq")
+    write_file, keys = disk.write_file, iter("aq")
 
     def fill_the_disk(path, file):
         if path.endswith("b.txt"):
@@ -116,9 +116,9 @@ def test_an_apply_that_only_partly_arrives_fails(cli, server, project, monkeypat
     async def press(*_):
         return next(keys)
 
-    monkeypatch.setattr(writing, "write_file", fill_the_disk)
+    monkeypatch.setattr(disk, "write_file", fill_the_disk)
     monkeypatch.setattr(Keyboard, "read", press)
-    monkeypatch.setattr("galley.cli.terminal.has_terminal", lambda: True)
+    monkeypatch.setattr("galley.terminal.terminal.has_terminal", lambda: True)
     done = cli("run", "--continue")
     assert done.status == 1 and "No space left" in done.err and "The draft keeps 1 hunk" in done.err
     assert (project / "a.txt").read_text() == edited(1)

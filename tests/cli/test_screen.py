@@ -4,10 +4,10 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from galley.cli.command_output import CommandOutput
-from galley.cli.proposal import show_hunk
-from galley.cli.screen import Screen, cells
 from galley.draft.proposal import ProposedFile, ProposedHunk
+from galley.terminal.command_output import CommandOutput
+from galley.terminal.proposal import show_hunk
+from galley.terminal.screen import Screen, cells
 from galley.text.display import visible
 
 texts = st.text(st.sampled_from("ab  \n\r\t\x1b\x08\x9b\u202e\u2028漢é\udce9"), max_size=300)

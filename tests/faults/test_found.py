@@ -239,7 +239,7 @@ async def test_a_declined_edit_is_not_made_by_visiting_a_branch_that_has_it(gall
     project = galley({"a.txt": TEXT}, editor=Declining())
     await project.run(edit("a.txt", "line 2\n", ""), "Done.")
     if since == "time":
-        monkeypatch.setattr("galley.app.applier.LATE_SECONDS", 0)
+        monkeypatch.setattr("galley.apply.deliver.LATE_SECONDS", 0)
     with pytest.raises(GalleyError, match="Declined"):
         await project.apply()
     if since == "a run":

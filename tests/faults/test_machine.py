@@ -102,13 +102,13 @@ PLANTS = {
         "pending work does not include",
     ),
     "a partial apply drops the other hunks": (
-        "draft/applying.py",
-        "rest.holding(rest.hunks)",
-        "rest.holding(())",
+        "apply/plan.py",
+        "rest.to_change(rest.hunks)",
+        "rest.to_change(())",
         "The draft (has lost|no longer removes)",
     ),
     "a check outlives its content": (
-        "agent/evidence.py",
+        "checks/results.py",
         "if not _matches(result, view):\n            return False",
         "if True:\n            return True",
         "content that it did not run on",

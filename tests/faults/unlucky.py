@@ -19,17 +19,17 @@ def edit(path, old, new):
 
 def impatient():
     """Only the waits for a silent editor are shorter than a user's."""
-    from galley.app import applier
+    from galley.apply import deliver
     from galley.lsp.plain import interface
 
-    applier.ARRIVAL_SECONDS, applier.POLL_SECONDS, interface.FROZEN_SECONDS = 0.2, 0.002, 0.05
+    deliver.ARRIVAL_SECONDS, deliver.POLL_SECONDS, interface.FROZEN_SECONDS = 0.2, 0.002, 0.05
 
 
 def threaded():
     """Every draft is merged in a thread, as a large one is."""
-    from galley.draft import aside
+    from galley.draft import offload
 
-    aside.LONG_CHARACTERS = -1
+    offload.LONG_CHARACTERS = -1
 
 
 def _serve(preparations, *arguments):

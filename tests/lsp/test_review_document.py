@@ -5,11 +5,11 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from galley.app.proposal import CheckStatus, Proposal
+from galley.checks.verdict import CheckStatus, Proposal
 from galley.draft.proposal import ProposedFile, ProposedHunk
 from galley.events import RunFinished, Usage
-from galley.lsp.plain.page import TOP, Page, inert
 from galley.lsp.plain.review_text import file_key, review_sections
+from galley.lsp.plain.sections import TOP, Page, inert
 from galley.text.diff import Splice
 from galley.text.display import visible
 from galley.text.lines import split_once

@@ -14,22 +14,26 @@ from galley.scripted.server import KEY, ScriptedServer
 from tests.model.conversation import SONNET, Conversation
 
 FAULTS = [
-    (fault(400, message="Your credit balance is too low."), "final", "add credit"),
-    (fault(400, message="Odd\n\x1b[2Jrequest" + "!" * 9000), "final", "Odd [2Jrequest"),
-    (fault(402), "final", "add credit"),
-    (fault(403, message="Not in this region"), "final", "Not in this region"),
-    (fault(404, message="File Not Found"), "final", "ANTHROPIC_BASE_URL"),
+    (fault(400, message="Your credit balance is too low."), "fatal", "add credit"),
+    (fault(400, message="Odd\n\x1b[2Jrequest" + "!" * 9000), "fatal", "Odd [2Jrequest"),
+    (fault(402), "fatal", "add credit"),
+    (fault(403, message="Not in this region"), "fatal", "Not in this region"),
+    (fault(404, message="File Not Found"), "fatal", "ANTHROPIC_BASE_URL"),
     (fault(413), "overflow", "too long"),
-    (fault(422), "final", "refused the request"),
-    (fault(429), "passing", "rate"),
-    (fault(429, details={"error_code": "enforced_spend_limit_reached"}), "final", "raise its limit"),
-    (fault(429, details={"error_code": "contract_spend_limit_reached"}), "final", "raise its limit"),
-    (fault(429, details={"error_code": "ramp_limit_exceeded"}), "passing", "rate"),
-    (fault(400, details={"error_code": "media_processing_failed"}), "unsound", "refused the request"),
-    (fault(400, details={"error_code": "image_dimensions_too_large"}), "unsound", "refused the request"),
+    (fault(422), "fatal", "refused the request"),
+    (fault(429), "transient", "rate"),
+    (fault(429, details={"error_code": "enforced_spend_limit_reached"}), "fatal", "raise its limit"),
+    (fault(429, details={"error_code": "contract_spend_limit_reached"}), "fatal", "raise its limit"),
+    (fault(429, details={"error_code": "ramp_limit_exceeded"}), "transient", "rate"),
+    (fault(400, details={"error_code": "media_processing_failed"}), "invalid_history", "refused the request"),
+    (
+        fault(400, details={"error_code": "image_dimensions_too_large"}),
+        "invalid_history",
+        "refused the request",
+    ),
     (fault(400, details={"error_code": "request_json_values_limit_exceeded"}), "overflow", "too long"),
-    *[(fault(status), "passing", "try again") for status in (408, 409, 500, 502, 503, 504, 529)],
-    (reply("Hi", error_after=2, error="invalid_request_error"), "final", "refused the request"),
+    *[(fault(status), "transient", "try again") for status in (408, 409, 500, 502, 503, 504, 529)],
+    (reply("Hi", error_after=2, error="invalid_request_error"), "fatal", "refused the request"),
 ]
 
 
@@ -92,7 +96,7 @@ async def test_a_bad_set_up_says_what_to_do(server, connect, monkeypatch, case):
     with pytest.raises(ModelError) as diagnosis:
         await model.diagnose()
     server.take_rejections()
-    assert error.kind == "final"
+    assert error.kind == "fatal"
     assert advice in str(error)
     assert "hidden" not in str(error)
     assert str(diagnosis.value) == str(error)
@@ -103,7 +107,7 @@ async def test_an_endpoint_that_goes_away_is_worth_another_try(connect, monkeypa
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
         talk = Conversation(connect())
         await talk.step()
-    assert [(await talk.failure()).kind for _ in range(5)] == ["passing"] * 5
+    assert [(await talk.failure()).kind for _ in range(5)] == ["transient"] * 5
 
 
 @pytest.mark.parametrize(("models_api", "words"), [(True, "1,000,000"), (False, "taken to have 200,000")])
@@ -123,20 +127,20 @@ async def test_a_refused_token_from_a_profile_is_renewed_once(server, connect, m
     monkeypatch.setattr(anthropic, "AsyncAnthropic", SignedIn)
     server.add("Hello.", fault(401))
     talk = Conversation(connect())
-    assert (await talk.failure()).kind == "passing"
+    assert (await talk.failure()).kind == "transient"
     await talk.step()
-    assert [(await talk.failure()).kind for _ in range(2)] == ["passing", "final"]
+    assert [(await talk.failure()).kind for _ in range(2)] == ["transient", "fatal"]
     server.take_rejections()
 
 
 @pytest.mark.parametrize(
     ("status", "headers", "expected"),
     [
-        (429, {"retry-after-ms": "1500", "retry-after": "2"}, ("passing", 1.5)),
-        (429, {"retry-after-ms": "soon", "retry-after": "2"}, ("passing", 2)),
-        (400, {"x-should-retry": "true"}, ("passing", None)),
-        (400, {"x-should-retry": "true", "retry-after": "3"}, ("passing", 3)),
-        (500, {"x-should-retry": "false"}, ("final", None)),
+        (429, {"retry-after-ms": "1500", "retry-after": "2"}, ("transient", 1.5)),
+        (429, {"retry-after-ms": "soon", "retry-after": "2"}, ("transient", 2)),
+        (400, {"x-should-retry": "true"}, ("transient", None)),
+        (400, {"x-should-retry": "true", "retry-after": "3"}, ("transient", 3)),
+        (500, {"x-should-retry": "false"}, ("fatal", None)),
     ],
 )
 def test_the_headers_that_the_sdk_obeys_are_obeyed(status, headers, expected):

@@ -53,7 +53,7 @@ async def step(talk):
     try:
         return await talk.step()
     except ModelError as error:
-        if error.kind != "passing":
+        if error.kind != "transient":
             raise
         return await talk.step()
 

@@ -74,7 +74,7 @@ async def test_a_stream_that_is_labelled_as_json_is_still_read(answering):
 )
 async def test_another_kind_of_answer_names_its_cause_at_once(answering, kind, body, advice):
     error = await answering(kind, body).failure()
-    assert error.kind == "final"
+    assert error.kind == "fatal"
     assert advice in str(error)
 
 

@@ -85,7 +85,7 @@ async def test_a_conversation(server, gateway, connect, provider):
     talk = Conversation(connect(provider=provider))
     assert (await talk.step()).content[1]["input"] == {"path": "é.py"}
     assert (await talk.step()).usage.cost > 0
-    assert (await talk.failure()).kind == "passing"
+    assert (await talk.failure()).kind == "transient"
     assert [path for path, _ in gateway.seen] == [PATHS[provider]] * 3
     assert all("cloud-dummy" in headers and KEY not in headers for _, headers in gateway.seen)
     assert server.lookups == []

@@ -129,7 +129,7 @@ async def test_a_wrong_guess_is_corrected_once_from_the_refusals(server, connect
 
 async def test_a_refusal_that_nothing_cures_is_final(server, model):
     server.author = lambda body: fault(400, message="thinking effort eager_input_streaming max_tokens: 9 > 5")
-    assert (await Conversation(model).failure()).kind == "final"
+    assert (await Conversation(model).failure()).kind == "fatal"
 
 
 tokens = st.integers(0, 300_000)

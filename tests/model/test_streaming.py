@@ -58,7 +58,7 @@ async def test_a_stream_broken_at_any_event_is_worth_another_try(server, model, 
     for count in range(EVENTS):
         server.add(reply(*PARTS, **{how: count}))
         error = await talk.failure()
-        assert error.kind == "passing"
+        assert error.kind == "transient"
         assert (error.usage.cost > 0) == (count > 0)
     server.add(reply(*PARTS, **{how: EVENTS}))
     assert len((await talk.step()).content) == 3
@@ -67,7 +67,7 @@ async def test_a_stream_broken_at_any_event_is_worth_another_try(server, model, 
 async def test_a_stall_ends_unless_the_reply_is_whole(server, connect):
     server.add(reply(*PARTS, stall_after=3))
     error = await Conversation(connect(stall_seconds=0.2)).failure()
-    assert (error.kind, "stopped answering" in str(error)) == ("passing", True)
+    assert (error.kind, "stopped answering" in str(error)) == ("transient", True)
     server.add(reply(*PARTS, stall_after=EVENTS))
     assert (await Conversation(connect(stall_seconds=3600)).step()).stop_reason == "tool_use"
 
@@ -75,7 +75,7 @@ async def test_a_stall_ends_unless_the_reply_is_whole(server, connect):
 async def test_broken_json_is_an_error_in_a_reply_that_claims_tool_use(server, model):
     server.add(reply(READ.truncated(), READ))
     talk = Conversation(model)
-    assert (await talk.failure()).kind == "passing"
+    assert (await talk.failure()).kind == "transient"
     assert talk.items == []
 
 
@@ -184,7 +184,7 @@ def test_any_events_give_sound_content_or_a_passing_error(stream):
     try:
         content = assemble([*stream, *ENDING])
     except ModelError as error:
-        assert error.kind == "passing"
+        assert error.kind == "transient"
     else:
         assert all(block["text"].strip() for block in content if block["type"] == "text")
         assert all(isinstance(block["input"], dict) for block in content if block["type"] == "tool_use")

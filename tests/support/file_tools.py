@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from galley.draft.files import DraftFiles
+from galley.draft.transaction import DraftTransaction
 from galley.intel.intel import Intel
 from galley.settings import Settings
 from galley.tools.context import Context
@@ -25,7 +25,7 @@ class FileTools:
     def __init__(self, root, files=(), *, other_roots=(), output_limit=30_000):
         self.root = write_tree(Path(os.path.realpath(root)), dict(files))
         self.workspace = Workspace(PathPolicy([self.root, *other_roots]))
-        self.files = DraftFiles(self.workspace, lambda event: self.files.observe(event))
+        self.files = DraftTransaction(self.workspace, lambda event: self.files.observe(event))
         self.context = Context(
             settings=Settings(),
             mode="edit",

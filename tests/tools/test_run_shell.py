@@ -136,7 +136,7 @@ async def test_a_wipe_out_is_held_back(either):
 
 
 async def test_writes_join_all_or_not_at_all(either, monkeypatch):
-    monkeypatch.setattr("galley.draft.files.MAX_DRAFT_FILES", 2)
+    monkeypatch.setattr("galley.draft.transaction.MAX_DRAFT_FILES", 2)
     project = either()
 
     await project.run(shell("echo x | tee c d e"), "Done.")

@@ -8,7 +8,7 @@ from acp import Client, RequestError, schema
 
 from galley.app.session import Session
 from galley.changes import File, FileUpdate
-from galley.draft.rebase import carried_over
+from galley.draft.rebase import merge3
 from galley.errors import GalleyError
 from galley.text.display import well_formed
 from galley.workspace.buffer import Buffer
@@ -101,7 +101,7 @@ class ClientFiles:
         # A write carries no version, so the text is read again at the last moment.
         await self._read(path)
         current = self._workspace.read(path)
-        merged = carried_over(update.before, update.after, current)
+        merged = merge3(update.before, update.after, current)
         if merged.merged is None or any(hunk.conflict for hunk in merged.hunks):
             raise GalleyError(f"{name} changed during the apply. Review it again.")
         if current and path not in self._writable:

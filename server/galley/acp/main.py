@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, cast
 
 from galley.errors import UsageError
-from galley.model.loading import importing
+from galley.process.imports import importing
 from galley.settings import Permission
 
 

@@ -8,10 +8,10 @@ from acp import schema
 
 from galley.acp.files import ClientFiles
 from galley.acp.outbox import Detail, OptionKind, Outbox, detail, new_call_id, verbatim
-from galley.app.proposal import Proposal
 from galley.app.session import Session
+from galley.apply.plan import plan_apply
 from galley.changes import File
-from galley.draft.applying import plan_apply
+from galley.checks.verdict import Proposal
 from galley.draft.proposal import ProposedFile, ProposedHunk
 from galley.errors import GalleyError
 from galley.events import Applied

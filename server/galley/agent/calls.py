@@ -6,9 +6,9 @@ import time
 from typing import Self
 
 from galley.agent.agent import Agent
-from galley.agent.stopping import stop
 from galley.events import ToolFinished, ToolStarted
 from galley.model.types import Call
+from galley.process.cancellation import stop
 from galley.tools.context import Context
 from galley.tools.registry import Output, unknown_tool
 

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from galley.events import Outcome, Usage
 from galley.model.types import Call
 from galley.settings import Settings
-from galley.text.figures import count
+from galley.text.format import count
 from galley.tools.registry import Output
 
 

@@ -1,12 +1,12 @@
 """The agent loop. Read this first."""
 
 from galley.agent.agent import Agent
-from galley.agent.asking import BadReply, ask_model
 from galley.agent.calls import ToolCalls
 from galley.agent.compaction import compact, needs_compaction
 from galley.agent.history import text_of
 from galley.agent.limits import StuckDetector
-from galley.agent.setbacks import Setbacks
+from galley.agent.request import BadReply, ask_model
+from galley.agent.retries import Retries
 
 
 async def run_loop(agent: Agent) -> str:
@@ -15,7 +15,7 @@ async def run_loop(agent: Agent) -> str:
     Nothing here edits the history: replies and results are emitted as events, and it is derived from those.
     Any other end than the model's own is raised as RunEnded.
     """
-    setbacks, stuck = Setbacks(agent), StuckDetector()
+    retries, stuck = Retries(agent), StuckDetector()
     while True:
         agent.budget.check()
         await agent.supervisor.before_step(agent)
@@ -28,9 +28,9 @@ async def run_loop(agent: Agent) -> str:
                 reply = await ask_model(agent, calls)
                 results = await calls.results()
         except BadReply as bad:
-            await setbacks.recover(bad)
+            await retries.recover(bad)
             continue
-        setbacks.clear()
+        retries.clear()
 
         if results:
             if warning := stuck.warning(results, agent.context.files.revision):

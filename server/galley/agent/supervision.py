@@ -4,13 +4,12 @@ import dataclasses
 from collections import deque
 
 from galley.agent.agent import Agent, Supervisor
-from galley.agent.checks import Checks
-from galley.agent.news import News
-from galley.agent.opening import tell_rules
-from galley.agent.prompt import mode_instruction
+from galley.agent.notifications import News
+from galley.agent.prompt import mode_instruction, tell_rules
 from galley.agent.rules import Rules
 from galley.agent.task import Task, present
-from galley.draft.aside import merge_ahead
+from galley.checks.run import Checks
+from galley.draft.offload import merge_ahead
 from galley.draft.view import Basis
 from galley.events import CheckFinished, Notice
 

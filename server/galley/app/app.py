@@ -5,15 +5,15 @@ import logging
 from collections.abc import Callable, Collection, Sequence
 
 from galley.app.configuration import Configuration
-from galley.app.editor import Editor, NoEditor
 from galley.app.services import Services
 from galley.app.session import Session
+from galley.apply.editor import Editor, NoEditor
 from galley.errors import GalleyError, UsageError
 from galley.events import Event
 from galley.intel.repository_map import RepositoryMap
+from galley.mcp.servers import McpServers
 from galley.model.client import AnthropicModel, client_settings
 from galley.model.types import Model
-from galley.outside.mcp_servers import McpServers
 from galley.settings import Permission, Settings
 from galley.store.memory import Memory
 from galley.store.sessions import SessionStore, SessionSummary

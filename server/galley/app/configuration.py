@@ -142,7 +142,7 @@ def _harms(settings: Settings, values: Mapping[str, Any], provider: str) -> dict
 
 
 def _is_priced(provider: str, model: str) -> bool:
-    from galley.model.loading import importing
+    from galley.process.imports import importing
 
     with importing("genai_prices"):
         from galley.model.prices import Prices

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
-from galley.agent.evidence import Evidence
-from galley.app.applier import Applier, Delivery
-from galley.app.proposal import Proposal, weigh
+from galley.apply.deliver import Applier, Delivery
+from galley.apply.plan import plan_apply, plan_revert
 from galley.changes import Change, File
-from galley.draft.applying import plan_apply, plan_revert
-from galley.draft.aside import aside, merge_ahead, weight_of
-from galley.draft.files import DraftFiles
+from galley.checks.results import Evidence
+from galley.checks.verdict import Proposal, weigh
 from galley.draft.hunks import with_hunks
+from galley.draft.offload import aside, merge_ahead, weight_of
 from galley.draft.proposal import ProposedFile, ProposedHunk, proposed_files
+from galley.draft.transaction import DraftTransaction
 from galley.draft.view import View
 from galley.errors import GalleyError, UsageError
 from galley.events import (
@@ -26,7 +26,7 @@ from galley.events import (
     RunStarted,
 )
 from galley.settings import Settings
-from galley.text.figures import count
+from galley.text.format import count
 
 _NOT_MADE = "The editor did not make the edit, as happens if you type just then. Try again."
 
@@ -46,7 +46,7 @@ class Review:
     def __init__(
         self,
         session: str,
-        files: DraftFiles,
+        files: DraftTransaction,
         applier: Applier,
         evidence: Evidence,
         emit: Emit,
@@ -183,7 +183,7 @@ class Review:
         before = {
             hunk.id: hunk for each in self._files.committed_view.entries() for hunk in each.rebased.hunks
         }
-        self._files.amend(lambda view: view.overruling(before[conflict]))
+        self._files.amend(lambda view: view.take_draft_side(before[conflict]))
         # A move onto the user's file turns into other hunks, which only spell out what they chose.
         self._shown_hunks |= {hunk.id for hunk in self.hunks(None)} - before.keys()
 

@@ -9,14 +9,12 @@ from collections.abc import Coroutine, Sequence
 from typing import Any
 
 from galley.agent.agent import Agent
-from galley.agent.checks import Checks
-from galley.agent.evidence import Evidence
 from galley.agent.helper import run_helper
 from galley.agent.history import History, text_block
 from galley.agent.limits import Budget, RunEnded
 from galley.agent.loop import run_loop
-from galley.agent.news import News
-from galley.agent.opening import open_run
+from galley.agent.notifications import News
+from galley.agent.prompt import open_run
 from galley.agent.rules import Rules
 from galley.agent.supervision import RunSupervisor
 from galley.agent.task import Task
@@ -24,7 +22,9 @@ from galley.app.journal import Journal
 from galley.app.questions import Questions
 from galley.app.services import Services
 from galley.app.toolbox import Toolbox
-from galley.draft.files import DraftFiles
+from galley.checks.results import Evidence
+from galley.checks.run import Checks
+from galley.draft.transaction import DraftTransaction
 from galley.errors import GalleyError
 from galley.events import Event, MessageAdded, Notice, Outcome, RunFinished, RunStarted, Steered
 from galley.settings import Mode
@@ -39,7 +39,7 @@ class Runner:
         self,
         services: Services,
         journal: Journal,
-        files: DraftFiles,
+        files: DraftTransaction,
         questions: Questions,
         evidence: Evidence,
     ) -> None:

@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from galley.app.configuration import Configuration
-from galley.app.editor import Editor
+from galley.apply.editor import Editor
 from galley.events import Event
 from galley.intel.repository_map import RepositoryMap
+from galley.mcp.servers import McpServers
 from galley.model.types import Model
-from galley.outside.mcp_servers import McpServers
 from galley.settings import Permission, Settings
 from galley.store.memory import Memory
 from galley.store.sessions import SessionStore

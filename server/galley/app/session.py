@@ -6,17 +6,17 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Literal
 
-from galley.agent.evidence import Evidence
 from galley.agent.skills import expand_prompt
 from galley.agent.task import MAX_TASK_CHARACTERS, Task
-from galley.app.applier import Applier
 from galley.app.interrupted import close_interrupted
 from galley.app.journal import Journal
 from galley.app.questions import Questions
 from galley.app.review import Review
 from galley.app.runner import Runner
 from galley.app.services import Services
-from galley.draft.files import DraftFiles
+from galley.apply.deliver import Applier
+from galley.checks.results import Evidence
+from galley.draft.transaction import DraftTransaction
 from galley.errors import GalleyError, UsageError
 from galley.events import (
     AnyEvent,
@@ -42,7 +42,7 @@ class Session:
         self._journal = journal = Journal(services, session_id, self.abort)
         self._refresh: asyncio.TimerHandle | None = None
         self._evidence = Evidence(services.watcher)
-        self.files = DraftFiles(services.workspace, journal.emit)
+        self.files = DraftTransaction(services.workspace, journal.emit)
         self._applier = Applier(self.files, services.editor, journal.emit)
         self.review = Review(
             session_id, self.files, self._applier, self._evidence, journal.emit, lambda: services.settings

@@ -6,17 +6,17 @@ from pathlib import Path
 
 from galley.agent.agent import MAX_OUTPUT_CHARACTERS
 from galley.app.services import Services
-from galley.draft.files import DraftFiles
+from galley.draft.transaction import DraftTransaction
 from galley.events import DraftChanged, Emit, Event, Rewound, RunFinished
 from galley.intel.intel import Intel
-from galley.outside.web import Web
 from galley.sandbox.sandbox import Sandbox
 from galley.settings import Mode
 from galley.tools.context import Context, User
+from galley.web.web import Web
 
 
 class Toolbox:
-    def __init__(self, services: Services, files: DraftFiles, user: User, emit: Emit) -> None:
+    def __init__(self, services: Services, files: DraftTransaction, user: User, emit: Emit) -> None:
         self._sent: set[Hashable] = set()
         self._services = services
         self._files = files

@@ -1,1 +1,1 @@
-"""The terminal front, and the entry point of the others."""
+"""The `galley` command and its subcommands."""

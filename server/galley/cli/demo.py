@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from galley.cli import options
-from galley.cli.screen import Screen
+from galley.terminal.screen import Screen
 
 TOKENS_A_SECOND = 90
 
@@ -31,9 +31,9 @@ def run(arguments: argparse.Namespace) -> int:
     from galley.app.app import App
     from galley.app.configuration import load_configuration
     from galley.cli.demo_project import FILES, TASK, script
-    from galley.cli.terminal import Manner, Terminal, has_terminal
     from galley.scripted.isolation import isolate
     from galley.scripted.server import ScriptedServer
+    from galley.terminal.terminal import Options, Terminal, has_terminal
 
     screen, interactive = Screen(sys.stderr), has_terminal()
     python = Path(sys.executable)
@@ -63,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
         screen.paragraph(_LIVE if arguments.live else _SCRIPTED, "dim")
         screen.gap()
         screen.paragraph(TASK, "bold", ("cyan", "> "))
-        manner = Manner(interactive, yes=not interactive, demo=True)
+        manner = Options(interactive, yes=not interactive, demo=True)
         exit_status = Terminal(app, screen, manner).run(app.new_session, Task(TASK))
     screen.gap()
     screen.paragraph('The temporary project is gone. In one of your own, try: galley run "your task"', "dim")

@@ -8,12 +8,12 @@ from typing import Any
 
 from galley import __version__
 from galley.app.configuration import load_configuration, project_settings
-from galley.cli import status
-from galley.cli.screen import Screen, Style
 from galley.errors import GalleyError, UsageError
 from galley.model.client import AnthropicModel
 from galley.sandbox.sandbox import Sandbox
 from galley.settings import Settings
+from galley.terminal import status
+from galley.terminal.screen import Screen, Style
 from galley.workspace.folders import config_folder, make_private, state_folder
 from galley.workspace.listing import ripgrep
 from galley.workspace.policy import PathPolicy

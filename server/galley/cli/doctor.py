@@ -15,7 +15,7 @@ def run(arguments: argparse.Namespace) -> int:
     import asyncio
 
     from galley.cli.diagnosis import Diagnosis
-    from galley.cli.screen import Screen
+    from galley.terminal.screen import Screen
 
     diagnosis = Diagnosis(options.current_folder(), Screen(sys.stdout))
     return asyncio.run(diagnosis.run(options.settings_from(arguments)))

@@ -11,10 +11,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from galley.app.wire import to_wire
-from galley.cli import options, status
+from galley.cli import options
 from galley.cli.eval_report import Scoreboard, show_result
 from galley.cli.reports import number, show_table, write_report
-from galley.cli.screen import Screen
 from galley.errors import UsageError
 from galley.insight.evals.attempt import Conditions
 from galley.insight.evals.ceiling import Ceiling
@@ -29,7 +28,9 @@ from galley.insight.evals.suite import eval_settings, planned_attempts, run_suit
 from galley.insight.evals.task import BUNDLED, EvalTask, load_suite
 from galley.settings import Permission, Settings
 from galley.store.sessions import SessionStore
-from galley.text.figures import count
+from galley.terminal import status
+from galley.terminal.screen import Screen
+from galley.text.format import count
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,10 +7,10 @@ from collections.abc import Coroutine
 from typing import Any, TextIO
 
 from galley.cli.reports import percent, price, show_table
-from galley.cli.screen import Screen, Span
 from galley.insight.evals.ceiling import Ceiling
 from galley.insight.evals.results import Attempt, Comparison, EvalResult, Tally
-from galley.text.figures import count, dollars, duration
+from galley.terminal.screen import Screen, Span
+from galley.text.format import count, dollars, duration
 
 BAR_CELLS = 24
 REDRAW_SECONDS = 0.5

@@ -12,8 +12,8 @@ import sys
 from collections.abc import Sequence
 
 from galley import __version__
-from galley.cli import status
 from galley.errors import GalleyError, UsageError
+from galley.terminal import status
 
 COMMANDS = {
     "run": "give Galley a task in this folder, and review the result",

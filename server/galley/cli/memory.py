@@ -7,9 +7,10 @@ import time
 
 import msgspec
 
-from galley.cli import options, status
+from galley.cli import options
 from galley.errors import UsageError
 from galley.store.memory import Fact, Memory
+from galley.terminal import status
 from galley.text.display import visible
 
 MAX_MATCHES = 20

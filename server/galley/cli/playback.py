@@ -3,14 +3,14 @@
 from collections.abc import Callable
 
 from galley import events
-from galley.cli.progress import Progress
-from galley.cli.proposal import show_hunk
 from galley.cli.reports import moment, short_run
-from galley.cli.screen import Screen
 from galley.insight.recorded import StepDiffs
 from galley.insight.trace import Run, Span, runs_in
 from galley.store.log import LogContent
-from galley.text.figures import count, duration, spending
+from galley.terminal.progress import Progress
+from galley.terminal.proposal import show_hunk
+from galley.terminal.screen import Screen
+from galley.text.format import count, duration, spending
 from galley.workspace.policy import PathPolicy
 
 

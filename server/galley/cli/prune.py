@@ -6,13 +6,14 @@ import os
 import sys
 import time
 
-from galley.cli import options, status
+from galley.cli import options
 from galley.cli.reports import number
-from galley.cli.screen import Screen
 from galley.insight.logs import eval_stores, prune, workspace_stores
 from galley.sandbox.scratch import Scratch, scratch_places
 from galley.store.sessions import SessionStore
-from galley.text.figures import count
+from galley.terminal import status
+from galley.terminal.screen import Screen
+from galley.text.format import count
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,10 +4,11 @@ import argparse
 import sys
 from pathlib import Path
 
-from galley.cli import options, status
+from galley.cli import options
 from galley.cli.reports import short_run, write_report
-from galley.cli.screen import Screen
 from galley.errors import GalleyError, UsageError
+from galley.terminal import status
+from galley.terminal.screen import Screen
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from galley.cli.screen import Screen, Span, cells
 from galley.errors import GalleyError
 from galley.events import Outcome
-from galley.text.figures import dollars
+from galley.terminal.screen import Screen, Span, cells
+from galley.text.format import dollars
 
 SHORT_MOMENT = "%b %d %H:%M"
 

@@ -4,12 +4,13 @@ import argparse
 import contextlib
 import sys
 
-from galley.cli import options, status
-from galley.cli.screen import Screen
+from galley.cli import options
 from galley.errors import GalleyError, UsageError
 from galley.events import Applied, Reverted
 from galley.store.log import read_log
 from galley.store.sessions import SessionStore
+from galley.terminal import status
+from galley.terminal.screen import Screen
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,8 +6,8 @@ import sys
 from typing import TYPE_CHECKING
 
 from galley.cli import options
-from galley.cli.screen import Screen
 from galley.errors import GalleyError, UsageError
+from galley.terminal.screen import Screen
 
 if TYPE_CHECKING:
     from galley.agent.task import Task
@@ -47,17 +47,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not (arguments.task or _names_session(arguments)):
         raise UsageError('Say what Galley should do, as in `galley run "fix the failing test"`.')
-    from galley.model.loading import importing
+    from galley.process.imports import importing
 
     with importing("galley.app.app"):
         from galley.app.app import App
         from galley.app.configuration import load_configuration
-        from galley.cli.terminal import Manner, Terminal, has_terminal
         from galley.insight.telemetry import attach
+        from galley.terminal.terminal import Options, Terminal, has_terminal
 
     root, screen = options.current_folder(), Screen(sys.stderr)
     configuration = load_configuration(root, flags=options.settings_from(arguments, *_SETTINGS))
-    manner = Manner(has_terminal() and not arguments.json, yes=arguments.yes, json=arguments.json)
+    manner = Options(has_terminal() and not arguments.json, yes=arguments.yes, json=arguments.json)
     app = App([root], configuration, interactive=manner.interactive, allowed=arguments.allow)
     if arguments.task:
         app.warm_up()

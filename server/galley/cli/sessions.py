@@ -6,15 +6,16 @@ import sys
 from collections.abc import Iterable
 
 from galley.app.wire import to_wire
-from galley.cli import options, status
+from galley.cli import options
 from galley.cli.reports import SHORT_MOMENT, moment, outcome_cell, price, short_run, show_table
-from galley.cli.screen import Screen, Span
 from galley.errors import UsageError
 from galley.events import Data, Event, Outcome, Rewound, RunFinished, RunStarted, Usage
 from galley.insight.trace import runs_in
 from galley.store.log import read_log
 from galley.store.sessions import SessionStore, SessionSummary
-from galley.text.figures import count
+from galley.terminal import status
+from galley.terminal.screen import Screen, Span
+from galley.text.format import count
 
 
 class RunSummary(Data, kw_only=True):

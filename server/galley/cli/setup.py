@@ -4,7 +4,7 @@ import argparse
 import sys
 from importlib import resources
 
-from galley.cli import status
+from galley.terminal import status
 
 FILES = {"neovim": "neovim.lua", "helix": "helix.toml", "emacs": "emacs.el"}
 

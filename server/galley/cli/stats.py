@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 
 from galley.app.wire import to_wire
-from galley.cli import options, status
+from galley.cli import options
 from galley.cli.reports import (
     SHORT_MOMENT,
     moment,
@@ -18,11 +18,12 @@ from galley.cli.reports import (
     short_run,
     show_table,
 )
-from galley.cli.screen import Screen, Span
 from galley.insight.logs import workspace_stores
 from galley.insight.stats import Figures, Group, RunFigures, Stats, SuddenChange, gather
 from galley.store.sessions import SessionStore
-from galley.text.figures import count, dollars, tokens
+from galley.terminal import status
+from galley.terminal.screen import Screen, Span
+from galley.text.format import count, dollars, tokens
 
 SHOWN_DAYS = 14
 _FIGURES = ("STEPS", "TOKENS", "COST", "CACHED", "ERRORS")

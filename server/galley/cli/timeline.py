@@ -14,7 +14,7 @@ from galley.draft.proposal import ProposedFile
 from galley.insight.recorded import StepDiffs
 from galley.insight.trace import Kind, Run, Span, runs_in
 from galley.store.log import LogContent
-from galley.text import figures
+from galley.text import format as figures
 from galley.text.display import visible
 from galley.text.lines import split_once
 

@@ -4,9 +4,10 @@ import argparse
 import sys
 
 from galley.app.configuration import load_configuration, project_settings, trust_project, withdraw_consent
-from galley.cli import options, status
-from galley.cli.screen import Screen, shown_lines
+from galley.cli import options
 from galley.store.consent import load_consent
+from galley.terminal import status
+from galley.terminal.screen import Screen, shown_lines
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

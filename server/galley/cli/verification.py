@@ -2,12 +2,12 @@
 
 from collections import Counter
 
-from galley.cli.proposal import show_diff, show_hunk
 from galley.cli.reports import short_run
-from galley.cli.screen import Screen
 from galley.insight.verify import Difference, Verification
+from galley.terminal.proposal import show_diff, show_hunk
+from galley.terminal.screen import Screen
 from galley.text.diff import diff
-from galley.text.figures import count
+from galley.text.format import count
 from galley.text.lines import split_once
 from galley.text.unified import unified
 

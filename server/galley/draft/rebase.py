@@ -32,7 +32,7 @@ class Rebased:
         first = self.hunks[0] if self.hunks else None
         return first.to if first and not first.conflict else ""
 
-    def revised(self, label: str, target: File | None, origin: str) -> Change:
+    def with_content(self, label: str, target: File | None, origin: str) -> Change:
         """The change that gives `target`. A conflict stays unless the new text touches its lines."""
         fresh = identified(label, self.current, hunks_between(self.current, target), self.hunks, origin)
         if target is None:
@@ -42,14 +42,14 @@ class Rebased:
             edits = [hunk for hunk in fresh if hunk.kind == "lines"]
             conflicts = [hunk for hunk in self.hunks if hunk.conflict and hunk.kind == "lines"]
             kept += [hunk for hunk in conflicts if not any(overlap(hunk, edit) for edit in edits)]
-        return self.holding([*kept, *fresh])
+        return self.to_change([*kept, *fresh])
 
     def without(self, ids: Collection[str]) -> Change:
-        return self.holding(hunk for hunk in self.hunks if hunk.id not in ids)
+        return self.to_change(hunk for hunk in self.hunks if hunk.id not in ids)
 
-    def overruling(self, conflict_id: str) -> Change:
+    def take_draft_side(self, conflict_id: str) -> Change:
         """The change in which the draft's side of a conflict is an ordinary hunk."""
-        return self.holding(
+        return self.to_change(
             replace(hunk, conflict=False, was=()) if hunk.id == conflict_id else hunk for hunk in self.hunks
         )
 
@@ -64,7 +64,7 @@ class Rebased:
         applied = with_hunks(self.current, [hunk for hunk in self.hunks if hunk.id in ids])
         return Rebased(applied, tuple(remaining), self.stored)
 
-    def holding(self, hunks: Iterable[Hunk]) -> Change:
+    def to_change(self, hunks: Iterable[Hunk]) -> Change:
         """Hunks on `current` as a change. A conflict keeps its old base, so an undo still ends it."""
         ordered = in_order(hunks)
         if self.stored and any(hunk.conflict and hunk.kind == "file" for hunk in ordered):
@@ -108,7 +108,7 @@ def in_conflict(change: Change) -> Rebased:
     return Rebased(None, (hunk,), change)
 
 
-def carried_over(old: File | None, new: File | None, onto: File | None) -> Rebased:
+def merge3(old: File | None, new: File | None, onto: File | None) -> Rebased:
     """The change from `old` to `new`, made to `onto` instead."""
     return rebase(Change(old, tuple(hunks_between(old, new))), onto) if old != new else Rebased(onto)
 

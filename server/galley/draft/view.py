@@ -8,7 +8,7 @@ from typing import NamedTuple
 from galley.changes import Change, File, Hunk
 from galley.draft.draft import Draft
 from galley.draft.hunks import rename_hunk
-from galley.draft.rebase import Rebased, carried_over, in_conflict, rebase
+from galley.draft.rebase import Rebased, in_conflict, merge3, rebase
 from galley.errors import GalleyError
 from galley.workspace.workspace import Workspace
 
@@ -88,7 +88,7 @@ class View:
     def limited_to(self, ids: Collection[str]) -> "View":
         """The view of a draft that has only these hunks."""
         changes = {
-            entry.path: entry.rebased.holding(hunk for hunk in entry.rebased.hunks if hunk.id in ids)
+            entry.path: entry.rebased.to_change(hunk for hunk in entry.rebased.hunks if hunk.id in ids)
             for entry in self.entries()
         }
         return View(self.workspace, Draft().updated(changes))
@@ -109,22 +109,22 @@ class View:
                 return {}
             # The old path is in use again, so what was a rename is now a new file.
             if rebased.moved_to:
-                changes[entry.destination] = Rebased(None).revised(
+                changes[entry.destination] = Rebased(None).with_content(
                     self._label(entry.destination), rebased.merged, rebased.hunks[0].origin
                 )
                 entry = Entry(path, path, Rebased(rebased.current, rebased.hunks[1:], rebased.stored))
             else:
-                changes[entry.destination] = rebased.holding(rebased.hunks)
+                changes[entry.destination] = rebased.to_change(rebased.hunks)
                 entry = Entry(path, path, Rebased(None))
         elif since and since.viewed != rebased.merged:
-            late = carried_over(since.viewed, file, rebased.merged)
+            late = merge3(since.viewed, file, rebased.merged)
             if not any(hunk.conflict for hunk in late.hunks):
                 file = late.merged
             elif rebased.stored:
                 entry = entry._replace(rebased=rebase(rebased.stored, since.workspace))
             else:
                 entry = entry._replace(rebased=Rebased(since.workspace))
-        return entry.replaced_by(entry.rebased.revised(self._label(entry.path), file, origin)) | changes
+        return entry.replaced_by(entry.rebased.with_content(self._label(entry.path), file, origin)) | changes
 
     def move(self, path: str, to: str, origin: str = "") -> Mapping[str, Change | None]:
         """Move a file to a path where the view has none. Typing in the old file goes on merging."""
@@ -132,14 +132,14 @@ class View:
         rebased = entry.rebased
         others = [hunk for hunk in rebased.hunks if hunk.kind != "rename"]
         if to == entry.path:
-            return entry.replaced_by(rebased.holding(others))
+            return entry.replaced_by(rebased.to_change(others))
         if rebased.current is None or self.draft.uses(to) or any(each.kind == "file" for each in others):
             written = self.draft.updated(self.write(to, rebased.merged, origin))
             return written.updated(View(self.workspace, written).write(path, None, origin)).since(self.draft)
         rename = rename_hunk(self._label(entry.path), self._label(to), to, origin)
-        return entry.replaced_by(rebased.holding([rename, *others]))
+        return entry.replaced_by(rebased.to_change([rename, *others]))
 
-    def overruling(self, conflict: Hunk) -> Mapping[str, Change | None]:
+    def take_draft_side(self, conflict: Hunk) -> Mapping[str, Change | None]:
         """Make the draft's side an ordinary change. Its id would not do: a working draft may have widened it."""
         entry = next((each for each in self.entries() if conflict in each.rebased.hunks), None)
         if entry is None:
@@ -147,12 +147,12 @@ class View:
         if entry.fault:
             raise GalleyError(f"{entry.fault} Fix that first, or discard the hunk.")
         if not (to := conflict.to):
-            return entry.replaced_by(entry.rebased.overruling(conflict.id))
+            return entry.replaced_by(entry.rebased.take_draft_side(conflict.id))
         if any(hunk.conflict for hunk in entry.rebased.hunks[1:]):
             raise GalleyError(f"Resolve the other conflicts in {self._label(entry.path)} before its move.")
         # The user made a file at the new path, so the move replaces that file's content.
-        there = self.entry(to).rebased.revised(self._label(to), entry.rebased.merged, conflict.origin)
-        gone = entry.rebased.revised(self._label(entry.path), None, conflict.origin)
+        there = self.entry(to).rebased.with_content(self._label(to), entry.rebased.merged, conflict.origin)
+        gone = entry.rebased.with_content(self._label(entry.path), None, conflict.origin)
         return entry.replaced_by(gone) | {to: there}
 
     def _label(self, path: str) -> str:

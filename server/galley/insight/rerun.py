@@ -8,20 +8,20 @@ from typing import Self
 from galley.agent.agent import MAX_OUTPUT_CHARACTERS
 from galley.agent.calls import CANCELLED
 from galley.app.questions import Questions
-from galley.draft.files import DraftFiles
+from galley.draft.transaction import DraftTransaction
 from galley.errors import GalleyError
 from galley.events import ToolFinished, ToolStarted
 from galley.insight.recorded import RecordedWorkspace
 from galley.insight.trace import Span
 from galley.intel.intel import Intel
-from galley.outside.mcp_servers import McpServers
-from galley.outside.web import Web
+from galley.mcp.servers import McpServers
 from galley.sandbox.sandbox import Sandbox
 from galley.settings import Mode, Settings
 from galley.store.memory import Memory
 from galley.tools.builtin import tools_for
 from galley.tools.context import Context
 from galley.tools.registry import Output
+from galley.web.web import Web
 
 # Only these are ever called. They touch nothing but the files that they name, so a new tool is safe by default.
 _REPEATABLE = ("read_file", "edit_file", "write_file", "move_file", "delete_file", "update_plan")
@@ -70,7 +70,7 @@ class Rerunner:
         self._context = Context(
             settings=settings,
             mode="edit",
-            files=DraftFiles(workspace, _unheard),
+            files=DraftTransaction(workspace, _unheard),
             user=Questions(_unheard, root, interactive=False, allowed=()),
             emit=_unheard,
             sandbox=Sandbox(workspace, settings),
@@ -92,7 +92,7 @@ class Rerunner:
     def may_change(self, name: str) -> bool:
         return name in self._tools and not self._tools[name].concurrent
 
-    def obstacle(self, call: RecordedCall, files: DraftFiles) -> str:
+    def obstacle(self, call: RecordedCall, files: DraftTransaction) -> str:
         """Why it cannot be run again; empty if it can."""
         if call.name not in _REPEATABLE:
             return _OBSTACLES.get(
@@ -107,7 +107,7 @@ class Rerunner:
                     return _UNRECORDED
         return ""
 
-    async def run(self, call: RecordedCall, files: DraftFiles, mode: Mode, output_limit: int) -> Output:
+    async def run(self, call: RecordedCall, files: DraftTransaction, mode: Mode, output_limit: int) -> Output:
         limit = output_limit or MAX_OUTPUT_CHARACTERS
         context = dataclasses.replace(self._context, files=files, mode=mode, output_limit=limit, sent=set())
         tool = self._tools[call.name]
@@ -128,7 +128,7 @@ class Rerunner:
         await self._context.intel.close()
         await self._context.sandbox.close()
 
-    def _is_recorded(self, path: str | None, files: DraftFiles, may_be_absent: bool) -> bool:
+    def _is_recorded(self, path: str | None, files: DraftTransaction, may_be_absent: bool) -> bool:
         """For a folder or a missing file, a tool lists what is near it, which the log does not hold."""
         if path is None or files.view.entry_at(path).path not in self._workspace.contents:
             return False

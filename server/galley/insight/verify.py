@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from galley import events
 from galley.agent.supervision import APPROVE
 from galley.changes import File
-from galley.draft.files import DraftFiles
 from galley.draft.proposal import ProposedFile
+from galley.draft.transaction import DraftTransaction
 from galley.events import Event
 from galley.insight.recorded import RecordedWorkspace, difference
 from galley.insight.rerun import RecordedCall, Rerunner
@@ -71,7 +71,7 @@ class _Verifier:
         calls = [RecordedCall.of(span) for run in runs for span in run.calls]
         self.waiting = {id(call.finished or call.started): call for call in calls}
         self._uses = Counter((call.started.run, call.step, call.path) for call in calls)
-        self._recorded = DraftFiles(self._workspace, lambda _: None)
+        self._recorded = DraftTransaction(self._workspace, lambda _: None)
         self._contents: defaultdict[str, dict[str, File | None]] = defaultdict(dict)
         """What the agent, under "", and each of its helpers last met."""
         self._helped: defaultdict[str, list[RecordedCall]] = defaultdict(list)
@@ -148,7 +148,7 @@ class _Verifier:
     def _draft_has_changed(self) -> bool:
         return not (self._recorded.committed is self._start is self._files.view.draft)
 
-    async def _is_same(self, call: RecordedCall, files: DraftFiles, mode: Mode, doubt: str) -> bool:
+    async def _is_same(self, call: RecordedCall, files: DraftTransaction, mode: Mode, doubt: str) -> bool:
         """Where it is not, the result says why."""
         if self.result.difference:
             return False

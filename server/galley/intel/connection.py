@@ -16,7 +16,7 @@ import msgspec
 from galley.errors import GalleyError
 from galley.intel.source import one_line
 from galley.intel.wire import decoded
-from galley.sandbox.guardian import signal_group
+from galley.process.reaper import signal_group
 from galley.sandbox.types import Launch
 
 log = logging.getLogger(__name__)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from galley.draft.files import DraftFiles
+from galley.draft.transaction import DraftTransaction
 from galley.draft.view import View
 from galley.events import Emit
 from galley.intel.navigation import Navigator
@@ -45,11 +45,11 @@ class Intel:
         """Empty until it is ready."""
         return self._map.text
 
-    async def news(self, files: DraftFiles, emit: Emit) -> str:
+    async def news(self, files: DraftTransaction, emit: Emit) -> str:
         """The draft's new errors that the model has not been told. It waits only for a warm and quick server."""
         return await self._problems.news(files, emit)
 
-    async def settle(self, files: DraftFiles, emit: Emit) -> str:
+    async def settle(self, files: DraftTransaction, emit: Emit) -> str:
         """The same at the end of a run, where it waits for any server, and for longer."""
         return await self._problems.settle(files, emit)
 

@@ -6,7 +6,7 @@ from typing import TypeVar, TypeVarTuple
 
 from galley.errors import GalleyError
 from galley.intel.grammars import language_of
-from galley.workers.pool import JobError, Pool
+from galley.process.workers import JobError, Pool
 
 INLINE_CHARACTERS = 48 << 10
 """About 7 ms of parsing. A process takes 50 ms to start."""

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable, Sequence
 
 from galley.draft.draft import Draft
-from galley.draft.files import DraftFiles
+from galley.draft.transaction import DraftTransaction
 from galley.events import Emit, Notice, Problem, ProblemsFound
 from galley.intel.dependents import MAX_DEPENDENTS
 from galley.intel.monitor import STEP_SECONDS, Monitor
@@ -30,11 +30,11 @@ class Problems:
         self._checked_changes = 0
         self._files_seen = 0
         self._listed: list[Problem] | None = None
-        self._files: DraftFiles | None = None
+        self._files: DraftTransaction | None = None
         self._emit: Emit | None = None
         self._timer: asyncio.TimerHandle | None = None
 
-    async def news(self, files: DraftFiles, emit: Emit) -> str:
+    async def news(self, files: DraftTransaction, emit: Emit) -> str:
         self._files, self._emit = files, emit
         if len(files.seen) != self._files_seen:
             self._warm_up(files)
@@ -47,7 +47,7 @@ class Problems:
                     waits[late].note_overrun()
         return self._report()
 
-    async def settle(self, files: DraftFiles, emit: Emit) -> str:
+    async def settle(self, files: DraftTransaction, emit: Emit) -> str:
         self._files, self._emit = files, emit
         unknown = any(not (each.is_complete or each.is_busy) for each in self._concerned(files))
         if unknown or self._is_outdated(files):
@@ -90,27 +90,27 @@ class Problems:
                 work.cancel()
             await asyncio.wait(busy)
 
-    def _is_outdated(self, files: DraftFiles) -> bool:
+    def _is_outdated(self, files: DraftTransaction) -> bool:
         return files.committed is not self._checked or self._servers.changes != self._checked_changes
 
-    def _recheck(self, files: DraftFiles) -> None:
+    def _recheck(self, files: DraftTransaction) -> None:
         if self._is_outdated(files):
             self._check(files)
             if not self._concerned(files):
                 self._list()
 
-    def _warm_up(self, files: DraftFiles) -> None:
+    def _warm_up(self, files: DraftTransaction) -> None:
         self._files_seen = len(files.seen)
         for path, file in files.seen.items():
             for server in self._servers.of(path) if file else ():
                 if server not in self._monitors:
                     self._monitor(server).warm_up(Snapshot.of(files.committed_view, self._parser), path)
 
-    def _concerned(self, files: DraftFiles) -> list[Monitor]:
+    def _concerned(self, files: DraftTransaction) -> list[Monitor]:
         servers = self._servers.of_all([*files.committed.changes, *files.committed.sources])
         return [self._monitor(server) for server in servers if not server.unusable]
 
-    def _check(self, files: DraftFiles) -> None:
+    def _check(self, files: DraftTransaction) -> None:
         self._checked, self._checked_changes = files.committed, self._servers.changes
         monitors = self._concerned(files)
         for each in self._monitors.values():

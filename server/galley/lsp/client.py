@@ -6,9 +6,9 @@ from typing import Any
 from lsprotocol import types as lsp
 from msgspec import Struct
 
+from galley.lsp.capabilities import ClientQuirks
 from galley.lsp.connection import Connection
 from galley.lsp.documents import Documents
-from galley.lsp.habits import Habits
 
 
 class Options(Struct):
@@ -26,7 +26,7 @@ class Options(Struct):
 class Client:
     connection: Connection
     documents: Documents
-    habits: Habits
+    quirks: ClientQuirks
     options: Options
 
     def show_error(self, text: str) -> None:

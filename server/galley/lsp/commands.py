@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from galley.app.proposal import Proposal
 from galley.app.review import Report
 from galley.app.wire import to_wire
+from galley.checks.verdict import Proposal
 from galley.errors import GalleyError, UsageError
 from galley.lsp import arguments
 from galley.lsp.documents import Documents

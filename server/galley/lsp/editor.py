@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from lsprotocol import types as lsp
 
-from galley.app.writing import remove_empty_folders
+from galley.apply.disk import remove_empty_folders
 from galley.changes import File, FileUpdate
 from galley.errors import GalleyError
 from galley.lsp.client import Client
@@ -26,7 +26,7 @@ class LspEditor:
     def __init__(self, client: Client, workspace: Callable[[], Workspace]) -> None:
         self._client = client
         self._documents = client.documents
-        self._habits = client.habits
+        self._quirks = client.quirks
         self._workspace = workspace
 
     def carries(self, update: FileUpdate) -> bool:
@@ -46,9 +46,9 @@ class LspEditor:
         files = [self._steps(update) for update in sorted(updates, key=lambda each: each.after is not None)]
         # VS Code makes one undo of text edits only if no file operation stands between them.
         joint = [[step for stage in zip(*files, strict=True) for steps in stage for step in steps]]
-        edits = joint if self._habits.checks_every_version else [[*a, *b, *c] for a, b, c in files]
+        edits = joint if self._quirks.checks_every_version else [[*a, *b, *c] for a, b, c in files]
         for update in updates:
-            if update.to and not self._habits.renames_into_new_folders:
+            if update.to and not self._quirks.renames_into_new_folders:
                 # If this fails, so does the rename, and the editor says why.
                 with contextlib.suppress(OSError):
                     os.makedirs(os.path.dirname(update.to), exist_ok=True)
@@ -81,7 +81,7 @@ class LspEditor:
     def _can_send(self, update: FileUpdate) -> bool:
         before, after = update.before, update.after
         operation = "rename" if update.to else "create" if not before else "delete" if not after else None
-        if operation and operation not in self._habits.operations:
+        if operation and operation not in self._quirks.operations:
             return False
         # A URI names the target of a link, and has no agreed form for a name that is not UTF-8.
         if (
@@ -93,7 +93,7 @@ class LspEditor:
             os.path.lexists(update.destination) or self._documents.at(update.destination)
         ):
             return False
-        return self._habits.applies_edits
+        return self._quirks.applies_edits
 
     def _fits_buffer(self, update: FileUpdate) -> bool:
         before, after = update.before, update.after
@@ -101,12 +101,12 @@ class LspEditor:
             return True
         if not after.is_text or (before.is_utf8 and not after.is_utf8):
             return False
-        return not self._habits.normalises_endings or _endings(after) <= (_endings(before) or {os.linesep})
+        return not self._quirks.normalises_endings or _endings(after) <= (_endings(before) or {os.linesep})
 
     def _fits_closed(self, update: FileUpdate) -> bool:
         """An editor that opens a file decodes it, drops its BOM and gives all its lines one ending."""
         before, after = update.before or File(""), update.after
-        if not self._habits.edits_closed_files or self._documents.at(update.path):
+        if not self._quirks.edits_closed_files or self._documents.at(update.path):
             return False
         if after is None or before.text == after.text:
             return True
@@ -114,7 +114,7 @@ class LspEditor:
             file.is_text and file.is_utf8 and not file.text.startswith(BOM) for file in (before, after)
         ):
             return False
-        kept = _endings(before) or ({os.linesep} if self._habits.normalises_endings else set())
+        kept = _endings(before) or ({os.linesep} if self._quirks.normalises_endings else set())
         return (kept | _endings(after)) in (set(), {"\n"}, {"\r\n"})
 
     def _steps(self, update: FileUpdate) -> tuple[list[Step], list[Step], list[Step]]:
@@ -144,12 +144,12 @@ class LspEditor:
 
     def _versioned(self, path: str) -> lsp.OptionalVersionedTextDocumentIdentifier:
         buffer = self._documents.buffers.get(path)
-        version = max(buffer.version, self._habits.least_version) if buffer else None
+        version = max(buffer.version, self._quirks.least_version) if buffer else None
         return lsp.OptionalVersionedTextDocumentIdentifier(self._documents.uri_of(path), version)
 
     def _send(self, steps: list[Step], label: str | None) -> asyncio.Future[None]:
         """It is on its way when this returns."""
-        if self._habits.versioned_edits:
+        if self._quirks.versioned_edits:
             edit = lsp.WorkspaceEdit(document_changes=steps)
         else:
             edit = lsp.WorkspaceEdit(

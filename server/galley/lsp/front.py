@@ -39,7 +39,7 @@ class Front:
         # An editor that fixes things on save asks for one kind, and runs whatever it gets.
         wanted = [action for action in actions if not only or action.kind in only or _parent(action) in only]
         distinct = list({action.title: action for action in wanted}.values())
-        if self._client.habits.takes_action_literals:
+        if self._client.quirks.takes_action_literals:
             return distinct
         return [action.command for action in distinct if action.command]
 

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from galley.lsp.stdio import Reader, Writer, take_streams
-from galley.model.loading import importing
+from galley.process.imports import importing
 from galley.settings import Permission
 
 # While a thread imports the SDK, each hop of a request between threads waits this long. Python's own is 5 ms.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from lsprotocol import types as lsp
 
 from galley import events
-from galley.app.proposal import scope_of
+from galley.checks.verdict import scope_of
 from galley.lsp.client import Client
 from galley.lsp.project import Project
 from galley.text.display import one_line
@@ -33,7 +33,7 @@ class Progress:
         self._connection = client.connection
         self._project = project
         self._work: dict[str, _Work] = {}
-        if client.habits.shows_progress and not client.options.events:
+        if client.quirks.shows_progress and not client.options.events:
             project.listeners.append(self._observe)
 
     def cancel(self, token: object) -> None:

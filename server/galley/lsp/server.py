@@ -11,13 +11,12 @@ from pygls.exceptions import JsonRpcException, JsonRpcInvalidRequest, JsonRpcSer
 from galley import __version__
 from galley.errors import UsageError, what_is_invalid
 from galley.lsp.arguments import COMMANDS
+from galley.lsp.capabilities import InitializeParams, quirks_of
 from galley.lsp.client import Client, Options
 from galley.lsp.connection import Connection
 from galley.lsp.documents import Documents
-from galley.lsp.habits import habits_of
-from galley.lsp.introduction import Introduction
 from galley.lsp.parent import when_gone
-from galley.model.loading import Loading, importing
+from galley.process.imports import Loading, importing
 from galley.settings import Permission
 from galley.text.positions import Encoding
 
@@ -44,7 +43,7 @@ class Server:
         self._closing: asyncio.Task[None] | None = None
         self._shut_down = False
         connection.guard(self._refusal)
-        connection.on_request(lsp.INITIALIZE, Introduction, self._initialize)
+        connection.on_request(lsp.INITIALIZE, InitializeParams, self._initialize)
         connection.on_request(lsp.SHUTDOWN, object, self._shutdown)
         connection.on_notification(lsp.EXIT, object, self._exit)
         self._route(lsp.WORKSPACE_EXECUTE_COMMAND, lsp.ExecuteCommandParams, lambda f, p: f.execute(p))
@@ -67,13 +66,13 @@ class Server:
             return JsonRpcInvalidRequest("The server is initialized already.") if self._client else None
         return None if self._client else JsonRpcServerNotInitialized("Send `initialize` first.")
 
-    async def _initialize(self, introduction: Introduction) -> lsp.InitializeResult:
-        documents = Documents(introduction.encoding)
-        documents.add_folders(introduction.folder_uris)
-        options = _options(introduction.initialization_options)
-        self._client = Client(self._connection, documents, habits_of(introduction), options)
-        if introduction.process_id:
-            when_gone(introduction.process_id, self._exit)
+    async def _initialize(self, params: InitializeParams) -> lsp.InitializeResult:
+        documents = Documents(params.encoding)
+        documents.add_folders(params.folder_uris)
+        options = _options(params.initialization_options)
+        self._client = Client(self._connection, documents, quirks_of(params), options)
+        if params.process_id:
+            when_gone(params.process_id, self._exit)
         listen = self._connection.on_notification
         listen(lsp.TEXT_DOCUMENT_DID_OPEN, lsp.DidOpenTextDocumentParams, documents.did_open)
         listen(lsp.TEXT_DOCUMENT_DID_CHANGE, lsp.DidChangeTextDocumentParams, documents.did_change)

@@ -50,7 +50,7 @@ class _Part:
 
 
 def _malformed(what: str) -> ModelError:
-    return ModelError(f"The model's reply was malformed: {what}.", "passing")
+    return ModelError(f"The model's reply was malformed: {what}.", "transient")
 
 
 class Assembly:
@@ -99,7 +99,7 @@ class Assembly:
     def finish(self) -> tuple[list[Block], str]:
         """The content, fit to be sent back, and the stop reason."""
         if not (self.stopped and self._stop_reason):
-            raise ModelError("The model's reply broke off before its end.", "passing")
+            raise ModelError("The model's reply broke off before its end.", "transient")
         if self._broken_call and self._stop_reason in ("tool_use", "end_turn"):
             raise _malformed("a tool call's input is not a complete JSON object")
         # The API refuses a message that ends in thinking, as one that ran out of tokens may.

@@ -10,8 +10,8 @@ from galley.model.assembly import Assembly
 from galley.model.catalog import Catalog, Traits
 from galley.model.encoding import Encoder
 from galley.model.failures import RefusedError
-from galley.model.loading import Loading, importing
 from galley.model.types import Call, Delta, Limits, ModelError, Reply, Request
+from galley.process.imports import Loading, importing
 from galley.settings import Settings
 
 if TYPE_CHECKING:
@@ -132,7 +132,7 @@ class AnthropicModel:
         if error.window:
             self._catalog.overflowed(model, error.window)
         return (
-            error.kind == "final"
+            error.kind == "fatal"
             and error.status == 400
             and self._catalog.give_way(model, sent, error.complaint)
         )

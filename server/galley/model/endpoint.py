@@ -57,7 +57,7 @@ def _client(provider: str, stall_seconds: float) -> Client:
         else:
             advice = f"check {CREDENTIALS[provider]} and {ADDRESSES[provider]}"
             message = f"The {provider} client could not be set up ({quote(error)}): {advice}."
-        raise ModelError(message, "final") from error
+        raise ModelError(message, "fatal") from error
 
 
 class Endpoint:
@@ -97,7 +97,9 @@ class Endpoint:
                     async for event in stream:
                         yield event
                 except ValueError as error:
-                    raise ModelError("The model's reply was malformed: it is not JSON.", "passing") from error
+                    raise ModelError(
+                        "The model's reply was malformed: it is not JSON.", "transient"
+                    ) from error
 
     async def describe(self, model: str) -> object:
         with self._explaining(model):
@@ -144,7 +146,7 @@ class Endpoint:
             circumstances = Circumstances(self._provider, self.host, model)
             failure = refusal(error.status_code, error.body, error.response.headers, circumstances)
             if failure.status == 401 and self._may_renew_token():
-                failure.kind = "passing"
+                failure.kind = "transient"
             raise failure from error
         except anthropic.APIConnectionError as error:
             raise self._connection_failure(error) from error
@@ -162,7 +164,7 @@ class Endpoint:
         if any(not value.isprintable() or value != value.strip() for value in error.request.headers.values()):
             return self._bad_header()
         if isinstance(cause, httpx2.ReadTimeout | httpx2.WriteTimeout):
-            return ModelError(f"{self.host} stopped answering: try again later.", "passing")
+            return ModelError(f"{self.host} stopped answering: try again later.", "transient")
         if isinstance(cause, httpx2.ReadError | httpx2.WriteError | httpx2.RemoteProtocolError):
             return self._connection_lost()
         reason = quote(error.message.split(" failed: ")[-1])
@@ -170,21 +172,21 @@ class Endpoint:
         self._misses += 1
         hopeful = self._reached or self._misses % TRIES_FOR_A_FIRST_ANSWER
         return ModelError(
-            f"Cannot reach {self.host} ({reason}): {advice}.", "passing" if hopeful else "final"
+            f"Cannot reach {self.host} ({reason}): {advice}.", "transient" if hopeful else "fatal"
         )
 
     def _connection_lost(self) -> ModelError:
-        return ModelError(f"The connection to {self.host} was lost: check the network.", "passing")
+        return ModelError(f"The connection to {self.host} was lost: check the network.", "transient")
 
     def _bad_header(self) -> ModelError:
         """The library's own words would show the header, and so the key."""
         credentials = CREDENTIALS[self._provider]
-        return ModelError(f"A header cannot be sent: check {credentials} for stray characters.", "final")
+        return ModelError(f"A header cannot be sent: check {credentials} for stray characters.", "fatal")
 
     def _credentials_failure(self, error: BaseException) -> ModelError:
         credentials = CREDENTIALS[self._provider]
         if isinstance(error, UnicodeError):
             return self._bad_header()
         if isinstance(error, TypeError) and "authentication method" in str(error):
-            return ModelError(NO_KEY, "final")
-        return ModelError(f"The request could not be made ({quote(error)}): check {credentials}.", "final")
+            return ModelError(NO_KEY, "fatal")
+        return ModelError(f"The request could not be made ({quote(error)}): check {credentials}.", "fatal")

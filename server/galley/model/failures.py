@@ -80,7 +80,7 @@ def refusal(status: int, body: object, headers: Mapping[str, str], at: Circumsta
     said = quote(error.get("message") or error.get("type") or "no reason given")
     code = details.get("error_code") if isinstance(details := error.get("details"), dict) else None
     overflows = code in OVERFLOW_CODES or "n_ctx" in error or re.search(OVERFLOW, said)
-    failure = RefusedError(f"{at.host} refused the request ({said}).", "final", status=status, complaint=said)
+    failure = RefusedError(f"{at.host} refused the request ({said}).", "fatal", status=status, complaint=said)
     if status in (401, 403):
         # An endpoint may repeat the key that it did not like.
         reason = f" ({said})" if status == 403 else ""
@@ -96,19 +96,19 @@ def refusal(status: int, body: object, headers: Mapping[str, str], at: Circumsta
     elif (status == 404 and (at.model in said or "model" in said.lower())) or "model identifier" in said:
         failure.message = f"{at.host} has no model {quote(at.model)}: set `model` to one that it offers."
     elif status == 400 and (code in UNSOUND_CODES or re.search(UNSOUND, said)):
-        failure.kind = "unsound"
+        failure.kind = "invalid_history"
     elif status in (404, 405, 501):
         failure.message = f"{at.host} does not serve the Messages API there: check {ADDRESSES[at.provider]}."
         failure.unserved = True
     elif status in (408, 409, 429) or status >= 500:
         trouble = "is limiting your rate" if status == 429 else "is overloaded or failing"
         failure.message = f"{at.host} {trouble} ({said}): try again later."
-        failure.kind = "passing"
-    if headers.get("x-should-retry") == "false" and failure.kind == "passing":
-        failure.kind = "final"
-    elif headers.get("x-should-retry") == "true" and failure.kind == "final":
-        failure.kind = "passing"
-    failure.retry_after = _retry_after(headers) if failure.kind == "passing" else None
+        failure.kind = "transient"
+    if headers.get("x-should-retry") == "false" and failure.kind == "transient":
+        failure.kind = "fatal"
+    elif headers.get("x-should-retry") == "true" and failure.kind == "fatal":
+        failure.kind = "transient"
+    failure.retry_after = _retry_after(headers) if failure.kind == "transient" else None
     return failure
 
 

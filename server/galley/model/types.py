@@ -57,13 +57,13 @@ class Limits:
 
 @dataclass
 class ModelError(GalleyError):
-    """`passing` is worth another try, and `final` needs the user.
+    """`transient` is worth another try, and `fatal` needs the user.
 
-    `overflow` needs a shorter history, and `unsound` one without its thinking and its images.
+    `overflow` needs a shorter history, and `invalid_history` one without its thinking and its images.
     """
 
     message: str
-    kind: Literal["passing", "overflow", "unsound", "final"]
+    kind: Literal["transient", "overflow", "invalid_history", "fatal"]
     retry_after: float | None = None
     usage: Usage = field(default_factory=Usage)
     """What the broken reply is known to have cost."""

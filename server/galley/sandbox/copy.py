@@ -11,6 +11,7 @@ from pathlib import Path
 
 from galley.changes import File
 from galley.errors import GalleyError
+from galley.sandbox.backend import WrittenPaths, is_cache
 from galley.sandbox.clone import clone
 from galley.sandbox.environment import environment, shell_command
 from galley.sandbox.git import text_of
@@ -21,7 +22,6 @@ from galley.sandbox.process import Unconfined
 from galley.sandbox.project import Project, folders_above, outermost
 from galley.sandbox.relocation import Relocation
 from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, remove, status_of
-from galley.sandbox.stage import Traces, is_cache
 from galley.sandbox.survey import Survey, dependency_folder
 from galley.sandbox.types import Command, Launch, Snapshot, listed
 from galley.workspace.policy import is_internal, is_within
@@ -33,14 +33,14 @@ MIN_FREE_BYTES = 256 << 20
 _JUNCTION = 0xA0000003
 
 
-class CopyStage:
+class CopyBackend:
     """Dependencies and build folders are copied too: through a link, a build would write to the real ones."""
 
     def __init__(self, project: Project, scratch: Scratch) -> None:
         self._project = project
         self._scratch = scratch
         self._base = scratch.new("copy")
-        self._paths = Relocation(project.extents, self._base)
+        self._paths = Relocation(project.mount_roots, self._base)
         self.real_paths = self._paths.spelt_back
         self.notes: list[str] = []
         project.skips = _is_cache
@@ -91,9 +91,9 @@ class CopyStage:
     def read_rules(self, path: str) -> str:
         return text_of(self._paths.to_copy(path))
 
-    def traces(self, ignores: Ignores) -> Traces:
+    def traces(self, ignores: Ignores) -> WrittenPaths:
         written = self._look()
-        traces = Traces(git=any([git.was_written() for git in self._gits.values()]))  # noqa: C419
+        traces = WrittenPaths(git=any([git.was_written() for git in self._gits.values()]))  # noqa: C419
         self._ignored_in = {}
         for path in written:
             copy = self._paths.to_copy(path)
@@ -116,7 +116,7 @@ class CopyStage:
     def as_real(self, path: str, file: File) -> File:
         return self._paths.file_to_real(file)
 
-    def keep(self, traces: Traces, written: Snapshot, refused: Collection[str]) -> None:
+    def keep(self, traces: WrittenPaths, written: Snapshot, refused: Collection[str]) -> None:
         for path, ignored in self._ignored_in.items():
             self._kept.setdefault(ignored, set()).add(path)
             if path in self._layer.laid:

@@ -51,7 +51,7 @@ class Host:
             if writable and not (mounts.inside(folder) or project.contains(folder))
         )
         self.replaced = [each for each in outermost(temporary) if not self._is_overlaid(each)]
-        self._fixed = [emptied(each) for each in _folders(["/run", *scratch_places(project.extents)])]
+        self._fixed = [emptied(each) for each in _folders(["/run", *scratch_places(project.mount_roots)])]
         self._covered = [*self.replaced, *(mount.point for mount in self._fixed)]
         programs = [os.path.dirname(each) for each in _folders(os.get_exec_path())]
         self._fixed += [
@@ -68,8 +68,8 @@ class Host:
         links = {each for each in os.get_exec_path() if each.startswith("/run/user/") and _folders([each])}
         self._fixed += [Mount(each, ("--symlink", os.path.realpath(each))) for each in links]
         self._system = _system_secrets()
-        self._wide = {home, *map(os.path.dirname, project.extents)} - {"/"}
-        above = {folder for extent in project.extents for folder in folders_above(extent)}
+        self._wide = {home, *map(os.path.dirname, project.mount_roots)} - {"/"}
+        above = {folder for mount_root in project.mount_roots for folder in folders_above(mount_root)}
         tops = [each for each in self._wide | above if not project.contains(each) and mounts.is_local(each)]
         self._mounts = mounts
         self._nearby = Survey(tops, self._is_nearby, project.stop)
@@ -89,7 +89,7 @@ class Host:
         mounts: list[Mount | Overlay] = [Overlay(each, upper_of[each]) for each in self.overlaid]
         mounts += [Mount(each, ("--bind", upper_of[each])) for each in self.replaced]
         mounts += self._fixed
-        mounts += [read_only(extent) for extent in self._project.extents if live]
+        mounts += [read_only(mount_root) for mount_root in self._project.mount_roots if live]
         for path in self.hidden():
             outer = next((folder for folder in self.overlaid if is_within(path, folder)), None)
             if self._project.contains(path):
@@ -99,7 +99,7 @@ class Host:
             elif not self._is_covered(path) or any(is_within(path, each) for each in self._shown):
                 mounts.append(self._cover(path))
         # An earlier command may have left a link on the way to a mount point, which bubblewrap would follow.
-        for point in (*self._project.extents, *(mount.point for mount in mounts)):
+        for point in (*self._project.mount_roots, *(mount.point for mount in mounts)):
             for outer, upper in upper_of.items():
                 if point != outer and is_within(point, outer):
                     _clear_way(upper, upper + point[len(outer) :])

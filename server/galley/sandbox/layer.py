@@ -138,7 +138,7 @@ class Layer:
 
     def _prune(self, path: str) -> None:
         for folder in folders_above(path):
-            if folder in self._project.extents or (not self._whiteouts and is_folder(folder)):
+            if folder in self._project.mount_roots or (not self._whiteouts and is_folder(folder)):
                 return
             target = self._locate(folder)
             if not (is_direct(target) and is_folder(target)) or os.listdir(target):

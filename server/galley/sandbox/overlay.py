@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from galley.changes import File
+from galley.sandbox.backend import WrittenPaths, is_cache
 from galley.sandbox.bubblewrap import Bubblewrap, Mount, Overlay
 from galley.sandbox.confined import Confined
 from galley.sandbox.environment import environment, shell_command
@@ -18,7 +19,6 @@ from galley.sandbox.ignore import Ignores
 from galley.sandbox.layer import Layer
 from galley.sandbox.project import Project, folders_above
 from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, remove, status_of
-from galley.sandbox.stage import Traces, is_cache
 from galley.sandbox.standby import Plan, waiting_shell
 from galley.sandbox.types import Command, Launch, Snapshot
 from galley.sandbox.upper import is_opaque, merge, move_entries, new_upper
@@ -26,7 +26,7 @@ from galley.workspace.mounts import mount_table
 from galley.workspace.policy import is_internal, is_within
 
 
-class OverlayStage:
+class OverlayBackend:
     """Each layer holds a path under that whole path, so that one folder serves all roots.
 
     Every command has a new upper folder. Reading it therefore costs what that command wrote, and no more.
@@ -77,8 +77,8 @@ class OverlayStage:
 
     def circumstances(self) -> object:
         """What a launch is made from. A mount holds on to the file that it found, and not to its name."""
-        extents = self._project.extents
-        layers = [layer + extent for layer in ("", self._kept, self._draft) for extent in extents]
+        mount_roots = self._project.mount_roots
+        layers = [layer + mount_root for layer in ("", self._kept, self._draft) for mount_root in mount_roots]
         folders = [*layers, *self._outside_git_folders(), *self._host.overlaid]
         mounted = {each: status and status.st_ino for each in folders for status in [status_of(each)]}
         hidden = {
@@ -93,12 +93,12 @@ class OverlayStage:
         self._is_unused = False
         mounts = self._host.mounts(self._host_uppers)
         self._uppers, self._git_uppers = {}, []
-        for extent in self._project.extents:
-            layers = self._kept + extent, self._draft + extent
+        for mount_root in self._project.mount_roots:
+            layers = self._kept + mount_root, self._draft + mount_root
             for layer in layers:
                 os.makedirs(layer, exist_ok=True)
-            self._uppers[extent] = new_upper(self._start, f"project{len(mounts)}", extent)
-            mounts.append(Overlay(extent, self._uppers[extent], layers))
+            self._uppers[mount_root] = new_upper(self._start, f"project{len(mounts)}", mount_root)
+            mounts.append(Overlay(mount_root, self._uppers[mount_root], layers))
         for folder in self._outside_git_folders():
             self._git_uppers.append(new_upper(self._start, f"git{len(mounts)}", folder))
             mounts.append(Overlay(folder, self._git_uppers[-1]))
@@ -125,10 +125,10 @@ class OverlayStage:
                 return text_of(each) if stat.S_ISREG(status.st_mode) and is_direct(each) else ""
         return ""
 
-    def traces(self, ignores: Ignores) -> Traces:
-        traces = Traces(git=any(map(os.listdir, self._git_uppers)))
+    def traces(self, ignores: Ignores) -> WrittenPaths:
+        traces = WrittenPaths(git=any(map(os.listdir, self._git_uppers)))
         self._new_folders = []
-        pending = [(extent, upper, False) for extent, upper in self._uppers.items()]
+        pending = [(mount_root, upper, False) for mount_root, upper in self._uppers.items()]
         while pending:
             folder, upper, opaque = pending.pop()
             os.chmod(upper, 0o700)
@@ -163,7 +163,7 @@ class OverlayStage:
     def as_real(self, path: str, file: File) -> File:
         return file
 
-    def keep(self, traces: Traces, written: Snapshot, refused: Collection[str]) -> None:
+    def keep(self, traces: WrittenPaths, written: Snapshot, refused: Collection[str]) -> None:
         for path, file in written.items():
             if file and (source := traces.files[path]):
                 self._layer.put(path, file, os.lstat(source).st_mtime_ns)
@@ -261,7 +261,7 @@ class OverlayStage:
                 return is_direct(each) and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode))
         return False
 
-    def _trace_removal(self, top: str, ignores: Ignores, traces: Traces) -> None:
+    def _trace_removal(self, top: str, ignores: Ignores, traces: WrittenPaths) -> None:
         remove(self._kept + top)
         pending = [top]
         while pending:

@@ -7,10 +7,10 @@ import sys
 
 from galley.errors import GalleyError
 from galley.sandbox.bubblewrap import Bubblewrap
-from galley.sandbox.copy import CopyStage
+from galley.sandbox.copy import CopyBackend
 from galley.sandbox.environment import shell
 from galley.sandbox.host import Host
-from galley.sandbox.overlay import OverlayStage
+from galley.sandbox.overlay import OverlayBackend
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import Scratch, scratch_places
 from galley.sandbox.upper import OPAQUE
@@ -23,7 +23,7 @@ _NAMESPACES = (
 )
 
 
-def overlay_stage(project: Project) -> tuple[OverlayStage, Scratch] | str:
+def overlay_stage(project: Project) -> tuple[OverlayBackend, Scratch] | str:
     """The stage, or why there can be none and how to get one."""
     if sys.platform != "linux":
         return "The overlay back end needs Linux. On Windows, WSL 2 has it."
@@ -31,20 +31,20 @@ def overlay_stage(project: Project) -> tuple[OverlayStage, Scratch] | str:
     if not program:
         return _INSTALL
     mounts = Mounts()
-    for extent in project.extents:
-        if inside := mounts.inside(extent):
+    for mount_root in project.mount_roots:
+        if inside := mounts.inside(mount_root):
             return f"The overlay back end cannot cover a folder with a mount inside, such as {inside[0]}."
-        if not os.path.isdir(extent) or os.stat(extent).st_uid != os.getuid():
-            return f"The overlay back end needs you to own {extent}."
+        if not os.path.isdir(mount_root) or os.stat(mount_root).st_uid != os.getuid():
+            return f"The overlay back end needs you to own {mount_root}."
     failure = "no folder outside the workspace can hold an overlay's writes"
-    for place in scratch_places(project.extents):
+    for place in scratch_places(project.mount_roots):
         try:
             scratch = Scratch(place)
         except OSError:
             continue
         ways = [(True, True), (False, True), (True, False), (False, False)] if _holds_writes(scratch) else []
         for mounts_overlays, writable in ways:
-            stage = OverlayStage(
+            stage = OverlayBackend(
                 project, scratch, Bubblewrap(program, mounts_overlays), Host(project, scratch, writable)
             )
             complaint = _complaint(stage, project)
@@ -57,13 +57,13 @@ def overlay_stage(project: Project) -> tuple[OverlayStage, Scratch] | str:
     return f"bubblewrap does not work here ({failure}). {_NAMESPACES}"
 
 
-def copy_stage(project: Project) -> tuple[CopyStage, Scratch]:
-    for place in scratch_places(project.extents):
+def copy_stage(project: Project) -> tuple[CopyBackend, Scratch]:
+    for place in scratch_places(project.mount_roots):
         try:
             scratch = Scratch(place)
         except OSError:
             continue
-        return CopyStage(project, scratch), scratch
+        return CopyBackend(project, scratch), scratch
     raise GalleyError("No folder outside the workspace can hold a copy of it. Open a smaller folder.")
 
 
@@ -77,9 +77,9 @@ def _holds_writes(scratch: Scratch) -> bool:
     return True
 
 
-def _complaint(stage: OverlayStage, project: Project) -> str | None:
+def _complaint(stage: OverlayBackend, project: Project) -> str | None:
     try:
-        launch = stage.launch([*shell(), "test -w ."], project.extents[0])
+        launch = stage.launch([*shell(), "test -w ."], project.mount_roots[0])
         done = subprocess.run(
             launch.argv, env=launch.env, stdin=subprocess.DEVNULL, capture_output=True, timeout=20
         )

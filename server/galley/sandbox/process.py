@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
 
 from galley.errors import GalleyError
-from galley.sandbox import guardian
+from galley.process import reaper
 from galley.sandbox.types import Launch
 
 GRACE_SECONDS = 0.25
@@ -76,7 +76,7 @@ class Process(asyncio.SubprocessProtocol):
         return 128 - code if code and code < 0 else code
 
     async def kill(self) -> None:
-        guardian.signal_group(self.transport.get_pid())
+        reaper.signal_group(self.transport.get_pid())
         await self.wait(GRACE_SECONDS)
 
     async def close(self) -> None:
@@ -139,7 +139,7 @@ class Unconfined:
         mark, older, code = secrets.token_hex(8), psutil.pids(), None
         process = Process(on_data)
         self._tell(mark)
-        leader = await process.start(replace(launch, env=launch.env | {guardian.MARK: mark}))
+        leader = await process.start(replace(launch, env=launch.env | {reaper.MARK: mark}))
         try:
             self._tell(f"{mark} {leader}")
             code = await process.wait(seconds)
@@ -148,12 +148,12 @@ class Unconfined:
             try:
                 if code is None:
                     # This gives git the time to remove its locks.
-                    guardian.signal_group(leader, gently=True)
+                    reaper.signal_group(leader, gently=True)
                     await process.wait(GRACE_SECONDS)
             finally:
-                guardian.signal_group(leader)
+                reaper.signal_group(leader)
                 if code is None or not keep_daemons:
-                    guardian.kill_marked(mark, older)
+                    reaper.kill_marked(mark, older)
                 self._tell("")
                 await process.close()
 
@@ -166,7 +166,7 @@ class Unconfined:
     def _tell(self, line: str) -> None:
         if self._guardian is None or self._guardian.poll() is not None:
             self._guardian = subprocess.Popen(
-                [sys.executable, "-P", guardian.__file__],
+                [sys.executable, "-P", reaper.__file__],
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,

@@ -42,10 +42,10 @@ class Project:
         self.repository_at = cache(Repository)
         tops = {root: self._top_of(root) for root in policy.roots}
         self.tops = set(tops.values())
-        self.extents = outermost(top if self._is_modest(top) else root for root, top in tops.items())
+        self.mount_roots = outermost(top if self._is_modest(top) else root for root, top in tops.items())
         """The roots with their repositories: a package needs the settings and dependencies of its monorepo."""
         self.skips: Callable[[str], bool] = lambda folder: False
-        self.survey = Survey(self.extents, self.enters, stop)
+        self.survey = Survey(self.mount_roots, self.enters, stop)
         self.secrets: set[str] = set()
         self.repositories: set[str] = set()
         self._unexposed = Secrets(policy.roots, [*policy.secrets.patterns, *(f"!{each}" for each in expose)])
@@ -88,7 +88,7 @@ class Project:
         return [path for path in found if not self._unexposed.covers(path)]
 
     def contains(self, path: str) -> bool:
-        return any(is_within(path, extent) for extent in self.extents)
+        return any(is_within(path, mount_root) for mount_root in self.mount_roots)
 
     def ignores(self, read: Callable[[str], str] = text_of, content: Iterable[str] = ()) -> Ignores:
         return Ignores(self.tops, self.repository_at, read, [*content, *self.policy.roots])

@@ -9,16 +9,16 @@ from galley.workspace.policy import is_within
 
 
 class Relocation:
-    """The extents keep their places relative to each other, so that `../library` still leads to the copy."""
+    """The mount_roots keep their places relative to each other, so that `../library` still leads to the copy."""
 
-    def __init__(self, extents: Sequence[str], base: str) -> None:
-        drives = sorted({os.path.splitdrive(extent)[0] for extent in extents})
+    def __init__(self, mount_roots: Sequence[str], base: str) -> None:
+        drives = sorted({os.path.splitdrive(mount_root)[0] for mount_root in mount_roots})
         self.copies: dict[str, str] = {}
         for number, drive in enumerate(drives):
-            group = [extent for extent in extents if os.path.splitdrive(extent)[0] == drive]
-            common = os.path.commonpath([os.path.dirname(extent) for extent in group])
-            for extent in group:
-                self.copies[extent] = os.path.join(base, str(number), os.path.relpath(extent, common))
+            group = [mount_root for mount_root in mount_roots if os.path.splitdrive(mount_root)[0] == drive]
+            common = os.path.commonpath([os.path.dirname(mount_root) for mount_root in group])
+            for mount_root in group:
+                self.copies[mount_root] = os.path.join(base, str(number), os.path.relpath(mount_root, common))
         self.originals = {copy: real for real, copy in self.copies.items()}
         self._spellings = {
             spell(real): spell(copy)

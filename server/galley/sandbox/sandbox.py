@@ -23,10 +23,10 @@ from galley.workspace.policy import is_within, require_passable
 from galley.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from galley.sandbox.overlay import OverlayStage
+    from galley.sandbox.backend import Stage
+    from galley.sandbox.overlay import OverlayBackend
     from galley.sandbox.project import Project
     from galley.sandbox.scratch import Scratch
-    from galley.sandbox.stage import Stage
 
 MAX_LINE_BYTES = 100_000
 WARM_UP_DELAY = 0.25
@@ -42,7 +42,7 @@ class _Opened:
     project: "Project"
     scratch: "Scratch"
     stage: "Stage"
-    overlay: "OverlayStage | None" = None
+    overlay: "OverlayBackend | None" = None
 
 
 class Sandbox:

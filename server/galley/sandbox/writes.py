@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from galley.changes import File
 from galley.errors import GalleyError
+from galley.sandbox.backend import Stage, WrittenPaths
 from galley.sandbox.git import Repository, is_blob
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import is_direct, status_of
-from galley.sandbox.stage import Stage, Traces
 from galley.sandbox.types import Command, Result, Snapshot, Write, listed
 from galley.workspace.disk import MAX_FILE_BYTES, read_file
 
@@ -106,7 +106,9 @@ def _runs_git(command: Command, verbs: str) -> bool:
     return any(not set(arguments.split()).isdisjoint(verbs.split("|")) for _, _, arguments in parts)
 
 
-def _wiped_out(command: Command, traces: Traces, writes: Sequence[Write], project: Project) -> list[str]:
+def _wiped_out(
+    command: Command, traces: WrittenPaths, writes: Sequence[Write], project: Project
+) -> list[str]:
     """The files whose uncommitted content git removed, or replaced with what it has stored.
 
     Content alone cannot tell: a formatter may restore a committed file too, and `rm` is just a deletion.

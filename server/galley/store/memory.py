@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from galley.errors import GalleyError
 from galley.events import Data
-from galley.store import keywords
-from galley.store.meaning import Meaning
+from galley.store import keyword_search
+from galley.store.semantic_search import Meaning
 from galley.store.sessions import workspace_folder
 from galley.text.display import well_formed
 from galley.workspace.folders import make_private
@@ -67,7 +67,7 @@ class Memory:
                 )
                 database.execute(
                     "INSERT INTO words (rowid, key, value) VALUES (?, ?, ?)",
-                    (added.lastrowid, keywords.indexed(key), keywords.indexed(value)),
+                    (added.lastrowid, keyword_search.indexed(key), keyword_search.indexed(value)),
                 )
 
     def forget(self, key: str) -> bool:
@@ -102,7 +102,9 @@ class Memory:
         query = clean_key(query[:MAX_VALUE_CHARACTERS])
         with self._open() as database:
             named = [row[0] for row in database.execute("SELECT id FROM facts WHERE key = ?", (query,))]
-            ranked = self._meaning.rerank(database, query, keywords.search(database, query, limit), limit)
+            ranked = self._meaning.rerank(
+                database, query, keyword_search.search(database, query, limit), limit
+            )
             return [
                 Fact(*row)
                 for fact in list(dict.fromkeys([*named, *ranked]))[:limit]

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from galley.text.base import base_of
+from galley.text.already_applied import has_words, presence
 from galley.text.diff import Replacement, Splice, diff, growth, shifted, splice
 from galley.text.lines import BOM, bare_lines, ending_near, ending_of
-from galley.text.present import has_words, presence
+from galley.text.merge_base import base_of
 
 # How many of the user's changes on each side may hold the lines of one that the draft would repeat.
 NEIGHBOURS = 3

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
-from galley.draft.files import DraftFiles
+from galley.draft.transaction import DraftTransaction
 from galley.events import Emit
 from galley.settings import Mode, Permission, Settings
 from galley.workspace.policy import PathPolicy
 
 if TYPE_CHECKING:
     from galley.intel.intel import Intel
-    from galley.outside.mcp_servers import McpServers
-    from galley.outside.web import Web
+    from galley.mcp.servers import McpServers
     from galley.sandbox.sandbox import Sandbox
     from galley.store.memory import Memory
+    from galley.web.web import Web
 
 
 class User(Protocol):
@@ -45,7 +45,7 @@ class User(Protocol):
 class Context:
     settings: Settings
     mode: Mode
-    files: DraftFiles
+    files: DraftTransaction
     user: User
     emit: Emit
     sandbox: "Sandbox"

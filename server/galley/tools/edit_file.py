@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from galley.changes import File
-from galley.draft.aside import aside, size_of
+from galley.draft.offload import aside, size_of
 from galley.errors import GalleyError
 from galley.text.diff import diff, growth
 from galley.text.lines import split_lines

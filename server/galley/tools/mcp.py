@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from galley.changes import File
 from galley.errors import GalleyError
-from galley.outside.mcp_servers import Answer, Catalogue, RemoteTool
+from galley.mcp.servers import Answer, Catalogue, RemoteTool
 from galley.settings import McpServer
 from galley.text.display import visible, well_formed
 from galley.tools.context import Context

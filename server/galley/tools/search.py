@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from galley.draft.aside import aside
+from galley.draft.offload import aside
 from galley.errors import GalleyError
 from galley.tools.context import Context
 from galley.tools.paths import locate, missing

@@ -1,7 +1,7 @@
 """The `write_file` tool."""
 
 from galley.changes import File
-from galley.draft.aside import aside, size_of
+from galley.draft.offload import aside, size_of
 from galley.errors import GalleyError
 from galley.text.display import well_formed
 from galley.text.lines import split_lines

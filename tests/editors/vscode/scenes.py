@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from galley.scripted.replies import call, reply
-from galley.text.figures import count
+from galley.text.format import count
 
 CART = """\
 def total(prices):

@@ -39,7 +39,7 @@ class MeteredModel:
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Call | Reply, None]:
         if self._ceiling.is_reached:
             self.held_back = True
-            raise ModelError(self._ceiling.reason, "final")
+            raise ModelError(self._ceiling.reason, "fatal")
         self.fault = None
 
         def on_cancel(usage: Usage) -> None:

@@ -12,7 +12,6 @@ from lsprotocol import types as lsp
 from galley.errors import GalleyError
 from galley.lsp.client import Client
 from galley.lsp.documents import Document
-from galley.lsp.plain.page import Notes, Page, Reading, Section, inert
 from galley.lsp.plain.scratch import (
     document_path,
     remove_abandoned,
@@ -20,6 +19,7 @@ from galley.lsp.plain.scratch import (
     remove_empty_folder,
     write_document,
 )
+from galley.lsp.plain.sections import Notes, Page, Reading, Section, inert
 from galley.lsp.project import Project
 from galley.text.display import well_formed
 from galley.text.lines import ending_near, split_lines
@@ -116,7 +116,7 @@ class OwnDocument:
                 return
             await self._update(await self._render(), showing=False)
         # The lenses of a review carry its revision, which can change while its text does not.
-        if self.kind == "review" and self.opened and self._client.habits.refreshes_lenses:
+        if self.kind == "review" and self.opened and self._client.quirks.refreshes_lenses:
             await self._client.connection.try_request(lsp.WORKSPACE_CODE_LENS_REFRESH, None, ECHO_SECONDS)
 
     def drop_notes(self) -> None:
@@ -167,7 +167,7 @@ class OwnDocument:
         text = self._page.write(sections, self.read().notes)
         if not opened:
             # An editor that holds files unseen would show its old buffer under the old name.
-            unseen = showing and text != self._on_disk() and not self._client.habits.edits_closed_files
+            unseen = showing and text != self._on_disk() and not self._client.quirks.edits_closed_files
             self._write(text, renamed=unseen)
         elif not await self._edit(opened, text):
             if not showing:
@@ -185,11 +185,11 @@ class OwnDocument:
 
     async def _edit(self, opened: Document, text: str) -> bool:
         """Whether the buffer now has this text. No plain editor reloads a file that changed on disk."""
-        habits, old = self._client.habits, opened.text
+        quirks, old = self._client.quirks, opened.text
         text = text.replace("\n", ending_near(split_lines(old), 0))
         if text == old:
             return True
-        if not habits.applies_edits or (habits.nags_about_documents and old == self._on_disk()):
+        if not quirks.applies_edits or (quirks.nags_about_documents and old == self._on_disk()):
             return False
         self._editing = True
         try:
@@ -222,7 +222,7 @@ class OwnDocument:
             write_document(self.path, text)
 
     async def _ask_to_show(self) -> bool:
-        if not self._client.habits.shows_documents:
+        if not self._client.quirks.shows_documents:
             return False
         # With the cursor where the user types, new lines above it scroll the document along.
         end = lsp.Position(max(0, len(self.read().places) - 1), 0)

@@ -10,13 +10,13 @@ from galley.app.session import Session
 from galley.errors import UsageError
 from galley.lsp import arguments
 from galley.lsp.client import Client
+from galley.lsp.code_actions import action, offers
 from galley.lsp.commands import Commands, Handler
-from galley.lsp.offers import action, offers
-from galley.lsp.plain.announcer import Announcer
 from galley.lsp.plain.document import OwnDocument
+from galley.lsp.plain.documents import Shelf
+from galley.lsp.plain.notifications import Announcer
 from galley.lsp.plain.questions import answers, fits_a_title
 from galley.lsp.plain.review import ReviewContent
-from galley.lsp.plain.shelf import Shelf
 from galley.lsp.plain.transcript import TranscriptContent, typed_text
 from galley.lsp.project import Project, SettingsError
 
@@ -37,7 +37,7 @@ class Interface:
 
     async def perform(self, params: lsp.ExecuteCommandParams, work: Awaitable[object]) -> object:
         """Run a command, and tell the user how it went: these editors drop a command's result."""
-        habits, (document, offered) = self._client.habits, self._offered
+        quirks, (document, offered) = self._client.quirks, self._offered
         given = params.command, list(params.arguments or ())
         chosen = any((each.command, each.arguments) == given for each in offered)
         outcome = asyncio.ensure_future(work)
@@ -48,11 +48,11 @@ class Interface:
             error = outcome.exception()
             if error is None:
                 await self._after(params.command, outcome.result(), document if chosen else None)
-            elif not isinstance(error, SettingsError) and (left_running or not habits.shows_errors):
+            elif not isinstance(error, SettingsError) and (left_running or not quirks.shows_errors):
                 raise error
 
         self._client.connection.spawn(follow_up())
-        await asyncio.wait([outcome], timeout=FROZEN_SECONDS if habits.freezes_in_commands else None)
+        await asyncio.wait([outcome], timeout=FROZEN_SECONDS if quirks.freezes_in_commands else None)
         left_running = not outcome.done()
         return None if left_running else outcome.result()
 
@@ -152,7 +152,7 @@ class Interface:
                 self._client.connection.show(f"Galley: {evidence}")
         await self._shelf.refresh_now()
         # This editor's documents are replaced, never edited, which is only right while the user is in them.
-        replaced = self._client.habits.nags_about_documents and command != "galley.open"
+        replaced = self._client.quirks.nags_about_documents and command != "galley.open"
         if origin and replaced and keystrokes == self._announcer.keystrokes:
             await origin.show()
 

@@ -3,7 +3,7 @@
 from lsprotocol import types as lsp
 
 from galley.events import Question
-from galley.lsp.offers import action
+from galley.lsp.code_actions import action
 from galley.text.display import one_line
 
 MAX_QUOTED = 500

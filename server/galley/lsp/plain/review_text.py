@@ -1,10 +1,10 @@
 """A proposal as the sections of a diff document. A hunk's section has the hunk's id as its key."""
 
-from galley.app.proposal import Proposal
+from galley.checks.verdict import Proposal
 from galley.draft.proposal import ProposedFile, ProposedHunk
 from galley.events import RunFinished
-from galley.lsp.plain.page import TOP, Section, inline, quoted
-from galley.text.figures import count, spending
+from galley.lsp.plain.sections import TOP, Section, inline, quoted
+from galley.text.format import count, spending
 from galley.text.lines import split_once
 
 TITLE = "# Galley review"

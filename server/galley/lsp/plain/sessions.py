@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from lsprotocol import types as lsp
 
-from galley.lsp.offers import action
-from galley.lsp.plain.page import TOP, Reading, Section
+from galley.lsp.code_actions import action
+from galley.lsp.plain.sections import TOP, Reading, Section
 from galley.store.sessions import SessionSummary
 from galley.text.display import one_line
-from galley.text.figures import count, dollars
+from galley.text.format import count, dollars
 
 
 class SessionsContent:

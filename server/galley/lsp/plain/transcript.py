@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from lsprotocol import types as lsp
 
 from galley import events
-from galley.app.proposal import scope_of
 from galley.app.session import Session
-from galley.lsp.offers import action
-from galley.lsp.plain.page import TOP, Reading, Section, inline, quoted
+from galley.checks.verdict import scope_of
+from galley.lsp.code_actions import action
 from galley.lsp.plain.questions import answers, takes_as_answer
+from galley.lsp.plain.sections import TOP, Reading, Section, inline, quoted
 from galley.text.display import one_line
-from galley.text.figures import count, spending
+from galley.text.format import count, spending
 from galley.text.lines import split_once
 
 OUTPUT_LINES = 8

@@ -1,0 +1,83 @@
+"""One request to the model, and the events that it gives."""
+
+import asyncio
+import contextlib
+import time
+from dataclasses import dataclass
+
+from galley.agent.agent import Agent
+from galley.agent.calls import ToolCalls
+from galley.events import ReplyDropped, ReplyFinished, RequestStarted, TextDelta, Usage
+from galley.model.types import Call, Delta, ModelError, Reply, Request
+
+GOOD_ENDS = ("tool_use", "end_turn", "stop_sequence", "pause_turn")
+
+
+@dataclass
+class BadReply(Exception):  # noqa: N818  Most of these are recovered from.
+    cause: ModelError | str
+    """The fault, or the stop reason."""
+    usage: Usage
+    seconds: float
+
+
+async def ask_model(agent: Agent, calls: ToolCalls) -> Reply:
+    """Stream a reply, starting each call once it is complete. Raise BadReply unless the reply ends well."""
+    emit, budget, now = agent.context.emit, agent.budget, agent.history.now
+    # The step is taken first, so that helpers that ask at once cannot overdraw the budget.
+    budget.steps += 1
+    emit(RequestStarted(step=budget.steps, model=agent.model_name, output_limit=agent.output_limit))
+    started, spent = time.monotonic(), Usage()
+
+    def spend(usage: Usage) -> None:
+        nonlocal spent
+        spent = usage
+        budget.spend(usage)
+
+    try:
+        request = Request(agent.model_name, now.system, now.tools, now.messages, on_cancel=spend)
+        outcome, first_token = await _stream(agent, request, calls)
+        seconds = time.monotonic() - started
+        spend(outcome.usage)
+        if isinstance(outcome, ModelError) or outcome.stop_reason not in GOOD_ENDS:
+            await calls.stop()
+    except asyncio.CancelledError:
+        emit(ReplyDropped(reason="The run was stopped.", usage=spent, seconds=time.monotonic() - started))
+        raise
+    if isinstance(outcome, ModelError):
+        budget.steps -= 1
+        raise BadReply(outcome, outcome.usage, seconds)
+    if outcome.stop_reason not in GOOD_ENDS:
+        raise BadReply(outcome.stop_reason, outcome.usage, seconds)
+    emit(
+        ReplyFinished(
+            content=outcome.content,
+            stop_reason=outcome.stop_reason,
+            model=agent.model_name,
+            usage=outcome.usage,
+            total=budget.usage,
+            seconds=seconds,
+            first_token_seconds=first_token,
+        )
+    )
+    calls.confirm()
+    return outcome
+
+
+async def _stream(agent: Agent, request: Request, calls: ToolCalls) -> tuple[Reply | ModelError, float]:
+    """How the reply ended, and the seconds until its first token."""
+    started, first_token = time.monotonic(), 0.0
+    outcome: Reply | ModelError = ModelError("The reply ended early.", "transient")
+    try:
+        async with contextlib.aclosing(agent.model.stream(request)) as parts:
+            async for part in parts:
+                first_token = first_token or time.monotonic() - started
+                if isinstance(part, Delta):
+                    agent.context.emit(TextDelta(text=part.text, thinking=part.thinking))
+                elif isinstance(part, Call):
+                    calls.start(part)
+                else:
+                    outcome = part
+    except ModelError as error:
+        outcome = error
+    return outcome, first_token

@@ -1,0 +1,1 @@
+"""Writing accepted hunks into the user's files, and reverting them."""

@@ -1,0 +1,1 @@
+"""Running the checks on a draft, and what their results say about it."""

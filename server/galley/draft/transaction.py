@@ -1,0 +1,166 @@
+"""A session's hold on its draft: the tools' way to files, with commit and rollback."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from galley.changes import Change, File
+from galley.draft.draft import Draft
+from galley.draft.offload import aside, merge_ahead, size_of
+from galley.draft.rebase import rebase
+from galley.draft.view import Basis, View
+from galley.errors import GalleyError
+from galley.events import DraftChanged, Emit, Event, FileSeen, Rewound, RunStarted
+from galley.workspace.disk import MAX_FILE_BYTES
+from galley.workspace.workspace import Workspace
+
+MAX_DRAFT_FILES = 10_000
+MAX_FOLDER_DEPTH = 100
+
+
+class DraftTransaction:
+    """Tools start while their reply still streams, so they change a working draft that only they see.
+
+    The committed draft is what the log holds and the user reviews. It changes only through `observe`.
+    """
+
+    def __init__(self, workspace: Workspace, emit: Emit) -> None:
+        self.workspace = workspace
+        self.committed = self._working = Draft()
+        self.revision = 0
+        self.seen: dict[str, File | None] = {}
+        """The workspace's content of each file when the model last read it."""
+        self._emit = emit
+        self._logged: dict[str, File | None] = {}
+        self._sightings: list[FileSeen] = []
+        self._run_starts: dict[str, tuple[Draft, dict[str, File | None]]] = {}
+
+    @property
+    def view(self) -> View:
+        return View(self.workspace, self._working)
+
+    @property
+    def committed_view(self) -> View:
+        return View(self.workspace, self.committed)
+
+    def read(self, path: str, *, shown: bool = False) -> File | None:
+        """`shown` says that the model gets to see the text."""
+        entry = self.view.entry_at(path)
+        self._sightings.append(FileSeen(path=entry.path, file=entry.rebased.current, read=shown))
+        return entry.rebased.merged if entry.destination == path else None
+
+    def last_seen(self, path: str) -> Basis | None:
+        """The file as the model last read it, with its own edits since; None if it has not."""
+        entry = self.view.entry_at(path)
+        if reads := [each.file for each in self._sightings if each.read and each.path == entry.path]:
+            then = reads[-1]
+        elif entry.path in self.seen:
+            then = self.seen[entry.path]
+        elif entry.rebased.current is None:
+            then = None
+        else:
+            return None
+        return Basis(then, rebase(entry.rebased.stored, then).merged if entry.rebased.stored else then)
+
+    def write(self, path: str, file: File | None, *, origin: str = "", since: Basis | None = None) -> None:
+        self._check_file(path, file)
+        self._change(self.view.write(path, file, origin, since))
+
+    def basis(self, path: str) -> Basis:
+        """`read`, for a writer that lets the user type before it is done."""
+        return Basis(self.view.entry_at(path).rebased.current, self.read(path))
+
+    async def rewrite(self, path: str, file: File, since: Basis) -> None:
+        """`write`, for a file that may be long."""
+        self._check_file(path, file)
+        while True:
+            view = self.view
+            changes = await aside(size_of(file, since.viewed), partial(view.write, path, file, "", since))
+            # Otherwise the user has applied or discarded something meanwhile.
+            if view.draft is self._working:
+                break
+        self._change(changes)
+        await merge_ahead(self.view)
+
+    def move(self, path: str, to: str, *, origin: str = "") -> None:
+        self._check_folders(to)
+        self._change(self.view.move(path, to, origin))
+
+    def checkpoint(self) -> Callable[[], None]:
+        """A function that takes back every write from here on. Nothing may be awaited in between."""
+        draft = self._working
+        return lambda: setattr(self, "_working", draft)
+
+    def commit(self) -> None:
+        sightings, self._sightings = self._sightings, []
+        for sighting in sightings:
+            records = (self._logged, self.seen) if sighting.read else (self._logged,)
+            if any(sighting.path not in known or known[sighting.path] != sighting.file for known in records):
+                self._emit(sighting)
+        if self._working is not self.committed and (changes := self._working.since(self.committed)):
+            self._emit(DraftChanged(revision=self.revision + 1, changes=changes))
+        self._working = self.committed
+
+    def rollback(self) -> None:
+        self._working = self.committed
+        self._sightings = []
+
+    def amend(self, decide: Callable[[View], Mapping[str, Change | None]]) -> None:
+        """Carry out the user's decision. It holds whether or not the step under way is rolled back."""
+        working = None if self._working is self.committed else self._working.updated(decide(self.view))
+        if changes := decide(self.committed_view):
+            self._emit(DraftChanged(revision=self.revision, changes=dict(changes)))
+        self._working = working or self.committed
+
+    def fork(self, emit: Emit) -> "DraftTransaction":
+        """The working draft for a helper, whose reads the model itself has not seen."""
+
+        def record(event: Event) -> None:
+            fork.observe(event)
+            if isinstance(event, FileSeen):
+                emit(FileSeen(path=event.path, file=event.file, read=False))
+
+        fork = DraftTransaction(self.workspace, record)
+        fork.committed = fork._working = self._working
+        return fork
+
+    def rewind(self, run: str) -> None:
+        """Go back to the draft as it was when `run` started."""
+        self._working = self._run_starts[run][0]
+        self.commit()
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, RunStarted):
+            self._run_starts[event.run] = self.committed, dict(self.seen)
+        elif isinstance(event, Rewound):
+            self.seen = dict(self._run_starts[event.to][1])
+        elif isinstance(event, DraftChanged):
+            settled = self._working is self.committed
+            self.committed, self.revision = self.committed.updated(event.changes), event.revision
+            if settled:
+                self._working = self.committed
+        elif isinstance(event, FileSeen):
+            self._logged[event.path] = event.file
+            if event.read:
+                self.seen.pop(event.path, None)
+                self.seen[event.path] = event.file
+
+    def _change(self, changes: Mapping[str, Change | None]) -> None:
+        draft = self._working.updated(changes)
+        if len(draft.changes) > MAX_DRAFT_FILES:
+            raise GalleyError(f"A draft holds at most {MAX_DRAFT_FILES:,} files. Have these reviewed first.")
+        self._working = draft
+
+    def _check_file(self, path: str, file: File | None) -> None:
+        if file and len(file.text) > MAX_FILE_BYTES:
+            raise GalleyError(f"That is over the limit of {MAX_FILE_BYTES >> 20} MB for one file.")
+        if file:
+            self._check_folders(path)
+
+    def _check_folders(self, path: str) -> None:
+        folders = list(self.workspace.policy.folders_above(path))
+        if len(folders) > MAX_FOLDER_DEPTH:
+            raise GalleyError(f"A file can lie at most {MAX_FOLDER_DEPTH} folders deep. Use another path.")
+        for folder in folders:
+            if self.view.read(folder):
+                name = self.workspace.policy.display(folder)
+                raise GalleyError(f"{name} is a file or a link, not a folder. Use another path.")

@@ -1,0 +1,126 @@
+"""How editors differ. Everything that depends on which editor it is stands in this table."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, get_args
+
+from msgspec import Struct
+
+from galley.text.positions import Encoding
+
+
+class Folder(Struct):
+    uri: str
+
+
+class ClientInfo(Struct):
+    name: str
+
+
+class InitializeParams(Struct, rename="camel"):
+    capabilities: Any = None
+    process_id: int | None = None
+    client_info: ClientInfo | None = None
+    workspace_folders: list[Folder] | None = None
+    root_uri: str | None = None
+    root_path: str | None = None
+    initialization_options: Any = None
+
+    def capability(self, dotted: str) -> Any:
+        """None if it is missing, also where Lua or Emacs Lisp wrote an empty object as a list."""
+        value = self.capabilities
+        for key in dotted.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    @property
+    def encoding(self) -> Encoding:
+        offered = self.capability("general.positionEncodings") or ()
+        return next((each for each in offered if each in get_args(Encoding)), "utf-16")
+
+    @property
+    def folder_uris(self) -> list[str]:
+        if self.workspace_folders:
+            return [folder.uri for folder in self.workspace_folders]
+        if self.root_uri:
+            return [self.root_uri]
+        return [Path(self.root_path).absolute().as_uri()] if self.root_path else []
+
+
+@dataclass(frozen=True)
+class ClientQuirks:
+    """The defaults are those of an editor that does what its capabilities say."""
+
+    applies_edits: bool
+    versioned_edits: bool
+    operations: frozenset[str]
+    """Which of create, rename and delete it can do."""
+    normalises_endings: bool
+    """New text takes the buffer's line ending, so an edit cannot change that."""
+    shows_documents: bool
+    shows_progress: bool
+    refreshes_lenses: bool
+    takes_action_literals: bool
+    """Otherwise a code action is a bare command."""
+    dialogs: bool
+    """It shows a question with buttons, without taking the keyboard."""
+    edits_closed_files: bool = True
+    """False if it may hold a file open without telling us. Ranges from the disk would garble that buffer."""
+    checks_every_version: bool = True
+    """False if it compares only the first file's version in an edit. It then gets one edit for each file."""
+    renames_into_new_folders: bool = True
+    least_version: int = 0
+    """A lower version would be applied without a comparison."""
+    shows_errors: bool = False
+    """It shows a command's error by itself."""
+    freezes_in_commands: bool = False
+    """It reports no change until our command is answered, so an apply is answered before it is made."""
+    nags_about_documents: bool = False
+    """It cannot be asked to save, and will not quit with a document that we have edited."""
+
+
+_DIFFERENCES: dict[str, dict[str, Any]] = {
+    # It also gives a new file one newline too many.
+    "neovim": {
+        "versioned_edits": True,
+        # Its deletion drops the buffer whatever its version, with any key that was typed meanwhile.
+        "operations": frozenset({"create", "rename"}),
+        "edits_closed_files": False,
+        "checks_every_version": False,
+        "least_version": 1,
+        "dialogs": False,
+        "shows_errors": True,
+    },
+    "helix": {
+        "edits_closed_files": False,
+        "renames_into_new_folders": False,
+        "shows_documents": True,
+        "nags_about_documents": True,
+    },
+    # Its buffers have LF whatever the file has, and a CR that we sent would be saved beside the file's own.
+    "eglot": {
+        "edits_closed_files": False,
+        "normalises_endings": True,
+        "shows_errors": True,
+        "freezes_in_commands": True,
+    },
+}
+
+
+def quirks_of(params: InitializeParams) -> ClientQuirks:
+    offered, info = params.capability, params.client_info
+    operations = frozenset(offered("workspace.workspaceEdit.resourceOperations") or ())
+    claimed = ClientQuirks(
+        # A small client often takes edits without saying so, and an open buffer has no other way to get one.
+        applies_edits=offered("workspace.applyEdit") is not False,
+        edits_closed_files=bool(offered("workspace.applyEdit")),
+        versioned_edits=bool(offered("workspace.workspaceEdit.documentChanges") or operations),
+        operations=operations,
+        normalises_endings=bool(offered("workspace.workspaceEdit.normalizesLineEndings")),
+        shows_documents=bool(offered("window.showDocument.support")),
+        shows_progress=bool(offered("window.workDoneProgress")),
+        refreshes_lenses=bool(offered("workspace.codeLens.refreshSupport")),
+        takes_action_literals=offered("textDocument.codeAction.codeActionLiteralSupport") is not None,
+        dialogs=offered("window.showMessage") is not None,
+    )
+    return replace(claimed, **_DIFFERENCES.get(info.name.lower() if info else "", {}))

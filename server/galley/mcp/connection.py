@@ -1,0 +1,219 @@
+"""One connection to an MCP server. It lives in a task of its own, which a cancelled run leaves alone."""
+
+import asyncio
+import contextlib
+import json
+import os
+import re
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Mapping
+from pathlib import Path
+from typing import Any, TextIO, cast
+
+import anyio
+import httpx2
+from mcp import Client, InputRequiredRoundsExceededError, MCPError, StdioServerParameters, stdio_client, types
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+
+from galley import __version__
+from galley.errors import GalleyError
+from galley.mcp.servers import Answer, Catalogue, RemoteTool, ServerLostError
+from galley.sandbox.environment import secret_variables
+from galley.settings import McpServer
+
+LIST_SECONDS = 60
+"""This includes the start, at which a server may have to download itself."""
+CALL_SECONDS = 300
+MAX_LIST_PAGES = 200
+MAX_EVENT_BYTES = 32 << 20
+"""The library's own limit of 1 MB is less than one screenshot."""
+STDERR_BYTES = 1000
+
+_VARIABLE = r"\$\{(\w+)\}"
+
+
+class Connection:
+    def __init__(self, name: str, server: McpServer, root: str, after: "Connection | None") -> None:
+        """It starts once the connection that it comes `after` has ended, since they may share a port or a lock."""
+        self.server = server
+        self.is_over = False
+        self._name = name
+        self._root = root
+        self._client: Client | None = None
+        self._settled = asyncio.Event()
+        self._scope = anyio.CancelScope()
+        self._failure = ""
+        self._stderr = ""
+        self._refusal = ""
+        self._task = asyncio.create_task(self._live(after))
+
+    @property
+    def is_ready(self) -> bool:
+        return self._client is not None
+
+    async def catalogue(self) -> Catalogue:
+        cursors: list[str | None] = [None]
+        async with self._using(LIST_SECONDS) as client:
+            catalogue = Catalogue(client.instructions or "", {})
+            if client.server_capabilities.tools is None:
+                return catalogue
+            while len(cursors) <= MAX_LIST_PAGES:
+                page = await client.list_tools(cursor=cursors[-1])
+                for each in page.tools:
+                    is_read_only = bool(each.annotations and each.annotations.read_only_hint)
+                    catalogue.tools[each.name] = RemoteTool(
+                        each.name, each.description or "", each.input_schema, is_read_only
+                    )
+                # An empty cursor is one like any other. A server that means the end by it comes round to it again.
+                if page.next_cursor in cursors:
+                    return catalogue
+                cursors.append(page.next_cursor)
+        raise GalleyError(f"The MCP server {self._name} lists more than {MAX_LIST_PAGES} pages of tools.")
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Answer:
+        async with self._using(CALL_SECONDS) as client:
+            return _answer(await client.call_tool(tool, arguments))
+
+    def stop(self) -> None:
+        # The library shields its clean-up from an anyio cancellation, but not from asyncio's.
+        self.is_over = True
+        self._scope.cancel()
+
+    async def ended(self) -> None:
+        await asyncio.wait([self._task])
+
+    @contextlib.asynccontextmanager
+    async def _using(self, seconds: float) -> AsyncIterator[Client]:
+        try:
+            async with asyncio.timeout(seconds):
+                await self._settled.wait()
+                if self._client is None:
+                    raise await self._lost(
+                        "could not be started" if self.server.command else "cannot be reached"
+                    )
+                yield self._client
+        except TimeoutError:
+            raise await self._lost(f"gave no answer in {seconds:g} s, and was stopped") from None
+        except (ConnectionClosedError, SessionNotFoundError) as error:
+            raise await self._lost("stopped. A call under way may or may not have taken effect") from error
+        except InputRequiredRoundsExceededError as error:
+            raise GalleyError(f"The MCP server {self._name} kept putting off its answer.") from error
+        except (MCPError, ValueError) as error:
+            text = f"The MCP server {self._name} failed: {error}\n{self._refusal}"
+            raise GalleyError(self._blanked(text.strip())) from error
+
+    async def _lost(self, what: str) -> ServerLostError:
+        self.stop()
+        await self.ended()
+        lines = (
+            f"The MCP server {self._name} {what}. The next use tries it afresh.",
+            self._failure,
+            self._refusal,
+            self._stderr and f"Its last output:\n{self._stderr}",
+        )
+        return ServerLostError(self._blanked("\n".join(filter(None, lines))))
+
+    async def _live(self, after: "Connection | None") -> None:
+        try:
+            if after:
+                await after.ended()
+            with self._scope:
+                async with contextlib.AsyncExitStack() as stack:
+                    transport = await (self._over_stdio if self.server.command else self._over_http)(stack)
+                    identity = types.Implementation(name="galley", version=__version__)
+                    client = Client(transport, client_info=identity, cache=None, validate_tool_results=False)
+                    self._client = await stack.enter_async_context(client)
+                    self._settled.set()
+                    await anyio.sleep_forever()
+        except Exception as error:  # noqa: BLE001 - whoever uses the connection is told
+            while isinstance(error, ExceptionGroup):
+                error = error.exceptions[0]
+            self._failure = str(error) or type(error).__name__
+        finally:
+            self.is_over, self._client = True, None
+            self._settled.set()
+
+    async def _over_stdio(self, stack: contextlib.AsyncExitStack) -> Any:
+        """The library gives the server pipes of its own, and only a few variables such as PATH and HOME."""
+        stderr = stack.enter_context(tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace"))  # noqa: SIM115
+
+        def keep_tail() -> None:
+            stderr.seek(max(0, os.fstat(stderr.fileno()).st_size - STDERR_BYTES))
+            self._stderr = stderr.read(STDERR_BYTES).strip()
+
+        stack.callback(keep_tail)
+        argv = [os.path.expanduser(self.server.command), *self.server.args]
+        if sys.platform != "win32":  # There, the library's job object does the same.
+            argv = [
+                sys.executable,
+                "-I",
+                "-S",
+                str(Path(__file__).with_name("keeper.py")),
+                str(os.getpid()),
+                *argv,
+            ]
+        parameters = StdioServerParameters(
+            command=argv[0], args=argv[1:], env=_expanded(self.server.env), cwd=self._root
+        )
+        return stdio_client(parameters, cast(TextIO, stderr))
+
+    async def _over_http(self, stack: contextlib.AsyncExitStack) -> Any:
+        async def note_status(response: httpx2.Response) -> None:
+            """The library drops it, and a wrong token then looks like any other failure."""
+            if response.request.method == "POST":
+                self._refusal = (
+                    f"Its last HTTP status was {response.status_code}." if response.is_error else ""
+                )
+
+        http = await asyncio.to_thread(
+            httpx2.AsyncClient,
+            headers=_expanded(self.server.headers),
+            timeout=httpx2.Timeout(LIST_SECONDS, read=None),
+            event_hooks={"response": [note_status]},
+        )
+        await stack.enter_async_context(http)
+        return streamable_http_client(self.server.url, http_client=http, max_sse_event_size=MAX_EVENT_BYTES)
+
+    def _blanked(self, text: str) -> str:
+        """A server that fails may print its own configuration."""
+        given = self.server.env | self.server.headers
+        secrets = {given[name] for name in secret_variables(given) if "${" not in given[name]}
+        secrets |= {
+            os.environ.get(name, "") for value in given.values() for name in re.findall(_VARIABLE, value)
+        }
+        for secret in sorted(filter(None, secrets), key=len, reverse=True):
+            text = text.replace(secret, "[secret]")
+        return text
+
+
+def _expanded(values: Mapping[str, str]) -> dict[str, str]:
+    def variable(match: re.Match[str]) -> str:
+        if match[1].upper().startswith("ANTHROPIC_"):
+            raise GalleyError(f"Its settings use {match[0]}, but Galley's own variables are never passed on.")
+        if match[1] not in os.environ:
+            raise GalleyError(f"Its settings use {match[0]}, which is not set.")
+        return os.environ[match[1]]
+
+    return {name: re.sub(_VARIABLE, variable, value) for name, value in values.items()}
+
+
+def _answer(result: types.CallToolResult) -> Answer:
+    answer = Answer(result.is_error)
+    for part in result.content:
+        if isinstance(part, types.TextContent):
+            answer.texts.append(part.text)
+        elif isinstance(part, types.ImageContent):
+            answer.images.append(part.data)
+        elif isinstance(part, types.ResourceLink):
+            answer.texts.append(f"[{part.name}]({part.uri})")
+        elif isinstance(part, types.EmbeddedResource) and isinstance(
+            part.resource, types.TextResourceContents
+        ):
+            answer.texts.append(f"{part.resource.uri}:\n{part.resource.text}")
+        else:
+            answer.texts.append(f"[Left out: binary {part.type}.]")
+    if not answer.texts and result.structured_content is not None:
+        answer.texts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    return answer

@@ -1,1 +1,0 @@
-"""What lies beyond the workspace: web pages and MCP servers."""

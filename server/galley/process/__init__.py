@@ -1,0 +1,1 @@
+"""Process plumbing: worker processes, ending child processes and tasks, and background imports."""

@@ -1,0 +1,1 @@
+"""The terminal front: showing a run, asking questions and reviewing a proposal."""

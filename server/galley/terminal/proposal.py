@@ -1,0 +1,117 @@
+"""A proposal on the screen: its files, the evidence for it, and its hunks."""
+
+import re
+
+from galley.checks.verdict import CheckStatus, Proposal, Verdict
+from galley.draft.proposal import ProposedFile, ProposedHunk
+from galley.terminal.screen import Screen, Span, Style, cells
+from galley.text.format import count
+from galley.text.lines import ending_of, split_once
+
+MAX_LISTED = 30
+
+_VERDICTS: dict[Verdict, tuple[Style, str]] = {
+    "passed": ("green", "✓ "),
+    "failed": ("red", "✗ "),
+    "stale": ("yellow", "! "),
+    "commands": ("yellow", "! "),
+    "untested": ("yellow", "! "),
+}
+_LINE_STYLES: dict[str, Style] = {"+": "green", "-": "red", " ": "plain"}
+
+
+def show_summary(screen: Screen, proposal: Proposal) -> None:
+    screen.gap()
+    totals = f": {count(len(proposal.hunks), 'hunk')} in {count(len(proposal.files), 'file')}"
+    screen.print(("bold", "Proposal"), totals)
+    listed = proposal.files[:MAX_LISTED]
+    column = min(44, max(cells(_name(file)) for file in listed))
+    for file in listed:
+        padding = " " * (column - cells(_name(file)))
+        screen.print(
+            ("dim", f"  {file.change:<7}"), _name(file), padding, *_size(file.hunks), *_flags(file.hunks)
+        )
+    if len(proposal.files) > len(listed):
+        screen.print(("dim", f"  … and {count(len(proposal.files) - len(listed), 'more file')}"))
+    _show_evidence(screen, proposal)
+    for problem in proposal.problems[:MAX_LISTED]:
+        screen.paragraph(f"{problem.path}:{problem.line}: {problem.message}", mark=("red", "✗ "))
+    if proposal.ignored:
+        paths = ", ".join(proposal.ignored[:MAX_LISTED])
+        text = f"Commands also wrote ignored paths, which are not applied: {paths}"
+        screen.paragraph(text, "dim", "  ")
+
+
+def _show_evidence(screen: Screen, proposal: Proposal) -> None:
+    mark = _VERDICTS[proposal.verdict]
+    screen.paragraph(proposal.evidence, mark[0], mark)
+    for check in proposal.checks[-MAX_LISTED:]:
+        screen.brief("  ", _result(check), " ", check.command)
+
+
+def show_hunk(screen: Screen, file: ProposedFile, hunk: ProposedHunk, place: str = "") -> None:
+    screen.gap()
+    where = f"{file.path}:{hunk.line}" if hunk.kind == "lines" else _name(file)
+    change = f"  {file.change}" if hunk.kind == "file" else ""
+    screen.print(("cyan", f"── {place}"), ("bold", where), ("dim", change), *_flags([hunk]))
+    if hunk.origin:
+        screen.brief(("dim", f"   made by the command {hunk.origin}"))
+    if hunk.kind == "rename":
+        screen.print(("yellow", "   " + hunk.diff.removesuffix("\n")))
+    else:
+        show_diff(screen, split_once(hunk.diff))
+    if hunk.conflict:
+        screen.paragraph("You changed this too. Lines with - are yours, and + the draft's.", "yellow", "   ")
+    elif hunk.sensitive:
+        text = "This can change Galley's settings, run without being asked, or lead out of the workspace."
+        screen.paragraph(text, "yellow", "   ")
+
+
+def show_diff(screen: Screen, lines: tuple[str, ...]) -> None:
+    """Endings are shown only where they differ, since that may be the whole change."""
+    mixed = len({ending_of(line) for line in _ended_lines(lines)}) > 1
+    number = 0
+    for index, line in enumerate(lines):
+        if header := re.match(r"@@ -(\d+)", line):
+            number = int(header[1])
+            if index and lines[index - 1][0] in _LINE_STYLES:
+                screen.print(("dim", "    …"))
+        elif line[0] == "\\":
+            screen.print(("dim", "        (no newline at the end of the file)"))
+        elif line[0] not in _LINE_STYLES:
+            screen.print(("yellow", "   " + line.removesuffix("\n")))
+        else:
+            mark, text = line[0], line[1:].removesuffix("\n") if mixed else line[1:].rstrip("\r\n")
+            gutter = f"{number:>5} " if mark in " -" else " " * 6
+            number += mark in " -"
+            for piece in screen.wrapped(text, len(gutter) + 2):
+                screen.print(("dim", gutter), (_LINE_STYLES[mark], f"{mark} {piece}"))
+                gutter = "    ↳ "
+
+
+def _ended_lines(lines: tuple[str, ...]) -> list[str]:
+    """The lines of the file whose ending is their own, and not the notation's."""
+    following = (*lines[1:], " ")
+    return [
+        line for line, after in zip(lines, following, strict=True) if line[0] in "+- " and after[0] != "\\"
+    ]
+
+
+def _name(file: ProposedFile) -> str:
+    return f"{file.old_path} -> {file.path}" if file.change == "rename" else file.path
+
+
+def _size(hunks: list[ProposedHunk]) -> list[Span]:
+    added, removed = sum(hunk.added for hunk in hunks), sum(hunk.removed for hunk in hunks)
+    return [" ", ("green", f" +{added}" if added else ""), ("red", f" -{removed}" if removed else "")]
+
+
+def _flags(hunks: list[ProposedHunk]) -> list[Span]:
+    return [
+        ("red", "  conflict" if any(hunk.conflict for hunk in hunks) else ""),
+        ("yellow", "  sensitive" if any(hunk.sensitive for hunk in hunks) else ""),
+    ]
+
+
+def _result(check: CheckStatus) -> Span:
+    return "yellow" if check.stale else "red" if check.exit_code else "dim", f"{check.result}:"

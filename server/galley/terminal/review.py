@@ -1,0 +1,238 @@
+"""The review on a terminal, hunk by hunk. The hunks that were picked are applied together at its end."""
+
+from typing import Literal
+
+from galley.agent.task import Selection, Task
+from galley.app.session import Session
+from galley.checks.verdict import CheckStatus, Proposal
+from galley.draft.proposal import ProposedFile, ProposedHunk
+from galley.errors import GalleyError
+from galley.terminal.input import Follower
+from galley.terminal.keyboard import Keyboard, legend
+from galley.terminal.proposal import show_hunk, show_summary
+from galley.terminal.screen import Screen
+from galley.text.format import count
+
+_HELP = {
+    "y": "pick this hunk; what you pick is applied when the review ends",
+    "n": "leave it in the draft",
+    "a": "pick it and all the rest, except conflicts and sensitive hunks",
+    "d": "discard it, and tell the agent why: `d REASON`",
+    "m": "keep your text, and discard the draft's",
+    "t": "take the draft's side, and review it as an ordinary hunk",
+    "redo": "ask the agent to make its change again, on top of yours",
+    "f": "ask the agent for a change; any sentence that you type does that too",
+    "c": "run the checks on the hunks picked so far, or else on all",
+    "b": "go back one hunk",
+    "v": "view all the hunks",
+    "r": "revert this session's last apply",
+    "q": "end the review, and apply what you picked; Ctrl-C applies nothing",
+}
+_LABELS = {
+    "y": "apply",
+    "n": "skip",
+    "a": "all",
+    "d": "discard",
+    "m": "keep mine",
+    "t": "take the draft",
+    "redo": "by the agent",
+    "f": "follow up",
+    "c": "check",
+    "q": "quit",
+}
+_WORDS = {
+    "yes": "y",
+    "no": "n",
+    "all": "a",
+    "discard": "d",
+    "mine": "m",
+    "check": "c",
+    "back": "b",
+    "quit": "q",
+}
+
+
+class Reviewer:
+    def __init__(
+        self, session: Session, screen: Screen, keyboard: Keyboard, follower: Follower, *, has_checks: bool
+    ) -> None:
+        self._session = session
+        self._screen = screen
+        self._keyboard = keyboard
+        self._follower = follower
+        self._has_checks = has_checks
+        self._picks: dict[str, bool] = {}
+        """Each hunk that has been decided, in the order of deciding."""
+        self._arrived = True
+
+    async def follow(self) -> None:
+        await self._follower.follow(self.review)
+
+    async def review(self) -> bool:
+        """Whether all that was picked has arrived, and no check fails on it, or else on the whole draft."""
+        self._picks, self._arrived = {}, True
+        proposal, on_screen, revision = await self._session.review.proposal(), None, None
+        while proposal.files:
+            if proposal.revision != revision:
+                show_summary(self._screen, proposal)
+                revision = proposal.revision
+            undecided = [
+                (file, hunk) for file in proposal.files for hunk in file.hunks if self._is_open(hunk)
+            ]
+            try:
+                if not undecided:
+                    on_screen = None
+                    if await self._conclude(proposal):
+                        results = self._checks_of_picked(proposal)
+                        fails = (
+                            any(each.exit_code for each in results)
+                            if results
+                            else proposal.verdict == "failed"
+                        )
+                        return self._arrived and not fails
+                else:
+                    file, hunk = undecided[0]
+                    if hunk != on_screen:
+                        place = f"{proposal.hunks.index(hunk) + 1}/{len(proposal.hunks)} "
+                        show_hunk(self._screen, file, hunk, place)
+                    on_screen = hunk
+                    if await self._decide(proposal, file, hunk) == "show again":
+                        on_screen = None
+            except GalleyError as error:
+                self._screen.paragraph(str(error), "red")
+            proposal = await self._session.review.proposal()
+        return self._arrived
+
+    def _is_open(self, hunk: ProposedHunk) -> bool:
+        """One that was picked is open again if the user has changed its lines since."""
+        return hunk.id not in self._picks or (hunk.conflict and self._picks[hunk.id])
+
+    def _picked(self, proposal: Proposal) -> list[str]:
+        return [hunk.id for hunk in proposal.hunks if self._picks.get(hunk.id) and not hunk.conflict]
+
+    def _checks_of_picked(self, proposal: Proposal) -> list[CheckStatus]:
+        picked = {*self._picked(proposal)}
+        return [each for each in proposal.checks if each.hunks and {*each.hunks} == picked and not each.stale]
+
+    def _keys(self, proposal: Proposal, hunk: ProposedHunk) -> list[str]:
+        keys = ["m", "t", "redo", "n"] if hunk.conflict else ["y", "n", "a", "d"]
+        at_rest = not self._session.running
+        offered = {
+            "a": not hunk.sensitive,
+            "redo": at_rest,
+            "f": at_rest,
+            "c": at_rest and self._has_checks and not hunk.conflict,
+            "b": bool(self._picks),
+            "r": proposal.can_revert,
+        }
+        return [key for key in (*keys, "f", "c", "b", "v", "r", "q") if offered.get(key, True)]
+
+    async def _decide(
+        self, proposal: Proposal, file: ProposedFile, hunk: ProposedHunk
+    ) -> Literal["show again"] | None:
+        keys, session = self._keys(proposal, hunk), self._session
+        labels = {key: _LABELS[key] for key in keys if key in _LABELS} | {"?": "help"}
+        line = await self._keyboard.read(lambda: [[], legend(labels)])
+        word, _, rest = line.partition(" ")
+        key = _WORDS.get(word.lower(), word.lower())
+        if rest and word.lower() not in ("d", "f"):
+            key, rest = "f", line
+        match key if key in keys else "?":
+            case "y" | "n":
+                self._picks[hunk.id] = key == "y"
+                self._screen.print(("green", "   picked") if key == "y" else ("dim", "   left in the draft"))
+            case "a":
+                plain = [each for each in proposal.hunks if not (each.sensitive or each.conflict)]
+                self._picks |= {each.id: True for each in plain if self._is_open(each)}
+            case "q":
+                self._picks |= {each.id: False for each in proposal.hunks if self._is_open(each)}
+            case "b":
+                self._picks.popitem()
+            case "d":
+                reason = rest or await self._keyboard.read(list, "Why? The agent is told. Enter skips this.")
+                session.review.discard([hunk.id], reason)
+                self._screen.paragraph(f"discarded: {reason}" if reason else "discarded", "dim", "   ")
+            case "m" | "t":
+                self._picks.pop(hunk.id, None)
+                session.resolve(hunk.id, "mine" if key == "m" else "draft")
+                self._screen.print(("dim", "   kept yours" if key == "m" else "   took the draft's side"))
+            case "redo":
+                session.resolve(hunk.id, "redo")
+                return await self._after_run()
+            case "f":
+                if text := rest or await self._keyboard.read(list, "What should change?"):
+                    self._follow_up(text, file, hunk)
+                    return await self._after_run()
+            case "c":
+                await self._check(proposal)
+                return "show again"
+            case "v":
+                for each in proposal.files:
+                    for other in each.hunks:
+                        show_hunk(self._screen, each, other)
+                return "show again"
+            case "r":
+                self._screen.paragraph((await session.review.revert()).message)
+            case _:
+                self._screen.gap()
+                for each_key in keys:
+                    self._screen.paragraph(_HELP[each_key], mark=("cyan", f"  {each_key:>4} "))
+        return None
+
+    def _follow_up(self, text: str, file: ProposedFile, hunk: ProposedHunk) -> None:
+        """The agent is told where the user is looking, so that "this" has a meaning."""
+        self._screen.gap()
+        self._screen.paragraph(text, "bold", ("cyan", "> "))
+        selection = Selection(hunk.new_line, hunk.new_line)
+        path = None if file.change == "delete" else file.path
+        self._session.run(Task(text, mode="edit", path=path, selection=selection))
+
+    async def _after_run(self) -> Literal["show again"]:
+        await self.follow()
+        self._picks = {}
+        return "show again"
+
+    async def _check(self, proposal: Proposal) -> None:
+        self._screen.gap()
+        picked = self._picked(proposal)
+        self._screen.print(
+            ("bold", f"Checking {count(len(picked), 'picked hunk') if picked else 'all the hunks'}")
+        )
+        self._session.check(picked or None)
+        await self.follow()
+
+    async def _conclude(self, proposal: Proposal) -> bool:
+        """Whether the review is over. If what was picked is not what was tested, that is said first."""
+        picked = self._picked(proposal)
+        if not picked:
+            return True
+        results = self._checks_of_picked(proposal)
+        applicable = [hunk for hunk in proposal.hunks if not hunk.conflict]
+        question = ""
+        if len(picked) < len(applicable):
+            question = f"You picked {len(picked)} of {count(len(proposal.hunks), 'hunk')}."
+            if any(each.exit_code for each in results):
+                question += " A check fails on just those."
+            elif not results or any(each.exit_code is None for each in results):
+                question += " The checks have not run on just those."
+        elif proposal.verdict == "stale":
+            question = proposal.evidence
+        if question and self._has_checks and not self._session.running:
+            labels = {"y": "apply them", "c": "check them", "b": "back", "n": "apply nothing"}
+            word = (await self._keyboard.read(lambda: [[], [("bold", question)], legend(labels)])).lower()
+            key = _WORDS.get(word, word)
+            if key == "c":
+                await self._check(proposal)
+            elif key == "b":
+                self._picks.popitem()
+            if key != "y":
+                return key in ("q", "n")
+        self._screen.gap()
+        try:
+            report = await self._session.review.apply(proposal.revision, picked)
+        except GalleyError:
+            self._picks, self._arrived = {}, False
+            raise
+        self._arrived = not report.pending
+        self._screen.paragraph(report.message, "yellow" if report.pending else "green")
+        return True

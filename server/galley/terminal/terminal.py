@@ -1,0 +1,195 @@
+"""One session in the terminal, from its task to the exit status."""
+
+import asyncio
+import contextlib
+import json
+import os
+import signal
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from galley.agent.task import Task
+from galley.app.app import App
+from galley.app.session import Session
+from galley.app.wire import to_wire
+from galley.checks.run import relevant_checks
+from galley.checks.verdict import Proposal
+from galley.errors import GalleyError
+from galley.events import Applied, Event, Outcome, ProposalChanged
+from galley.terminal import status
+from galley.terminal.input import Follower
+from galley.terminal.keyboard import Keyboard, StopError
+from galley.terminal.progress import Progress
+from galley.terminal.proposal import show_hunk, show_summary
+from galley.terminal.review import Reviewer
+from galley.terminal.screen import Screen
+from galley.terminal.unattended import apply_if_sound, print_patch
+from galley.text.display import visible
+from galley.text.format import count
+
+_STATUSES: dict[Outcome, int] = {
+    "done": status.DONE,
+    "limit": status.LIMIT,
+    "stuck": status.LIMIT,
+    "cancelled": status.CANCELLED,
+    "failed": status.FAILED,
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    interactive: bool
+    yes: bool = False
+    json: bool = False
+    demo: bool = False
+    """Its folder is about to go, so there is no advice on coming back. `yes` shows the hunks too."""
+
+
+def has_terminal() -> bool:
+    """Whether someone can be asked. A job in the background would be stopped for trying."""
+    if not all(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
+        return False
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    return True
+
+
+class Terminal:
+    def __init__(self, app: App, screen: Screen, options: Options) -> None:
+        self._app = app
+        self._screen = screen
+        self._options = options
+        self._progress = Progress(screen, unattended=not options.interactive)
+        self._work: asyncio.Task[int] | None = None
+        self._stopped_with: int | None = None
+        self._output_fault: OSError | None = None
+        self._applied = False
+        app.subscribe(self._show)
+
+    def run(self, open_session: Callable[[], Session], task: Task | None) -> int:
+        """Without a task, it offers the draft that the session has."""
+        return asyncio.run(self._run(open_session, task))
+
+    async def _run(self, open_session: Callable[[], Session], task: Task | None) -> int:
+        try:
+            session = open_session()
+            self._work = asyncio.create_task(self._attend(session, task))
+            _on_signals(self._stop)
+            try:
+                exit_status = await self._work
+            except (asyncio.CancelledError, StopError):
+                exit_status = self._stopped_with or status.CANCELLED
+                session.cancel()
+                await session.wait()
+            # After a hang-up or a closed pipe there is nobody to tell.
+            with contextlib.suppress(OSError):
+                await self._advise(session)
+            if self._output_fault:
+                raise self._output_fault
+            return exit_status
+        finally:
+            await self._app.close()
+
+    def _stop(self, exit_status: int) -> None:
+        if self._stopped_with is None and self._work:
+            self._stopped_with = exit_status
+            self._work.cancel()
+
+    def _show(self, event: Event) -> None:
+        self._applied |= isinstance(event, Applied)
+        try:
+            if not self._options.json:
+                self._progress.show(event)
+            elif not isinstance(event, ProposalChanged):
+                print(json.dumps(to_wire(event)), flush=True)
+        except OSError as error:
+            self._output_fault = error
+            self._stop(status.FAILED)
+
+    async def _attend(self, session: Session, task: Task | None) -> int:
+        options, screen, settings = self._options, self._screen, self._app.settings
+        reviewer = self._reviewer(session) if options.interactive else None
+        earlier = session.last_run
+        if task:
+            session.run(task)
+            if not (options.json or options.demo):
+                screen.print(("dim", f"{settings.model} · session {session.id}"))
+            await (reviewer.follow() if reviewer else session.wait())
+        proposal = await session.review.proposal()
+        sound = True
+        if task and (settings.mode == "ask" or not proposal.files):
+            self._without_review(session)
+        elif not proposal.files:
+            screen.paragraph(f"Session {session.id} has no pending draft. Give it a task to go on.")
+        elif reviewer and not options.yes:
+            sound = await reviewer.review()
+        else:
+            sound = await self._unattended(session, proposal, resumed=task is None)
+        ran = session.last_run if session.last_run is not earlier else None
+        if ran and options.json and ran.reason:
+            screen.paragraph(ran.reason)
+        return (ran and _STATUSES[ran.outcome]) or (status.DONE if sound else status.FAILED)
+
+    def _reviewer(self, session: Session) -> Reviewer:
+        keyboard = Keyboard(self._screen)
+        follower = Follower(session, self._screen, keyboard, self._progress)
+        self._app.subscribe(follower.observe)
+        return Reviewer(session, self._screen, keyboard, follower, has_checks=bool(self._app.settings.check))
+
+    async def _unattended(self, session: Session, proposal: Proposal, *, resumed: bool) -> bool:
+        """A script goes by the exit status, so a check without a result counts as one that fails."""
+        checks = relevant_checks(self._app.settings.checks, session.files.committed_view)
+        # `--yes` runs them itself, on just the hunks that it may apply.
+        if resumed and checks and proposal.verdict in ("stale", "untested") and not self._options.yes:
+            session.check()
+            await session.wait()
+            proposal = await session.review.proposal()
+        if not self._options.json:
+            show_summary(self._screen, proposal)
+        if self._options.demo:
+            for file in proposal.files:
+                for hunk in file.hunks:
+                    show_hunk(self._screen, file, hunk)
+        if self._options.yes:
+            return await apply_if_sound(session, proposal, self._app.settings, self._screen)
+        if not self._options.json:
+            print_patch(session, proposal, self._screen)
+        return not checks or all(check.exit_code == 0 for check in proposal.checks if check.hunks is None)
+
+    def _without_review(self, session: Session) -> None:
+        ran = session.last_run
+        if self._options.json or not ran or ran.outcome != "done":
+            return
+        if self._app.settings.mode == "edit":
+            self._screen.print(("dim", "The draft is empty, so there is nothing to review."))
+        elif not sys.stdout.isatty():
+            # An answer or a plan is the result of its run, so a redirection gets it.
+            print(visible(ran.summary), flush=True)
+
+    async def _advise(self, session: Session) -> None:
+        if self._options.demo:
+            return
+        screen, last_run = self._screen, session.last_run
+        if self._applied:
+            screen.print(("dim", "To take it back: galley revert"))
+        with contextlib.suppress(GalleyError):
+            if pending := len(session.review.hunks(None)):
+                text = (
+                    f"The draft keeps {count(pending, 'hunk')}. To review: galley run --session {session.id}"
+                )
+                screen.print(("dim", text))
+        if last_run and last_run.outcome != "done" and last_run.steps:
+            screen.print(("dim", f'To go on: galley run --session {session.id} "go on"'))
+
+
+def _on_signals(stop: Callable[[int], None]) -> None:
+    loop = asyncio.get_running_loop()
+    if sys.platform == "win32":
+        signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(stop, status.CANCELLED))
+        return
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        # `nohup` asks for a hang-up to be ignored.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            loop.add_signal_handler(number, stop, 128 + number)

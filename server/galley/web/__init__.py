@@ -1,0 +1,1 @@
+"""Fetching web pages for `http_get`."""
