@@ -1,11 +1,8 @@
 """A sandbox on a small project, with a draft that takes each command's writes."""
 
-import contextlib
 import os
 import subprocess
 from pathlib import Path
-
-import psutil
 
 from galley.changes import File
 from galley.errors import UsageError
@@ -15,7 +12,6 @@ from galley.settings import Settings
 from galley.workspace.mounts import Mounts
 from galley.workspace.policy import PathPolicy
 from galley.workspace.workspace import Workspace
-from tests.support.driver import until
 from tests.support.files import write_tree
 from tests.support.programs import require, unavailable
 
@@ -30,9 +26,6 @@ GIT = "git -c user.name=Test -c user.email=test@example.com -c protocol.file.all
 
 def choose(way, monkeypatch, tmp_path_factory):
     """Make the machine one on which commands go this way, and give the back end's name."""
-    if way.endswith("standby"):
-        monkeypatch.setattr("galley.sandbox.sandbox.WARM_UP_DELAY", 0)
-        monkeypatch.delenv("LD_LIBRARY_PATH", raising=False)
     if way.startswith("old bubblewrap"):
         script = OLD_BUBBLEWRAP.format(program=require("bwrap"))
         folder = write_tree(tmp_path_factory.mktemp("bin"), {"bwrap": script})
@@ -56,15 +49,6 @@ def commit_all(folder):
     for_real(folder, "git init -q; git add -A; git commit -qm First")
 
 
-def waiting_shells():
-    found = []
-    for each in psutil.Process().children(recursive=True):
-        with contextlib.suppress(psutil.Error):
-            if each.name() == "bash" and "galley_line" in " ".join(each.cmdline()):
-                found.append(each)
-    return found
-
-
 class Bench:
     def __init__(self, roots, **settings):
         self.settings = Settings(**settings)
@@ -73,7 +57,6 @@ class Bench:
         self.sandbox = Sandbox(Workspace(policy), self.settings)
         self.snapshot = {}
         self.streamed = []
-        self.waiting = None
         self.on_output = self.streamed.append
 
     async def require_backend(self):
@@ -82,25 +65,13 @@ class Bench:
         except UsageError as error:
             unavailable(str(error))
 
-    async def stand_by(self):
-        """From now on, whatever a test does between two commands happens under a shell that is waiting already."""
-        others = {*waiting_shells()}
-        self.sandbox.warm_up()
-        await self._await_shell(others)
-
-    async def _await_shell(self, others):
-        (self.waiting,) = await until(lambda: {*waiting_shells()} - others)
-
     def draft(self, files):
         for name, text in files.items():
             self.snapshot[str(self.root / name)] = File(text) if isinstance(text, str) else text
 
     async def run(self, line, *, timeout=60, access="draft", cwd="."):
         command = Command(line, str(self.root / cwd), timeout, access)
-        others = {*waiting_shells(), self.waiting} if self.waiting else None
         result = await self.sandbox.run(command, dict(self.snapshot), self.on_output)
-        if others and access != "host":
-            await self._await_shell(others)
         if not result.held_back:
             self.snapshot |= {write.path: write.after for write in result.writes}
         return result

@@ -19,8 +19,6 @@ async def open_bench(tmp_path, monkeypatch, tmp_path_factory):
         backend = choose(way, monkeypatch, tmp_path_factory)
         benches.append(Bench(roots or [root], sandbox=backend, **settings))
         await benches[-1].require_backend()
-        if way.endswith("standby"):
-            await benches[-1].stand_by()
         return benches[-1]
 
     yield open_project
@@ -43,8 +41,8 @@ def _opener(*ways):
     return opener
 
 
-either = _opener("overlay", "standby", "copy", "polled copy")
+either = _opener("overlay", "copy", "polled copy")
 """Opens a project on each back end."""
-confined = _opener("overlay", "standby", "old bubblewrap", "old bubblewrap on standby")
-each_backend = _opener("standby", "copy")
+confined = _opener("overlay", "old bubblewrap")
+each_backend = _opener("overlay", "copy")
 """For slow tests."""

@@ -57,11 +57,10 @@ async def test_the_network_needs_its_access(confined):
 
 
 @pytest.mark.parametrize("place", ["project", "home", "temporary", "elsewhere"])
-@pytest.mark.parametrize("way", ["overlay", "standby"])
-async def test_sockets_of_the_host_are_out_of_reach(open_bench, way, place, home, plain_host_folder):
+async def test_sockets_of_the_host_are_out_of_reach(open_bench, place, home, plain_host_folder):
     with tempfile.TemporaryDirectory() as short, socket.socket(socket.AF_UNIX) as server:
         root = write_tree(Path(short, "p"), {"x": ""})
-        bench = await open_bench(way, roots=[root])
+        bench = await open_bench("overlay", roots=[root])
         folder = {"project": root, "home": home, "temporary": short, "elsewhere": plain_host_folder}[place]
         server.bind(address := f"{folder}/s")
         server.listen()
@@ -90,7 +89,7 @@ async def test_secret_files_are_withheld(confined, home, tmp_path, plain_host_fo
     assert not result.writes
 
 
-@pytest.mark.parametrize("way", ["overlay", "standby", "polled overlay", "copy", "polled copy"])
+@pytest.mark.parametrize("way", ["overlay", "polled overlay", "copy", "polled copy"])
 async def test_a_secret_made_a_moment_ago_is_withheld(open_bench, way):
     bench = await open_bench(way, {"a/b/file": "", "a/server.pem": "-----BEGIN CERTIFICATE-----\n"})
     assert "CERTIFICATE" in await bench.output("cat a/server.pem")
@@ -101,6 +100,16 @@ async def test_a_secret_made_a_moment_ago_is_withheld(open_bench, way):
     (bench.root / "new").rename(bench.root / "moved")
     write_tree(bench.root, {"moved/deep/.env": SECRET})
     assert SECRET not in await bench.output("grep -r '' .")
+
+
+async def test_a_secret_outside_the_project_that_is_made_later_is_withheld(confined, home, plain_host_folder):
+    vault = write_tree(plain_host_folder, {"vault": "old"}) / "vault"
+    bench = await confined(secret_paths=(str(vault),))
+    await bench.output("true")
+    for path in (vault, home / ".netrc"):
+        path.with_name("new").write_text(SECRET)
+        os.replace(path.with_name("new"), path)
+        assert SECRET not in (await bench.run(f"cat {path}")).tail
 
 
 async def test_a_secret_is_withheld_after_more_changes_than_the_kernel_queues(each_backend):

@@ -36,7 +36,7 @@ def sleepers():
     return line, find
 
 
-@pytest.mark.parametrize("way", ["overlay", "standby", "old bubblewrap", "copy"])
+@pytest.mark.parametrize("way", ["overlay", "old bubblewrap", "copy"])
 @pytest.mark.parametrize("end", ["exit", "time-out", "cancel"])
 async def test_all_that_a_command_started_ends_with_it(open_bench, sleepers, way, end):
     line, find = sleepers
@@ -130,7 +130,6 @@ async def test_a_command_is_stopped_before_the_disk_is_full(each_backend, monkey
 async def test_commands_take_turns(each_backend):
     bench = await each_backend()
 
-    bench.waiting = None
     await asyncio.gather(*(bench.run("echo in; sleep 0.05; echo out") for _ in range(3)))
 
     assert "".join(bench.streamed) == "in\nout\n" * 3

@@ -5,51 +5,34 @@ import contextlib
 import json
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 from galley.sandbox.process import Process
 from galley.sandbox.types import Launch
 
 
-class Confined:
-    def __init__(self, bubblewrap: str) -> None:
-        self._bubblewrap = bubblewrap
-        self._early: list[bytes] = []
-        self._on_data: Callable[[bytes], None] = self._early.append
-        self._process = Process(lambda data: self._on_data(data))
-        self._open = contextlib.ExitStack()
-
-    @property
-    def is_running(self) -> bool:
-        return self._process.transport.get_returncode() is None
-
-    async def start(self, launch: Launch, pass_fds: Sequence[int] = ()) -> None:
-        """Unless this raises, `finish` must follow."""
-        reading, writing = os.pipe()
-        at = launch.argv.index(self._bubblewrap) + 1
-        argv = [*launch.argv[:at], "--info-fd", str(writing), *launch.argv[at:]]
-        with open(writing, "wb"), contextlib.ExitStack() as opened:
-            self._report = opened.enter_context(open(reading, "rb", buffering=0))
-            await self._process.start(replace(launch, argv=argv), pass_fds=[writing, *pass_fds])
-            self._open = opened.pop_all()
-
-    async def finish(self, seconds: float, on_data: Callable[[bytes], None]) -> int | None:
-        """Its exit status; None if it had to be killed."""
-        self._on_data, code = on_data, None
+async def run_confined(
+    bubblewrap: str, launch: Launch, seconds: float, on_data: Callable[[bytes], None]
+) -> int | None:
+    """Its exit status; None if it had to be killed."""
+    process, code = Process(on_data), None
+    reading, writing = os.pipe()
+    at = launch.argv.index(bubblewrap) + 1
+    argv = [*launch.argv[:at], "--info-fd", str(writing), *launch.argv[at:]]
+    with open(reading, "rb", buffering=0) as report:
+        with open(writing, "wb"):
+            await process.start(replace(launch, argv=argv), pass_fds=[writing])
         try:
-            for data in self._early:
-                on_data(data)
-            code = await self._process.wait(seconds)
+            code = await process.wait(seconds)
             return code
         finally:
-            with self._open:
-                if code is None:
-                    await self._process.kill()
-                if sys.platform == "linux":
-                    os.set_blocking(self._report.fileno(), False)
-                await _emptied(self._report.read(4096) or b"")
-                await self._process.close()
+            if code is None:
+                await process.kill()
+            if sys.platform == "linux":
+                os.set_blocking(reading, False)
+            await _emptied(report.read(4096) or b"")
+            await process.close()
 
 
 async def _emptied(report: bytes) -> None:

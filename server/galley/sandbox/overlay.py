@@ -11,7 +11,7 @@ from dataclasses import replace
 from galley.changes import File
 from galley.sandbox.backend import WrittenPaths, is_cache
 from galley.sandbox.bubblewrap import Bubblewrap, Mount, Overlay
-from galley.sandbox.confined import Confined
+from galley.sandbox.confined import run_confined
 from galley.sandbox.environment import environment, shell_command
 from galley.sandbox.git import has_repository, text_of
 from galley.sandbox.host import Host
@@ -19,10 +19,8 @@ from galley.sandbox.ignore import Ignores
 from galley.sandbox.layer import Layer
 from galley.sandbox.project import Project, folders_above
 from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, remove, status_of
-from galley.sandbox.standby import Plan, waiting_shell
 from galley.sandbox.types import Command, Launch, Snapshot
 from galley.sandbox.upper import is_opaque, merge, move_entries, new_upper
-from galley.workspace.mounts import mount_table
 from galley.workspace.policy import is_internal, is_within
 
 
@@ -57,36 +55,13 @@ class OverlayBackend:
         self._renew()
 
     def set_up(self, command: Command, snapshot: Snapshot) -> Launch:
-        self.lay(snapshot)
-        return self.launch(shell_command(command.line), command.cwd, network=command.access == "network")
-
-    def lay(self, snapshot: Snapshot) -> None:
         changed = self._project.take_changes()
         self._host.refresh()
         self._give_way(changed)
         wanted = self._layer.wanted(snapshot, changed)
         self._layer.release(wanted)
         self._layer.lay(wanted, changed)
-
-    def plan_standby(self) -> Plan | None:
-        if not (program := waiting_shell(environment(self._project.expose))):
-            return None
-        # These come first, so that what changes in between counts against the plan.
-        circumstances = self.circumstances()
-        return Plan(self.launch(program, "/"), self._bubblewrap.program, circumstances)
-
-    def circumstances(self) -> object:
-        """What a launch is made from. A mount holds on to the file that it found, and not to its name."""
-        mount_roots = self._project.mount_roots
-        layers = [layer + mount_root for layer in ("", self._kept, self._draft) for mount_root in mount_roots]
-        folders = [*layers, *self._outside_git_folders(), *self._host.overlaid]
-        mounted = {each: status and status.st_ino for each in folders for status in [status_of(each)]}
-        hidden = {
-            each: status and status.st_ctime_ns
-            for each in self._host.hidden()
-            for status in [status_of(each)]
-        }
-        return self._start, mounted, hidden, mount_table(), dict(os.environ)
+        return self.launch(shell_command(command.line), command.cwd, network=command.access == "network")
 
     def launch(self, program: Sequence[str], cwd: str, *, network: bool = False) -> Launch:
         self._renew()
@@ -114,9 +89,7 @@ class OverlayBackend:
         return replace(launch, env=launch.env | {"CARGO_TARGET_DIR": "/tmp/galley-target"}), folder
 
     async def run(self, launch: Launch, seconds: float, on_data: Callable[[bytes], None]) -> int | None:
-        confined = Confined(self._bubblewrap.program)
-        await confined.start(launch)
-        return await confined.finish(seconds, on_data)
+        return await run_confined(self._bubblewrap.program, launch, seconds, on_data)
 
     def read_rules(self, path: str) -> str:
         layers = [self._upper_of(path)] if self._project.contains(path) else []

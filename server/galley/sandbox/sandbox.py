@@ -5,10 +5,9 @@ import contextlib
 import itertools
 import os
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -16,7 +15,6 @@ from galley.errors import GalleyError, UsageError
 from galley.sandbox.environment import host_environment, secret_values, secret_variables, shell_command
 from galley.sandbox.output import BLANK, Capture
 from galley.sandbox.process import Unconfined, disk_guard
-from galley.sandbox.standby import Plan, Standby
 from galley.sandbox.types import Backend, Command, Launch, Result, Snapshot
 from galley.settings import Settings
 from galley.workspace.policy import is_within, require_passable
@@ -33,7 +31,6 @@ WARM_UP_DELAY = 0.25
 """Long enough for the first request to have left."""
 
 _T = TypeVar("_T")
-_Run = Callable[[Callable[[bytes], None]], Awaitable[int | None]]
 
 
 @dataclass(frozen=True)
@@ -57,9 +54,6 @@ class Sandbox:
         self._opened: _Opened | None = None
         self._is_staged = False
         self._timer: asyncio.TimerHandle | None = None
-        self._standby = Standby()
-        self._expects_commands = False
-        self._renewals: set[asyncio.Task[None]] = set()
         self._host = Unconfined()
         self._numbers = itertools.count(1)
 
@@ -70,17 +64,17 @@ class Sandbox:
             return (await self._do(self._open)).backend
 
     def warm_up(self) -> None:
-        """Until `rest`, a confined shell stands by. A copy is costly, and is not made until a command is in sight."""
-        self.rest()
-        self._expects_commands = True
-        self._timer = asyncio.get_running_loop().call_later(WARM_UP_DELAY, self._renew_standby)
+        """Get ready behind the first reply. A copy is costly, and is not made until a command is in sight."""
+
+        def prepare() -> None:
+            if not self._is_staged and (overlay := self._open().overlay):
+                overlay.prepare()
+
+        self._timer = asyncio.get_running_loop().call_later(WARM_UP_DELAY, self._start, prepare)
 
     def rest(self) -> None:
         if self._timer:
             self._timer.cancel()
-        if self._expects_commands:
-            self._expects_commands = False
-            self._renew_standby()
 
     def expect_command(self) -> None:
         """Get ready while the user reads a question."""
@@ -96,12 +90,10 @@ class Sandbox:
             if command.access == "host":
                 return await self._run_on_host(command, on_output)
             try:
-                while not (ready := await self._do(lambda: self._set_up(command, snapshot))):
-                    await self._standby.dismiss()
-                opened, run, secrets = ready
+                opened, launch, secrets = await self._do(lambda: self._set_up(command, snapshot))
                 capture = Capture(opened.stage.real_paths | dict.fromkeys(secrets, BLANK), on_output)
                 async with disk_guard(opened.scratch.path):
-                    code = await run(capture.feed)
+                    code = await opened.stage.run(launch, command.timeout, capture.feed)
                 capture.feed(b"", final=True)
 
                 def conclude() -> Result:
@@ -114,8 +106,6 @@ class Sandbox:
                 return await self._do(conclude)
             finally:
                 self._start(self._undo)
-                if self._expects_commands:
-                    self._renew_standby()
 
     @contextlib.asynccontextmanager
     async def confined(self, argv: Sequence[str], cwd: str) -> AsyncIterator[Launch | None]:
@@ -137,37 +127,10 @@ class Sandbox:
         if self._stop.is_set():
             return
         self._stop.set()
-        if self._timer:
-            self._timer.cancel()
-        await asyncio.shield(self._close())
-
-    async def _close(self) -> None:
-        for renewal in self._renewals:
-            renewal.cancel()
-        await asyncio.gather(*self._renewals, return_exceptions=True)
-        await self._standby.dismiss()
+        self.rest()
         closing = self._worker.submit(self._shut)
         self._worker.shutdown(wait=False)
-        await asyncio.wrap_future(closing)
-
-    def _renew_standby(self) -> None:
-        async def renew() -> None:
-            # The next command meets the same failure, and reports it.
-            with contextlib.suppress(GalleyError):
-                async with self._turn:
-                    await self._standby.dismiss()
-                    if self._expects_commands and (plan := await self._do(self._plan_standby)):
-                        await self._standby.start(plan)
-
-        if not self._stop.is_set():
-            self._renewals.add(task := asyncio.create_task(renew(), name="standby"))
-            task.add_done_callback(self._renewals.discard)
-
-    def _plan_standby(self) -> Plan | None:
-        if overlay := self._open().overlay:
-            overlay.prepare()
-            return overlay.plan_standby()
-        return None
+        await asyncio.shield(asyncio.wrap_future(closing))
 
     async def _run_on_host(self, command: Command, on_output: Callable[[str], None]) -> Result:
         opened = await self._do(self._open)
@@ -244,21 +207,10 @@ class Sandbox:
             opened.project.survey.close()
             opened.scratch.close()
 
-    def _set_up(self, command: Command, snapshot: Snapshot) -> tuple[_Opened, _Run, set[str]] | None:
-        """None if the waiting shell is in the way: it may still be mounting the folders that a new start removes."""
+    def _set_up(self, command: Command, snapshot: Snapshot) -> tuple[_Opened, Launch, set[str]]:
         opened, self._is_staged = self._open(), True
         placed = Command(command.line, self._folder_of(command, snapshot), command.timeout, command.access)
-        run = self._way_to_run(opened, placed, snapshot)
-        return (opened, run, self._secrets(opened, set())) if run else None
-
-    def _way_to_run(self, opened: _Opened, command: Command, snapshot: Snapshot) -> _Run | None:
-        if opened.overlay and self._standby.could_run(command):
-            opened.overlay.lay(snapshot)
-            if opened.overlay.circumstances() == self._standby.circumstances:
-                return partial(self._standby.run, command)
-        if self._standby.has_shell:
-            return None
-        return partial(opened.stage.run, opened.stage.set_up(command, snapshot), command.timeout)
+        return opened, opened.stage.set_up(placed, snapshot), self._secrets(opened, set())
 
     def _secrets(self, opened: _Opened, variables: set[str]) -> set[str]:
         return secret_values(variables.union(self._settings.expose), opened.project.exposed_files())
