@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from galley.agent import retries
+from galley.agent.task import Task
 from galley.events import Notice, Question, ReplyDropped, ReplyFinished, Steered, ToolFinished, ToolStarted
 from galley.scripted.replies import call, fault, pause, reply, thinking
 from tests.support.driver import until
@@ -202,6 +203,18 @@ async def test_a_message_during_a_run_steers_its_next_step(galley, server, durin
     assert (await project.session.wait()).summary == "As you wish."
     assert project.told() == "Use tabs."
     assert len(project.of(Steered)) == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "text"), [("ask", "edit", "one = 11"), ("edit", "ask", "one = 1")]
+)
+async def test_a_task_in_another_mode_gets_a_run_of_its_own(galley, server, first, second, text):
+    project, gate = galley(FILES), threading.Event()
+    project.start(reply(pause(gate), "First."), EDIT, "Second.", task=Task("One.", mode=first))
+    project.start(task=Task("Two.", mode=second))
+    gate.set()
+    assert (await project.session.wait()).summary == "Second."
+    assert project.drafted("a.py").splitlines()[0] == text
 
 
 async def test_a_message_that_comes_too_late_for_its_run_reaches_the_next(galley, server):

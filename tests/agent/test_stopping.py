@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from galley.app import runner
+from galley.agent import supervision
 from galley.events import (
     CheckFinished,
     CheckStarted,
@@ -36,7 +36,7 @@ EDIT = call("edit_file", path="a.py", edits=[{"old": "one = 1", "new": "one = 11
 @pytest.fixture
 def cleaning(monkeypatch):
     """Adds the tool `linger`. Once stopped, it sets the first event, and cleans up until the second is set."""
-    begun, may_end, builtin = asyncio.Event(), asyncio.Event(), runner.tools_for
+    begun, may_end, builtin = asyncio.Event(), asyncio.Event(), supervision.tools_for
 
     @tool("Linger", seconds=None)
     async def linger(context) -> str:
@@ -47,7 +47,7 @@ def cleaning(monkeypatch):
             begun.set()
             await may_end.wait()
 
-    monkeypatch.setattr(runner, "tools_for", lambda settings: {**builtin(settings), "linger": linger})
+    monkeypatch.setattr(supervision, "tools_for", lambda settings: {**builtin(settings), "linger": linger})
     return begun, may_end
 
 
@@ -104,7 +104,7 @@ async def test_a_cancel_during_the_clean_up_of_a_dropped_reply_waits_for_it(gall
 
 
 async def test_a_cancel_is_not_lost_in_a_time_out_of_the_runs_own(galley, monkeypatch):
-    project, begun, may_end, opening = galley(FILES), asyncio.Event(), asyncio.Event(), runner.open_run
+    project, begun, may_end, opening = galley(FILES), asyncio.Event(), asyncio.Event(), supervision.open_run
 
     async def slow_opening(*arguments):
         try:
@@ -117,7 +117,7 @@ async def test_a_cancel_is_not_lost_in_a_time_out_of_the_runs_own(galley, monkey
         except TimeoutError:
             await opening(*arguments)
 
-    monkeypatch.setattr(runner, "open_run", slow_opening)
+    monkeypatch.setattr(supervision, "open_run", slow_opening)
     project.start("Done.")
     await begun.wait()
     project.session.cancel()

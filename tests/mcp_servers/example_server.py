@@ -1,6 +1,7 @@
 """An MCP server built with the `mcp` library. With the argument `http`, it prints its loopback port."""
 
 import os
+import runpy
 import socket
 import subprocess
 import sys
@@ -12,7 +13,8 @@ from mcp.server import Server
 from mcp.server.mcpserver import Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.stdio import stdio_server
-from pictures import PIXEL
+
+PIXEL = runpy.run_path(os.path.join(os.path.dirname(__file__), "..", "support", "pictures.py"))["PIXEL"]
 
 PAGE = 100
 HEADERS = {}

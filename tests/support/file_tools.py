@@ -39,7 +39,6 @@ class FileTools:
             web=None,
             documents={},
             sent=set(),
-            delegate=None,
             output_limit=output_limit,
             call_id="call",
             reply_confirmed=None,

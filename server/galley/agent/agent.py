@@ -1,4 +1,4 @@
-"""Everything that one loop works with. A run has one, and so has each of its helpers."""
+"""The state that one agent loop works with, and the hooks that it calls around its steps."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ from galley.tools.registry import Tool
 MAX_OUTPUT_CHARACTERS = 40_000
 
 
-class Supervisor:
-    """What happens around the steps of a loop. A helper needs nothing, and gets this class as it is."""
+class Hooks:
+    """Callbacks around the steps of a loop. They do nothing here, which is what a helper needs."""
 
     async def before_step(self, agent: "Agent") -> None:
         """Tell the model what has happened since its last step."""
@@ -30,14 +30,16 @@ class Supervisor:
 
 @dataclass
 class Agent:
+    """A model with its tools, history and budget. A run has one, and so has each of its helpers."""
+
     model: Model
     model_name: str
     tools: Mapping[str, Tool]
     history: History
     budget: Budget
     context: Context
-    """What each call's own context is made from."""
-    supervisor: Supervisor
+    """The template for each tool call's own context."""
+    hooks: Hooks
 
     @property
     def window(self) -> int:
@@ -45,8 +47,9 @@ class Agent:
 
     @property
     def output_limit(self) -> int:
-        """In characters. One result may fill about a sixth of the window."""
+        """The most characters that one tool result may have: about a sixth of the context window."""
         return min(MAX_OUTPUT_CHARACTERS, self.window // 2)
 
     def tell(self, text: str, kind: Literal["task", "rules", "context", "note"] = "note") -> None:
+        """Add a user message to the history, for the next request."""
         self.context.emit(MessageAdded(content=[text_block(text)], kind=kind))

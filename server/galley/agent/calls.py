@@ -1,4 +1,8 @@
-"""The tool calls of one reply: started early, run together where that is safe, with strict order's results."""
+"""Running the tool calls of one reply.
+
+Each starts while the reply still streams, and reads run in parallel. The results are those that running the
+calls one after another would give.
+"""
 
 import asyncio
 import dataclasses
@@ -41,7 +45,7 @@ class ToolCalls:
                 self._agent.context.sent.clear()
 
     def start(self, call: Call) -> None:
-        """A read waits for the last change before it, and a change waits for everything before it."""
+        """Schedule a call. A read waits for the last change before it, and a change for all before it."""
         tool = self._agent.tools.get(call.name)
         concurrent = tool is None or tool.concurrent
         task = asyncio.create_task(self._run(call, self._last_change if concurrent else list(self._tasks)))
@@ -53,7 +57,7 @@ class ToolCalls:
         await stop(self._tasks)
 
     def confirm(self) -> None:
-        """The reply ended well, so what its calls did, and will do, stands."""
+        """Commit the calls' edits, now that the reply has ended well. Later ones are committed as they finish."""
         self._confirmed.set()
         self._agent.context.files.commit()
 
@@ -77,7 +81,7 @@ class ToolCalls:
         started, output = time.monotonic(), CANCELLED
         try:
             if tool and not tool.concurrent:
-                await agent.supervisor.before_change()
+                await agent.hooks.before_change()
             output = (
                 await tool.call(context, call.input) if tool else unknown_tool(call.name, list(agent.tools))
             )

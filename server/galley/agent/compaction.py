@@ -1,4 +1,4 @@
-"""Replacing older turns with a summary, in a fresh history."""
+"""Compaction: replacing the older turns of a long history with a summary."""
 
 import contextlib
 import json
@@ -6,14 +6,14 @@ import time
 from collections.abc import Sequence
 
 from galley.agent.agent import Agent
-from galley.agent.history import BYTES_PER_TOKEN, Conversation, estimate_tokens, text_block, text_of
+from galley.agent.history import BYTES_PER_TOKEN, HistoryState, estimate_tokens, text_block, text_of
 from galley.agent.limits import RunEnded
 from galley.agent.prompt import mode_instruction
 from galley.events import Block, Compacted, HistoryStarted, Usage
 from galley.model.types import Message, ModelError, Reply, Request
 
 FULL = 0.75
-"""The rest of the window is room for the next reply, or for the summary."""
+"""The share of the context window at which to compact. The rest is room for a reply or the summary."""
 TOO_FULL = 0.95
 RECENT_TOKENS = 30_000
 SUMMARY_TOKENS = 4000
@@ -39,7 +39,7 @@ def needs_compaction(agent: Agent) -> bool:
 
 
 async def compact(agent: Agent, overflows: int = 0) -> None:
-    """`overflows` is how often in a row the API has refused the history, which makes this cut deeper."""
+    """Start a fresh history from a summary. Each of `overflows`, the API's refusals in a row, cuts deeper."""
     now, emit = agent.history.now, agent.context.emit
     before, started = now.tokens, time.monotonic()
     room = (min(agent.window, before) if overflows else agent.window) // (1 + overflows)
@@ -65,7 +65,7 @@ async def compact(agent: Agent, overflows: int = 0) -> None:
 
 
 def strip_thinking(agent: Agent) -> None:
-    """Keep all but the thinking and the images. The API refuses one of them, and would at every later request."""
+    """Restart the history without its thinking and images, after the API has refused one of those."""
     now = agent.history.now
     first, *rest = now.messages
     agent.context.emit(
@@ -81,7 +81,7 @@ def strip_thinking(agent: Agent) -> None:
 
 
 def _opening(agent: Agent, summary: str, task_tokens: int) -> list[Block]:
-    """The rules, the plan, the last task and `task_tokens` of earlier ones word for word, around the summary."""
+    """The fresh history's first message: the rules, the last task, `task_tokens` of earlier ones, and the summary."""
     now = agent.history.now
     tasks = list(now.tasks[-1:])
     for task in reversed(now.tasks[:-1]):
@@ -120,9 +120,10 @@ _ASK_FOR_SUMMARY = (
 
 
 async def summarise(agent: Agent, room: int, most: int, too_full: bool) -> tuple[str | None, Usage]:
-    """Try the cached history, then a copy of it abridged to `room`. Without the model, the copy's end has to do.
+    """A summary of about `most` tokens, and what it cost.
 
-    While the history still fits, a fault gives None instead: an outage must not cost the conversation.
+    The model is asked with the whole history, then with a copy abridged to `room` tokens. If both fail, the end
+    of that copy serves. While the history still fits, an error gives None: an outage must not lose detail.
     """
     now, budget = agent.history.now, agent.budget
     question = text_block(_ASK_FOR_SUMMARY)
@@ -150,13 +151,13 @@ async def _reply_to(agent: Agent, request: Request) -> Reply | ModelError:
         return error
 
 
-def _abridged(conversation: Conversation, tokens: int) -> str:
+def _abridged(state: HistoryState, tokens: int) -> str:
     """The last summary, then as many of the latest turns as fit, each cut short."""
     size = tokens * BYTES_PER_TOKEN
-    earlier = conversation.summary[: size // 2]
+    earlier = state.summary[: size // 2]
     turns = "\n".join(
         f"{message['role']}: {line[:600]}"
-        for message in conversation.messages
+        for message in state.messages
         for block in message["content"]
         if (line := _as_text(block))
     )

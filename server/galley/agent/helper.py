@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from galley.agent.agent import Agent, Supervisor
+from galley.agent.agent import Agent, Hooks
 from galley.agent.history import History
 from galley.agent.limits import RunEnded
 from galley.agent.loop import run_loop
@@ -24,9 +24,7 @@ async def run_helper(parent: Agent, call: Context, task: str) -> str:
 
     tools = {name: tool for name, tool in parent.tools.items() if name in HELPER_TOOLS}
     context = dataclasses.replace(call, mode="ask", files=call.files.fork(emit), emit=emit, sent=set())
-    helper = Agent(
-        parent.model, call.settings.small_model, tools, history, parent.budget, context, Supervisor()
-    )
+    helper = Agent(parent.model, call.settings.small_model, tools, history, parent.budget, context, Hooks())
     emit(HistoryStarted(system=HELPER_SYSTEM, tools=[tool.definition for tool in tools.values()]))
     helper.tell(task, "task")
     try:

@@ -21,7 +21,7 @@ from galley.model.types import Message
 from galley.settings import Mode
 
 BYTES_PER_TOKEN = 3
-"""On the low side for code and prose, so that an estimate errs towards compacting in time."""
+"""For estimating tokens. It is low for code and prose, so that compaction comes early rather than late."""
 IMAGE_TOKENS = 2000
 
 _INTERRUPTED = "The run stopped before this call finished. Look at the state of things before you repeat it."
@@ -51,7 +51,9 @@ def _block_tokens(block: Block) -> int:
 
 
 @dataclass
-class Conversation:
+class HistoryState:
+    """The history at one moment, with the parts of it that compaction must keep."""
+
     system: str = ""
     tools: list[Block] = field(default_factory=list)
     settled: list[Message] = field(default_factory=list)
@@ -60,27 +62,27 @@ class Conversation:
     """The last reply's calls, until a request carries their results."""
     results: dict[str, Block] = field(default_factory=dict)
     unanswered: tuple[Block, ...] = ()
-    """The rest of what follows the last reply."""
+    """The user's blocks after the last reply, other than the results of `calls`."""
     counted: int = 0
     """The tokens in `settled`, as the API reported them; 0 if it has not."""
     estimated: int = 0
-    """The same by our own reckoning, with the system prompt and the tools."""
+    """Galley's own estimate of those tokens, with the system prompt and the tools."""
     rules: tuple[Block, ...] = ()
-    """The latest from each source. A rule's first line names its source."""
+    """The latest rules from each source, such as an AGENTS.md. A block's first line names its source."""
     tasks: tuple[Block, ...] = ()
     plan: tuple[PlanStep, ...] = ()
     summary: str = ""
     mode: Mode = "edit"
-    """The one that the model may believe it is in."""
+    """The mode that the model was last told of."""
 
-    def copy(self) -> "Conversation":
+    def copy(self) -> "HistoryState":
         twin = copy.copy(self)
         twin.settled, twin.results = list(self.settled), dict(self.results)
         return twin
 
     @property
     def last_content(self) -> list[Block]:
-        """Every call gets a result, even where a cancel or a crash came first."""
+        """The next request's last message. Every call gets a result, even after a cancel or a crash."""
         results = [self.results.get(call) or _result(call, _INTERRUPTED, [], True) for call in self.calls]
         return [*results, *self.unanswered]
 
@@ -97,22 +99,25 @@ class Conversation:
 
     @property
     def lasting_tokens(self) -> int:
-        """What no compaction removes."""
+        """The tokens that compaction cannot remove: the prompt, tools, rules and last task."""
         return estimate_tokens([text_block(self.system), *self.tools, *self.rules, *self.tasks[-1:]])
 
 
 class History:
+    """Folds events into the current state, and keeps the state before each run for rewinding."""
+
     def __init__(self) -> None:
-        self.now = Conversation()
-        self.run_starts: dict[str, Conversation] = {}
-        self._run_mode: Mode = "edit"
+        self.now = HistoryState()
+        self.run_starts: dict[str, HistoryState] = {}
+        self.run_mode: Mode = "edit"
+        """The mode of the run under way."""
 
     def observe(self, event: Event) -> None:
         now = self.now
         match event:
             case RequestStarted():
                 now.unanswered, now.calls, now.results = tuple(now.last_content), (), {}
-                now.mode = self._run_mode
+                now.mode = self.run_mode
             case ToolFinished():
                 now.results[event.id] = _result(event.id, event.output, event.images, event.is_error)
             case ReplyFinished() if event.content:
@@ -135,7 +140,7 @@ class History:
             case HistoryStarted():
                 self._restart(event)
             case RunStarted():
-                self.run_starts[event.run], self._run_mode = now.copy(), event.mode
+                self.run_starts[event.run], self.run_mode = now.copy(), event.mode
                 now.mode = now.mode if event.mode == "edit" else event.mode
             case Rewound():
                 runs = list(self.run_starts)
@@ -165,7 +170,7 @@ def _first_line(block: Block) -> str:
 
 
 def _carried_over(content: list[Block], images: bool) -> list[Block]:
-    """Thinking is bound to all that came before it, so it cannot enter a fresh history."""
+    """The blocks that may enter a fresh history. Thinking may not: it is signed over all that preceded it."""
     kept = [block for block in content if block["type"] not in ("thinking", "redacted_thinking")]
     return kept if images else list(map(_without_images, kept))
 

@@ -1,4 +1,4 @@
-"""What makes every run end: its budget, and noticing that it is stuck."""
+"""The limits that make every run end: a budget of steps, money, tokens and time, and a loop detector."""
 
 import asyncio
 import contextlib
@@ -20,7 +20,7 @@ class RunEnded(Exception):  # noqa: N818  Reaching a limit is no error.
 
 
 class Budget:
-    """One for a run. Its helpers draw on it too."""
+    """What a run has spent, against its limits. Its helpers draw on the same budget."""
 
     def __init__(self, settings: Settings) -> None:
         self.steps = 0
@@ -81,7 +81,7 @@ def _limit(amount: str, setting: str) -> RunEnded:
 
 
 class StuckDetector:
-    """Counts steps in a row that only repeat a recent one, so a short cycle is caught as well."""
+    """Detects a model that goes in circles, by counting steps in a row that repeat one of the last six."""
 
     WARN_AT, STOP_AT = 2, 4
     WARNING = "You keep making the same calls with the same results. Try something else, or stop and say why."

@@ -5,7 +5,7 @@ from galley.agent.calls import ToolCalls
 from galley.agent.compaction import compact, needs_compaction
 from galley.agent.history import text_of
 from galley.agent.limits import StuckDetector
-from galley.agent.request import BadReply, ask_model
+from galley.agent.request import ReplyError, ask_model
 from galley.agent.retries import Retries
 
 
@@ -18,7 +18,7 @@ async def run_loop(agent: Agent) -> str:
     retries, stuck = Retries(agent), StuckDetector()
     while True:
         agent.budget.check()
-        await agent.supervisor.before_step(agent)
+        await agent.hooks.before_step(agent)
         if needs_compaction(agent):
             await compact(agent)
 
@@ -27,8 +27,8 @@ async def run_loop(agent: Agent) -> str:
             async with ToolCalls(agent) as calls:
                 reply = await ask_model(agent, calls)
                 results = await calls.results()
-        except BadReply as bad:
-            await retries.recover(bad)
+        except ReplyError as failure:
+            await retries.recover(failure)
             continue
         retries.clear()
 
@@ -37,5 +37,5 @@ async def run_loop(agent: Agent) -> str:
                 agent.tell(warning, "context")
         elif reply.stop_reason != "pause_turn":
             words = text_of(reply.content)
-            if await agent.supervisor.may_finish(agent, words):
+            if await agent.hooks.may_finish(agent, words):
                 return words

@@ -1,4 +1,4 @@
-"""What the user and the world did since the model's last step."""
+"""Notes for the model on what happened since its last step: applies, discards, outside edits and conflicts."""
 
 import itertools
 from collections.abc import Iterator
@@ -18,11 +18,11 @@ MAX_DIFF_CHARACTERS = 1500
 NAMED_FILES = 20
 
 
-class News:
+class Notifications:
     def __init__(self, files: DraftTransaction) -> None:
         self._files = files
         self._decisions: list[tuple[Applied | Discarded | Reverted, list[str]]] = []
-        """Each with its paths. An apply or a revert comes as one event a file."""
+        """What the user did with hunks, and in which paths. An apply's events, one a file, are joined."""
         self._told_conflicts: set[str] = set()
         self._told_contents: dict[str, tuple[File | None, File]] = {}
         """What the model had last read of a file, and what it was told that the file had changed to."""
@@ -39,7 +39,7 @@ class News:
                 self._decisions = []
 
     def gather(self) -> list[str]:
-        """The caller tells the model, in one note."""
+        """The sentences that the model has not been told yet."""
         decisions = [_decision(event, self._names(paths)) for event, paths in self._decisions]
         return [*decisions, *self._outside_changes(), *self._conflicts()]
 

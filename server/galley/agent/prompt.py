@@ -1,4 +1,7 @@
-"""The fixed words that the model is given. Nothing that varies may go in here: it is the cached prefix."""
+"""The system prompt, and the context that the model is given before its task.
+
+The system prompt is the cached prefix of every request, so whatever varies goes into messages instead.
+"""
 
 import asyncio
 import os
@@ -46,6 +49,7 @@ def mode_instruction(mode: Mode) -> str:
 
 
 async def open_run(agent: Agent, rules: Rules, previous_mode: Mode) -> None:
+    """Tell the model its surroundings and rules. A later run of the session adds only what has changed."""
     context, is_first = agent.context, not agent.history.now.system
     context.intel.warm_up()
     skills, memories = await asyncio.to_thread(
@@ -69,7 +73,7 @@ async def open_run(agent: Agent, rules: Rules, previous_mode: Mode) -> None:
 
 
 def tell_rules(agent: Agent, rules: Rules, texts: Iterable[str]) -> None:
-    """Tell the model those that it does not have yet, and the user what had to be left out."""
+    """Send the model the rules that it does not have yet, and warn the user of any that were left out."""
     for text in texts:
         if text and text_block(text) not in agent.history.now.rules:
             agent.tell(text, "rules")
@@ -90,7 +94,7 @@ def _surroundings(context: Context) -> str:
 
 
 def _python_environment(root: str) -> str | None:
-    """Git ignores it, so neither the map nor a search shows it, and an editor seldom activates it."""
+    """The project's virtual environment, if it is not on the PATH. Git ignores it, so no search shows it."""
     on_path = {os.path.realpath(folder) for folder in os.get_exec_path()}
     for name in PROJECT_FOLDERS:
         folder = os.path.join(root, name)

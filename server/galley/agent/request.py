@@ -1,4 +1,4 @@
-"""One request to the model, and the events that it gives."""
+"""Sending one request to the model, and turning its streamed reply into events and tool calls."""
 
 import asyncio
 import contextlib
@@ -10,19 +10,21 @@ from galley.agent.calls import ToolCalls
 from galley.events import ReplyDropped, ReplyFinished, RequestStarted, TextDelta, Usage
 from galley.model.types import Call, Delta, ModelError, Reply, Request
 
-GOOD_ENDS = ("tool_use", "end_turn", "stop_sequence", "pause_turn")
+GOOD_STOP_REASONS = ("tool_use", "end_turn", "stop_sequence", "pause_turn")
 
 
 @dataclass
-class BadReply(Exception):  # noqa: N818  Most of these are recovered from.
+class ReplyError(Exception):
+    """A reply that ended badly. `retries.py` decides whether to try again."""
+
     cause: ModelError | str
-    """The fault, or the stop reason."""
+    """The error, or the stop reason that the API gave."""
     usage: Usage
     seconds: float
 
 
 async def ask_model(agent: Agent, calls: ToolCalls) -> Reply:
-    """Stream a reply, starting each call once it is complete. Raise BadReply unless the reply ends well."""
+    """Stream a reply, starting each call once it is complete. Raise ReplyError unless the reply ends well."""
     emit, budget, now = agent.context.emit, agent.budget, agent.history.now
     # The step is taken first, so that helpers that ask at once cannot overdraw the budget.
     budget.steps += 1
@@ -39,16 +41,16 @@ async def ask_model(agent: Agent, calls: ToolCalls) -> Reply:
         outcome, first_token = await _stream(agent, request, calls)
         seconds = time.monotonic() - started
         spend(outcome.usage)
-        if isinstance(outcome, ModelError) or outcome.stop_reason not in GOOD_ENDS:
+        if isinstance(outcome, ModelError) or outcome.stop_reason not in GOOD_STOP_REASONS:
             await calls.stop()
     except asyncio.CancelledError:
         emit(ReplyDropped(reason="The run was stopped.", usage=spent, seconds=time.monotonic() - started))
         raise
     if isinstance(outcome, ModelError):
         budget.steps -= 1
-        raise BadReply(outcome, outcome.usage, seconds)
-    if outcome.stop_reason not in GOOD_ENDS:
-        raise BadReply(outcome.stop_reason, outcome.usage, seconds)
+        raise ReplyError(outcome, outcome.usage, seconds)
+    if outcome.stop_reason not in GOOD_STOP_REASONS:
+        raise ReplyError(outcome.stop_reason, outcome.usage, seconds)
     emit(
         ReplyFinished(
             content=outcome.content,

@@ -1,4 +1,4 @@
-"""What to do after a reply that ended badly, and when to give up."""
+"""The retry policy: what to do after a reply that ended badly, and when to give up."""
 
 import asyncio
 import random
@@ -7,14 +7,14 @@ from collections import Counter
 from galley.agent.agent import Agent
 from galley.agent.compaction import compact, strip_thinking
 from galley.agent.limits import RunEnded
-from galley.agent.request import BadReply
+from galley.agent.request import ReplyError
 from galley.events import ReplyDropped
 from galley.model.types import ModelError
 
 FIRST_DELAY_SECONDS = 0.25
 LONGEST_DELAY_SECONDS = 120
 
-# For each kind of setback: what the user reads, and how often in a row it is tried again.
+# For each stop reason: what the user reads, and how often in a row it is tried again.
 _STOP_REASONS = {
     "max_tokens": ("The reply was cut off by the output limit.", 3),
     "model_context_window_exceeded": ("The reply overflowed the context window.", 2),
@@ -36,9 +36,9 @@ class Retries:
     def clear(self) -> None:
         self._in_a_row.clear()
 
-    async def recover(self, bad: BadReply) -> None:
+    async def recover(self, failure: ReplyError) -> None:
         """Prepare the next attempt, or end the run."""
-        agent, cause = self._agent, bad.cause
+        agent, cause = self._agent, failure.cause
         if isinstance(cause, ModelError):
             kind, reason, retries = str(cause.kind), str(cause), _FAULT_RETRIES[cause.kind]
         else:
@@ -52,8 +52,8 @@ class Retries:
         agent.context.emit(
             ReplyDropped(
                 reason=reason,
-                usage=bad.usage,
-                seconds=bad.seconds,
+                usage=failure.usage,
+                seconds=failure.seconds,
                 retry_in=delay if again else None,
                 stop_reason=cause if isinstance(cause, str) else "",
             )

@@ -1,4 +1,4 @@
-"""AGENTS.md or CLAUDE.md: the user's own, each root's, and a nested folder's once it is touched."""
+"""Reading the rules files, AGENTS.md or CLAUDE.md: the user's own, each root's, and nested ones."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -15,7 +15,7 @@ MAX_RULES_CHARACTERS = 64_000
 
 
 class Rules:
-    """One for a run, so that each folder is looked at once a run. Rules are never read from the draft."""
+    """Finds a run's rules, looking at each folder once. They never come from the draft, which the model writes."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.warnings: list[str] = []

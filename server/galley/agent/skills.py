@@ -20,7 +20,7 @@ MAX_SKILLS = 100
 MAX_DESCRIPTION_CHARACTERS = 500
 MAX_HEADER_CHARACTERS = 8000
 MAX_BRACKETS = 50
-"""The YAML parser takes seconds over a header of nothing but open brackets."""
+"""The most in a header that is parsed as YAML. The parser takes seconds over deep nesting."""
 
 _LAYOUTS = {
     "skills": (".agents/skills", ".claude/skills"),
@@ -51,7 +51,7 @@ class _Document(NamedTuple):
 
 
 def discover(workspace: Workspace) -> Skills:
-    """It may import a YAML parser, and is safe to call in a thread."""
+    """Find the skills that the model may use. It reads files, so call it in a thread."""
     skills, lines = Skills(), []
     for place in _places(workspace, "skills"):
         entries = []
@@ -103,7 +103,7 @@ def expand_prompt(workspace: Workspace, text: str) -> str:
 
 
 def _filled(name: str, body: str, arguments: str) -> str:
-    """Arguments go in once and literally. A number without an argument stays, since it may be a shell's."""
+    """The prompt with its arguments in place. A `$1` without an argument stays, since it may be a shell's."""
     if not body:
         raise GalleyError(f"The prompt /{name} is empty.")
     words = [quoted or bare for quoted, bare in re.findall(r'"([^"]+)"|(\S+)', arguments)]
@@ -132,7 +132,7 @@ def _names(folder: str) -> list[str]:
 
 
 def _read(workspace: Workspace, place: _Place, *parts: str) -> _Document | None:
-    """The user's own files may link anywhere. A project's go through the path policy."""
+    """Read a skill or prompt. The user's own may link anywhere; a project's go through the path policy."""
     named = os.path.join(place.folder, *parts)
     if not os.path.lexists(named):
         return None
@@ -148,7 +148,7 @@ def _read(workspace: Workspace, place: _Place, *parts: str) -> _Document | None:
 
 
 def _fields(header: str) -> dict[str, str]:
-    """People write headers that are not quite YAML, as with a colon in a value, so those are read by line."""
+    """The fields of a YAML header. One that is not quite YAML, as with a colon in a value, is read by line."""
     import yaml
 
     if header.count("[") + header.count("{") <= MAX_BRACKETS:

@@ -1,40 +1,63 @@
-"""What happens around the steps of a run: news, steering, the plan's approval and the checks."""
+"""One run of the agent, and what happens around its steps: steering, the plan's approval and the checks."""
 
 import dataclasses
 from collections import deque
+from functools import partial
 
-from galley.agent.agent import Agent, Supervisor
-from galley.agent.notifications import News
-from galley.agent.prompt import mode_instruction, tell_rules
+from galley.agent.agent import Agent, Hooks
+from galley.agent.helper import run_helper
+from galley.agent.history import History
+from galley.agent.limits import Budget
+from galley.agent.loop import run_loop
+from galley.agent.notifications import Notifications
+from galley.agent.prompt import mode_instruction, open_run, tell_rules
 from galley.agent.rules import Rules
 from galley.agent.task import Task, present
 from galley.checks.run import Checks
 from galley.draft.offload import merge_ahead
 from galley.draft.view import Basis
 from galley.events import CheckFinished, Notice
+from galley.model.types import Model
+from galley.settings import Mode
+from galley.tools.builtin import tools_for
+from galley.tools.context import Context
 
 FIX_ATTEMPTS = 2
 APPROVE, REJECT = "approve", "reject"
 
 
-class RunSupervisor(Supervisor):
-    def __init__(self, rules: Rules, inbox: deque[Task], news: News, checks: Checks) -> None:
+class Run(Hooks):
+    def __init__(
+        self, context: Context, inbox: deque[Task], notifications: Notifications, checks: Checks
+    ) -> None:
+        self._context = context
         self._inbox = inbox
         """The run's task, and whatever the user sends while it goes on."""
-        self._news = news
+        self._notifications = notifications
         self._checks = checks
-        self._rules = rules
+        self._rules = Rules(context.files.workspace)
         self._touched: set[str] = set()
         self._fix_attempts = 0
         self._failed_revision = -1
         self._warned_of_price = False
+
+    async def carry_out(self, model: Model, history: History, budget: Budget, previous_mode: Mode) -> str:
+        """Work until the model stops, and return its closing words. Any other end is raised as RunEnded."""
+        settings = self._context.settings
+        agent = Agent(model, settings.model, tools_for(settings), history, budget, self._context, self)
+        agent.context = dataclasses.replace(self._context, delegate=partial(run_helper, agent))
+        await open_run(agent, self._rules, previous_mode)
+        try:
+            return await run_loop(agent)
+        finally:
+            await self._checks.stop_early()
 
     async def before_step(self, agent: Agent) -> None:
         files = agent.context.files
         is_editing = agent.context.mode == "edit"
         problems = await agent.context.intel.news(files, agent.context.emit) if is_editing else ""
         await merge_ahead(files.view)
-        if news := [*self._news.gather(), *filter(None, [problems])]:
+        if news := [*self._notifications.gather(), *filter(None, [problems])]:
             agent.tell("\n\n".join(news))
         while self._inbox:
             task = self._inbox[0]
@@ -74,6 +97,7 @@ class RunSupervisor(Supervisor):
             return True
         if answer in (APPROVE, "allow"):
             agent.context = dataclasses.replace(agent.context, mode="edit")
+            agent.history.run_mode = "edit"
             agent.tell(
                 f"The user approved this plan. {mode_instruction('edit')} Carry it out:\n{plan}", "task"
             )

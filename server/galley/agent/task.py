@@ -105,7 +105,7 @@ async def _shown(context: Context, tag: str, path: str, window: dict[str, int]) 
 
 
 def _mentions(context: Context, text: str) -> list[str]:
-    """Only what names a file counts, so that a decorator or an address stays plain text."""
+    """The files that the text names with `@`. A decorator or an address names none, and stays plain text."""
     named = [
         quoted or bare.rstrip(".,;:!?)")
         for quoted, bare in re.findall(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))', text)

@@ -8,15 +8,10 @@ from collections import deque
 from collections.abc import Coroutine, Sequence
 from typing import Any
 
-from galley.agent.agent import Agent
-from galley.agent.helper import run_helper
 from galley.agent.history import History, text_block
 from galley.agent.limits import Budget, RunEnded
-from galley.agent.loop import run_loop
-from galley.agent.notifications import News
-from galley.agent.prompt import open_run
-from galley.agent.rules import Rules
-from galley.agent.supervision import RunSupervisor
+from galley.agent.notifications import Notifications
+from galley.agent.supervision import Run
 from galley.agent.task import Task
 from galley.app.journal import Journal
 from galley.app.questions import Questions
@@ -28,7 +23,6 @@ from galley.draft.transaction import DraftTransaction
 from galley.errors import GalleyError
 from galley.events import Event, MessageAdded, Notice, Outcome, RunFinished, RunStarted, Steered
 from galley.settings import Mode
-from galley.tools.builtin import tools_for
 from galley.tools.context import Context
 
 log = logging.getLogger(__name__)
@@ -51,26 +45,32 @@ class Runner:
         self._files = files
         self._questions = questions
         self._evidence = evidence
-        self._news = News(files)
+        self._notifications = Notifications(files)
         self._inbox: deque[Task] = deque()
         self._toolbox = Toolbox(services, files, questions, journal.emit)
         self._next: list[Task] = []
-        """Tasks that came while the run was being stopped. They are for a run of their own."""
-        self._agent: Agent | None = None
+        """Tasks that wait for a run of their own: they are in another mode, or came while this one was stopping."""
         self._work: asyncio.Task[None] | None = None
         self._is_stopping = False
         self._fault: GalleyError | None = None
 
     def observe(self, event: Event) -> None:
         self.history.observe(event)
-        self._news.observe(event)
+        self._notifications.observe(event)
         self._toolbox.observe(event)
         if isinstance(event, RunFinished):
             self.last_run = event
 
     def submit(self, task: Task) -> None:
-        if self.running and self._is_stopping:
+        """Start a run, steer the one under way, or queue the task if it cannot join that one."""
+        if self.running and (
+            self._is_stopping or self._next or task.mode not in (None, self.history.run_mode)
+        ):
             self._next.append(task)
+            if not self._is_stopping:
+                self._journal.emit(
+                    Notice(text="Your message waits for this run to end, and then starts its own.")
+                )
             return
         self._inbox.append(task)
         if self.running:
@@ -78,6 +78,7 @@ class Runner:
             return
         self.cancel()
         self.running, self._fault = True, None
+        self.history.run_mode = task.mode or self._services.settings.mode
         self._start(self._run(task, self._work))
 
     def check(self, hunks: Sequence[str] | None) -> None:
@@ -126,7 +127,12 @@ class Runner:
         summary = reason = ""
         try:
             async with budget.timed():
-                summary = await self._supervised(await self._context(mode, earlier), budget, previous_mode)
+                context = await self._context(mode, earlier)
+                if settings.check:
+                    # Whether a result still holds is then known at once, and needs no scan at the end.
+                    self._services.watcher.start()
+                run = Run(context, self._inbox, self._notifications, Checks(context, self._evidence))
+                summary = await run.carry_out(self._services.model, self.history, budget, previous_mode)
         except RunEnded as ended:
             outcome, reason = ended.outcome, str(ended)
         except asyncio.CancelledError:
@@ -152,24 +158,6 @@ class Runner:
         for each in waiting:
             self.submit(each)
 
-    async def _supervised(self, context: Context, budget: Budget, previous_mode: Mode) -> str:
-        services, checks = self._services, Checks(context, self._evidence)
-        rules = Rules(services.workspace)
-        supervisor = RunSupervisor(rules, self._inbox, self._news, checks)
-        tools = tools_for(context.settings)
-        agent = Agent(
-            services.model, context.settings.model, tools, self.history, budget, context, supervisor
-        )
-        self._agent = agent
-        await open_run(agent, rules, previous_mode)
-        if context.settings.check:
-            # Whether a result still holds is then known at once, and needs no scan at the end.
-            services.watcher.start()
-        try:
-            return await run_loop(agent)
-        finally:
-            await checks.stop_early()
-
     async def _check(self, hunks: Sequence[str] | None, earlier: asyncio.Task[None] | None) -> None:
         self._questions.while_waiting = contextlib.nullcontext
         try:
@@ -180,8 +168,4 @@ class Runner:
     async def _context(self, mode: Mode, earlier: asyncio.Task[None] | None) -> Context:
         if earlier and not earlier.done():
             await asyncio.wait([earlier])
-        return self._toolbox.context(mode, self._delegate)
-
-    async def _delegate(self, call: Context, task: str) -> str:
-        assert self._agent, "Only a run's tools can delegate."
-        return await run_helper(self._agent, call, task)
+        return self._toolbox.context(mode)

@@ -1,7 +1,7 @@
 """What one session's tools work with, and its upkeep from run to run."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Hashable
 from pathlib import Path
 
 from galley.agent.agent import MAX_OUTPUT_CHARACTERS
@@ -26,7 +26,7 @@ class Toolbox:
         self._closing: set[asyncio.Task[None]] = set()
         self._equip()
 
-    def context(self, mode: Mode, delegate: Callable[[Context, str], Awaitable[str]]) -> Context:
+    def context(self, mode: Mode) -> Context:
         """The context of one run, under the settings as they are now."""
         services = self._services
         if services.configuration != self._configuration:
@@ -45,7 +45,6 @@ class Toolbox:
             web=Web(),
             documents=self._documents,
             sent=self._sent,
-            delegate=delegate,
             output_limit=MAX_OUTPUT_CHARACTERS,
             call_id="",
             reply_confirmed=_no_reply,

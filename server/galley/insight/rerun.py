@@ -80,7 +80,6 @@ class Rerunner:
             web=Web(),
             documents={},
             sent=set(),
-            delegate=_no_helper,
             output_limit=MAX_OUTPUT_CHARACTERS,
             call_id="",
             reply_confirmed=_confirmed,
@@ -142,7 +141,3 @@ def _unheard(_: object) -> None:
 
 async def _confirmed() -> None:
     """A recorded reply has long ended."""
-
-
-async def _no_helper(_: Context, task: str) -> str:
-    raise AssertionError("`delegate` is never run again.")

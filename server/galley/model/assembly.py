@@ -30,7 +30,7 @@ class _Opening(Struct):
 
 
 class _Event(Struct):
-    """A whole message, from a server that does not stream, passes for one too."""
+    """A stream event, or the whole message of a server that does not stream."""
 
     type: str
     index: int = 0
@@ -54,7 +54,7 @@ def _malformed(what: str) -> ModelError:
 
 
 class Assembly:
-    """Blocks may overlap, as llama.cpp's do. They are settled in the order in which they started."""
+    """One reply being put together. Blocks may overlap, as llama.cpp's do, and keep their starting order."""
 
     def __init__(self) -> None:
         self.usage = Usage()
@@ -67,7 +67,7 @@ class Assembly:
         self._broken_call = False
 
     def add(self, data: object) -> list[Delta | Call]:
-        """Kinds of event and of delta that came after this code are passed over."""
+        """Take in one event, and return the text and calls that it completes. Unknown kinds are skipped."""
         self.started = True
         try:
             event = msgspec.convert(data, _Event)
@@ -157,7 +157,7 @@ class Assembly:
         return calls
 
     def _call(self, block: Block, arguments: str) -> Call | None:
-        """None from the first broken call on, since later ones may count on it."""
+        """Parse a tool call. None from the first broken one on, since later calls may depend on it."""
         id, name = block.get("id"), block.get("name")
         if not (isinstance(id, str) and isinstance(name, str) and id and name):
             raise _malformed("a tool call lacks a name or an id")
@@ -173,7 +173,7 @@ class Assembly:
         return None if self._broken_call else Call(id, name, value)
 
     def _count(self, usage: dict[str, Any] | None) -> None:
-        """Counts are running totals."""
+        """Record token counts, which the API sends as running totals."""
         for name, count in (usage or {}).items():
             if name in USAGE_NAMES and isinstance(count, int) and count > 0:
                 setattr(self.usage, USAGE_NAMES[name], count)

@@ -1,4 +1,4 @@
-"""What each model takes: guessed from its name, told by the Models API, or learnt from a refusal."""
+"""Each model's limits and options: guessed from its name, told by the Models API, or learnt from a refusal."""
 
 import contextlib
 import hashlib
@@ -29,7 +29,7 @@ class Traits(Struct, frozen=True):
 
 
 class _Description(Struct):
-    """A gateway's answer may lack any of this."""
+    """The Models API's answer. A gateway may leave out any field."""
 
     max_input_tokens: int | None = None
     max_tokens: int | None = None
@@ -43,7 +43,7 @@ class _Description(Struct):
 
 
 class Catalog:
-    """Only the Models API's answers outlive the process: a local server may restart with other limits."""
+    """What is known of each model. Only the Models API's answers are stored, since a local server may change."""
 
     def __init__(self, settings: Settings) -> None:
         self._window = settings.context_window
@@ -54,7 +54,7 @@ class Catalog:
         self._ceilings: dict[str, int] = {}
 
     def traits(self, model: str) -> Traits:
-        """As they apply to the next request."""
+        """The model's limits and options for the next request."""
         traits = replace(self._told(model), **self._refused.get(model, {}))
         window = self._window or traits.context_window
         window = min(window, self._ceilings.get(model, window))
@@ -87,7 +87,7 @@ class Catalog:
     def overflowed(self, model: str, window: int) -> None:
         self._ceilings[model] = window
 
-    def give_way(self, model: str, sent: Traits, complaint: str) -> bool:
+    def drop_refused_option(self, model: str, sent: Traits, complaint: str) -> bool:
         """Stop asking for what a 400 complains of. False if it is about nothing that can be left out."""
         most = re.search(r"max_tokens: \d+ > (\d+)", complaint)
         change: dict[str, Any]
@@ -112,7 +112,7 @@ class Catalog:
         return self._known[model]
 
     def _key(self, model: str) -> str:
-        """A digest, since an address may hold a password."""
+        """The model's key in the cache file. It is a digest, since an address may hold a password."""
         return hashlib.sha256(ascii((self._endpoint, model)).encode()).hexdigest()
 
     def _stored(self) -> dict[str, Traits]:

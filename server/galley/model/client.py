@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from galley.events import Usage
 from galley.model.assembly import Assembly
 from galley.model.catalog import Catalog, Traits
-from galley.model.encoding import Encoder
+from galley.model.encoding import encode
 from galley.model.failures import RefusedError
 from galley.model.types import Call, Delta, Limits, ModelError, Reply, Request
 from galley.process.imports import Loading, importing
@@ -19,12 +19,12 @@ if TYPE_CHECKING:
     from galley.model.prices import Prices
 
 STALL_SECONDS = 300.0
-"""As long as the SDK itself lets a stream be silent."""
+"""How long a stream may be silent. It is the SDK's own limit."""
 DRAIN_SECONDS = 0.25
 
 
 def client_settings(settings: Settings) -> tuple[object, ...]:
-    """Those that a client is made from. While they stay, so can it, with its connection and all it has learnt."""
+    """The settings that a client depends on. It is kept, with its connection, until one of them changes."""
     return settings.provider, settings.model, settings.effort, settings.context_window
 
 
@@ -33,7 +33,6 @@ class AnthropicModel:
         self._settings = settings
         self._stall_seconds = stall_seconds
         self._catalog = Catalog(settings)
-        self._encoder = Encoder(settings.effort)
         self._endpoint = Loading(self._load_endpoint)
         self._prices = Loading(self._load_prices)
         self._look_ups: dict[str, asyncio.Task[None]] = {}
@@ -50,7 +49,7 @@ class AnthropicModel:
         return self._catalog.limits(model)
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Call | Reply, None]:
-        """A request is sent again only without an option that was refused, which costs nothing."""
+        """Stream one reply. If the API refuses an option, the request goes again without it, at no cost."""
         endpoint = await self._endpoint.get()
         while True:
             traits, assembly = self._catalog.traits(request.model), Assembly()
@@ -99,11 +98,11 @@ class AnthropicModel:
     async def _attempt(
         self, endpoint: "Endpoint", request: Request, traits: Traits, assembly: Assembly
     ) -> AsyncGenerator[Delta | Call, None]:
-        body = self._encoder.encode(request, traits)
+        body = encode(request, traits, self._settings.effort)
         async with contextlib.aclosing(endpoint.events(request.model, body)) as events:
             async for event in events:
                 if not assembly.started:
-                    self._catch_up(endpoint, request.model)
+                    self._start_look_ups(endpoint, request.model)
                 for item in assembly.add(event):
                     yield item
                 if assembly.stopped:
@@ -114,8 +113,8 @@ class AnthropicModel:
                     async for _ in events:
                         pass
 
-    def _catch_up(self, endpoint: "Endpoint", model: str) -> None:
-        """What the first request did not wait for is done while the model writes."""
+    def _start_look_ups(self, endpoint: "Endpoint", model: str) -> None:
+        """Load the prices and ask the Models API while the model writes, so that no request waits for them."""
         if model not in self._look_ups:
             self._prices.start()
             self._look_ups[model] = asyncio.create_task(self._look_up(endpoint, model))
@@ -126,7 +125,7 @@ class AnthropicModel:
                 self._catalog.describe(model, await endpoint.describe(model))
 
     def _learn(self, model: str, sent: Traits, error: ModelError) -> bool:
-        """Whether the request is worth sending again as it would now be encoded."""
+        """Record what a refusal says about the model. True if the request would now be different."""
         if not isinstance(error, RefusedError):
             return False
         if error.window:
@@ -134,7 +133,7 @@ class AnthropicModel:
         return (
             error.kind == "fatal"
             and error.status == 400
-            and self._catalog.give_way(model, sent, error.complaint)
+            and self._catalog.drop_refused_option(model, sent, error.complaint)
         )
 
     async def _priced(self, model: str, usage: Usage) -> Usage:

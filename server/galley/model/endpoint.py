@@ -15,15 +15,15 @@ import anyio
 import httpx2
 import msgspec
 
-from galley.model.failures import ADDRESSES, CREDENTIALS, Circumstances, quote, refusal
+from galley.model.failures import ADDRESSES, CREDENTIALS, RequestTarget, quote, refusal
 from galley.model.types import ModelError
 
 CONNECT_SECONDS = 10.0
 LOOK_UP_SECONDS = 15.0
 IDLE_SECONDS = 300.0
-"""The default of five seconds would mean a new handshake after every test run."""
+"""How long an idle connection is kept. The default, five seconds, would mean a handshake after each test run."""
 TRIES_FOR_A_FIRST_ANSWER = 3
-"""An address that never answered is more likely wrong than busy, so the user soon hears of it."""
+"""Connection attempts to an address that has never answered. It is more likely wrong than busy."""
 
 EXTRAS = {"bedrock": "boto3", "vertex": "google.auth"}
 NO_KEY = (
@@ -133,7 +133,7 @@ class Endpoint:
         if answer.get("type") == "message":
             return answer
         status = response.status_code if "error" in answer else 404
-        raise refusal(status, answer, response.headers, Circumstances(self._provider, self.host, model))
+        raise refusal(status, answer, response.headers, RequestTarget(self._provider, self.host, model))
 
     @contextlib.contextmanager
     def _explaining(self, model: str) -> Iterator[None]:
@@ -143,8 +143,8 @@ class Endpoint:
             raise
         except anthropic.APIStatusError as error:
             self._reached = True
-            circumstances = Circumstances(self._provider, self.host, model)
-            failure = refusal(error.status_code, error.body, error.response.headers, circumstances)
+            target = RequestTarget(self._provider, self.host, model)
+            failure = refusal(error.status_code, error.body, error.response.headers, target)
             if failure.status == 401 and self._may_renew_token():
                 failure.kind = "transient"
             raise failure from error
@@ -155,7 +155,7 @@ class Endpoint:
             raise self._credentials_failure(error) from error
 
     def _may_renew_token(self) -> bool:
-        """The SDK drops a profile's token when it is refused, and counts on one retry to send a new one."""
+        """Whether a 401 deserves one retry: the SDK drops a profile's refused token, and then sends a new one."""
         is_first, self._token_renewed = not self._token_renewed, True
         return is_first and getattr(self._client, "credentials", None) is not None
 
@@ -179,7 +179,7 @@ class Endpoint:
         return ModelError(f"The connection to {self.host} was lost: check the network.", "transient")
 
     def _bad_header(self) -> ModelError:
-        """The library's own words would show the header, and so the key."""
+        """The error for a header that cannot be sent. The library's own message would show the key."""
         credentials = CREDENTIALS[self._provider]
         return ModelError(f"A header cannot be sent: check {credentials} for stray characters.", "fatal")
 

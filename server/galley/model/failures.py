@@ -41,9 +41,9 @@ UNPAID_CODES = (
     "linked_organization_spend_limit_reached",
 )
 OVERFLOW_CODES = ("request_json_values_limit_exceeded",)
-UNSOUND_CODES = ("image_dimensions_too_large", "media_processing_failed")
+INVALID_HISTORY_CODES = ("image_dimensions_too_large", "media_processing_failed")
 OVERFLOW = r"(?i)(prompt|input) is too long|exceeds? (the available )?context|maximum context length"
-UNSOUND = r"(?i)\bimages?\b|\bsignature\b|thinking`? blocks?"
+INVALID_HISTORY = r"(?i)\bimages?\b|\bsignature\b|thinking`? blocks?"
 WINDOW = r"> (\d+)|maximum context length is (\d+)"
 LONGEST_QUOTE = 300
 
@@ -67,13 +67,13 @@ def quote(text: object) -> str:
 
 
 @dataclass(frozen=True)
-class Circumstances:
+class RequestTarget:
     provider: str
     host: str
     model: str
 
 
-def refusal(status: int, body: object, headers: Mapping[str, str], at: Circumstances) -> RefusedError:
+def refusal(status: int, body: object, headers: Mapping[str, str], at: RequestTarget) -> RefusedError:
     error = _error_object(body)
     if status < 300:
         status = STATUS_IN_STREAM.get(str(error.get("type")), 500)
@@ -95,7 +95,7 @@ def refusal(status: int, body: object, headers: Mapping[str, str], at: Circumsta
         )
     elif (status == 404 and (at.model in said or "model" in said.lower())) or "model identifier" in said:
         failure.message = f"{at.host} has no model {quote(at.model)}: set `model` to one that it offers."
-    elif status == 400 and (code in UNSOUND_CODES or re.search(UNSOUND, said)):
+    elif status == 400 and (code in INVALID_HISTORY_CODES or re.search(INVALID_HISTORY, said)):
         failure.kind = "invalid_history"
     elif status in (404, 405, 501):
         failure.message = f"{at.host} does not serve the Messages API there: check {ADDRESSES[at.provider]}."
@@ -113,7 +113,7 @@ def refusal(status: int, body: object, headers: Mapping[str, str], at: Circumsta
 
 
 def _error_object(body: object) -> dict[str, Any]:
-    """Anthropic nests it under `error`, Google may put that in a list, and AWS and proxies do neither."""
+    """The error in a body. Anthropic nests it under `error`, Google may put that in a list, and AWS does neither."""
     if isinstance(body, list) and body:
         body = body[0]
     if isinstance(body, dict):
@@ -129,7 +129,7 @@ def _window(error: dict[str, Any], said: str) -> int | None:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
-    """Milliseconds, seconds, or a date. As in the SDK, one that has passed leaves the usual back-off."""
+    """The seconds to wait, from a header in milliseconds, seconds or as a date. None for a time that has passed."""
     seconds = 0.0
     with contextlib.suppress(ValueError, OverflowError):
         header = headers.get("retry-after", "")

@@ -13,7 +13,7 @@ MILLION = 1_000_000
 
 
 class Prices:
-    """A model's rates are looked up once: `calc_price` checks them at every call, in a sixth of a step."""
+    """One provider's price list."""
 
     def __init__(self, provider: str) -> None:
         self._seller = SELLERS[provider]

@@ -1,4 +1,4 @@
-"""What the agent knows of a model. Importing this does not import the SDK."""
+"""The interface between the agent and a model. Importing this does not import the SDK."""
 
 from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass, field
@@ -15,8 +15,6 @@ class Message(TypedDict):
 
 @dataclass(frozen=True)
 class Request:
-    """A message is never changed once it is in a request: a longer one is a new object."""
-
     model: str
     system: str
     tools: Sequence[Block]
@@ -57,7 +55,7 @@ class Limits:
 
 @dataclass
 class ModelError(GalleyError):
-    """`transient` is worth another try, and `fatal` needs the user.
+    """A failed request. `transient` is worth another try, and `fatal` needs the user.
 
     `overflow` needs a shorter history, and `invalid_history` one without its thinking and its images.
     """
@@ -83,6 +81,6 @@ class Model(Protocol):
         """One attempt. It ends with a Reply or raises ModelError; retrying is the caller's job."""
 
     def limits(self, model: str) -> Limits:
-        """The best that is known now, without waiting."""
+        """The model's context window and reply limit, as far as they are known now."""
 
     async def close(self) -> None: ...

@@ -57,12 +57,13 @@ class Context:
     """Files outside the workspace that `read_file` can page by name, such as `output:3`."""
     sent: set[Hashable]
     """What the history holds already. It is emptied whenever the history loses something."""
-    delegate: Callable[["Context", str], Awaitable[str]]
     output_limit: int
     """The characters that one result may take."""
     call_id: str
     reply_confirmed: Callable[[], Awaitable[object]]
     """A call starts while its reply streams. Await this before a question or an effect outside the draft."""
+    delegate: Callable[["Context", str], Awaitable[str]] | None = None
+    """Runs a helper. Only a run's own calls have one."""
 
     @property
     def policy(self) -> PathPolicy:

@@ -11,5 +11,6 @@ async def delegate(context: Context, task: str) -> str:
     It sees only `task`. Several run at once."""
     if not task.strip():
         raise GalleyError("Say in `task` what the helper should find out.")
+    assert context.delegate, "Only a run offers this tool."
     await context.reply_confirmed()
     return await context.delegate(context, task)
