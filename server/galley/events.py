@@ -16,6 +16,7 @@ Block = dict[str, Any]
 """A content block of the Messages API. It is kept as it came, since thinking must go back verbatim."""
 
 Outcome = Literal["done", "limit", "stuck", "cancelled", "failed"]
+QuestionKind = Literal["approval", "plan", "ask", "review"]
 
 
 class Data(Struct, kw_only=True, rename="camel"):
@@ -69,7 +70,7 @@ def _type_name(class_name: str) -> str:
 
 
 class Event(Data, kw_only=True, tag_field="type", tag=_type_name):
-    """The session fills in `session`, `run` and `time` when the event is emitted."""
+    """The session fills in `session`, `run`, `time` and `seq` when the event is emitted."""
 
     logged: ClassVar[bool] = True
     shown: ClassVar[bool] = True
@@ -78,6 +79,8 @@ class Event(Data, kw_only=True, tag_field="type", tag=_type_name):
     session: str = ""
     run: str = ""
     time: float = 0.0
+    seq: int = 0
+    """It rises with each event of a session, so that a client that joins late can tell which it has."""
     helper: str = ""
     """The id of the `delegate` call that this event is part of."""
 
@@ -97,6 +100,12 @@ class Steered(Event, kw_only=True):
 
     text: str
     attached: list[str] = []
+
+
+class ModeChanged(Event, kw_only=True):
+    """The run goes on in another mode, as when the user approves its plan."""
+
+    mode: Mode
 
 
 class RunFinished(Event, kw_only=True):
@@ -180,6 +189,8 @@ class ReplyDropped(Event, kw_only=True):
     retry_in: float | None = None
     stop_reason: str = ""
     """The API's; empty if a fault or a cancel ended the reply."""
+    text: str = ""
+    """After a cancel: what it had said so far, which the user still sees."""
 
 
 class ToolStarted(Event, kw_only=True):
@@ -205,14 +216,20 @@ class ToolFinished(Event, kw_only=True):
     is_error: bool
     seconds: float
     images: list[Block] = []
+    cancelled: bool = False
 
 
 class Question(Event, kw_only=True):
     id: str
     text: str
+    """All of it in one piece. `title`, `subject` and `detail` are its parts."""
     options: list[str]
-    kind: Literal["approval", "plan", "ask", "review"]
-    """An approval takes only its options. The others take free text too."""
+    kind: QuestionKind
+    """A plan and a question of the agent's take free text too."""
+    title: str = ""
+    subject: str = ""
+    """What is to be approved: a command, an address or a plan."""
+    detail: str = ""
 
 
 class QuestionAnswered(Event, kw_only=True):
@@ -281,6 +298,7 @@ class CheckFinished(Event, kw_only=True):
     hunks: list[str] | None = None
     """The hunks that it was limited to."""
     fails_without_draft: bool | None = None
+    cancelled: bool = False
 
 
 class IgnoredWritten(Event, kw_only=True):
@@ -330,6 +348,7 @@ class Discarded(Event, kw_only=True):
 AnyEvent = (
     RunStarted
     | Steered
+    | ModeChanged
     | RunFinished
     | HistoryStarted
     | MessageAdded

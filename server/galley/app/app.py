@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Collection, Sequence
 
 from galley.app.configuration import Configuration
+from galley.app.items import Update
 from galley.app.services import Services
 from galley.app.session import Session
 from galley.apply.editor import Editor, NoEditor
@@ -70,13 +71,19 @@ class App:
 
         If it raises, the run under way fails, since the user may no longer see it. Nothing else is cut short.
         """
+        self._listen(lambda event, _: listener(event))
 
-        def guarded(event: Event) -> None:
+    def follow(self, listener: Callable[[Update], None]) -> None:
+        """Like `subscribe`, for the changes to every session's transcript."""
+        self._listen(lambda _, update: listener(update) if update else None)
+
+    def _listen(self, listener: Callable[[Event, Update | None], None]) -> None:
+        def guarded(event: Event, update: Update | None) -> None:
             # What a session emits as it opens, such as the end of a run that crashed, belongs to its past.
             if (session := self.open_sessions.get(event.session)) is None:
                 return
             try:
-                listener(event)
+                listener(event, update)
             except Exception as error:
                 log.debug("A listener failed", exc_info=True)
                 fault = GalleyError(f"Galley could not show its work, and the draft is kept: {error!r}")

@@ -41,6 +41,7 @@ def close_interrupted(journal: Journal, events: Sequence[Event]) -> None:
                     configured=True,
                     started=event.time,
                     content={},
+                    cancelled=True,
                 )
             )
     if not any(isinstance(event, RunFinished) for event in latest):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from galley.app.services import Services
+from galley.app.transcript import Transcript
 from galley.errors import GalleyError
 from galley.events import AnyEvent, ApplyStarted, Event
 from galley.store.log import LogWriter, read_log
@@ -13,6 +14,8 @@ class Journal:
     def __init__(self, services: Services, session: str, on_fault: Callable[[GalleyError], None]) -> None:
         self.run = ""
         self.observers: list[Callable[[Event], None]] = []
+        self.transcript = Transcript(session, lambda path: services.workspace.policy.display(path))
+        self._seq = 0
         self._services = services
         self._session = session
         self._on_fault = on_fault
@@ -30,7 +33,9 @@ class Journal:
         events, self._stored = self._stored.events if self._stored else [], None
         try:
             for event in events:
+                self._seq = event.seq = event.seq or self._seq + 1
                 self._observe(event)
+                self.transcript.add(event)
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             self.close()
             raise GalleyError(f"The session log {self._path} is damaged: its events do not fit.") from error
@@ -41,7 +46,8 @@ class Journal:
         return [event for event in read_log(self._path).events if event.shown] if self._path.exists() else []
 
     def emit(self, event: Event) -> None:
-        event.session, event.run, event.time = self._session, self.run, time.time()
+        self._seq += 1
+        event.session, event.run, event.time, event.seq = self._session, self.run, time.time(), self._seq
         # No file may change unless the intent is on disk. Any other event is written later if need be.
         intent = isinstance(event, ApplyStarted)
         if event.logged:
@@ -51,10 +57,11 @@ class Journal:
                 if intent:
                     raise
                 self._on_fault(fault)
+        update = self.transcript.add(event)
         self._observe(event)
         if event.shown:
             for listener in list(self._services.listeners):
-                listener(event)
+                listener(event, update)
 
     def close(self) -> None:
         self._log.close()

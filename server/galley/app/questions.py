@@ -6,10 +6,9 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
-from typing import Literal
 
 from galley.errors import UsageError
-from galley.events import Emit, Question, QuestionAnswered
+from galley.events import Emit, Question, QuestionAnswered, QuestionKind
 from galley.settings import Permission
 from galley.store.consent import load_consent, save_consent
 
@@ -42,10 +41,23 @@ class Questions:
             raise UsageError("The answer is empty.")
         future.set_result(answer)
 
-    async def ask(
-        self, text: str, options: Sequence[str], kind: Literal["ask", "plan", "approval", "review"] = "ask"
+    async def ask(self, text: str, options: Sequence[str], kind: QuestionKind = "ask") -> str | None:
+        subject, _, title = text.rpartition("\n\n") if kind == "plan" else ("", "", text)
+        return await self._ask(kind, options, title, subject)
+
+    async def _ask(
+        self, kind: QuestionKind, options: Sequence[str], title: str, subject: str = "", detail: str = ""
     ) -> str | None:
-        question = Question(id=os.urandom(4).hex(), text=text, options=list(options), kind=kind)
+        parts = (subject, title) if kind == "plan" else (title, subject, detail)
+        question = Question(
+            id=os.urandom(4).hex(),
+            text="\n\n".join(filter(None, parts)),
+            options=list(options),
+            kind=kind,
+            title=title,
+            subject=subject,
+            detail=detail,
+        )
         future: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         answer = None
         if self._interactive:
@@ -68,9 +80,11 @@ class Questions:
     ) -> bool:
         if not must_ask and ("network" if permission == "http" else permission) in self._allowed:
             return True
-        if subjects:
-            text += f'\n\n"session" and "always" cover: {", ".join(subjects)}'
-        answer = await self.ask(text, APPROVALS if subjects else ("allow", "deny"), "approval")
+        title, _, subject = text.partition("\n\n")
+        detail = f'"session" and "always" cover: {", ".join(subjects)}' if subjects else ""
+        answer = await self._ask(
+            "approval", APPROVALS if subjects else ("allow", "deny"), title, subject, detail
+        )
         if answer == "session":
             self._granted[permission] += subjects
         elif answer == "always":

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from galley.app.configuration import Configuration
+from galley.app.items import Update
 from galley.apply.editor import Editor
 from galley.events import Event
 from galley.intel.repository_map import RepositoryMap
@@ -29,7 +30,7 @@ class Services:
     editor: Editor
     interactive: bool
     allowed: Collection[Permission]
-    listeners: list[Callable[[Event], None]] = field(default_factory=list)
+    listeners: list[Callable[[Event, Update | None], None]] = field(default_factory=list)
 
     @property
     def settings(self) -> Settings:

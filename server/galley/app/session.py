@@ -40,6 +40,7 @@ class Session:
         self.id = session_id
         self._services = services
         self._journal = journal = Journal(services, session_id, self.abort)
+        self.transcript = journal.transcript
         self._refresh: asyncio.TimerHandle | None = None
         self._evidence = Evidence(services.watcher)
         self.files = DraftTransaction(services.workspace, journal.emit)
