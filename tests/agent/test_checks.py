@@ -98,7 +98,10 @@ async def test_checks_run_on_just_the_picked_hunks(checked):
     assert proposal.verdict == "failed", "a part's pass says nothing of the whole"
     assert proposal.evidence.startswith(f"The check `{CHECK}` fails on this draft.")
     assert proposal.evidence.endswith(f"The check `{CHECK}` passes on 1 picked hunk alone.")
-    assert [check.result for check in proposal.checks] == ["exit status 1", "passed on 1 picked hunk alone"]
+    assert [detail.text for detail in proposal.details] == [
+        f"exit status 1: {CHECK}",
+        f"passed on 1 picked hunk alone: {CHECK}",
+    ]
     project.review.discard([bad.id])
     assert (await project.review.proposal()).verdict == "passed"
 
@@ -111,7 +114,7 @@ async def test_the_pass_of_a_hunk_that_was_applied_is_not_shown_beside_the_rest(
     await project.session.wait()
     await project.apply([good.id])
     proposal = await project.review.proposal()
-    assert [check.result for check in proposal.checks] == ["exit status 1"]
+    assert [detail.text for detail in proposal.details] == [f"exit status 1: {CHECK}"]
     assert "picked" not in proposal.evidence
 
 

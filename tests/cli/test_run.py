@@ -136,6 +136,13 @@ def test_a_draft_that_is_offered_again_gets_the_checks_that_it_lacks(cli, server
     assert "● Check" not in cli(*again).err
 
 
+def test_a_draft_that_is_left_from_an_earlier_run_is_not_called_sound_untested(cli, server):
+    server.add(edit(), "Done.", "A plan.")
+    cli("run", "Do it")
+    done = cli("run", "--continue", "--mode", "plan", "--check", "false", *SHELL, "Plan more")
+    assert done.status == 1 and "because the check `false` fails" in " ".join(done.err.split())
+
+
 @pytest.mark.parametrize(("words", "task"), [("fix --yes the bug", "fix the bug"), ("-- --yes", "--yes")])
 def test_flags_may_stand_among_the_words_of_the_task(cli, server, words, task):
     server.add("Done.")

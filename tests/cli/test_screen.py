@@ -4,7 +4,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from galley.draft.proposal import ProposedFile, ProposedHunk
+from galley.proposal import ProposedFile, ProposedHunk
 from galley.terminal.command_output import CommandOutput
 from galley.terminal.proposal import show_hunk
 from galley.terminal.screen import Screen, cells

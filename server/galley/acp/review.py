@@ -11,10 +11,9 @@ from galley.acp.outbox import Detail, OptionKind, Outbox, detail, new_call_id, v
 from galley.app.session import Session
 from galley.apply.plan import plan_apply
 from galley.changes import File
-from galley.checks.verdict import Proposal
-from galley.draft.proposal import ProposedFile, ProposedHunk
 from galley.errors import GalleyError
 from galley.events import Applied
+from galley.proposal import Proposal, ProposedFile, ProposedHunk
 from galley.text.display import one_line, visible
 
 _CHOICES: dict[str, tuple[str, OptionKind]] = {
@@ -140,13 +139,7 @@ def _call(title: str, content: list[Detail]) -> schema.ToolCallStart:
 
 def _evidence(proposal: Proposal) -> Iterator[Detail]:
     yield detail(one_line(proposal.evidence, None))
-    lines = [f"{check.result}: {check.command}" for check in proposal.checks]
-    lines += [f"{problem.path}:{problem.line}: {problem.message}" for problem in proposal.problems]
-    if proposal.ignored:
-        lines.append(
-            f"Commands also wrote ignored paths, which are not applied: {', '.join(proposal.ignored)}"
-        )
-    if lines:
+    if lines := [line for each in proposal.details for line in (each.text, each.output) if line]:
         yield verbatim("\n".join(lines))
 
 

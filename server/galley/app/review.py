@@ -1,16 +1,19 @@
 """What the user can do with a proposal: look at it, apply, discard, resolve and revert."""
 
-from collections.abc import Callable, Collection, Sequence
+import time
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
 
 from galley.apply.deliver import Applier, Delivery
 from galley.apply.plan import plan_apply, plan_revert
 from galley.changes import Change, File
+from galley.checks import gate
 from galley.checks.results import Evidence
-from galley.checks.verdict import Proposal, weigh
+from galley.checks.run import relevant_checks
+from galley.checks.verdict import weigh
 from galley.draft.hunks import with_hunks
 from galley.draft.offload import aside, merge_ahead, weight_of
-from galley.draft.proposal import ProposedFile, ProposedHunk, proposed_files
+from galley.draft.proposal import proposed_files
 from galley.draft.transaction import DraftTransaction
 from galley.draft.view import View
 from galley.errors import GalleyError, UsageError
@@ -23,8 +26,10 @@ from galley.events import (
     Problem,
     ProblemsFound,
     Rewound,
+    RunFinished,
     RunStarted,
 )
+from galley.proposal import Gate, Proposal, ProposedFile, ProposedHunk
 from galley.settings import Settings
 from galley.text.format import count
 
@@ -60,6 +65,8 @@ class Review:
         self._settings = settings
         self._problems: list[Problem] = []
         self._ignored: dict[str, None] = {}
+        self._opened = time.time()
+        self._last_run: RunFinished | None = None
         self._shown_revision: int | None = None
         self._shown_hunks: set[str] = set()
 
@@ -70,8 +77,12 @@ class Review:
             self._problems = []
         elif isinstance(event, IgnoredWritten):
             self._ignored |= dict.fromkeys(event.paths)
-        elif isinstance(event, RunStarted) and not self._files.committed.changes:
-            self._ignored = {}
+        elif isinstance(event, RunFinished):
+            self._last_run = event
+        elif isinstance(event, RunStarted):
+            self._last_run = None
+            if not self._files.committed.changes:
+                self._ignored = {}
 
     @property
     def can_revert(self) -> bool:
@@ -84,25 +95,42 @@ class Review:
             view, revision = self._files.committed_view, self._files.revision
             await merge_ahead(view)
             files = await aside(weight_of(view.draft), partial(proposed_files, view))
+            proposal = Proposal(
+                session=self._session,
+                revision=revision,
+                files=files,
+                evidence="",
+                problems=self._problems if files else [],
+                ignored=[self._display(path) for path in self._ignored],
+                can_revert=self.can_revert,
+            )
             # The verdict comes last, so that it takes in what was typed meanwhile.
-            checks, verdict, evidence = await weigh(self._evidence, view, self._settings().checks)
+            await weigh(proposal, self._evidence, view, self._settings().checks)
             # An apply or a discard meanwhile keeps the revision, so nothing would mark this one as old.
             if view.draft is self._files.committed or revision != self._files.revision:
                 break
-        proposal = Proposal(
-            session=self._session,
-            revision=revision,
-            files=files,
-            checks=checks,
-            verdict=verdict,
-            evidence=evidence,
-            problems=self._problems if files else [],
-            ignored=[self._display(path) for path in self._ignored],
-            can_revert=self.can_revert,
-        )
         if shown:
             self.mark_shown(proposal)
         return proposal
+
+    async def gate(self, run_checks: Callable[[list[str] | None], Awaitable[None]]) -> Gate:
+        """Whether the draft may be applied unasked. Checks without a fresh result for it are run first."""
+        proposal = await self.proposal()
+        hunks = gate.ordinary_hunks(proposal)
+        view = self._files.committed_view.limited_to(hunks)
+        checks = relevant_checks(self._settings().checks, view) if hunks else []
+        ended = gate.exit_codes(proposal, hunks, checks)
+        # A check that an earlier process could not run may have been allowed since.
+        is_resumed = self._last_run and self._last_run.time < self._opened
+        in_doubt = ended.keys() != {*checks} or (is_resumed and None in ended.values())
+        if in_doubt and not gate.draft_obstacle(proposal, self._last_run):
+            await run_checks(None if len(hunks) == len(proposal.hunks) else hunks)
+            proposal = await self.proposal()
+            hunks = gate.ordinary_hunks(proposal)
+        obstacle = gate.draft_obstacle(proposal, self._last_run) or gate.check_obstacle(
+            proposal, hunks, checks
+        )
+        return Gate(proposal=proposal, hunks=hunks, obstacle=obstacle)
 
     def mark_shown(self, proposal: Proposal) -> None:
         if proposal.revision != self._shown_revision:

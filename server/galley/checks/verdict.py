@@ -1,67 +1,61 @@
-"""The proposal as fronts get it: the hunks, with the evidence for them."""
+"""What the results of the checks say about a draft. Every word of the evidence is chosen here."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from galley.checks.results import Evidence
 from galley.checks.run import relevant_checks
-from galley.draft.proposal import ProposedFile, ProposedHunk
 from galley.draft.view import View
-from galley.events import Data, Problem
+from galley.events import CheckFinished
+from galley.proposal import CheckStatus, Detail, Proposal, Tone, Verdict
 from galley.settings import Check
 from galley.text.format import count
+from galley.text.lines import split_once
 
-Verdict = Literal["passed", "failed", "stale", "commands", "untested"]
-"""`commands` means that no configured check applies, and the agent ran commands of its own on this draft."""
+MAX_LISTED = 30
+OUTPUT_LINES = 12
 
-
-class CheckStatus(Data, kw_only=True):
-    command: str
-    exit_code: int | None
-    stale: bool
-    configured: bool
-    cwd: str
-    output: str
-    hunks: list[str] | None
-    """The hunks that it was limited to, unless they are all there is."""
-    fails_without_draft: bool | None
-
-    @property
-    def result(self) -> str:
-        """In words. The agent's own command never "passed": it may test nothing."""
-        words = "no result" if self.exit_code is None else f"exit status {self.exit_code}"
-        words = "passed" if self.configured and self.exit_code == 0 else words
-        return words + scope_of(self.hunks) + (", on older content" if self.stale else "")
+_TONES: dict[Verdict, Tone] = {"passed": "good", "failed": "bad"}
+_WITHOUT_DRAFT = {True: " It fails without the draft too.", False: " It passes without the draft.", None: ""}
 
 
-class Proposal(Data, kw_only=True):
-    session: str
-    revision: int
-    files: list[ProposedFile]
-    checks: list[CheckStatus]
-    verdict: Verdict
-    evidence: str
-    """The verdict as a sentence."""
-    problems: list[Problem]
-    ignored: list[str]
-    """Ignored paths that commands wrote to. An install may have to be repeated."""
-    can_revert: bool
-
-    @property
-    def hunks(self) -> list[ProposedHunk]:
-        return [hunk for file in self.files for hunk in file.hunks]
+def result_in_words(result: CheckFinished | CheckStatus) -> str:
+    """Such as "passed" or "exit status 1". The agent's own command never "passed": it may test nothing."""
+    words = "no result" if result.exit_code is None else f"exit status {result.exit_code}"
+    return ("passed" if result.configured and result.exit_code == 0 else words) + scope_of(result.hunks)
 
 
 def scope_of(hunks: Sequence[str] | None) -> str:
-    """What follows a result, so that one for a part of the draft never passes for the whole draft's."""
+    """Words that mark a result as being about picked hunks, so that nobody takes it for the whole draft's."""
     return "" if hunks is None else f" on {count(len(hunks), 'picked hunk')} alone"
 
 
-async def weigh(
-    evidence: Evidence, view: View, checks: Sequence[Check]
-) -> tuple[list[CheckStatus], Verdict, str]:
-    """The checks' state, the verdict on the whole draft, and in words that and the verdict on picked hunks."""
+async def weigh(proposal: Proposal, evidence: Evidence, view: View, checks: Sequence[Check]) -> None:
+    """Fill in the proposal's checks, verdict and details. The verdict is always the whole draft's."""
     wanted = {(check.command, check.cwd) for check in relevant_checks(checks, view)}
+    proposal.checks = await _statuses(evidence, view, wanted)
+    proposal.verdict, sentence = _verdict(proposal.checks, len(wanted), bool(checks))
+    proposal.evidence = sentence + _on_picked(proposal.checks)
+    proposal.tone = _TONES.get(proposal.verdict, "warning")
+    proposal.details = [_check_detail(check) for check in proposal.checks[-MAX_LISTED:]]
+    for problem in proposal.problems[:MAX_LISTED]:
+        text = f"New error: {problem.path}:{problem.line}: {problem.message}"
+        proposal.details.append(Detail(text=text, tone="bad"))
+    if paths := ", ".join(proposal.ignored[:MAX_LISTED]):
+        text = f"Commands also wrote ignored paths, which are not applied: {paths}"
+        proposal.details.append(Detail(text=text))
+
+
+def _check_detail(check: CheckStatus) -> Detail:
+    has_failed = check.configured and check.exit_code
+    return Detail(
+        text=f"{result_in_words(check)}{', on older content' if check.stale else ''}: {check.command}",
+        tone="warning" if check.stale else "bad" if check.exit_code else "plain",
+        output="".join(split_once(check.output.strip("\n"))[-OUTPUT_LINES:]) if has_failed else "",
+    )
+
+
+async def _statuses(evidence: Evidence, view: View, wanted: set[tuple[str, str]]) -> list[CheckStatus]:
+    """The results of the `wanted` commands, or of the agent's own if no check is wanted."""
     statuses: list[CheckStatus] = []
     for result in list(evidence.results.values()):
         key = result.command, result.cwd
@@ -89,8 +83,7 @@ async def weigh(
                 fails_without_draft=result.fails_without_draft,
             )
         )
-    verdict, words = _verdict(statuses, len(wanted), bool(checks))
-    return statuses, verdict, words + _on_picked(statuses)
+    return statuses
 
 
 def _are_pending(hunks: Sequence[str], view: View) -> bool:
@@ -98,7 +91,7 @@ def _are_pending(hunks: Sequence[str], view: View) -> bool:
 
 
 def _on_picked(statuses: list[CheckStatus]) -> str:
-    """Some fronts answer a check of picked hunks with the sentence alone."""
+    """The results for picked hunks, as sentences. Some fronts show no details, only the verdict's sentence."""
     sentences = []
     for status in statuses:
         if status.hunks is not None and not status.stale:
@@ -111,15 +104,8 @@ def _verdict(statuses: list[CheckStatus], configured: int, has_checks: bool) -> 
     whole = [status for status in statuses if status.hunks is None]
     for status in whole:
         if configured and status.exit_code and not status.stale:
-            also = {
-                True: " It fails without the draft too.",
-                False: " It passes without the draft.",
-                None: "",
-            }
-            return (
-                "failed",
-                f"The check `{status.command}` fails on this draft.{also[status.fails_without_draft]}",
-            )
+            also = _WITHOUT_DRAFT[status.fails_without_draft]
+            return "failed", f"The check `{status.command}` fails on this draft.{also}"
     # A check without a result has tested nothing, old or new.
     if any(status.stale and (status.exit_code is not None or not configured) for status in whole):
         since = "it was tested" if configured else "the agent's commands ran"

@@ -5,37 +5,10 @@ from typing import Literal
 from galley.changes import File, Hunk
 from galley.draft.sensitive import Sensitivity
 from galley.draft.view import Entry, View
-from galley.events import Data
+from galley.proposal import ProposedFile, ProposedHunk
 from galley.text.diff import Splice, diff, growth
 from galley.text.lines import split_lines
 from galley.text.unified import unified
-
-
-class ProposedHunk(Data, kw_only=True):
-    id: str
-    diff: str
-    """A unified diff of this hunk alone, or one line that names a file operation."""
-    conflict: bool
-    sensitive: bool
-    kind: Literal["lines", "file", "mode", "rename"]
-    origin: str
-    line: int
-    """Where it starts in the workspace's text, from 1."""
-    new_line: int
-    """Where it starts once the hunks above it are applied too."""
-    removed: int
-    added: int
-
-
-class ProposedFile(Data, kw_only=True):
-    path: str
-    """For a rename, the new path."""
-    change: Literal["edit", "create", "delete", "rename"]
-    hunks: list[ProposedHunk]
-    old_path: str
-    """Where the workspace has it now. It equals `path`, except for a rename."""
-    digest: str
-    """Of the workspace's content, or empty where there is none. It tells a front which files to redraw."""
 
 
 def proposed_files(view: View) -> list[ProposedFile]:

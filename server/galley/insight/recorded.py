@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from galley.changes import Change, File, Hunk
 from galley.draft.draft import Draft
 from galley.draft.hunks import hunks_between, with_hunks
-from galley.draft.proposal import ProposedFile, proposed_files
+from galley.draft.proposal import proposed_files
 from galley.draft.rebase import rebase
 from galley.draft.view import View
 from galley.events import DraftChanged
+from galley.proposal import ProposedFile
 from galley.workspace.policy import PathPolicy
 from galley.workspace.workspace import Workspace
 

@@ -11,12 +11,12 @@ from dataclasses import dataclass, field
 from galley import events
 from galley.agent.supervision import APPROVE
 from galley.changes import File
-from galley.draft.proposal import ProposedFile
 from galley.draft.transaction import DraftTransaction
 from galley.events import Event
 from galley.insight.recorded import RecordedWorkspace, difference
 from galley.insight.rerun import RecordedCall, Rerunner
 from galley.insight.trace import runs_in
+from galley.proposal import ProposedFile
 from galley.settings import Mode
 from galley.store.log import LogContent
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from galley.app.review import Report
 from galley.app.wire import to_wire
-from galley.checks.verdict import Proposal
 from galley.errors import GalleyError, UsageError
 from galley.lsp import arguments
 from galley.lsp.documents import Documents
 from galley.lsp.project import Project
 from galley.lsp.tasks import task_from
+from galley.proposal import Proposal
 from galley.workspace.listing import list_files
 
 MAX_PATHS = 50_000
@@ -66,7 +66,7 @@ class Commands:
 
     async def proposal(self, given: arguments.Look) -> object:
         if not (given.session or self._project.current):
-            return _no_proposal()
+            return to_wire(Proposal(evidence="There is no session yet."))
         session = self._project.session(given.session)
         proposal = await session.review.proposal(shown=given.shown)
         wire, policy = to_wire(proposal), session.files.workspace.policy
@@ -124,18 +124,3 @@ class Commands:
 
     async def delete_session(self, given: arguments.Delete) -> None:
         await self._project.require_app().delete_session(given.session)
-
-
-def _no_proposal() -> object:
-    empty = Proposal(
-        session="",
-        revision=0,
-        files=[],
-        checks=[],
-        verdict="untested",
-        evidence="There is no session yet.",
-        problems=[],
-        ignored=[],
-        can_revert=False,
-    )
-    return to_wire(empty)

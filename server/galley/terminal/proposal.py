@@ -2,20 +2,18 @@
 
 import re
 
-from galley.checks.verdict import CheckStatus, Proposal, Verdict
-from galley.draft.proposal import ProposedFile, ProposedHunk
+from galley.proposal import Proposal, ProposedFile, ProposedHunk, Tone
 from galley.terminal.screen import Screen, Span, Style, cells
 from galley.text.format import count
 from galley.text.lines import ending_of, split_once
 
 MAX_LISTED = 30
 
-_VERDICTS: dict[Verdict, tuple[Style, str]] = {
-    "passed": ("green", "✓ "),
-    "failed": ("red", "✗ "),
-    "stale": ("yellow", "! "),
-    "commands": ("yellow", "! "),
-    "untested": ("yellow", "! "),
+_TONES: dict[Tone, tuple[Style, str]] = {
+    "good": ("green", "✓ "),
+    "bad": ("red", "✗ "),
+    "warning": ("yellow", "! "),
+    "plain": ("dim", "  "),
 }
 _LINE_STYLES: dict[str, Style] = {"+": "green", "-": "red", " ": "plain"}
 
@@ -33,20 +31,12 @@ def show_summary(screen: Screen, proposal: Proposal) -> None:
         )
     if len(proposal.files) > len(listed):
         screen.print(("dim", f"  … and {count(len(proposal.files) - len(listed), 'more file')}"))
-    _show_evidence(screen, proposal)
-    for problem in proposal.problems[:MAX_LISTED]:
-        screen.paragraph(f"{problem.path}:{problem.line}: {problem.message}", mark=("red", "✗ "))
-    if proposal.ignored:
-        paths = ", ".join(proposal.ignored[:MAX_LISTED])
-        text = f"Commands also wrote ignored paths, which are not applied: {paths}"
-        screen.paragraph(text, "dim", "  ")
-
-
-def _show_evidence(screen: Screen, proposal: Proposal) -> None:
-    mark = _VERDICTS[proposal.verdict]
+    mark = _TONES[proposal.tone]
     screen.paragraph(proposal.evidence, mark[0], mark)
-    for check in proposal.checks[-MAX_LISTED:]:
-        screen.brief("  ", _result(check), " ", check.command)
+    for detail in proposal.details:
+        screen.paragraph(detail.text, _TONES[detail.tone][0], "  ")
+        for line in detail.output.splitlines():
+            screen.brief(("dim", f"    {line}"))
 
 
 def show_hunk(screen: Screen, file: ProposedFile, hunk: ProposedHunk, place: str = "") -> None:
@@ -111,7 +101,3 @@ def _flags(hunks: list[ProposedHunk]) -> list[Span]:
         ("red", "  conflict" if any(hunk.conflict for hunk in hunks) else ""),
         ("yellow", "  sensitive" if any(hunk.sensitive for hunk in hunks) else ""),
     ]
-
-
-def _result(check: CheckStatus) -> Span:
-    return "yellow" if check.stale else "red" if check.exit_code else "dim", f"{check.result}:"

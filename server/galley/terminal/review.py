@@ -4,9 +4,8 @@ from typing import Literal
 
 from galley.agent.task import Selection, Task
 from galley.app.session import Session
-from galley.checks.verdict import CheckStatus, Proposal
-from galley.draft.proposal import ProposedFile, ProposedHunk
 from galley.errors import GalleyError
+from galley.proposal import Proposal, ProposedFile, ProposedHunk
 from galley.terminal.input import Follower
 from galley.terminal.keyboard import Keyboard, legend
 from galley.terminal.proposal import show_hunk, show_summary
@@ -83,13 +82,7 @@ class Reviewer:
                 if not undecided:
                     on_screen = None
                     if await self._conclude(proposal):
-                        results = self._checks_of_picked(proposal)
-                        fails = (
-                            any(each.exit_code for each in results)
-                            if results
-                            else proposal.verdict == "failed"
-                        )
-                        return self._arrived and not fails
+                        return self._arrived and not self._fails(proposal)
                 else:
                     file, hunk = undecided[0]
                     if hunk != on_screen:
@@ -110,9 +103,9 @@ class Reviewer:
     def _picked(self, proposal: Proposal) -> list[str]:
         return [hunk.id for hunk in proposal.hunks if self._picks.get(hunk.id) and not hunk.conflict]
 
-    def _checks_of_picked(self, proposal: Proposal) -> list[CheckStatus]:
-        picked = {*self._picked(proposal)}
-        return [each for each in proposal.checks if each.hunks and {*each.hunks} == picked and not each.stale]
+    def _fails(self, proposal: Proposal) -> bool:
+        results = proposal.results_on(self._picked(proposal))
+        return any(each.exit_code for each in results) if results else proposal.verdict == "failed"
 
     def _keys(self, proposal: Proposal, hunk: ProposedHunk) -> list[str]:
         keys = ["m", "t", "redo", "n"] if hunk.conflict else ["y", "n", "a", "d"]
@@ -206,7 +199,7 @@ class Reviewer:
         picked = self._picked(proposal)
         if not picked:
             return True
-        results = self._checks_of_picked(proposal)
+        results = proposal.results_on(picked)
         applicable = [hunk for hunk in proposal.hunks if not hunk.conflict]
         question = ""
         if len(picked) < len(applicable):

@@ -13,8 +13,6 @@ from galley.agent.task import Task
 from galley.app.app import App
 from galley.app.session import Session
 from galley.app.wire import to_wire
-from galley.checks.run import relevant_checks
-from galley.checks.verdict import Proposal
 from galley.errors import GalleyError
 from galley.events import Applied, Event, Outcome, ProposalChanged
 from galley.terminal import status
@@ -126,7 +124,7 @@ class Terminal:
         elif reviewer and not options.yes:
             sound = await reviewer.review()
         else:
-            sound = await self._unattended(session, proposal, resumed=task is None)
+            sound = await self._unattended(session)
         ran = session.last_run if session.last_run is not earlier else None
         if ran and options.json and ran.reason:
             screen.paragraph(ran.reason)
@@ -138,25 +136,25 @@ class Terminal:
         self._app.subscribe(follower.observe)
         return Reviewer(session, self._screen, keyboard, follower, has_checks=bool(self._app.settings.check))
 
-    async def _unattended(self, session: Session, proposal: Proposal, *, resumed: bool) -> bool:
-        """A script goes by the exit status, so a check without a result counts as one that fails."""
-        checks = relevant_checks(self._app.settings.checks, session.files.committed_view)
-        # `--yes` runs them itself, on just the hunks that it may apply.
-        if resumed and checks and proposal.verdict in ("stale", "untested") and not self._options.yes:
-            session.check()
+    async def _unattended(self, session: Session) -> bool:
+        """Print the patch or, with `--yes`, apply it. False if the draft needs a review."""
+
+        async def run_checks(hunks: list[str] | None) -> None:
+            session.check(hunks)
             await session.wait()
-            proposal = await session.review.proposal()
+
+        gate = await session.review.gate(run_checks)
         if not self._options.json:
-            show_summary(self._screen, proposal)
+            show_summary(self._screen, gate.proposal)
         if self._options.demo:
-            for file in proposal.files:
+            for file in gate.proposal.files:
                 for hunk in file.hunks:
                     show_hunk(self._screen, file, hunk)
         if self._options.yes:
-            return await apply_if_sound(session, proposal, self._app.settings, self._screen)
+            return await apply_if_sound(session, gate, self._screen)
         if not self._options.json:
-            print_patch(session, proposal, self._screen)
-        return not checks or all(check.exit_code == 0 for check in proposal.checks if check.hunks is None)
+            print_patch(session, gate, self._screen)
+        return not gate.obstacle
 
     def _without_review(self, session: Session) -> None:
         ran = session.last_run

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from lsprotocol import types as lsp
 
 from galley.app.session import Session
-from galley.checks.verdict import Proposal
-from galley.draft.proposal import ProposedFile, ProposedHunk
 from galley.lsp.code_actions import action
 from galley.lsp.plain.review_text import TITLE, file_key, review_sections
 from galley.lsp.plain.sections import TOP, Reading, Section
+from galley.proposal import Proposal, ProposedFile, ProposedHunk
 from galley.text.display import one_line
 from galley.text.lines import split_once
 

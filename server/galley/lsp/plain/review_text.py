@@ -1,15 +1,12 @@
 """A proposal as the sections of a diff document. A hunk's section has the hunk's id as its key."""
 
-from galley.checks.verdict import Proposal
-from galley.draft.proposal import ProposedFile, ProposedHunk
 from galley.events import RunFinished
 from galley.lsp.plain.sections import TOP, Section, inline, quoted
+from galley.proposal import Proposal, ProposedFile, ProposedHunk
 from galley.text.format import count, spending
 from galley.text.lines import split_once
 
 TITLE = "# Galley review"
-MAX_LISTED = 30
-OUTPUT_LINES = 12
 
 _HELP = (
     "# Code actions apply or discard the hunk or file under the cursor, or all of them.",
@@ -49,15 +46,8 @@ def _top(proposal: Proposal, run: RunFinished | None, running: bool) -> list[str
 
 def _evidence(proposal: Proposal) -> list[str]:
     lines = [f"# Checks: {inline(proposal.evidence)}"]
-    for check in proposal.checks[-MAX_LISTED:]:
-        lines.append(f"#   {check.result}: {inline(check.command)}")
-        if check.configured and check.exit_code and check.output.strip():
-            lines += quoted("".join(split_once(check.output)[-OUTPUT_LINES:]), "#   | ")
-    for problem in proposal.problems[:MAX_LISTED]:
-        lines.append(f"# New error: {inline(f'{problem.path}:{problem.line}: {problem.message}')}")
-    if proposal.ignored:
-        paths = inline(", ".join(proposal.ignored[:MAX_LISTED]))
-        lines.append(f"# Commands also wrote ignored paths, which are not applied: {paths}")
+    for detail in proposal.details:
+        lines += [f"#   {inline(detail.text)}", *(quoted(detail.output, "#   | ") if detail.output else ())]
     return lines
 
 

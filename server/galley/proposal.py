@@ -1,0 +1,97 @@
+"""The proposal as fronts get it: the hunks, and the evidence for them, already in words."""
+
+from collections.abc import Collection
+from typing import Literal
+
+from galley.events import Data, Problem
+
+Verdict = Literal["passed", "failed", "stale", "commands", "untested"]
+"""`commands` means that no configured check applies, and the agent ran commands of its own on this draft."""
+
+Tone = Literal["good", "bad", "warning", "plain"]
+"""How a front should colour a piece of evidence."""
+
+
+class ProposedHunk(Data, kw_only=True):
+    id: str
+    diff: str
+    """A unified diff of this hunk alone, or one line that names a file operation."""
+    conflict: bool
+    sensitive: bool
+    kind: Literal["lines", "file", "mode", "rename"]
+    origin: str
+    line: int
+    """Where it starts in the workspace's text, from 1."""
+    new_line: int
+    """Where it starts once the hunks above it are applied too."""
+    removed: int
+    added: int
+
+
+class ProposedFile(Data, kw_only=True):
+    path: str
+    """For a rename, the new path."""
+    change: Literal["edit", "create", "delete", "rename"]
+    hunks: list[ProposedHunk]
+    old_path: str
+    """Where the workspace has it now. It equals `path`, except for a rename."""
+    digest: str
+    """Of the workspace's content, or empty where there is none. It tells a front which files to redraw."""
+
+
+class CheckStatus(Data, kw_only=True):
+    command: str
+    exit_code: int | None
+    stale: bool
+    configured: bool
+    cwd: str
+    output: str
+    hunks: list[str] | None
+    """The hunks that it was limited to, unless they are all there is."""
+    fails_without_draft: bool | None
+
+
+class Detail(Data, kw_only=True):
+    """One line of evidence under the verdict, such as a check's result or a new error."""
+
+    text: str
+    tone: Tone = "plain"
+    output: str = ""
+    """Lines to show verbatim under it: the end of a failed check's output."""
+
+
+class Proposal(Data, kw_only=True):
+    session: str = ""
+    revision: int = 0
+    files: list[ProposedFile] = []
+    checks: list[CheckStatus] = []
+    verdict: Verdict = "untested"
+    evidence: str
+    """The verdict as a sentence."""
+    tone: Tone = "warning"
+    details: list[Detail] = []
+    """`checks`, `problems` and `ignored` in words. A front shows these under `evidence`."""
+    problems: list[Problem] = []
+    ignored: list[str] = []
+    """Ignored paths that commands wrote to. An install may have to be repeated."""
+    can_revert: bool = False
+
+    @property
+    def hunks(self) -> list[ProposedHunk]:
+        return [hunk for file in self.files for hunk in file.hunks]
+
+    def results_on(self, hunks: Collection[str]) -> list[CheckStatus]:
+        """The configured checks' results that still hold for exactly these hunks."""
+        everything = {hunk.id for hunk in self.hunks}
+        fresh = (each for each in self.checks if each.configured and not each.stale)
+        return [each for each in fresh if {*(each.hunks or everything)} == {*hunks}]
+
+
+class Gate(Data, kw_only=True):
+    """Whether a proposal may be applied without a review."""
+
+    proposal: Proposal
+    hunks: list[str]
+    """What would be applied: the hunks that are neither sensitive nor in conflict."""
+    obstacle: str
+    """Why they must not be applied, as a clause that follows "because". Empty if they may."""
