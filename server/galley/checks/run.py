@@ -93,7 +93,7 @@ class Checks:
     async def _run_shown(self, check: Check, view: View, hunks: Collection[str] | None) -> CheckFinished:
         """Fronts hear of its end even if it is stopped."""
         check_id = f"check-{os.urandom(4).hex()}"
-        result = _result(check, time.time(), view.overlay(), None, "It was stopped.")
+        result = replace(_result(check, time.time(), view.overlay(), None, "It was stopped."), cancelled=True)
         self._context.emit(CheckStarted(id=check_id, command=check.command))
         try:
             result = await self._adopted(check, view) or await self._run(check, view, check_id)
