@@ -1,5 +1,4 @@
 """What a transcript is made of: plain data that a front shows as it is. `transcript.py` does all the wording."""
-# ruff: noqa: RUF012  msgspec copies a mutable default.
 
 from typing import Any, Literal
 

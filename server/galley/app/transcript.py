@@ -23,6 +23,7 @@ from galley.app.items import (
     Topic,
     Update,
 )
+from galley.checks.verdict import result_in_words
 from galley.text.format import tokens
 
 OUTPUT_CHARACTERS = 20_000
@@ -178,7 +179,7 @@ class Transcript:
                 self._put(replace(step, status="failed" if step.result else "done"))
 
     def _check_finished(self, event: events.CheckFinished) -> None:
-        key, result = (event.helper, event.id), wording.check_result(event)
+        key, result = (event.helper, event.id), result_in_words(event)
         if not event.configured:
             # The agent ran this command itself, and the end of its tool call follows.
             if key in self._steps and event.exit_code != 0:

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from galley import events
 from galley.app.items import Ending, Note, Option, Prompt, State, Step, StepKind
-from galley.checks.verdict import scope_of
 from galley.text.format import count, duration, spending
 
 NAMED_PATHS = 3
@@ -58,11 +57,6 @@ def step(event: events.ToolStarted | events.CheckStarted) -> Step:
         return Step(tool="check", kind="execute", title=f"Check {command}", input={"command": command})
     kind = _STEP_KINDS.get(event.name, "other")
     return Step(tool=event.name, kind=kind, title=event.title, input=event.input)
-
-
-def check_result(event: events.CheckFinished) -> str:
-    words = {0: "passed", None: "no result"}.get(event.exit_code, f"exit status {event.exit_code}")
-    return words + scope_of(event.hunks)
 
 
 def prompt(event: events.Question, said: str) -> Prompt:
