@@ -2,9 +2,6 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 CONDA := micromamba create --yes --quiet --channel conda-forge --prefix
-# Real editors race with the keys that a test sends them, so these get a second try. They share windows,
-# which makes one failure the cause of the next.
-EDITOR_TESTS := $(BIN)/pytest -q --exitfirst -m 'editors and not opt_in' tests/editors
 # `make tools` puts real editors and language servers here. Without them, their tests are skipped.
 export PATH := $(PATH):$(CURDIR)/.tools/editors/bin:$(CURDIR)/.tools/vscode/bin:$(CURDIR)/.tools/node/node_modules/.bin
 
@@ -15,7 +12,7 @@ demo: $(VENV)/runtime
 
 test: $(VENV)/dev
 	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not opt_in and not editors'
-	$(EDITOR_TESTS) || $(EDITOR_TESTS)
+	$(BIN)/pytest -q --exitfirst -m 'editors and not opt_in' tests/editors
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check .

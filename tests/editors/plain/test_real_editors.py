@@ -25,6 +25,8 @@ FILES = {
     "data.xyz": "first\nsecond\n",
     "gone.py": "G = 1\r\n",
 }
+# Neovim's own "-- INSERT --" would cover a message.
+MODE_IN_STATUS_LINE = "vim.o.showmode = false\nvim.o.statusline = '%f mode %{mode()}'\n"
 
 
 @pytest.fixture
@@ -168,6 +170,23 @@ def test_a_conversation_beside_the_languages_own_server(start, server, kind):
     editor.sees(" TRIES = 1|^TRIES = 1")
     editor.choose("open the transcript")
     editor.sees(r"\| Seven, then")
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys", "prompt", "rest"),
+    [(Neovim, ["i"], "mode i", "typed\x1b"), (Emacs, ["M-:"], "Eval:", '(insert "typed")\r')],
+)
+def test_the_review_leaves_the_focus_with_a_user_in_mid_command(start, server, kind, keys, prompt, rest):
+    editor, begun = start(kind, extra=MODE_IN_STATUS_LINE if kind is Neovim else ""), threading.Event()
+    server.add(edit("app.py", "'once'", "'twice'"), reply(pause(begun), "Done."))
+    editor.give_task("Twice.")
+    editor.until(lambda: len(server.requests) == 2, "the second request")
+    editor.keys(*keys)
+    editor.sees(prompt)
+    begun.set()
+    editor.sees("Galley: open|to review")
+    editor.write(rest)
+    editor.sees("typedimport net")
 
 
 def test_neovim_wipes_the_progress_when_the_run_ends(start, server):

@@ -40,9 +40,17 @@
 
 ;; With several languages, a project has several servers. A document belongs to the one that showed it.
 (defvar galley--documents nil)
-(cl-defmethod eglot-handle-request :before
-  ((server galley-server) (_ (eql window/showDocument)) &key uri &allow-other-keys)
-  (when (string-search "/.galley/" uri) (push (cons (eglot-uri-to-path uri) server) galley--documents)))
+(cl-defmethod eglot-handle-request
+  ((server galley-server) (_method (eql window/showDocument)) &key uri selection &allow-other-keys)
+  (if (not (string-search "/.galley/" uri))
+      (cl-call-next-method)
+    (push (cons (eglot-uri-to-path uri) server) galley--documents)
+    ;; Eglot would take the focus from the minibuffer, and the rest of your command would go into the document.
+    (if (active-minibuffer-window)
+        '(:success :json-false)
+      (pop-to-buffer (find-file-noselect (eglot-uri-to-path uri)))
+      (when selection (goto-char (car (eglot-range-region selection))))
+      '(:success t))))
 (define-advice eglot-current-server (:before-until () galley)
   (let ((server (cdr (assoc buffer-file-name galley--documents))))
     (and server (derived-mode-p 'galley-mode) (jsonrpc-running-p server) server)))

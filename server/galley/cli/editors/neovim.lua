@@ -14,6 +14,10 @@ local handlers = {
   ['window/showMessage'] = function(_, params)
     notify(params.message, params.type <= 2 and vim.log.levels.WARN or vim.log.levels.INFO)
   end,
+  -- In the middle of a command or an insertion, the rest of your keys would go into the document.
+  ['window/showDocument'] = function(...)
+    return vim.fn.mode(1) == 'n' and vim.lsp.handlers['window/showDocument'](...) or { success = false }
+  end,
   -- Galley asks this for its own documents, and for applied files that had no unsaved changes.
   ['galley/save'] = function(_, params)
     local unsaved = {}
