@@ -21,7 +21,11 @@ BAD_ARGUMENTS = [
     ("galley.run", [{"task": "t", "mode": "fast"}], "mode"),
     ("galley.run", [{"task": "t", "session": "../x"}], "no session"),
     ("galley.run", [{"task": "t", "session": "s", "new": True}], "not both"),
-    ("galley.run", [{"task": "t", "range": {"start": {"line": -1, "character": 0}}}], "range.start.line"),
+    (
+        "galley.run",
+        [{"task": "t", "range": {"start": {"line": -1, "character": 0}}}],
+        "range.start",
+    ),
     ("galley.run", [{"task": "t", "files": ["untitled:1"]}], "not a file"),
     ("galley.run", [{"task": "t", "images": [{"data": "AAAA"}]}], "not a PNG"),
     ("galley.run", [{"task": "t", "instruction": True}], "comment has changed"),
@@ -184,3 +188,24 @@ async def test_with_no_folder_the_active_file_names_the_workspace(connect, serve
     server.add(call("read_file", path="top.py"), "Read.")
     await editor.run(uri=editor.uri("src/a.py"))
     assert "# unsaved" in told(server) and "top = 1" in server.results[0].text
+
+
+async def test_a_client_that_asks_for_items_can_join_in_mid_reply(connect, server):
+    editor, joined = await connect({"a.py": LINES}, options={"items": True}), threading.Event()
+    assert (await editor.command("galley.transcript"))["items"] == []
+    server.add(reply("So far.", pause(joined), edit("a.py", "line1 = 1", "one = 1")), "Renamed.")
+    session = (await editor.command("galley.run", "Rename."))["session"]
+    await editor.until(
+        lambda: "far." in "".join(x["text"] for each in editor.updates for x in each["appended"])
+    )
+    snapshot = await editor.command("galley.transcript")
+    assert [item["text"] for item in snapshot["items"]] == ["Rename.", "So far."]
+    joined.set()
+    await editor.finished()
+
+    items = {item["id"]: item for item in snapshot["items"]}
+    for update in editor.updates:
+        items |= {item["id"]: item for item in update["items"] if update["seq"] > snapshot["seq"]}
+    assert list(items.values()) == (await editor.command("galley.transcript"))["items"]
+    assert [item["type"] for item in items.values()] == ["message", "reply", "step", "reply", "ending"]
+    assert set(editor.changed_proposals) == {session} and not editor.events

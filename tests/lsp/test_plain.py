@@ -160,9 +160,9 @@ async def test_a_check_of_one_hunk_does_not_pass_for_the_whole_draft(connect, se
         {"a.py": LINES, "galley.toml": 'check = ["true"]\n'}, "generic", arguments=["--allow", "shell"]
     )
     await editor.choose("with this hunk alone", await reviewing(editor, server), "+one")
-    await editor.until(lambda: "Passed on 1 picked hunk alone" in str(editor.progress))
+    await editor.until(lambda: "passed on 1 picked hunk alone" in str(editor.progress))
     await editor.command("galley.open", "transcript")
-    await document_with(editor, "* Check passed on 1 picked hunk alone")
+    await document_with(editor, "* Check true: passed on 1 picked hunk alone")
 
 
 async def test_a_question_goes_with_its_folder(connect, server, root):
@@ -213,7 +213,7 @@ async def test_a_plan_is_read_approved_and_steered_in_the_transcript(connect, se
     editor, steered = await connect({"a.py": LINES}, "neovim"), threading.Event()
     server.add("1. Rename two lines.", reply("Starting.", pause(steered), *TWO_EDITS.parts), "Done.")
     await editor.command("galley.run", task="Rename.", mode="plan")
-    await editor.choose("answer “approve”", await document_with(editor, "? 1. Rename two lines."))
+    await editor.choose("answer “approve”", await document_with(editor, "Answer with a code action: approve"))
     transcript = await document_with(editor, "| Starting.")
     editor.type(transcript, "Be brief.", after="code action\n")
     await editor.choose("Steer the run", transcript)

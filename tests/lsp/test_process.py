@@ -66,10 +66,10 @@ async def test_messages_out_of_place_or_out_of_shape_do_no_harm(connect, server)
     assert "a = 1" in server.results[0].text
 
 
-def test_what_answers_initialize_imports_neither_the_sdk_nor_the_application():
-    code = "import sys, galley.cli.lsp, galley.lsp.main, galley.lsp.server; print(*sys.modules)"
+def test_what_answers_initialize_does_not_wait_for_the_sdk():
+    code = "import sys, galley.cli.lsp; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"anthropic", "galley.app.app", "galley.agent.loop"} & set(modules)
+    assert "galley.lsp.server" in modules and "anthropic" not in modules
 
 
 def test_neither_a_print_nor_a_child_reaches_the_protocols_streams():

@@ -5,11 +5,10 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from galley.checks.verdict import CheckStatus, Proposal
-from galley.draft.proposal import ProposedFile, ProposedHunk
 from galley.events import RunFinished, Usage
 from galley.lsp.plain.review_text import file_key, review_sections
-from galley.lsp.plain.sections import TOP, Page, inert
+from galley.lsp.plain.sections import TOP, Layout, without_modelines
+from galley.proposal import Detail, Proposal, ProposedFile, ProposedHunk
 from galley.text.diff import Splice
 from galley.text.display import visible
 from galley.text.lines import split_once
@@ -61,37 +60,27 @@ def sections(draw):
                 )
             )
         files.append(ProposedFile(path=path, old_path=draw(TEXTS), change="edit", hunks=hunks, digest=""))
-    facts = {"stale": False, "configured": True, "cwd": ".", "hunks": None, "fails_without_draft": None}
-    proposal = Proposal(
-        session="s",
-        revision=1,
-        files=files,
-        checks=[CheckStatus(command=draw(TEXTS), exit_code=1, output=draw(TEXTS), **facts)],
-        verdict="failed",
-        evidence=draw(TEXTS),
-        problems=[],
-        ignored=[draw(TEXTS)],
-        can_revert=False,
-    )
+    details = [Detail(text=draw(TEXTS), output=draw(TEXTS))]
+    proposal = Proposal(files=files, evidence=draw(TEXTS), details=details)
     run = RunFinished(outcome="done", summary=draw(TEXTS), reason=draw(TEXTS), usage=Usage())
-    return files, inert(review_sections(proposal, run, running=False))
+    return files, without_modelines(review_sections(proposal, run, running=False))
 
 
-def written(page_sections):
-    page = Page()
-    return page, page.write(page_sections, {})
+def written(document):
+    layout = Layout()
+    return layout, layout.write(document, {})
 
 
 @settings(max_examples=80)
 @given(sections())
 def test_no_text_poses_as_structure_or_hides(example):
-    files, page_sections = example
-    page, text = written(page_sections)
-    lines, reading = split_once(text), page.read(text, page_sections)
+    files, document = example
+    layout, text = written(document)
+    lines, reading = split_once(text), layout.read(text, document)
     keys = [TOP, *(key for file in files for key in (file_key(file), *(hunk.id for hunk in file.hunks)))]
-    assert [key for key, _ in reading.places] == [
-        each.key for each in page_sections for _ in (*each.lines, "")
-    ][:-1]
+    assert [key for key, _ in reading.places] == [each.key for each in document for _ in (*each.lines, "")][
+        :-1
+    ]
     assert (reading.notes, reading.intact) == ({}, set(keys))
     assert sum(line.startswith(("diff ", "@@", "# Galley review")) for line in lines) == len(keys)
     assert visible(text) == text and len(text.splitlines()) == len(lines)
@@ -101,11 +90,11 @@ def test_no_text_poses_as_structure_or_hides(example):
 @settings(max_examples=80)
 @given(sections(), st.lists(st.tuples(st.integers(0), COMMENTS), max_size=4), st.booleans())
 def test_comments_belong_to_the_section_above_them_and_survive_a_rewrite(example, comments, stripped_on_save):
-    _, page_sections = example
-    page, text = written(page_sections)
+    _, document = example
+    layout, text = written(document)
     lines = [
         (key, line, False)
-        for (key, _), line in zip(page.read(text, page_sections).places, split_once(text), strict=True)
+        for (key, _), line in zip(layout.read(text, document).places, split_once(text), strict=True)
     ]
     for position, comment in comments:
         index = position % len(lines)
@@ -116,23 +105,23 @@ def test_comments_belong_to_the_section_above_them_and_survive_a_rewrite(example
         if is_comment:
             expected.setdefault(key, []).append(line.rstrip())
 
-    reading = page.read(edited, page_sections)
-    assert (reading.notes, len(reading.intact)) == (expected, len(page_sections))
-    assert page.read(page.write(page_sections, reading.notes), page_sections).notes == expected
-    without_hunks = page.read(page.write(page_sections[:1], reading.notes), page_sections[:1])
+    reading = layout.read(edited, document)
+    assert (reading.notes, len(reading.intact)) == (expected, len(document))
+    assert layout.read(layout.write(document, reading.notes), document).notes == expected
+    without_hunks = layout.read(layout.write(document[:1], reading.notes), document[:1])
     assert sorted(without_hunks.notes.get(TOP, [])) == sorted(comment for _, comment in comments)
 
 
 @settings(max_examples=80)
 @given(sections(), st.integers(0), st.integers(0), TEXTS)
 def test_after_any_damage_an_intact_section_still_shows_all_its_lines(example, a, b, typed):
-    _, page_sections = example
-    page, text = written(page_sections)
+    _, document = example
+    layout, text = written(document)
     start, end = sorted(each % (len(text) + 1) for each in (a, b))
     damaged = text[:start] + typed + text[end:]
-    reading, present = page.read(damaged, page_sections), [line.rstrip() for line in split_once(damaged)]
+    reading, present = layout.read(damaged, document), [line.rstrip() for line in split_once(damaged)]
     assert len(reading.places) == len(present)
-    for section in page_sections:
+    for section in document:
         if section.key in reading.intact:
             rest = iter(present)
             assert all(line.rstrip() in rest for line in section.lines)

@@ -116,7 +116,7 @@ class FakeEditor:
         self.root = Path(root or self.folders[0])
         self.buffers = {}
         self.events, self.messages, self.progress, self.faults = [], [], [], []
-        self.edits, self.shown, self.dialogs = [], [], []
+        self.edits, self.shown, self.dialogs, self.updates, self.changed_proposals = [], [], [], [], []
         self.diagnostics = {}
         self.declines = False
         self.before_edit = None
@@ -361,6 +361,14 @@ class FakeEditor:
     def _on_galley_event(self, event):
         assert self.habits.options.get("events"), "An event that was not asked for."
         self.events.append(event)
+
+    def _on_galley_items(self, update):
+        assert self.habits.options.get("items"), "An update that was not asked for."
+        self.updates.append(update)
+
+    def _on_galley_proposalchanged(self, params):
+        assert self.habits.options.get("items"), "A notification that was not asked for."
+        self.changed_proposals.append(params["session"])
 
     def _on_galley_save(self, params):
         assert self.habits.options.get("save"), "A save that was not offered."

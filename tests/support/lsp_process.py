@@ -12,7 +12,6 @@ PRELOADED = [
     "filelock",
     "genai_prices",
     "galley.lsp.server",
-    "galley.lsp.front",
     __name__,
 ]
 

@@ -1,8 +1,10 @@
 """`galley lsp`."""
 
 import argparse
+import asyncio
 
 from galley.cli import options
+from galley.lsp.main import serve
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,6 +14,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from galley.lsp.main import serve
-
-    return serve(options.settings_from(arguments), arguments.allow)
+    return asyncio.run(serve(options.settings_from(arguments), arguments.allow))

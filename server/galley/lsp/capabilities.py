@@ -1,4 +1,4 @@
-"""How editors differ. Everything that depends on which editor it is stands in this table."""
+"""What an editor says it can do, and the table of the ways in which real editors differ from that."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,7 +27,7 @@ class InitializeParams(Struct, rename="camel"):
     initialization_options: Any = None
 
     def capability(self, dotted: str) -> Any:
-        """None if it is missing, also where Lua or Emacs Lisp wrote an empty object as a list."""
+        """The capability at this path, or None. Lua and Emacs Lisp may write an empty object as a list."""
         value = self.capabilities
         for key in dotted.split("."):
             value = value.get(key) if isinstance(value, dict) else None
@@ -61,7 +61,7 @@ class ClientQuirks:
     shows_progress: bool
     refreshes_lenses: bool
     takes_action_literals: bool
-    """Otherwise a code action is a bare command."""
+    """It takes `CodeAction` objects. Otherwise it gets bare commands."""
     dialogs: bool
     """It shows a question with buttons, without taking the keyboard."""
     edits_closed_files: bool = True
@@ -70,13 +70,13 @@ class ClientQuirks:
     """False if it compares only the first file's version in an edit. It then gets one edit for each file."""
     renames_into_new_folders: bool = True
     least_version: int = 0
-    """A lower version would be applied without a comparison."""
+    """The lowest document version that it compares. It applies an edit for a lower one unchecked."""
     shows_errors: bool = False
     """It shows a command's error by itself."""
     freezes_in_commands: bool = False
     """It reports no change until our command is answered, so an apply is answered before it is made."""
-    nags_about_documents: bool = False
-    """It cannot be asked to save, and will not quit with a document that we have edited."""
+    needs_documents_replaced: bool = False
+    """Galley's documents are replaced, not edited: it cannot be asked to save, nor quit with one unsaved."""
 
 
 _DIFFERENCES: dict[str, dict[str, Any]] = {
@@ -95,7 +95,7 @@ _DIFFERENCES: dict[str, dict[str, Any]] = {
         "edits_closed_files": False,
         "renames_into_new_folders": False,
         "shows_documents": True,
-        "nags_about_documents": True,
+        "needs_documents_replaced": True,
     },
     # Its buffers have LF whatever the file has, and a CR that we sent would be saved beside the file's own.
     "eglot": {

@@ -1,6 +1,6 @@
-"""JSON-RPC with the editor, on pygls. Failures become one sentence here, in both directions.
+"""JSON-RPC with the editor, on pygls. A failure in either direction becomes one sentence for the user.
 
-pygls' `LanguageServer` is not used: it keeps a mirror of its own that is slow and splits lines wrongly, and it
+pygls' `LanguageServer` is not used: its copy of each document is slow and splits lines wrongly, and it
 leaves a request with bad parameters unanswered.
 """
 
@@ -39,12 +39,11 @@ class Connection:
         self._server = JsonRPCServer(Rpc, lambda: self._converter)
         self._rpc = cast(Rpc, self._server.protocol)
         self._rpc.set_writer(writer)
-        self._writer = writer
         self._stopped = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
 
     def guard(self, refusal: Callable[[str], JsonRpcException | None]) -> None:
-        """`refusal` gets the method of each request first, and may give the error that answers it."""
+        """Check each request first: `refusal` gets its method, and may return the error that answers it."""
         self._rpc.refusal = refusal
 
     def on_request(self, method: str, kind: type[P], handler: Callable[[P], Awaitable[object]]) -> None:
@@ -71,7 +70,7 @@ class Connection:
         self._rpc.notifications[method] = take
 
     async def listen(self, reader: Reader) -> None:
-        """Until the input ends, or `stop`."""
+        """Handle messages until the input ends or `stop` is called."""
 
         async def read() -> None:
             try:
@@ -89,7 +88,7 @@ class Connection:
         self._stopped.set()
 
     def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[None]:
-        """Background work. Nobody waits for it, so its failure is shown to the user."""
+        """Run `work` in the background. Nobody waits for it, so its failure is shown to the user."""
 
         async def reported() -> None:
             try:
@@ -107,12 +106,8 @@ class Connection:
     def notify(self, method: str, params: object) -> None:
         self._rpc.notify(method, params)
 
-    def notify_soon(self, method: str, params: object) -> None:
-        with self._writer.patiently():
-            self.notify(method, params)
-
     def request(self, method: str, params: object, seconds: float | None) -> Awaitable[dict[str, Any]]:
-        """Send it now. The result is empty unless it is an object; an error or silence is a GalleyError."""
+        """Send a request at once. A result that is no object counts as `{}`; an error or a timeout is raised."""
         future = self._rpc.send_request_async(method, params)
 
         async def result() -> dict[str, Any]:
@@ -128,7 +123,7 @@ class Connection:
         return result()
 
     async def try_request(self, method: str, params: object, seconds: float | None) -> dict[str, Any] | None:
-        """For what the user can do without: None if the editor refuses or stays silent."""
+        """Send a request that is not essential. Returns None if the editor refuses or does not answer."""
         with contextlib.suppress(GalleyError):
             return await self.request(method, params, seconds)
         return None

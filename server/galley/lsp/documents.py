@@ -1,4 +1,4 @@
-"""The documents that the editor has open, and the way between its URIs and real paths."""
+"""The documents that the editor has open, and the mapping between its URIs and real paths."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -30,7 +30,7 @@ class Documents:
     def __init__(self, encoding: Encoding) -> None:
         self.encoding: Encoding = encoding
         self.buffers: dict[str, Buffer] = {}
-        """The workspace's. It lacks a document whose file an apply took away, until the user types in it."""
+        """By real path, shared with the workspace. A file that an apply removed is left out until it is typed in."""
         self.listeners: list[Callable[[str], None]] = []
         """They get the real path of a buffer that was opened, changed or closed."""
         self.folders: dict[str, str] = {}
@@ -56,7 +56,7 @@ class Documents:
         return named and os.path.realpath(named)
 
     def uri_of(self, path: str) -> str:
-        """As the editor spells it: through another spelling, it would open the same file a second time."""
+        """The URI as the editor spells it. With another spelling, it would open the file a second time."""
         if document := self.at(path):
             return document.uri
         for real, named in self.folders.items():
@@ -65,7 +65,7 @@ class Documents:
         return Path(path).as_uri()
 
     def uri_of_shown(self, root: str, shown: str) -> str:
-        """For a path as the proposal spells it."""
+        """The URI of a path from a proposal, which may be relative to `root`."""
         return self.uri_of(os.path.normpath(os.path.join(root, shown)))
 
     def named(self, uri: str) -> Document | None:
@@ -75,13 +75,13 @@ class Documents:
         return next(reversed(self._open.values()), None)
 
     def at(self, path: str) -> Document | None:
-        """A file can be open under two names. The one that changed last stands for it."""
+        """The document of a real path. If it is open under two names, the one that changed last."""
         documents = [document for document in self._open.values() if document.path == path]
         current = [document for document in documents if document.buffer is self.buffers.get(path)]
         return next(iter(current or documents), None)
 
     def forget(self, path: str) -> None:
-        """An apply deleted or renamed this file. Some editors keep its buffer, and do not say so."""
+        """Drop the buffer of a file that an apply deleted or renamed. Some editors never report it closed."""
         if self.buffers.pop(path, None):
             self._tell(path)
 

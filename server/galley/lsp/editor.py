@@ -10,8 +10,8 @@ from lsprotocol import types as lsp
 from galley.apply.disk import remove_empty_folders
 from galley.changes import File, FileUpdate
 from galley.errors import GalleyError
-from galley.lsp.client import Client
 from galley.lsp.edits import text_edits
+from galley.lsp.peer import Peer
 from galley.text.lines import BOM, ending_of, split_lines
 from galley.workspace.workspace import Workspace
 
@@ -23,10 +23,10 @@ Step = lsp.TextDocumentEdit | lsp.CreateFile | lsp.RenameFile | lsp.DeleteFile
 
 
 class LspEditor:
-    def __init__(self, client: Client, workspace: Callable[[], Workspace]) -> None:
-        self._client = client
-        self._documents = client.documents
-        self._quirks = client.quirks
+    def __init__(self, peer: Peer, workspace: Callable[[], Workspace]) -> None:
+        self._peer = peer
+        self._documents = peer.documents
+        self._quirks = peer.quirks
         self._workspace = workspace
 
     def carries(self, update: FileUpdate) -> bool:
@@ -65,10 +65,10 @@ class LspEditor:
                 raise answer
 
     async def save(self, paths: Sequence[str]) -> Sequence[str]:
-        if not self._client.options.save:
+        if not self._peer.options.save:
             return [path for path in paths if self._workspace().is_unsaved(path)]
         uris = [self._documents.uri_of(path) for path in paths]
-        answer = await self._client.connection.try_request("galley/save", {"uris": uris}, SAVE_SECONDS)
+        answer = await self._peer.connection.try_request("galley/save", {"uris": uris}, SAVE_SECONDS)
         if answer is None:
             return paths
         unsaved = {self._documents.path_of(str(uri)) for uri in answer.get("unsaved") or ()}
@@ -104,7 +104,7 @@ class LspEditor:
         return not self._quirks.normalises_endings or _endings(after) <= (_endings(before) or {os.linesep})
 
     def _fits_closed(self, update: FileUpdate) -> bool:
-        """An editor that opens a file decodes it, drops its BOM and gives all its lines one ending."""
+        """Whether a closed file survives being opened: an editor decodes it, drops a BOM and unifies endings."""
         before, after = update.before or File(""), update.after
         if not self._quirks.edits_closed_files or self._documents.at(update.path):
             return False
@@ -148,7 +148,7 @@ class LspEditor:
         return lsp.OptionalVersionedTextDocumentIdentifier(self._documents.uri_of(path), version)
 
     def _send(self, steps: list[Step], label: str | None) -> asyncio.Future[None]:
-        """It is on its way when this returns."""
+        """Send the edit before returning. The future fails if the editor declines it."""
         if self._quirks.versioned_edits:
             edit = lsp.WorkspaceEdit(document_changes=steps)
         else:
@@ -160,7 +160,7 @@ class LspEditor:
                 }
             )
         params = lsp.ApplyWorkspaceEditParams(edit=edit, label=label)
-        sent = self._client.connection.request(lsp.WORKSPACE_APPLY_EDIT, params, EDIT_SECONDS)
+        sent = self._peer.connection.request(lsp.WORKSPACE_APPLY_EDIT, params, EDIT_SECONDS)
 
         async def accepted() -> None:
             answer = await sent

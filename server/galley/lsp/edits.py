@@ -24,7 +24,7 @@ def text_edits(old: str, new: str, encoding: Encoding) -> list[lsp.TextEdit]:
 
 
 def _inside_ending(text: str, index: int) -> bool:
-    """No position lies between a CR and its LF."""
+    """Whether `index` is between a CR and its LF, where LSP has no position."""
     return index > 0 and text[index - 1 : index + 1] == "\r\n"
 
 

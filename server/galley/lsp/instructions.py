@@ -1,4 +1,4 @@
-"""Comments such as `# galley: add retries`, in any comment syntax. Finding one never starts a run."""
+"""Finding comments such as `# galley: add retries`, in any comment syntax. They are offered as tasks, never run."""
 
 import re
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ class Instruction:
     text: str
     line_count: int
     remainder: str
-    """What stays of its lines without it."""
+    """The text of its lines once the comment is removed."""
 
 
 def instruction_at(lines: Sequence[str]) -> Instruction | None:

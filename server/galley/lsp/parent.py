@@ -9,7 +9,7 @@ import psutil
 
 
 def when_gone(process_id: int, callback: Callable[[], None]) -> None:
-    """Only an ancestor is watched. From outside a container, the id names no process here, or a stranger."""
+    """Call back when that process ends, if it is an ancestor. An id from outside a container may be anyone's."""
     loop = asyncio.get_running_loop()
 
     def wait(editor: psutil.Process) -> None:

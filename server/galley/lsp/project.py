@@ -12,32 +12,38 @@ from galley.app.app import App
 from galley.app.configuration import Configuration, load_configuration
 from galley.app.session import Session
 from galley.errors import GalleyError, UsageError
-from galley.events import Event
 from galley.insight.telemetry import attach
-from galley.lsp.client import Client
 from galley.lsp.editor import LspEditor
+from galley.lsp.peer import Peer
 from galley.settings import Permission, Settings
 
 
 class SettingsError(UsageError):
-    """The user has been shown it already."""
+    """A bad setting, which the user has been shown already."""
 
 
 class Project:
-    def __init__(self, client: Client, flags: Mapping[str, Any], allowed: Collection[Permission]) -> None:
+    def __init__(
+        self,
+        peer: Peer,
+        flags: Mapping[str, Any],
+        allowed: Collection[Permission],
+        on_open: Callable[[App], None],
+    ) -> None:
+        """`on_open` gets each new application: there is another whenever the first folder changes."""
         self.app: App | None = None
         """None while there is no folder."""
         self.has_stored_sessions = False
-        """When the folder was opened."""
-        self.listeners: list[Callable[[Event], None]] = []
-        self.editor = LspEditor(client, lambda: self.require_app().workspace)
-        self._client = client
+        """Whether the folder had sessions when it was opened."""
+        self._on_open = on_open
+        self.editor = LspEditor(peer, lambda: self.require_app().workspace)
+        self._peer = peer
         self._flags = flags
         self._allowed = allowed
         self._implied_root: list[str] = []
         self._warned: set[str] = set()
         self._closing: list[asyncio.Task[None]] = []
-        client.documents.listeners.append(self._buffer_changed)
+        peer.documents.listeners.append(self._buffer_changed)
 
     @property
     def current(self) -> Session | None:
@@ -49,7 +55,7 @@ class Project:
 
     def covers(self, path: str) -> bool:
         """Whether a task can start from this file."""
-        return not (self.app and self._client.documents.folders and self.app.workspace.policy.refusal(path))
+        return not (self.app and self._peer.documents.folders and self.app.workspace.policy.refusal(path))
 
     def require_app(self) -> App:
         if self.app is None:
@@ -64,16 +70,28 @@ class Project:
     def new_session(self) -> Session:
         return self.session(self.require_app().new_session().id)
 
+    def change_settings(self, params: object) -> None:
+        """Editors also send this notification with nothing for Galley in it, which must not drop the settings."""
+        settings = params.get("settings") if isinstance(params, dict) else None
+        if isinstance(settings, dict) and "galley" in settings:
+            self._peer.options.settings = settings["galley"]
+            self.refresh()
+
+    def change_folders(self, params: lsp.DidChangeWorkspaceFoldersParams) -> None:
+        self._peer.documents.remove_folders(folder.uri for folder in params.event.removed)
+        self._peer.documents.add_folders(folder.uri for folder in params.event.added)
+        self.refresh()
+
     def refresh(self) -> None:
-        """The folders or the settings have changed. A bad setting is only a message until it is needed."""
+        """Like `load`, but a bad setting is only shown, not raised."""
         with contextlib.suppress(SettingsError):
             self.load()
 
     def load(self, active_file: str | None = None) -> None:
         """Read the settings again. With no folder, the repository or folder of `active_file` stands in."""
-        if active_file and not self._client.documents.folders:
+        if active_file and not self._peer.documents.folders:
             self._imply_root(active_file)
-        roots = list(self._client.documents.folders) or self._implied_root
+        roots = list(self._peer.documents.folders) or self._implied_root
         if self.app and roots[:1] != self.app.workspace.policy.roots[:1]:
             # Sessions, trust and relative paths all belong to the first folder.
             self._closing.append(asyncio.create_task(self.app.close()))
@@ -84,13 +102,13 @@ class Project:
             configuration = load_configuration(roots[0], self._editor_settings(), self._flags)
         except UsageError as error:
             self._configure(roots, Configuration(self.app.settings if self.app else Settings()))
-            self._client.show_error(str(error))
+            self._peer.connection.show(str(error), lsp.MessageType.Error)
             raise SettingsError(str(error)) from error
         self._configure(roots, configuration)
         for warning in configuration.warnings:
             if warning not in self._warned:
                 self._warned.add(warning)
-                self._client.connection.show(warning, lsp.MessageType.Warning)
+                self._peer.connection.show(warning, lsp.MessageType.Warning)
 
     async def close(self) -> None:
         await asyncio.gather(*self._closing, *([self.app.close()] if self.app else []))
@@ -100,10 +118,10 @@ class Project:
             self.app.configure(configuration, None if roots == self.app.workspace.policy.roots else roots)
             return
         self.app = App(roots, configuration, editor=self.editor, allowed=self._allowed)
-        self.app.workspace.buffers = self._client.documents.buffers
+        self.app.workspace.buffers = self._peer.documents.buffers
         self.has_stored_sessions = self.app.has_sessions()
         attach(self.app)
-        self.app.subscribe(self._forward)
+        self._on_open(self.app)
         self.app.warm_up()
         self.app.map_workspace()
 
@@ -119,14 +137,10 @@ class Project:
             self._implied_root = [str(root)]
 
     def _editor_settings(self) -> Mapping[str, Any]:
-        settings = self._client.options.settings or {}
+        settings = self._peer.options.settings or {}
         if not isinstance(settings, dict):
             raise UsageError("Galley's settings in the editor must be an object of keys and values.")
         return settings
-
-    def _forward(self, event: Event) -> None:
-        for listener in self.listeners:
-            listener(event)
 
     def _buffer_changed(self, path: str) -> None:
         if self.app:

@@ -1,4 +1,4 @@
-"""pygls' JSON-RPC, where it departs from the specification: here every request is answered, even a malformed one."""
+"""pygls' JSON-RPC protocol, corrected so that every request is answered, even a malformed one."""
 
 import json
 import logging
@@ -16,16 +16,12 @@ class Rpc(JsonRPCProtocol):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.refusal: Callable[[str], JsonRpcException | None] = lambda _: None
-        """Why a request with this method cannot be made now, be the method known or not."""
+        """Returns the error for a request that is not allowed now. It sees unknown methods too."""
         self.notifications: dict[str, Callable[[object], None]] = {}
-        """They are called directly, since pygls' dispatch costs more than a keystroke itself.
-
-        So `$/cancelRequest` is ignored, as LSP allows: each request is quick, and half an apply is worse than
-        a late one.
-        """
+        """The handlers, by method. `$/cancelRequest` has none, as LSP allows: half an apply is worse than none."""
 
     def structure_message(self, data: dict[str, Any]) -> dict[str, Any]:
-        """pygls calls this for nested objects too, and takes any with a key `jsonrpc` for a message."""
+        """Leave the JSON as it is. pygls would take any nested object with a key `jsonrpc` for a message."""
         return data
 
     def handle_message(self, message: Any) -> None:
@@ -51,7 +47,7 @@ class Rpc(JsonRPCProtocol):
                 self._refuse(number, JsonRpcInvalidRequest("That is not a JSON-RPC 2.0 request."))
 
     def get_message_type(self, method: str) -> type[Any] | None:
-        """The general type would send `"params": null`, which JSON-RPC does not allow."""
+        """Give the one request without parameters its own type. The default would send `"params": null`."""
         return lsp.CodeLensRefreshRequest if method == lsp.WORKSPACE_CODE_LENS_REFRESH else None
 
     def unreadable(self, error: Exception, _: object) -> None:
@@ -61,7 +57,7 @@ class Rpc(JsonRPCProtocol):
             log.error("Ignored a message: %r", error)
 
     def _refuse(self, number: object, refusal: JsonRpcException) -> None:
-        """pygls' own error reply leaves out an id that is null."""
+        """Send an error reply. pygls' own would leave out an id that is null."""
         assert self.writer, "The writer is set before anything is read."
         error = {"code": refusal.code, "message": refusal.message}
         body = json.dumps({"jsonrpc": "2.0", "id": number, "error": error}).encode()

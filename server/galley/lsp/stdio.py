@@ -1,4 +1,4 @@
-"""The standard streams, kept for the protocol alone and served by threads, so that the loop never waits."""
+"""The standard streams, reserved for the protocol. Threads read and write them, so the event loop never blocks."""
 
 import asyncio
 import contextlib
@@ -6,14 +6,10 @@ import os
 import queue
 import sys
 import threading
-from collections.abc import Iterator
-
-PATIENT_SECONDS = 0.01
-"""Less than a frame, and long enough for a step's request to leave before the editor is woken."""
 
 
 def take_streams() -> tuple[int, int]:
-    """Private copies of input and output. A stray `print` then goes to stderr, and children read nothing."""
+    """Return private copies of stdin and stdout. A stray `print` then goes to stderr, and children read nothing."""
     sys.stdout.flush()
     descriptors = os.dup(0), os.dup(1)
     os.dup2(2, 1)
@@ -45,39 +41,16 @@ class Reader(asyncio.StreamReader):
 class Writer:
     def __init__(self, descriptor: int) -> None:
         self._queue: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._pending: list[bytes] = []
-        self._is_patient = False
-        self._timer: asyncio.TimerHandle | None = None
         self._thread = threading.Thread(target=self._drain, args=(descriptor,), name="stdout", daemon=True)
         self._thread.start()
 
     def write(self, data: bytes) -> None:
-        self._pending.append(data)
-        if self._is_patient:
-            self._timer = self._timer or asyncio.get_running_loop().call_later(PATIENT_SECONDS, self._flush)
-        else:
-            self._flush()
-
-    @contextlib.contextmanager
-    def patiently(self) -> Iterator[None]:
-        """What is written inside may wait a moment for company. Nothing overtakes it."""
-        self._is_patient = True
-        try:
-            yield
-        finally:
-            self._is_patient = False
+        self._queue.put(data)
 
     def close(self) -> None:
         """Send what is left, unless the editor has stopped reading."""
-        self._flush()
         self._queue.put(None)
         self._thread.join(1)
-
-    def _flush(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._queue.put(b"".join(self._pending))
-        self._pending, self._timer = [], None
 
     def _drain(self, descriptor: int) -> None:
         with contextlib.suppress(OSError):

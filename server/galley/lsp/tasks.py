@@ -1,14 +1,16 @@
-"""From the argument of `galley.run` to a task."""
+"""Turning the argument of `galley.run` into a task."""
 
 from typing import Literal
+
+from lsprotocol import types as lsp
 
 from galley.agent.task import MAX_ATTACHMENTS, Selection, Task
 from galley.changes import File
 from galley.errors import UsageError
 from galley.events import Block, Problem
-from galley.lsp.arguments import Diagnostic, Image, Range, Run
 from galley.lsp.documents import Documents
 from galley.lsp.instructions import instruction_at
+from galley.lsp.messages import Diagnostic, Image, Run
 from galley.text.lines import split_lines
 from galley.text.positions import Encoding, index_of
 from galley.tools.images import image_block
@@ -43,7 +45,7 @@ def task_from(run: Run, documents: Documents, workspace: Workspace) -> Task:
     )
 
 
-def _selection(file: File, selected: Range, encoding: Encoding) -> Selection:
+def _selection(file: File, selected: lsp.Range, encoding: Encoding) -> Selection:
     lines = (*split_lines(file.text), "")
     (first, head), (last, tail) = sorted(
         (min(at.line, len(lines) - 1), at.character) for at in (selected.start, selected.end)

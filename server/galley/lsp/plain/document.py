@@ -10,8 +10,9 @@ from typing import Protocol
 from lsprotocol import types as lsp
 
 from galley.errors import GalleyError
-from galley.lsp.client import Client
 from galley.lsp.documents import Document
+from galley.lsp.peer import Peer
+from galley.lsp.plain.review import ReviewContent
 from galley.lsp.plain.scratch import (
     document_path,
     remove_abandoned,
@@ -19,7 +20,7 @@ from galley.lsp.plain.scratch import (
     remove_empty_folder,
     write_document,
 )
-from galley.lsp.plain.sections import Notes, Page, Reading, Section, inert
+from galley.lsp.plain.sections import Layout, Notes, Reading, Section, without_modelines
 from galley.lsp.project import Project
 from galley.text.display import well_formed
 from galley.text.lines import ending_near, split_lines
@@ -31,7 +32,7 @@ SHOW_SECONDS = 10
 ECHO_SECONDS = 1.5
 
 
-class Content(Protocol):
+class Rendering(Protocol):
     """One version of a document."""
 
     @property
@@ -39,38 +40,40 @@ class Content(Protocol):
 
     def actions(self, reading: Reading, line: int) -> list[lsp.CodeAction]: ...
 
-    def seen(self) -> None:
-        """It is in front of the user."""
-
 
 class OwnDocument:
     def __init__(
-        self, kind: str, render: Callable[[], Awaitable[Content]], client: Client, project: Project
+        self, kind: str, render: Callable[[], Awaitable[Rendering]], peer: Peer, project: Project
     ) -> None:
         self.kind = kind
         self.path = ""
         """Empty until it is first shown."""
-        self.content: Content | None = None
-        """What the buffer was last given. Actions go by this, never by what is newer."""
+        self.content: Rendering | None = None
+        """The version that the buffer was last given. Code actions are built from it, never from a newer one."""
         self.behind = False
         """There is a newer version, which this editor could not be given."""
         self._render = render
-        self._client = client
+        self._peer = peer
         self._project = project
-        self._page = Page()
+        self._layout = Layout()
         self._sections: Sequence[Section] = ()
         self._sent: Notes = {}
         self._number = 0
         self._reading: tuple[str, Sequence[Section], Reading] | None = None
         self._lock = asyncio.Lock()
         self._due: asyncio.TimerHandle | None = None
-        self._changes = client.documents.changes
+        self._changes = peer.documents.changes
         self._closed = self._editing = False
         self._echo = asyncio.Event()
 
     @property
     def opened(self) -> Document | None:
-        return self._client.documents.at(self.path)
+        return self._peer.documents.at(self.path)
+
+    def seen(self) -> None:
+        """Note that the user has the document in front of them, which is what allows a review to be applied."""
+        if isinstance(self.content, ReviewContent):
+            self.content.seen()
 
     def read(self) -> Reading:
         return self._read_all().without(self._sent)
@@ -78,14 +81,14 @@ class OwnDocument:
     def _read_all(self) -> Reading:
         text = opened.text if (opened := self.opened) else self._on_disk()
         if not (self._reading and self._reading[0] is text and self._reading[1] is self._sections):
-            self._reading = text, self._sections, self._page.read(text, self._sections)
+            self._reading = text, self._sections, self._layout.read(text, self._sections)
         return self._reading[2]
 
     def is_intact(self) -> bool:
         return len(self.read().intact) == len(self._sections)
 
     async def settled(self) -> None:
-        """A request can overtake our knowing that the editor has made our edit."""
+        """Wait for our own edit to finish. The editor may send a request before it reports that edit."""
         await self._echoed(lambda: not self._editing)
 
     def buffer_changed(self) -> None:
@@ -98,9 +101,9 @@ class OwnDocument:
 
         def begin() -> None:
             self._due = None
-            self._client.connection.spawn(self.refresh_now())
+            self._peer.connection.spawn(self.refresh_now())
 
-        before, self._changes = self._changes, self._client.documents.changes
+        before, self._changes = self._changes, self._peer.documents.changes
         # A review costs a merge of each changed file, so every key puts it off until a pause in the typing.
         typing = self.kind == "review" and before != self._changes
         if self.path and (typing or not self._due):
@@ -116,11 +119,11 @@ class OwnDocument:
                 return
             await self._update(await self._render(), showing=False)
         # The lenses of a review carry its revision, which can change while its text does not.
-        if self.kind == "review" and self.opened and self._client.quirks.refreshes_lenses:
-            await self._client.connection.try_request(lsp.WORKSPACE_CODE_LENS_REFRESH, None, ECHO_SECONDS)
+        if self.kind == "review" and self.opened and self._peer.quirks.refreshes_lenses:
+            await self._peer.connection.try_request(lsp.WORKSPACE_CODE_LENS_REFRESH, None, ECHO_SECONDS)
 
     def drop_notes(self) -> None:
-        """They were sent. What the user types from now on stays."""
+        """Remove the notes, which were sent. What the user types from now on stays."""
         self._sent = self._read_all().notes
         self.refresh()
 
@@ -131,20 +134,20 @@ class OwnDocument:
             if self._closed:
                 return
             if not await self._ask_to_show():
-                self._client.connection.show(f"Galley: open {self.path}")
-            elif self.content:
-                self.content.seen()
+                self._peer.connection.show(f"Galley: open {self.path}")
+            else:
+                self.seen()
                 # A file that changes on disk just after the editor has read it would make the editor warn.
                 await self._echoed(lambda: self.opened is not None)
 
     def close(self) -> None:
-        """What the user has typed here and saved, but not sent, is theirs, and stays."""
+        """Delete the document's file. If it has saved notes that were never sent, a copy stays as `.unsent`."""
         self._closed = True
         if not (path := self.path):
             return
         with contextlib.suppress(GalleyError):
             saved = self._on_disk()
-            if self._page.read(saved, self._sections).without(self._sent).typed():
+            if self._layout.read(saved, self._sections).without(self._sent).typed():
                 write_document(f"{path}.unsent", saved)
         self._remove()
         remove_empty_folder(Path(path).parent)
@@ -159,15 +162,15 @@ class OwnDocument:
         file = app.workspace.read_disk(self.path) if app and self.path else None
         return well_formed(file.text) if file and file.is_text else ""
 
-    async def _update(self, content: Content, *, showing: bool) -> None:
-        sections, opened, sent = inert(content.sections), self.opened, self._sent
+    async def _update(self, content: Rendering, *, showing: bool) -> None:
+        sections, opened, sent = without_modelines(content.sections), self.opened, self._sent
         if sections == self._sections and not (showing or self._sent):
             self.content, self.behind = content, False
             return
-        text = self._page.write(sections, self.read().notes)
+        text = self._layout.write(sections, self.read().notes)
         if not opened:
-            # An editor that holds files unseen would show its old buffer under the old name.
-            unseen = showing and text != self._on_disk() and not self._client.quirks.edits_closed_files
+            # An editor that keeps a file open without telling us would show its old buffer, so take a new name.
+            unseen = showing and text != self._on_disk() and not self._peer.quirks.edits_closed_files
             self._write(text, renamed=unseen)
         elif not await self._edit(opened, text):
             if not showing:
@@ -180,16 +183,16 @@ class OwnDocument:
         if self._sent is sent:
             self._sent = {}
         # An unsaved buffer would make the editor ask at its exit.
-        if self._client.options.save and (opened := self.opened) and opened.text != self._on_disk():
+        if self._peer.options.save and (opened := self.opened) and opened.text != self._on_disk():
             await self._project.editor.save([self.path])
 
     async def _edit(self, opened: Document, text: str) -> bool:
-        """Whether the buffer now has this text. No plain editor reloads a file that changed on disk."""
-        quirks, old = self._client.quirks, opened.text
+        """Edit the open buffer to this text, and say whether that worked. Plain editors do not reload files."""
+        quirks, old = self._peer.quirks, opened.text
         text = text.replace("\n", ending_near(split_lines(old), 0))
         if text == old:
             return True
-        if not quirks.applies_edits or (quirks.nags_about_documents and old == self._on_disk()):
+        if not quirks.applies_edits or (quirks.needs_documents_replaced and old == self._on_disk()):
             return False
         self._editing = True
         try:
@@ -204,7 +207,7 @@ class OwnDocument:
         return opened.text == text or self._holds(opened.text, text)
 
     def _holds(self, buffer: str, text: str) -> bool:
-        """The user may have typed meanwhile, or a save may have stripped blanks."""
+        """Whether the buffer has every line of `text`. The user may have typed, or a save stripped blanks."""
         return {*map(str.rstrip, split_lines(text))} <= {"", *map(str.rstrip, split_lines(buffer))}
 
     def _write(self, text: str, *, renamed: bool) -> None:
@@ -222,16 +225,16 @@ class OwnDocument:
             write_document(self.path, text)
 
     async def _ask_to_show(self) -> bool:
-        if not self._client.quirks.shows_documents:
+        if not self._peer.quirks.shows_documents:
             return False
         # With the cursor where the user types, new lines above it scroll the document along.
         end = lsp.Position(max(0, len(self.read().places) - 1), 0)
         params = lsp.ShowDocumentParams(
-            uri=self._client.documents.uri_of(self.path),
+            uri=self._peer.documents.uri_of(self.path),
             take_focus=True,
             selection=lsp.Range(end, end) if self._sections[-1].for_typing else None,
         )
-        answer = await self._client.connection.try_request(lsp.WINDOW_SHOW_DOCUMENT, params, SHOW_SECONDS)
+        answer = await self._peer.connection.try_request(lsp.WINDOW_SHOW_DOCUMENT, params, SHOW_SECONDS)
         return bool(answer and answer.get("success"))
 
     async def _echoed(self, condition: Callable[[], bool]) -> None:

@@ -1,4 +1,4 @@
-"""The review document: what can be done at each of its lines."""
+"""The review document's code actions, lenses and jumps to the source."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from lsprotocol import types as lsp
 
 from galley.app.session import Session
-from galley.lsp.code_actions import action
+from galley.lsp.plain.code_actions import action
 from galley.lsp.plain.review_text import TITLE, file_key, review_sections
 from galley.lsp.plain.sections import TOP, Reading, Section
 from galley.proposal import Proposal, ProposedFile, ProposedHunk
@@ -18,9 +18,6 @@ QUOTED_LINES = 40
 
 class NoReview:
     sections = (Section(TOP, (TITLE, "# There is no session yet. Give Galley a task first.")),)
-
-    def seen(self) -> None:
-        """There is nothing to apply."""
 
     def actions(self, reading: Reading, line: int) -> list[lsp.CodeAction]:
         return []
@@ -63,7 +60,7 @@ class ReviewContent:
         return sorted(lenses, key=lambda lens: lens.range.start.line)
 
     def source(self, reading: Reading, line: int) -> tuple[str, int] | None:
-        """The file as the proposal names it, and the line there, from 0."""
+        """The place that a line of the review is about: the path as the proposal has it, and a line from 0."""
         key, index = reading.place(line)
         file, _ = self._places.get(key, (None, None))
         if file is None or file.change == "create":

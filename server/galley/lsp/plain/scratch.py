@@ -1,4 +1,4 @@
-"""The folder `.galley/`. A cloned project can bring its own, so nothing is ever written through a link."""
+"""The files of Galley's documents, in `.galley/`. A cloned project may bring that folder, so links are refused."""
 
 import contextlib
 import os
@@ -50,7 +50,7 @@ def remove_empty_folder(folder: Path) -> None:
 
 
 def remove_abandoned(root: str) -> None:
-    """The documents of servers that were killed."""
+    """Delete the documents of servers that were killed."""
     for path in Path(root, SCRATCH).glob("*-*-*"):
         if (match := _NAME.fullmatch(path.name)) and not psutil.pid_exists(int(match[1])):
             remove_document(str(path))
@@ -61,6 +61,6 @@ def _is_real(folder: Path) -> bool:
 
 
 def _create(path: Path, text: str, mode: int) -> None:
-    """An exclusive creation fails at a link instead of following it."""
+    """Create a new file. Exclusive creation fails at a link instead of following it."""
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
         stream.write(text.encode())

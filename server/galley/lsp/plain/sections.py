@@ -1,6 +1,6 @@
-"""The text of one of Galley's documents, and what the user has made of it.
+"""Writing the text of one of Galley's documents, and reading back what the user typed into it.
 
-A page is a list of sections, each under a heading of its own. Text from the model or a file always stands behind
+A document is a list of sections, each under a heading of its own. Text from the model or a file always stands behind
 a mark that no heading starts with, so it cannot pose as one. Any line that Galley never wrote is the user's.
 """
 
@@ -33,6 +33,8 @@ class Section:
 
 @dataclass
 class Reading:
+    """A document's text as it is now, matched against the sections that Galley wrote."""
+
     notes: dict[str, list[str]] = field(default_factory=dict)
     places: list[tuple[str, int]] = field(default_factory=list)
     """For each line: its section, and the index of the last line of that section that is at or above it."""
@@ -55,7 +57,7 @@ class Reading:
 
 
 def quoted(text: str, mark: str) -> list[str]:
-    """Prose behind a mark, wrapped, since some editors let a long line run off the screen."""
+    """`text` as wrapped lines that start with `mark`. Some editors let a long line run off the screen."""
     lines = visible(text).strip("\n").split("\n")
     pieces = (
         [line] if len(line) <= WIDTH else textwrap.wrap(line, WIDTH, break_on_hyphens=False) for line in lines
@@ -68,15 +70,15 @@ def inline(text: str) -> str:
     return visible(text.replace("\r", "\\r")).replace("\n", "\\n")
 
 
-class Page:
-    """One document through all its versions. An undo can bring back any of them."""
+class Layout:
+    """Writes and reads one document. It remembers every line that it wrote, since an undo can bring any back."""
 
     def __init__(self) -> None:
         self._keys: dict[str, str] = {}
         self._written: set[str] = {""}
 
     def write(self, sections: Sequence[Section], notes: Notes) -> str:
-        """Notes stay under their section. If that is gone, they move to the first."""
+        """The document's text. Notes stay under their section, or move to the first if theirs is gone."""
         keys, lines = {section.key for section in sections}, []
         homeless = [line for key, each in notes.items() if key not in keys for line in each]
         for section in sections:
@@ -89,7 +91,11 @@ class Page:
         return "".join(f"{line}\n" for line in lines)
 
     def read(self, text: str, sections: Sequence[Section]) -> Reading:
-        """Trailing blanks do not count, since an editor may strip them when it saves."""
+        """Sort each line into Galley's or the user's. Trailing blanks are ignored: a save may strip them.
+
+        With a section ("@@ hunk 1", "-a", "+b"), the lines "@@ hunk 1", "-a", "why?", "+b" give it the note
+        "why?", and it is intact. Without the line "-a" it would not be.
+        """
         current = {section.key: section for section in sections}
         reading, key = Reading(), TOP
         found: defaultdict[str, int] = defaultdict(int)
@@ -107,8 +113,8 @@ class Page:
         return reading
 
 
-def inert(sections: Sequence[Section]) -> list[Section]:
-    """Vim and Emacs take settings from certain words at the ends of a file, and settings can hide text."""
+def without_modelines(sections: Sequence[Section]) -> list[Section]:
+    """Escape Vim modelines and Emacs file variables, which could otherwise set options that hide text."""
     total, number, result = sum(len(section.lines) for section in sections), 0, []
     for section in sections:
         lines = list(section.lines)

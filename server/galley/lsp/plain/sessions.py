@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from lsprotocol import types as lsp
 
-from galley.lsp.code_actions import action
+from galley.lsp.plain.code_actions import action
 from galley.lsp.plain.sections import TOP, Reading, Section
 from galley.store.sessions import SessionSummary
 from galley.text.display import one_line
@@ -20,9 +20,6 @@ class SessionsContent:
         self.sections = [Section(TOP, ("# Galley sessions", about))]
         self.sections += [_section(summary, summary.session == current) for summary in summaries]
         self._summaries = {summary.session: summary for summary in summaries}
-
-    def seen(self) -> None:
-        """Nothing here counts as a review."""
 
     def actions(self, reading: Reading, line: int) -> list[lsp.CodeAction]:
         summary = self._summaries.get(reading.place(line)[0])

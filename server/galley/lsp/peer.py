@@ -1,9 +1,8 @@
-"""The editor at the other end, as `initialize` described it."""
+"""The program at the other end of one connection, as its `initialize` request described it."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from lsprotocol import types as lsp
 from msgspec import Struct
 
 from galley.lsp.capabilities import ClientQuirks
@@ -12,22 +11,26 @@ from galley.lsp.documents import Documents
 
 
 class Options(Struct):
-    """`initializationOptions`."""
+    """The client's `initializationOptions`."""
 
     events: bool = False
-    """The client gets `galley/event` and draws its own interface."""
+    """The client gets `galley/event`."""
+    items: bool = False
+    """The client gets `galley/items` and `galley/proposalChanged`."""
     save: bool = False
     """The client answers `galley/save`."""
     settings: Any = None
     """The editor's layer of settings. A bad one is reported when it is loaded."""
 
+    @property
+    def is_plain(self) -> bool:
+        """True for an editor that draws no interface of its own, and so gets code actions and documents."""
+        return not (self.events or self.items)
+
 
 @dataclass(frozen=True)
-class Client:
+class Peer:
     connection: Connection
     documents: Documents
     quirks: ClientQuirks
     options: Options
-
-    def show_error(self, text: str) -> None:
-        self.connection.show(text, lsp.MessageType.Error)

@@ -2,9 +2,9 @@
 
 from lsprotocol import types as lsp
 
-from galley.lsp.arguments import Diagnostic
 from galley.lsp.documents import Document
 from galley.lsp.instructions import MAX_LINES, instruction_at
+from galley.lsp.messages import Diagnostic
 from galley.settings import Mode
 from galley.text.display import one_line
 
@@ -27,7 +27,7 @@ def action(
     return lsp.CodeAction(title=title, kind=kind, command=lsp.Command(title, command, arguments=[given]))
 
 
-def offers(document: Document, params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
+def task_actions(document: Document, params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
     return [*_on_instructions(document, params.range), *_on_diagnostics(params), *_on_selection(params)]
 
 
