@@ -94,6 +94,7 @@ class ToolCalls:
                     name=call.name,
                     output=output.text,
                     is_error=output.is_error,
+                    cancelled=output is CANCELLED,
                     images=output.images,
                     seconds=time.monotonic() - started,
                 )

@@ -9,6 +9,7 @@ from galley.events import (
     Event,
     HistoryStarted,
     MessageAdded,
+    ModeChanged,
     PlanStep,
     PlanUpdated,
     ReplyFinished,
@@ -142,6 +143,8 @@ class History:
             case RunStarted():
                 self.run_starts[event.run], self.run_mode = now.copy(), event.mode
                 now.mode = now.mode if event.mode == "edit" else event.mode
+            case ModeChanged():
+                self.run_mode = event.mode
             case Rewound():
                 runs = list(self.run_starts)
                 self.now = self.run_starts[event.to]

@@ -29,7 +29,7 @@ async def ask_model(agent: Agent, calls: ToolCalls) -> Reply:
     # The step is taken first, so that helpers that ask at once cannot overdraw the budget.
     budget.steps += 1
     emit(RequestStarted(step=budget.steps, model=agent.model_name, output_limit=agent.output_limit))
-    started, spent = time.monotonic(), Usage()
+    started, spent, said = time.monotonic(), Usage(), list[str]()
 
     def spend(usage: Usage) -> None:
         nonlocal spent
@@ -38,13 +38,14 @@ async def ask_model(agent: Agent, calls: ToolCalls) -> Reply:
 
     try:
         request = Request(agent.model_name, now.system, now.tools, now.messages, on_cancel=spend)
-        outcome, first_token = await _stream(agent, request, calls)
+        outcome, first_token = await _stream(agent, request, calls, said)
         seconds = time.monotonic() - started
         spend(outcome.usage)
         if isinstance(outcome, ModelError) or outcome.stop_reason not in GOOD_STOP_REASONS:
             await calls.stop()
     except asyncio.CancelledError:
-        emit(ReplyDropped(reason="The run was stopped.", usage=spent, seconds=time.monotonic() - started))
+        seconds = time.monotonic() - started
+        emit(ReplyDropped(reason="The run was stopped.", usage=spent, seconds=seconds, text="".join(said)))
         raise
     if isinstance(outcome, ModelError):
         budget.steps -= 1
@@ -66,8 +67,10 @@ async def ask_model(agent: Agent, calls: ToolCalls) -> Reply:
     return outcome
 
 
-async def _stream(agent: Agent, request: Request, calls: ToolCalls) -> tuple[Reply | ModelError, float]:
-    """How the reply ended, and the seconds until its first token."""
+async def _stream(
+    agent: Agent, request: Request, calls: ToolCalls, said: list[str]
+) -> tuple[Reply | ModelError, float]:
+    """How the reply ended, and the seconds until its first token. Its text is added to `said` as it comes."""
     started, first_token = time.monotonic(), 0.0
     outcome: Reply | ModelError = ModelError("The reply ended early.", "transient")
     try:
@@ -75,6 +78,7 @@ async def _stream(agent: Agent, request: Request, calls: ToolCalls) -> tuple[Rep
             async for part in parts:
                 first_token = first_token or time.monotonic() - started
                 if isinstance(part, Delta):
+                    said.append("" if part.thinking else part.text)
                     agent.context.emit(TextDelta(text=part.text, thinking=part.thinking))
                 elif isinstance(part, Call):
                     calls.start(part)

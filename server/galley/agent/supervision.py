@@ -16,7 +16,7 @@ from galley.agent.task import Task, present
 from galley.checks.run import Checks
 from galley.draft.offload import merge_ahead
 from galley.draft.view import Basis
-from galley.events import CheckFinished, Notice
+from galley.events import CheckFinished, ModeChanged, Notice
 from galley.model.types import Model
 from galley.settings import Mode
 from galley.tools.builtin import tools_for
@@ -91,13 +91,13 @@ class Run(Hooks):
         return finished and not self._inbox
 
     async def _offer_plan(self, agent: Agent, plan: str) -> bool:
-        text = f"{plan}\n\nCarry out this plan? You can also say what to change in it.".strip()
+        text = f"{plan}\n\nCarry out this plan?".strip()
         answer = await agent.context.user.ask(text, (APPROVE, REJECT), "plan")
         if answer in (None, REJECT, "deny"):
             return True
         if answer in (APPROVE, "allow"):
             agent.context = dataclasses.replace(agent.context, mode="edit")
-            agent.history.run_mode = "edit"
+            agent.context.emit(ModeChanged(mode="edit"))
             agent.tell(
                 f"The user approved this plan. {mode_instruction('edit')} Carry it out:\n{plan}", "task"
             )
