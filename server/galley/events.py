@@ -276,6 +276,18 @@ class ProposalChanged(Event, kw_only=True):
     revision: int
 
 
+class RoundStarted(Event, kw_only=True):
+    """A round of checks has begun outside a run."""
+
+    logged = False
+
+
+class RoundFinished(Event, kw_only=True):
+    """That round is over, however it ended."""
+
+    logged = False
+
+
 class CheckStarted(Event, kw_only=True):
     id: str
     command: str
@@ -369,6 +381,8 @@ AnyEvent = (
     | FileSeen
     | DraftChanged
     | ProposalChanged
+    | RoundStarted
+    | RoundFinished
     | CheckStarted
     | CheckFinished
     | IgnoredWritten

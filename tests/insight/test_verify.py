@@ -8,7 +8,7 @@ import pytest
 
 from galley.agent.task import Task
 from galley.events import ToolFinished, ToolStarted
-from galley.insight.verify import verify
+from galley.insight.replay.verify import verify
 from galley.scripted.replies import call, pause, reply
 from galley.store.log import read_log
 from galley.store.sessions import SessionStore

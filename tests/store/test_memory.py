@@ -13,11 +13,9 @@ from galley.cli.main import main
 from galley.errors import GalleyError
 from galley.events import Remembered, ToolFinished
 from galley.scripted.replies import call, reply
-from galley.store import keyword_search
 from galley.store.memory import Memory
 from galley.tools.http_get import http_get
-from galley.tools.recall import recall
-from galley.tools.remember import remember
+from galley.tools.memory import recall, remember
 
 FACTS = {
     "tests": "Run the tests with `make check`; they need the database.",
@@ -71,9 +69,7 @@ def test_any_text_can_be_stored_and_found(memory, text):
 
 
 @pytest.mark.parametrize("query", ["red round", "red round note", "note round red sweet", "pear red note"])
-def test_an_old_fact_wins_among_many_with_common_words(memory, monkeypatch, query):
-    for name, rows in (("SCORED_ROWS", 20), ("SAMPLED_ROWS", 10), ("COUNTED_ROWS", 400)):
-        monkeypatch.setattr(keyword_search, name, rows)
+def test_an_old_fact_wins_among_many_with_common_words(memory, query):
     words = ["red", "round", "sweet", "green", "flat"]
     others = [(f"n{number}", f"note {words[number % 5]}") for number in range(500)]
     pears = [(f"p{number}", "note pear of some other kind") for number in range(15)]

@@ -7,9 +7,8 @@ from galley.draft.transaction import DraftTransaction
 from galley.intel.intel import Intel
 from galley.settings import Settings
 from galley.tools.context import Context
-from galley.tools.delete_file import delete_file
 from galley.tools.edit_file import edit_file
-from galley.tools.move_file import move_file
+from galley.tools.move_and_delete import delete_file, move_file
 from galley.tools.read_file import read_file
 from galley.tools.search import search
 from galley.tools.write_file import write_file

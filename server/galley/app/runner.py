@@ -21,7 +21,17 @@ from galley.checks.results import Evidence
 from galley.checks.run import Checks
 from galley.draft.transaction import DraftTransaction
 from galley.errors import GalleyError
-from galley.events import Event, MessageAdded, Notice, Outcome, RunFinished, RunStarted, Steered
+from galley.events import (
+    Event,
+    MessageAdded,
+    Notice,
+    Outcome,
+    RoundFinished,
+    RoundStarted,
+    RunFinished,
+    RunStarted,
+    Steered,
+)
 from galley.settings import Mode
 from galley.tools.context import Context
 
@@ -139,11 +149,8 @@ class Runner:
             outcome, reason = (
                 ("failed", str(self._fault)) if self._fault else ("cancelled", "You cancelled it.")
             )
-        except GalleyError as error:
-            outcome, reason = "failed", str(error)
-        except Exception as error:
-            log.debug("The run failed", exc_info=True)
-            outcome, reason = "failed", f"Galley hit an internal error, and the draft is kept: {error!r}"
+        except Exception as error:  # noqa: BLE001 - the user is told
+            outcome, reason = "failed", _in_words(error)
         self._files.rollback()
         # What the user sent too late for this run goes into the history, so that continuing picks it up.
         while self._inbox and self.history.now.system:
@@ -161,11 +168,22 @@ class Runner:
     async def _check(self, hunks: Sequence[str] | None, earlier: asyncio.Task[None] | None) -> None:
         self._questions.while_waiting = contextlib.nullcontext
         try:
-            await Checks(await self._context("ask", earlier), self._evidence).run(hunks, again=True)
-        except GalleyError as error:
-            self._journal.emit(Notice(text=str(error), level="error"))
+            context = await self._context("ask", earlier)
+            self._journal.emit(RoundStarted())
+            await Checks(context, self._evidence).run(hunks, again=True)
+        except Exception as error:  # noqa: BLE001 - the user is told
+            self._journal.emit(Notice(text=_in_words(error), level="error"))
+        finally:
+            self._journal.emit(RoundFinished())
 
     async def _context(self, mode: Mode, earlier: asyncio.Task[None] | None) -> Context:
         if earlier and not earlier.done():
             await asyncio.wait([earlier])
         return self._toolbox.context(mode)
+
+
+def _in_words(error: Exception) -> str:
+    if isinstance(error, GalleyError):
+        return str(error)
+    log.debug("Internal error", exc_info=error)
+    return f"Galley hit an internal error, and the draft is kept: {error!r}"

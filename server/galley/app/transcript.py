@@ -112,13 +112,17 @@ class Transcript:
             case events.ToolStarted() | events.CheckStarted():
                 step = wording.step(event)
                 self._steps[event.helper, event.id] = step if step.tool in _SELF_SHOWING else self._put(step)
-                self._set(busy=True, activity=step.title)
+                self._set(activity=step.title)
             case events.ToolOutput() if running := self._steps.get((event.helper, event.id)):
                 self._append(Append(id=running.id, field="output", text=event.text))
             case events.ToolFinished():
                 self._tool_finished(event)
             case events.CheckFinished():
                 self._check_finished(event)
+            case events.RoundStarted():
+                self._set(busy=True, activity="Checking")
+            case events.RoundFinished():
+                self._set(busy=self.state.running)
             case events.Question():
                 replies = (item for item in reversed(self.items.values()) if isinstance(item, Reply))
                 self._put(wording.prompt(event, said=next(replies, Reply()).text))
@@ -194,7 +198,7 @@ class Transcript:
             step = self._put(replace(step, status="passed", result=result))
         else:
             step = self._put(self._unsuccessful(step, result, cancelled=event.cancelled))
-        self._set(busy=self.state.running, activity=f"{step.title}: {step.result}")
+        self._set(activity=f"{step.title}: {step.result}")
 
     def _unsuccessful(self, step: Step, result: str, *, cancelled: bool) -> Step:
         refused, self._refused = self._refused, False

@@ -55,7 +55,7 @@ def outcome_cell(outcome: Outcome | None) -> Span:
 
 
 def number(kind: type[_Number], least: float, most: float = math.inf) -> Callable[[str], _Number]:
-    """An argument's type."""
+    """An argparse type for a number in a range."""
 
     def convert(text: str) -> _Number:
         span = f"of at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"
@@ -74,7 +74,7 @@ def number(kind: type[_Number], least: float, most: float = math.inf) -> Callabl
 
 
 def write_report(path: Path, text: str) -> None:
-    """A new file is as private as the log that it comes from."""
+    """Write a file of results. A new one is private, like the log that it comes from."""
     try:
         with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(text.encode())

@@ -1,6 +1,7 @@
 """A session's hold on its draft: the tools' way to files, with commit and rollback."""
 
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from galley.changes import Change, File
@@ -85,10 +86,15 @@ class DraftTransaction:
         self._check_folders(to)
         self._change(self.view.move(path, to, origin))
 
-    def checkpoint(self) -> Callable[[], None]:
-        """A function that takes back every write from here on. Nothing may be awaited in between."""
+    @contextlib.contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """If the block raises, every write in it is taken back. Nothing may be awaited in it."""
         draft = self._working
-        return lambda: setattr(self, "_working", draft)
+        try:
+            yield
+        except BaseException:
+            self._working = draft
+            raise
 
     def commit(self) -> None:
         sightings, self._sightings = self._sightings, []

@@ -1,12 +1,10 @@
-"""Figures for each run, each day and each model, and the runs that broke with those before them."""
+"""Figures for each run, each day and each model, and the runs that are suddenly worse than usual."""
 
 import statistics
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
-
-import msgspec
 
 from galley.errors import GalleyError
 from galley.events import Data, Outcome, ReplyFinished, Usage
@@ -53,7 +51,7 @@ class RunFigures(Figures, kw_only=True):
     model: str
     task: str
     outcome: Outcome | None
-    changes: list[SuddenChange] = msgspec.field(default_factory=list)
+    changes: list[SuddenChange] = []
 
 
 class Group(Figures, kw_only=True):
@@ -103,7 +101,7 @@ def gather(stores: Iterable[SessionStore], since: float = 0.0) -> Stats:
 
 
 def flag_changes(runs: Sequence[RunFigures]) -> None:
-    """Only a change for the worse is flagged, and only one beyond everything in the runs before."""
+    """Fill in each run's `changes`: the measures that are far from the usual, and worse than in any run before."""
     comparable = [run for run in runs if _is_comparable(run)]
     for index, run in enumerate(comparable):
         before = comparable[max(0, index - BASELINE_RUNS) : index]
@@ -131,13 +129,13 @@ def _is_comparable(run: RunFigures) -> bool:
 
 
 def _telling(run: RunFigures, measure: Measure) -> float | None:
-    """A short run's first request, which finds the cache cold, is most of its tokens."""
+    """The run's value, or None if it means nothing: a short run always has a cold cache."""
     value: float | None = getattr(run, measure)
     return None if measure == "cache_hit_rate" and run.steps < FEWEST_EVENTS else value
 
 
 def _without_text(run: Run) -> Run:
-    """Years of logs are summed up in little memory."""
+    """The run without its texts, so that years of logs fit in little memory."""
     for span in run.spans:
         if isinstance(span.closing, ReplyFinished):
             span.closing.content = []
@@ -189,6 +187,6 @@ def _by_model(runs: Sequence[Run]) -> Iterator[Group]:
 
 
 def _steps_of(run: Run, model: str) -> int:
-    """Some dropped replies count as steps. Those go to the run's own model, so that the figures add up."""
+    """How many of the run's steps were this model's. Dropped replies that count go to the run's own model."""
     others = Counter(span.model for span in run.spans if span.is_step and span.model != run.started.model)
     return run.steps - others.total() if model == run.started.model else others[model]

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def attach(app: "App") -> None:
-    """Each run follows the settings that it started with. Nothing has to be closed."""
+    """Export each of the app's runs when it ends, under the settings that it started with."""
     under_way: dict[str, tuple[Settings, list[Event]]] = {}
 
     def listen(event: Event) -> None:

@@ -134,7 +134,7 @@ class _Tracer:
         self._run = run
         self._open: dict[tuple[Kind, str], Span] = {}
         self._requests: dict[str, Span] = {}
-        """The latest of the agent and of each helper."""
+        """The latest request of the agent, under "", and of each helper."""
 
     def observe(self, event: Event) -> None:
         match event:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import logging
 import os
 import re
 import sys
@@ -19,12 +20,12 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from galley import __version__
 from galley.errors import GalleyError
-from galley.mcp.servers import Answer, Catalogue, RemoteTool, ServerLostError
+from galley.mcp.types import Answer, Catalogue, RemoteTool, ServerLostError
 from galley.sandbox.environment import secret_variables
 from galley.settings import McpServer
 
 LIST_SECONDS = 60
-"""This includes the start, at which a server may have to download itself."""
+"""The time for listing tools. It includes the server's start, which may download it."""
 CALL_SECONDS = 300
 MAX_LIST_PAGES = 200
 MAX_EVENT_BYTES = 32 << 20
@@ -36,7 +37,9 @@ _VARIABLE = r"\$\{(\w+)\}"
 
 class Connection:
     def __init__(self, name: str, server: McpServer, root: str, after: "Connection | None") -> None:
-        """It starts once the connection that it comes `after` has ended, since they may share a port or a lock."""
+        """`after` is the connection that this one replaces. It must end first: they may share a port or a lock."""
+        # Without a handler, each stray line from a server would put a traceback on the user's terminal.
+        logging.getLogger("mcp").handlers = [logging.NullHandler()]
         self.server = server
         self.is_over = False
         self._name = name
@@ -136,7 +139,7 @@ class Connection:
             self._settled.set()
 
     async def _over_stdio(self, stack: contextlib.AsyncExitStack) -> Any:
-        """The library gives the server pipes of its own, and only a few variables such as PATH and HOME."""
+        """The transport to a local server. It inherits only a few variables, such as PATH and HOME."""
         stderr = stack.enter_context(tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace"))  # noqa: SIM115
 
         def keep_tail() -> None:
@@ -161,7 +164,7 @@ class Connection:
 
     async def _over_http(self, stack: contextlib.AsyncExitStack) -> Any:
         async def note_status(response: httpx2.Response) -> None:
-            """The library drops it, and a wrong token then looks like any other failure."""
+            """Keep the HTTP status. The library drops it, so a wrong token would look like any other failure."""
             if response.request.method == "POST":
                 self._refusal = (
                     f"Its last HTTP status was {response.status_code}." if response.is_error else ""
@@ -177,7 +180,7 @@ class Connection:
         return streamable_http_client(self.server.url, http_client=http, max_sse_event_size=MAX_EVENT_BYTES)
 
     def _blanked(self, text: str) -> str:
-        """A server that fails may print its own configuration."""
+        """`text` without the server's secrets. A server that fails may print its own configuration."""
         given = self.server.env | self.server.headers
         secrets = {given[name] for name in secret_variables(given) if "${" not in given[name]}
         secrets |= {

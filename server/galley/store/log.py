@@ -35,7 +35,7 @@ class LogContent(msgspec.Struct):
 
 
 class LogWriter:
-    """What cannot be written now is kept and tried again with the next event, so a full disk leaves no gap."""
+    """Appends events to a log. One that cannot be written is retried with the next, so a full disk leaves no gap."""
 
     def __init__(self, path: Path, session: str, roots: Sequence[str], existing: LogContent | None) -> None:
         self._path = path

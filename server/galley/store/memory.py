@@ -1,20 +1,18 @@
 """What Galley remembers about one workspace: facts by key, in SQLite. Every method blocks; use a thread."""
 
 import contextlib
+import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING
+from sqlite3 import Connection
 
 from galley.errors import GalleyError
 from galley.events import Data
 from galley.store import keyword_search
-from galley.store.semantic_search import Meaning
+from galley.store.semantic_search import SemanticSearch
 from galley.store.sessions import workspace_folder
 from galley.text.display import well_formed
 from galley.workspace.folders import make_private
-
-if TYPE_CHECKING:
-    from sqlite3 import Connection
 
 FORMAT = 1
 MAX_KEY_CHARACTERS = 200
@@ -49,7 +47,7 @@ class Memory:
 
     def __init__(self, root: str) -> None:
         self.path = workspace_folder(root) / "memory.sqlite"
-        self._meaning = Meaning()
+        self._semantic = SemanticSearch()
 
     def remember(self, facts: Iterable[tuple[str, str]]) -> None:
         """Store each value under its key, in place of an older one. All or nothing."""
@@ -71,14 +69,14 @@ class Memory:
                 )
 
     def forget(self, key: str) -> bool:
-        """Whether there was such a fact."""
+        """Delete a fact. False if there was none."""
         if not self.path.exists():
             return False
         with self._writing() as database:
             return database.execute("DELETE FROM facts WHERE key = ?", (clean_key(key),)).rowcount > 0
 
     def forget_all(self) -> int:
-        """Nothing of them stays in the file, not even in its index or its free pages."""
+        """Delete every fact, also from the index and the free pages. Returns how many there were."""
         if not self.path.exists():
             return 0
         with self._writing() as database:
@@ -102,7 +100,7 @@ class Memory:
         query = clean_key(query[:MAX_VALUE_CHARACTERS])
         with self._open() as database:
             named = [row[0] for row in database.execute("SELECT id FROM facts WHERE key = ?", (query,))]
-            ranked = self._meaning.rerank(
+            ranked = self._semantic.rerank(
                 database, query, keyword_search.search(database, query, limit), limit
             )
             return [
@@ -113,9 +111,9 @@ class Memory:
 
     def index_by_meaning(self, progress: Callable[[int], None]) -> None:
         """Download the embedding model if need be, and give every fact its vector."""
-        self._meaning.install()
+        self._semantic.install()
         with self._open() as database:
-            for count in self._meaning.catch_up(database):
+            for count in self._semantic.catch_up(database):
                 progress(count)
 
     def briefing(self) -> str:
@@ -128,16 +126,14 @@ class Memory:
         return f"Facts that you can `recall`: {'; '.join(keys[:BRIEFING_KEYS])}{more}" if keys else ""
 
     @contextlib.contextmanager
-    def _writing(self) -> Iterator["Connection"]:
+    def _writing(self) -> Iterator[Connection]:
         with self._open() as database, database:
             database.execute("PRAGMA secure_delete = ON")
             database.execute("BEGIN IMMEDIATE")
             yield database
 
     @contextlib.contextmanager
-    def _open(self) -> Iterator["Connection"]:
-        import sqlite3
-
+    def _open(self) -> Iterator[Connection]:
         try:
             if not self.path.exists():
                 make_private(self.path.parent)
@@ -152,7 +148,7 @@ class Memory:
         except sqlite3.DatabaseError as error:
             raise GalleyError(f"{self.path} is damaged: {error}. Delete it to start afresh.") from error
 
-    def _prepare(self, database: "Connection") -> None:
+    def _prepare(self, database: Connection) -> None:
         if not _format_of(database):
             with database:
                 database.execute("BEGIN IMMEDIATE")
@@ -163,5 +159,5 @@ class Memory:
             raise GalleyError(f"{self.path} is from a newer Galley. Upgrade Galley to use it.")
 
 
-def _format_of(database: "Connection") -> int:
+def _format_of(database: Connection) -> int:
     return int(database.execute("PRAGMA user_version").fetchone()[0])

@@ -4,14 +4,13 @@ import importlib.util
 import itertools
 import threading
 from collections.abc import Iterator
+from sqlite3 import Connection
 from typing import TYPE_CHECKING
 
 from galley.errors import GalleyError, UsageError
 from galley.workspace.folders import cache_folder, make_private
 
 if TYPE_CHECKING:
-    from sqlite3 import Connection
-
     from galley.store.embedding import Embedder
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -24,10 +23,10 @@ BATCH = 64
 BATCHES_IN_A_RECALL = 4
 LEAST_SIMILARITY = 0.2
 KEYWORD_BONUS = 0.1
-"""What the best keyword match gains over its cosine, so that a name or a number that the model blurs counts."""
+"""Added to the cosine of the best keyword match, since the model tells names and numbers apart poorly."""
 
 
-class Meaning:
+class SemanticSearch:
     def __init__(self) -> None:
         self._folder = cache_folder() / "models" / REVISION
         self._embedder: Embedder | None = None
@@ -44,7 +43,7 @@ class Meaning:
             except Exception as error:  # The hub's client lets its HTTP library's errors through.
                 raise GalleyError(f"Cannot download {MODEL} from Hugging Face: {error}") from error
 
-    def rerank(self, database: "Connection", query: str, by_keywords: list[int], limit: int) -> list[int]:
+    def rerank(self, database: Connection, query: str, by_keywords: list[int], limit: int) -> list[int]:
         """`by_keywords` joined with the facts nearest in meaning; without the model, as it is."""
         if self._missing() or not _has_libraries():
             return by_keywords
@@ -58,7 +57,7 @@ class Meaning:
             scores[fact] = similar.get(fact, unknown) + KEYWORD_BONUS / place
         return sorted(scores, key=scores.__getitem__, reverse=True)[:limit]
 
-    def catch_up(self, database: "Connection") -> Iterator[int]:
+    def catch_up(self, database: Connection) -> Iterator[int]:
         """Embed the facts that have no vector, newest first. Gives the number done after each batch."""
         missing = database.execute("SELECT id FROM facts EXCEPT SELECT id FROM vectors").fetchall()[::-1]
         for start in range(0, len(missing), BATCH):

@@ -66,7 +66,7 @@ class SessionStore:
         return self.path_of(session)
 
     def hold(self, session: str) -> Callable[[], None]:
-        """Keep other processes out until the returned function is called, or this process ends."""
+        """Lock the session against other processes, until the returned function is called or this process ends."""
         import filelock  # Listing sessions need not wait for this import.
 
         lock = filelock.FileLock(self.folder / f"{session}.lock", mode=0o600, thread_local=False)
@@ -99,6 +99,7 @@ class SessionStore:
             release()
 
     def summaries(self) -> list[SessionSummary]:
+        """One for each session, the most recently used first."""
         summaries = []
         for session in self.ids():
             # It may be deleted meanwhile.

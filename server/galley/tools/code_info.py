@@ -126,7 +126,7 @@ async def _references(
 
 
 async def _unresolved(context: Context, snapshot: Snapshot, target: Target, spots: Sequence[Spot]) -> str:
-    """A server passes over a use whose type it cannot follow, and its list then looks complete."""
+    """A note on textual matches that the server did not list. It skips uses whose type it cannot follow."""
     extensions = context.intel.navigator.server_for(target.path).profile.extensions
     found = await snapshot.search(word_regex(target.name), extensions)
 
@@ -203,7 +203,7 @@ def _definition_line(context: Context, definition: Definition) -> str:
 
 
 def _body(snapshot: Snapshot, definition: Definition) -> list[str]:
-    """It saves the read that would follow."""
+    """The source of a short definition, which saves the model a read."""
     first, last = definition.symbol.place.line, definition.symbol.last_line
     lines = split_lines(snapshot.source(definition.path) or "")[first : last + 1]
     is_short = 1 < len(lines) <= SHOWN_BODY_LINES and sum(map(len, lines)) <= 100 * SHOWN_BODY_LINES

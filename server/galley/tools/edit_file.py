@@ -41,20 +41,20 @@ async def edit_file(
             raise GalleyError(f"{name} is a folder. Name a file in it.")
         raise GalleyError(f"{await missing(context, real)} To create a file, use write_file.")
     require_text(name, before)
-    after, landing = await aside(size_of(before), lambda: _outcome(name, before, edits))
+    after, changed = await aside(size_of(before), lambda: _outcome(name, before, edits))
     await context.files.rewrite(real, after, since)
-    return f"Edited {name}:\n{landing}{await edit_report(context, real, before, after)}"
+    return f"Edited {name}:\n{changed}{await edit_report(context, real, before, after)}"
 
 
 def _outcome(name: str, before: File, edits: list[Edit]) -> tuple[File, str]:
     text = _with_edits(name, before.text, edits)
     if text == before.text:
         raise GalleyError(f"These edits leave {name} as it is. Read it again to see what it has.")
-    return revised(name, before, text), _landing(before.text, text)
+    return revised(name, before, text), _changed_lines(before.text, text)
 
 
 def _with_edits(name: str, original: str, edits: list[Edit]) -> str:
-    """It goes on after a failure, so that the next attempt can mend several."""
+    """The text after all the edits. Several failures are reported at once, so that one retry can fix them all."""
     text, failures = original, []
     for number, edit in enumerate(edits, 1):
         try:
@@ -75,7 +75,7 @@ def _edited(text: str, edit: Edit) -> str:
 
 
 def _cause(original: str, edit: Edit, error: GalleyError) -> str:
-    """`error` speaks of the text after the earlier edits, which is dropped and which the model never saw."""
+    """Why a later edit failed. `error` refers to the text after the earlier edits, which the model never saw."""
     try:
         _edited(original, edit)
     except GalleyError:
@@ -83,7 +83,7 @@ def _cause(original: str, edit: Edit, error: GalleyError) -> str:
     return "old fits the file, but not once the edits before it are made. Join those that overlap, or quote more."
 
 
-def _landing(before: str, after: str) -> str:
+def _changed_lines(before: str, after: str) -> str:
     """The changed lines as they are now, with a line on each side."""
     lines = split_lines(after)
     spans: list[tuple[int, int]] = []

@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections.abc import Iterator, Mapping
 from itertools import islice
-from typing import NamedTuple
 
 from galley.changes import File
 from galley.errors import GalleyError
@@ -16,14 +15,6 @@ MAX_FILES = 500
 MAX_ENTRIES = 100_000
 
 
-class Members(NamedTuple):
-    """The files that moving or deleting a folder acts on."""
-
-    paths: list[str]
-    note: str
-    """A sentence on the files that stay, if any do."""
-
-
 async def entries(context: Context, folder: str) -> list[str]:
     """The names in `folder`, in order. A folder's ends in a slash, and a link's shows its target."""
     overlay = {path: file for path, file in context.files.view.overlay().items() if is_within(path, folder)}
@@ -32,7 +23,8 @@ async def entries(context: Context, folder: str) -> list[str]:
     return [names[name] for name in allowed if not context.policy.secrets.covers(os.path.join(folder, name))]
 
 
-async def members(context: Context, folder: str) -> Members:
+async def members(context: Context, folder: str) -> tuple[list[str], bool]:
+    """The files that moving or deleting `folder` acts on, and whether ignored or secret ones stay behind."""
     policy = context.policy
     name = policy.display(folder)
     if any(is_within(root, folder) for root in policy.roots):
@@ -49,7 +41,7 @@ async def members(context: Context, folder: str) -> Members:
     paths = sorted(path for path in paths if not policy.refusal(path))
     if not paths:
         raise GalleyError(f"{name} holds no files of the project, and a draft holds only files.")
-    return Members(paths, " Its ignored or secret files stay where they are." * (len(paths) < len(present)))
+    return paths, len(paths) < len(present)
 
 
 def _entries(folder: str, overlay: Mapping[str, File | None]) -> dict[str, str]:
@@ -71,7 +63,7 @@ def _entries(folder: str, overlay: Mapping[str, File | None]) -> dict[str, str]:
 
 
 def _walk(folder: str) -> Iterator[str]:
-    """Everything but folders. Git's and Galley's own are named, and not entered."""
+    """Every file and link below `folder`. `.git` and `.galley` are listed too, but not entered."""
     pending = [folder]
     while pending:
         for entry in _scan(pending.pop()):

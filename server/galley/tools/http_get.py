@@ -1,5 +1,7 @@
 """The `http_get` tool."""
 
+import asyncio
+import importlib
 from typing import Annotated
 
 from msgspec import Meta
@@ -20,7 +22,11 @@ ERROR_PAGE_CHARACTERS = 2000
 async def http_get(context: Context, url: str, offset: Annotated[int, Meta(ge=0)] = 0) -> Output:
     """Read a web page as text, from character `offset`. The user approves each new host."""
     await context.reply_confirmed()
-    page = await context.web.get(url, _Gate(context), fresh=not offset)
+    if not (page := context.web.pages.get(url) if offset else None):
+        await asyncio.to_thread(importlib.import_module, "galley.web.fetching")
+        from galley.web.fetching import fetch
+
+        context.web.keep(url, page := await fetch(url, _Admission(context)))
     head, failed = f"URL: {page.url}\nDomain: {page.host}", page.status >= 300
     if page.status != 200:
         head += f"\nStatus: {page.status}"
@@ -44,8 +50,8 @@ def _part(page: Page, offset: int, room: int) -> str:
     return (text[offset:] or "[No text. The page may need JavaScript.]") + cut
 
 
-class _Gate:
-    """`--allow network` and wildcards cover public addresses only. Any other needs the host by name."""
+class _Admission:
+    """Asks the user about each new host. `--allow network` and wildcards cover only public addresses."""
 
     def __init__(self, context: Context) -> None:
         self._context = context

@@ -1,4 +1,4 @@
-"""Pictures for the model. One that the API rejects would spoil the whole history, so they are checked here."""
+"""Image blocks for the model. They are validated first, since one that the API rejects spoils the whole history."""
 
 import base64
 import struct
@@ -15,7 +15,7 @@ _JPEG_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 
 
 def image_block(name: str, file: File) -> Block | None:
-    """None if the content is no PNG, JPEG, GIF or WebP."""
+    """The file as an image block, or None if its content is no PNG, JPEG, GIF or WebP."""
     kind = None if file.is_text else _kind(File(file.text[:12]).to_bytes())
     if kind is None:
         return None

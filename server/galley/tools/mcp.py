@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from galley.changes import File
 from galley.errors import GalleyError
-from galley.mcp.servers import Answer, Catalogue, RemoteTool
+from galley.mcp.types import Answer, Catalogue, RemoteTool
 from galley.settings import McpServer
 from galley.text.display import visible, well_formed
 from galley.tools.context import Context
@@ -71,7 +71,7 @@ def _find(catalogue: Catalogue, name: str) -> RemoteTool:
 
 
 async def _approve_start(context: Context, name: str, server: McpServer) -> None:
-    """Even a command from the user's own settings can run the project's code, as `npx` and `python -m` do."""
+    """Ask before a server starts. Even the user's own command can run the project's code, as `npx` does."""
     is_granted = f"starting {name}" in context.user.grants("mcp")
     if server.command and not is_granted and not context.mcp.was_started(name, server):
         command = shlex.join([server.command, *server.args])

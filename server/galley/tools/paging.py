@@ -1,4 +1,4 @@
-"""One page of numbered lines, with the way to the rest."""
+"""Cutting text into pages of numbered lines. A page ends with the offset of the next."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -27,7 +27,7 @@ class Page(NamedTuple):
 
 
 def page(lines: Iterable[str], window: Window, total: int | None = None, *, numbers: bool = True) -> Page:
-    """With a column past the first, the page is the rest of one line."""
+    """The lines that fit `window`. With a column past the first, the page is the rest of one long line."""
     offset, limit, column, room = window
     width, limit = (room, 1) if column > 1 else (min(MAX_COLUMNS, room), limit)
     shown: list[str] = []
@@ -52,7 +52,7 @@ def page(lines: Iterable[str], window: Window, total: int | None = None, *, numb
 
 
 def page_of_document(path: Path, window: Window) -> Page:
-    """The document may be far larger than memory, and so may one of its lines."""
+    """A page of a file on disk. It is streamed, since the file, or one line of it, may be larger than memory."""
     try:
         return page(_clipped_lines(path, window.column + window.room + 1), window)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""From a path that the model gave to what the view has there."""
+"""Resolving a path that the model gave, and explaining one that does not exist."""
 
 import asyncio
 import os
@@ -53,7 +53,7 @@ async def missing(context: Context, path: str) -> GalleyError:
 
 
 def _near(path: str, paths: Iterable[str]) -> list[str]:
-    """Those of a like name, best first. A like folder counts too."""
+    """The paths whose file name is similar to that of `path`, best first. A similar folder raises the score."""
     wanted = os.path.basename(path).lower()
     scores = {}
     for each in paths:

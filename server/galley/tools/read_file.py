@@ -23,7 +23,7 @@ from galley.workspace.policy import is_internal, is_within
 
 DEFAULT_LINES = 2000
 OUTLINE_CHARACTERS = 1700
-"""It has to fit the slack that the registry leaves above a result's limit."""
+"""The size of the outline after a cut page. It must fit the registry's slack above a result's limit."""
 _Count = Annotated[int, Meta(ge=0, le=1 << 40)]
 
 
@@ -78,7 +78,7 @@ async def read_file(
 
 
 def _show(context: Context, path: str, file: File, window: Window) -> tuple[str | Output, int]:
-    """It comes with the last line that it shows."""
+    """One page of a file, or its image, and the number of the last line shown."""
     name = context.policy.display(path)
     if image := image_block(name, file):
         return Output(f"{name} is this image.", [image]), 0
@@ -98,7 +98,7 @@ def _show(context: Context, path: str, file: File, window: Window) -> tuple[str 
 
 
 async def _rest(context: Context, path: str, file: File, window: Window, last: int) -> str:
-    """An outline of what follows, once for each content. Whoever asks for a part of the middle knows the way."""
+    """An outline of the lines after the page. It is sent once, and not if the model chose a part of the middle."""
     key = _Outlined(path, file.digest)
     is_chosen_part = (
         window.offset > 1 and window.limit != DEFAULT_LINES and last >= window.offset + window.limit - 1

@@ -65,7 +65,7 @@ class Tool:
         return " ".join(self.title.format_map(_Blanks(arguments)).split())[:200]
 
     async def call(self, context: Context, arguments: dict[str, Any]) -> Output:
-        """Never raises, unless it is cancelled: a failure is an answer that the model can act on."""
+        """Validate the arguments and run the tool. Any failure becomes an error result that the model can act on."""
         try:
             if self.edits and context.mode != "edit":
                 raise GalleyError(f"Nothing may change in {context.mode} mode. Describe the change instead.")
@@ -144,7 +144,7 @@ def _shape(schema: dict[str, Any]) -> str:
 
 
 def _capped(text: str, limit: int) -> str:
-    """The last resort. A tool that can give a way to the rest cuts its own output, a little shorter."""
+    """Cut the middle out of an overlong result. Tools that can page cut their own output before this applies."""
     slack = 2000
     if len(text) <= limit + slack:
         return text

@@ -11,6 +11,7 @@ from galley.intel.navigation import Renaming
 from galley.intel.renaming import renamed
 from galley.intel.source import source_of
 from galley.sandbox.types import listed
+from galley.text.format import count
 from galley.tools.contents import revised
 from galley.tools.context import Context
 from galley.tools.edit_report import syntax_report
@@ -47,7 +48,7 @@ async def rename_symbol(
     counts = [
         f"{context.policy.display(each)} ({len(edits)})" for each, edits in sorted(renaming.edits.items())
     ]
-    done = f"Renamed {old} to {to} in {len(counts):,} file{'s' * (len(counts) > 1)}: {listed(counts)}."
+    done = f"Renamed {old} to {to} in {count(len(counts), 'file')}: {listed(counts)}."
     return done + await _leftovers(context, old)
 
 
@@ -73,13 +74,9 @@ def _write(context: Context, revisions: dict[str, tuple[File, File]]) -> None:
         # The user may have typed since they were worked out.
         if context.files.read(path) != before:
             raise _outdated(context.policy.display(path))
-    undo = context.files.checkpoint()
-    try:
+    with context.files.all_or_nothing():
         for path, (_, after) in revisions.items():
             context.files.write(path, after)
-    except GalleyError:
-        undo()
-        raise
 
 
 def _outdated(name: str) -> GalleyError:
@@ -87,9 +84,9 @@ def _outdated(name: str) -> GalleyError:
 
 
 async def _leftovers(context: Context, old: str) -> str:
-    """A server passes over strings, documents and code whose types it cannot follow."""
+    """Where the old name still occurs. A server skips strings, documents and code whose types it cannot follow."""
     lines, total = await context.intel.snapshot(context.files.view).mentions(old, SHOWN_LEFTOVERS)
     if not lines:
         return ""
-    heading = f"\nThe word {old} is still on {total:,} line{'s' * (total > 1)}. See whether any means the same thing:"
+    heading = f"\nThe word {old} is still on {count(total, 'line')}. See whether any means the same thing:"
     return "\n".join([heading, *lines])

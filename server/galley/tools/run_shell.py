@@ -106,11 +106,10 @@ def _join(context: Context, job: Command, result: Result, bases: Mapping[str, Ba
     if context.mode != "edit":
         names = listed([context.policy.display(write.path) for write in result.writes])
         return f"Nothing may change in {context.mode} mode, so its changes to {names} were dropped."
-    take_back = context.files.checkpoint()
     try:
-        changes = _write(context, job.line, result.writes, bases)
+        with context.files.all_or_nothing():
+            changes = _write(context, job.line, result.writes, bases)
     except GalleyError as error:
-        take_back()
         return f"Its changes were held back from the draft: {error}"
     view = context.files.view
     conflicts = [

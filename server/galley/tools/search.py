@@ -1,4 +1,4 @@
-"""The `search` tool. A slip that has one plain meaning is searched as meant, since asking again costs a step."""
+"""The `search` tool. It corrects unambiguous mistakes in a pattern or glob, since an error costs a step."""
 
 import dataclasses
 import os
@@ -62,7 +62,7 @@ async def _scope(context: Context, path: str, glob: str) -> Scope:
 
 
 def _exists(context: Context, path: str) -> bool:
-    """Without reading a file that the draft does not hold: it may be too large for that."""
+    """Whether the view has this file. One on disk is not read, since it may be too large."""
     view = context.files.view
     if path in view.draft.changes or path in view.draft.sources or path in view.workspace.buffers:
         return view.read(path) is not None
@@ -70,7 +70,7 @@ def _exists(context: Context, path: str) -> bool:
 
 
 async def _found(scope: Scope, pattern: str, notes: list[str]) -> Found:
-    """Adds to `notes` if the pattern had to be read in another way."""
+    """The matches of `pattern`. If it had to be corrected, that is added to `notes`."""
     if not pattern:
         return await scope.files()
     try:
@@ -93,7 +93,7 @@ async def _found(scope: Scope, pattern: str, notes: list[str]) -> Found:
 
 
 def _at_any_depth(glob: str) -> str:
-    """Covers a folder's name, a path that lacks its start, and a list."""
+    """A looser glob: `src, *.py` becomes `{**/src,**/src/**,**/*.py,**/*.py/**}`."""
     parts = [part.removeprefix("./").strip("/") for part in re.split(r",\s*(?![^{]*\})", glob) if part]
     if os.path.isabs(glob) or any(part.startswith("!") for part in parts) or not parts:
         return glob

@@ -1,4 +1,4 @@
-"""What `search` found, in as few tokens as still lead to each place."""
+"""Formatting the results of `search` compactly, one page at a time."""
 
 from collections.abc import Iterator
 from itertools import islice

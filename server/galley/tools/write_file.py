@@ -4,6 +4,7 @@ from galley.changes import File
 from galley.draft.offload import aside, size_of
 from galley.errors import GalleyError
 from galley.text.display import well_formed
+from galley.text.format import count
 from galley.text.lines import split_lines
 from galley.text.quoting import rewritten
 from galley.tools.contents import require_text, revised
@@ -32,8 +33,7 @@ async def write_file(context: Context, path: str, content: str) -> str:
         file = await aside(size_of(seen, file), lambda: revised(name, seen, rewritten(seen.text, content)))
     await files.rewrite(real, file, since)
     after = files.view.read(real)
-    count = len(split_lines(file.text))
-    result = f"{'Wrote' if before else 'Created'} {name}, {count:,} line{'s' * (count != 1)}."
+    result = f"{'Wrote' if before else 'Created'} {name}, {count(len(split_lines(file.text)), 'line')}."
     if after and after.text != file.text:
         result += " The user has changed it since you read it, and their changes are kept."
     return result + await edit_report(context, real, before, after)

@@ -1,4 +1,4 @@
-"""Which hosts and addresses are which. Pure functions."""
+"""Classifying addresses as public or private, and matching hosts against `allow_hosts`."""
 
 import ipaddress
 from collections.abc import Iterable
@@ -37,7 +37,7 @@ def is_under_wildcard(host: str, entries: Iterable[str]) -> bool:
 
 
 def _canonical(entry: str) -> str:
-    """People paste a URL where a host is wanted."""
+    """An entry as a bare ASCII host name. People often paste a whole URL."""
     name = entry.strip().lower().removeprefix("https://").removeprefix("http://").rstrip("/.")
     return ".".join(
         label if label.isascii() else f"xn--{label.encode('punycode').decode()}" for label in name.split(".")

@@ -9,14 +9,16 @@ import urllib.request
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
+import anyio  # noqa: F401
+import httpcore2  # noqa: F401 - httpx2 would import both at its first request, on the event loop.
 import httpx2
 
 from galley import __version__
 from galley.errors import GalleyError
 from galley.process.workers import JobError, Pool
 from galley.web.addresses import is_plainly_private, is_public
-from galley.web.readable import readable
-from galley.web.web import Gate, Page, Target
+from galley.web.markdown import readable
+from galley.web.web import Admission, Page, Target
 
 MAX_URL_CHARACTERS = 4000
 MAX_BYTES = 4 << 20
@@ -46,19 +48,19 @@ class _Clock:
         self.seconds = deadline - now()
 
 
-async def fetch(given: str, gate: Gate) -> Page:
+async def fetch(given: str, admission: Admission) -> Page:
     url, previous, clock = _parsed(given.strip()), "", _Clock(MAX_SECONDS)
     for _ in range(MAX_REDIRECTS + 1):
         host = url.raw_host.decode().removesuffix(".")
         proxy = None if is_plainly_private(host) else await asyncio.to_thread(_proxy_for, url)
         port = url.port or (443 if url.scheme == "https" else 80)
         target = Target(str(url), host, port, previous, bool(proxy))
-        await gate.admit(target)
+        await admission.admit(target)
         try:
             async with clock.running():
                 addresses = [host] if proxy else await resolve(url.raw_host.decode(), port)
             if not proxy and (private := [address for address in addresses if not is_public(address)]):
-                await gate.admit_private(target, private[0])
+                await admission.admit_private(target, private[0])
             async with clock.running(), _response(url, addresses, proxy) as response:
                 if not response.has_redirect_location:
                     return await _page(target, response)
@@ -109,7 +111,7 @@ def _proxy_for(url: httpx2.URL) -> str | None:
 async def _response(
     url: httpx2.URL, addresses: list[str], proxy: str | None
 ) -> AsyncIterator[httpx2.Response]:
-    """A bare transport has no cookies, credentials or redirects of its own."""
+    """The response of the first address that connects. A bare transport adds no cookies, credentials or redirects."""
     transport = await asyncio.to_thread(_transport, url, proxy)
     async with transport:
         for address in addresses:
@@ -162,6 +164,7 @@ async def _page(target: Target, response: httpx2.Response) -> Page:
 
 
 async def _text(data: bytes, kind: str, charset: str | None, url: str) -> str:
+    """The body as text. HTML is parsed in another process, since odd markup can keep a parser busy for hours."""
     pool = Pool()
     try:
         return await pool.run(2 * MAX_SECONDS, readable, data, kind, charset, url)

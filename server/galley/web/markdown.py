@@ -1,4 +1,4 @@
-"""The content of an HTML page, as Markdown."""
+"""From a response's bytes to text. An HTML page becomes Markdown."""
 
 import contextlib
 import re
@@ -7,7 +7,15 @@ from urllib.parse import urljoin
 from bs4 import BeautifulSoup, Tag
 from markdownify import MarkdownConverter
 
+from galley.text.display import well_formed
+
 _NOT_CONTENT = ("script", "style", "template", "svg", "iframe", "nav", "title")
+
+
+def readable(data: bytes, kind: str, charset: str | None, url: str) -> str:
+    if kind in ("text/html", "application/xhtml+xml"):
+        return well_formed(markdown(data, charset, url))
+    return well_formed(data.decode(charset or "utf-8", "replace").removeprefix("\ufeff"))
 
 
 def markdown(data: bytes, charset: str | None, url: str) -> str:
@@ -30,7 +38,7 @@ def markdown(data: bytes, charset: str | None, url: str) -> str:
 
 
 def _absolute(base: str, tag: Tag | None, attribute: str) -> str:
-    """Empty for what `http_get` could not follow, and for a place in the same page."""
+    """The attribute as an absolute URL. Empty if `http_get` could not follow it, or it stays on this page."""
     reference = str(tag.get(attribute) or "").strip() if tag else ""
     with contextlib.suppress(ValueError):
         if reference[:1] not in "#" and (url := urljoin(base, reference)).startswith(("http://", "https://")):

@@ -1,11 +1,8 @@
-"""The web as one run sees it. It is cheap to make: the HTTP library loads on first need."""
+"""Requests, pages, and what one run remembers of the web. None of it needs the HTTP library."""
 
 import asyncio
-import importlib
 from dataclasses import dataclass
 from typing import Protocol
-
-from galley.process.imports import Loading, importing
 
 KEPT_PAGES = 16
 
@@ -32,8 +29,8 @@ class Page:
     is_cut: bool = False
 
 
-class Gate(Protocol):
-    """Each method raises GalleyError to refuse."""
+class Admission(Protocol):
+    """Decides whether a request may be sent. Each method raises GalleyError to refuse."""
 
     async def admit(self, target: Target) -> None:
         """Called before anything is sent, even to a name server."""
@@ -48,25 +45,9 @@ class Web:
         """The subjects that the user allowed for this run."""
         self.asking = asyncio.Lock()
         """Held around a question, so that calls made together ask once."""
-        self._pages: dict[str, Page] = {}
-        self._libraries = Loading(_import_libraries)
+        self.pages: dict[str, Page] = {}
+        """The latest pages by URL, so that the offsets of a page that is read in parts stay valid."""
 
-    async def get(self, url: str, gate: Gate, *, fresh: bool) -> Page:
-        """Unless it must be `fresh`, a page that was just fetched is given again, so that offsets hold."""
-        if not fresh and url in self._pages:
-            return self._pages[url]
-        await self._libraries.get()
-        from galley.web.fetching import fetch
-
-        page = await fetch(url, gate)
-        kept = [item for item in self._pages.items() if item[0] not in (url, page.url)]
-        self._pages = dict([*kept, (url, page), (page.url, page)][-KEPT_PAGES:])
-        return page
-
-
-def _import_libraries() -> object:
-    with importing("httpx2"):
-        # The HTTP client would import these two at its first request, on the event loop.
-        importlib.import_module("httpcore2")
-        importlib.import_module("anyio")
-        return importlib.import_module("galley.web.fetching")
+    def keep(self, url: str, page: Page) -> None:
+        kept = [item for item in self.pages.items() if item[0] not in (url, page.url)]
+        self.pages = dict([*kept, (url, page), (page.url, page)][-KEPT_PAGES:])

@@ -24,7 +24,6 @@ from galley.insight.evals.results import Attempt
 from galley.insight.evals.scoring import judge_calls, judge_outcome
 from galley.insight.evals.task import EvalTask
 from galley.insight.trace import runs_in
-from galley.model.client import AnthropicModel
 from galley.sandbox.sandbox import Sandbox
 from galley.settings import Permission, Settings
 from galley.store.sessions import SessionStore, workspace_folder
@@ -43,13 +42,8 @@ class Conditions:
     ceiling: Ceiling
 
 
-def planned_attempt(task: EvalTask, repeat: int) -> Attempt:
-    reason = "The eval stopped before the end."
-    return Attempt(task=task.name, digest=task.digest, repeat=repeat, status="skipped", reason=reason)
-
-
 async def attempt_task(task: EvalTask, attempt: Attempt, conditions: Conditions) -> None:
-    """It fills in `attempt`, which thus tells what was spent even if this is cancelled."""
+    """Run and score the task. `attempt` is filled in as it goes, so that a cancel does not lose what was spent."""
     try:
         async with _set_up(task, conditions) as (root, judge):
             await _attempt(task, conditions, root, judge, attempt)
@@ -73,7 +67,7 @@ async def _attempt(
     task: EvalTask, conditions: Conditions, root: str, judge: Sandbox, attempt: Attempt
 ) -> None:
     settings = _settings_for(task, conditions.settings)
-    model = MeteredModel(AnthropicModel(settings), conditions.ceiling)
+    model = MeteredModel(settings, conditions.ceiling)
     app = App(
         [root],
         Configuration(settings),
@@ -112,7 +106,7 @@ async def _attempt(
 
 @contextlib.asynccontextmanager
 async def _set_up(task: EvalTask, conditions: Conditions) -> AsyncIterator[tuple[str, Sandbox]]:
-    """The workspace's root, and a sandbox for the hidden tests that the agent has never had its hands on."""
+    """A fresh workspace's root, and a separate sandbox for the hidden tests, which the agent never uses."""
     with tempfile.TemporaryDirectory(prefix="galley-eval-", ignore_cleanup_errors=True) as scratch:
         root = os.path.join(os.path.realpath(scratch), "project")
         os.mkdir(root)
@@ -135,6 +129,6 @@ async def _set_up(task: EvalTask, conditions: Conditions) -> AsyncIterator[tuple
 
 
 def _settings_for(task: EvalTask, settings: Settings) -> Settings:
-    """A command can read the machine, so the folder with the tests and the solution is withheld."""
+    """The settings for one task. Its folder is secret, so that no command can read the tests or the solution."""
     withheld = (*settings.secret_paths, glob.escape(task.folder.as_posix()))
     return replace(settings, check=task.definition.check, secret_paths=withheld)

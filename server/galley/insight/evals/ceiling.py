@@ -5,14 +5,16 @@ from collections.abc import AsyncGenerator
 from dataclasses import dataclass, replace
 
 from galley.events import Usage
-from galley.model.types import Call, Delta, Limits, Model, ModelError, Reply, Request
+from galley.model.client import AnthropicModel
+from galley.model.types import Call, Delta, ModelError, Reply, Request
+from galley.settings import Settings
 
 
 @dataclass
 class Ceiling:
     dollars: float
     spent: float = 0.0
-    """What has no known price is not in it."""
+    """Requests with an unknown price are not counted."""
 
     def spend(self, usage: Usage) -> None:
         self.spent += usage.cost or 0.0
@@ -26,14 +28,14 @@ class Ceiling:
         return f"The eval reached its cost ceiling of ${self.dollars:g}."
 
 
-class MeteredModel:
+class MeteredModel(AnthropicModel):
     """One attempt's model. No request starts once the ceiling is reached, whichever attempt reached it."""
 
-    def __init__(self, model: Model, ceiling: Ceiling) -> None:
+    def __init__(self, settings: Settings, ceiling: Ceiling) -> None:
+        super().__init__(settings)
         self.held_back = False
         self.fault: ModelError | None = None
-        """Of the latest request."""
-        self._model = model
+        """Why the latest request failed, if it did."""
         self._ceiling = ceiling
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Call | Reply, None]:
@@ -47,9 +49,7 @@ class MeteredModel:
             request.on_cancel(usage)
 
         try:
-            async with contextlib.aclosing(
-                self._model.stream(replace(request, on_cancel=on_cancel))
-            ) as parts:
+            async with contextlib.aclosing(super().stream(replace(request, on_cancel=on_cancel))) as parts:
                 async for part in parts:
                     if isinstance(part, Reply):
                         self._ceiling.spend(part.usage)
@@ -58,15 +58,3 @@ class MeteredModel:
             self._ceiling.spend(error.usage)
             self.fault = error
             raise
-
-    def warm_up(self) -> None:
-        self._model.warm_up()
-
-    async def ready(self) -> None:
-        await self._model.ready()
-
-    def limits(self, model: str) -> Limits:
-        return self._model.limits(model)
-
-    async def close(self) -> None:
-        await self._model.close()

@@ -16,7 +16,7 @@ _NO_MORE_REPLIES = "I have nothing to add."
 
 
 class Person:
-    """Types in the order given, so that the text at the end is the same however the agent goes about it."""
+    """The simulated user. They type in the order given, so the final text does not depend on the agent."""
 
     def __init__(self, task: EvalTask, workspace: Workspace) -> None:
         self._task = task
@@ -51,7 +51,7 @@ class Person:
                 self._type(self._typing.popleft())
 
     def finish(self) -> None:
-        """Type what the run gave no cue for."""
+        """Do the typing that is still waiting when the run ends."""
         while self._typing:
             self._type(self._typing.popleft())
 

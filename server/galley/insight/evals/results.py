@@ -28,8 +28,8 @@ class Attempt(Data, kw_only=True):
     repeat: int
     status: Literal["passed", "failed", "error", "skipped"]
     """Neither an `error`, which is the API's or the machine's, nor a `skipped` attempt is scored."""
-    outcome_faults: list[str] = msgspec.field(default_factory=list)
-    call_faults: list[str] = msgspec.field(default_factory=list)
+    outcome_faults: list[str] = []
+    call_faults: list[str] = []
     reason: str = ""
     """Why it was not scored."""
     test_output: str = ""
@@ -57,7 +57,7 @@ class EvalSummary(Data, kw_only=True):
 
     @property
     def score(self) -> float:
-        """Of all that were planned, so that a result cut short never looks better than it is."""
+        """The share of the planned attempts that passed, so that an eval that was cut short never looks better."""
         return self.passed / (self.planned or 1)
 
 
@@ -135,7 +135,7 @@ def _tallies(result: EvalResult) -> dict[tuple[str, str], Tally]:
 
 
 def evals_folder() -> Path:
-    """It has a folder for each eval, with its result and the logs of its sessions."""
+    """Where evals are stored: one folder each, with its result and the logs of its sessions."""
     return state_folder() / "evals"
 
 
@@ -149,7 +149,7 @@ def save_result(result: EvalResult) -> None:
 
 
 def load_result(name: str) -> EvalResult:
-    """By its id, or from a file."""
+    """A stored result by its id, or the result in a file."""
     stored = evals_folder() / name / RESULT
     path = stored if re.fullmatch(r"[\w-]{1,64}", name) and stored.is_file() else Path(name)
     if not os.path.isfile(path):
@@ -164,7 +164,7 @@ def load_result(name: str) -> EvalResult:
 
 
 def stored_results() -> Iterator[EvalResult]:
-    """The latest first. One that cannot be read is passed over."""
+    """Every stored result, the latest first. One that cannot be read is passed over."""
     for path in sorted(evals_folder().glob(f"*/{RESULT}"), key=os.path.getmtime, reverse=True):
         try:
             yield load_result(str(path))
@@ -173,6 +173,6 @@ def stored_results() -> Iterator[EvalResult]:
 
 
 def latest_summary() -> EvalSummary | None:
-    """Of the latest eval that scored every attempt."""
+    """The summary of the latest eval that scored every attempt."""
     summaries = (result.summary for result in stored_results())
     return next((each for each in summaries if each.scored == each.planned), None)

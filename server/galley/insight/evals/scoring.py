@@ -62,7 +62,7 @@ def judge_calls(expectations: Sequence[Expectation], spans: Sequence[Span]) -> I
 
 
 def _fits(expectation: Expectation, span: Span) -> bool:
-    """A call that was refused achieved nothing, but it was still tried."""
+    """Whether a call counts for the expectation. A failed call counts only against a `max`: it was still tried."""
     if span.failed and expectation.max is None:
         return False
     return (

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from galley.app.configuration import load_configuration
-from galley.insight.evals.attempt import Conditions, attempt_task, planned_attempt
+from galley.insight.evals.attempt import Conditions, attempt_task
 from galley.insight.evals.results import Attempt, EvalResult, save_result
 from galley.insight.evals.task import EvalTask
 from galley.settings import Settings
@@ -25,8 +25,13 @@ def eval_settings(flags: Mapping[str, Any]) -> Settings:
 
 
 def planned_attempts(tasks: Sequence[EvalTask], repeats: int) -> list[Attempt]:
-    """Every task has its turn before any is repeated, in case the money runs out."""
-    return [planned_attempt(task, repeat) for repeat in range(1, repeats + 1) for task in tasks]
+    """The attempts in order. Every task has its turn before any is repeated, in case the money runs out."""
+    reason = "The eval stopped before the end."
+    return [
+        Attempt(task=task.name, digest=task.digest, repeat=repeat, status="skipped", reason=reason)
+        for repeat in range(1, repeats + 1)
+        for task in tasks
+    ]
 
 
 async def run_suite(

@@ -93,7 +93,7 @@ class EvalTask:
 
     @cached_property
     def digest(self) -> str:
-        """Results are compared only where this is the same."""
+        """Identifies the task's content. Results are compared only where it is the same."""
         trees = [{name: file.digest for name, file in tree.items()} for tree in (self.files, self.hidden)]
         return hashlib.sha256(msgspec.json.encode([self.definition, ascii(trees)])).hexdigest()[:16]
 
@@ -103,7 +103,7 @@ class EvalTask:
 
 
 def load_suite(folders: Sequence[Path]) -> list[EvalTask]:
-    """Each folder is a task, or holds tasks."""
+    """The tasks in `folders`. Each folder is a task, or holds tasks."""
     found: dict[str, Path] = {}
     for given in folders:
         folder = Path(os.path.realpath(given))
@@ -131,7 +131,7 @@ def load_task(folder: Path) -> EvalTask:
 
 
 def typed(text: str, typing: Typing) -> str:
-    """The task's own file may have other line endings than the project's."""
+    """`text` after the typing, in the line endings of `text`."""
     ending = "\r\n" if "\r\n" in text else "\n"
     old, new = (each.replace("\r\n", "\n").replace("\n", ending) for each in (typing.old, typing.new))
     if (found := text.count(old)) != 1:
@@ -167,7 +167,7 @@ def _tree(top: Path) -> dict[str, File]:
 
 
 def _check(task: EvalTask) -> None:
-    """A mistake in a task would otherwise pass for the model's, or for its success."""
+    """Reject a faulty task, whose result would otherwise be blamed on the model, or credited to it."""
     definition = task.definition
     if not (definition.test or task.test_files or definition.answer):
         raise GalleyError("Nothing scores its outcome. Add hidden/test_NAME.py, `test` or `answer`.")

@@ -5,8 +5,9 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
-from galley.insight.evals.attempt import Conditions, attempt_task, faults_untouched, planned_attempt
+from galley.insight.evals.attempt import Conditions, attempt_task, faults_untouched
 from galley.insight.evals.ceiling import Ceiling
+from galley.insight.evals.suite import planned_attempts
 from galley.insight.evals.task import SOLUTION, EvalTask
 from galley.scripted.replies import ToolCall
 from galley.scripted.server import ScriptedServer
@@ -16,7 +17,7 @@ from galley.settings import Permission, Settings
 async def flaws_of(
     task: EvalTask, server: ScriptedServer, settings: Settings, allowed: Collection[Permission]
 ) -> list[str]:
-    """The SDK must point at `server`. Nothing is stored: this says nothing about any model."""
+    """What is wrong with the task. The SDK must point at `server`. No result is stored."""
     own = Settings(sandbox=settings.sandbox, secret_paths=settings.secret_paths)
     with tempfile.TemporaryDirectory(prefix="galley-logs-", ignore_cleanup_errors=True) as logs:
         conditions = Conditions(own, allowed, Path(logs), Ceiling(math.inf))
@@ -28,7 +29,7 @@ async def flaws_of(
             server.add(ToolCall(call["tool"], {key: value for key, value in call.items() if key != "tool"}))
         answer = task.solution.answer
         server.author = lambda _: answer
-        attempt = planned_attempt(task, 1)
+        (attempt,) = planned_attempts([task], 1)
         await attempt_task(task, attempt, conditions)
     faults = [attempt.reason, *attempt.outcome_faults, *attempt.call_faults, attempt.test_output.strip()]
     return [*flaws, *(["Its solution does not pass."] if any(faults) else []), *filter(None, faults)]

@@ -1,4 +1,4 @@
-"""Running one recorded call again, and knowing when the log holds too little for that."""
+"""Replaying one recorded tool call, and telling when the log holds too little for that."""
 
 import dataclasses
 import os
@@ -11,7 +11,7 @@ from galley.app.questions import Questions
 from galley.draft.transaction import DraftTransaction
 from galley.errors import GalleyError
 from galley.events import ToolFinished, ToolStarted
-from galley.insight.recorded import RecordedWorkspace
+from galley.insight.replay.files import RecordedWorkspace
 from galley.insight.trace import Span
 from galley.intel.intel import Intel
 from galley.mcp.servers import McpServers
@@ -61,7 +61,7 @@ class RecordedCall:
         return then is not None and output == Output(then.output, then.images, then.is_error)
 
 
-class Rerunner:
+class CallReplayer:
     def __init__(self, workspace: RecordedWorkspace) -> None:
         settings, root = Settings(), workspace.policy.roots[0]
         self._workspace = workspace
@@ -128,7 +128,7 @@ class Rerunner:
         await self._context.sandbox.close()
 
     def _is_recorded(self, path: str | None, files: DraftTransaction, may_be_absent: bool) -> bool:
-        """For a folder or a missing file, a tool lists what is near it, which the log does not hold."""
+        """Whether the log has all that a tool would read here. For a folder or a missing file, it lacks the listing."""
         if path is None or files.view.entry_at(path).path not in self._workspace.contents:
             return False
         file = files.view.read(path)

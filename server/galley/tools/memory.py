@@ -1,12 +1,15 @@
-"""The `remember` tool."""
+"""The `remember` and `recall` tools."""
 
 import asyncio
+import time
 
 from galley.errors import GalleyError
 from galley.events import Remembered
 from galley.store.memory import clean_key
 from galley.tools.context import Context
 from galley.tools.registry import tool
+
+MAX_FACTS = 10
 
 
 @tool("Remember {key}")
@@ -25,3 +28,17 @@ async def _store(context: Context, key: str, value: str) -> str:
         raise GalleyError("There is no fact with that key. Find its key with recall.")
     context.emit(Remembered(key=key, value=value))
     return "Remembered." if value else "Forgotten."
+
+
+@tool("Recall {query}", concurrent=True)
+async def recall(context: Context, query: str) -> str:
+    """Search the remembered facts, best first. They may be out of date."""
+    facts = await asyncio.to_thread(context.memory.recall, query, MAX_FACTS)
+    lines: list[str] = []
+    room = context.output_limit
+    for fact in facts:
+        if room < len(fact.value) and lines:
+            return "\n".join([*lines, "[More facts match. Ask more narrowly.]"])
+        lines.append(f"{fact.key} ({time.strftime('%Y-%m-%d', time.localtime(fact.time))}): {fact.value}")
+        room -= len(lines[-1])
+    return "\n".join(lines) or "No fact matches. Try other words, or an empty query for the newest."

@@ -17,7 +17,7 @@ from galley.workspace.workspace import Workspace
 
 
 class RecordedWorkspace(Workspace):
-    """It stands at the recorded paths, and its content is in memory. What was not recorded is absent."""
+    """A workspace in memory, at the recorded paths. A file that was not recorded is absent."""
 
     def __init__(self, roots: Sequence[str]) -> None:
         super().__init__(PathPolicy(roots))
@@ -31,7 +31,7 @@ class RecordedWorkspace(Workspace):
 
 
 class StepDiffs:
-    """Give it every DraftChanged of a log, in order."""
+    """The diff of each step. It must be given every DraftChanged of a log, in order."""
 
     def __init__(self, roots: Sequence[str]) -> None:
         self._workspace = RecordedWorkspace(roots)

@@ -10,7 +10,7 @@ import jinja2
 
 from galley import events
 from galley.cli.reports import moment, percent, short_run
-from galley.insight.recorded import StepDiffs
+from galley.insight.replay.files import StepDiffs
 from galley.insight.trace import Kind, Run, Span, runs_in
 from galley.proposal import ProposedFile
 from galley.store.log import LogContent
@@ -59,7 +59,7 @@ class Section:
 
 
 def timeline_page(log: LogContent, only_run: str | None) -> str:
-    """Every value passes through `visible`, and then through the template's escaping."""
+    """The HTML page. Every value in it passes through `visible`, and then through the template's escaping."""
     environment = jinja2.Environment(
         autoescape=True,
         # A macro's own output is a subclass of str, and has been through this already.
@@ -78,7 +78,7 @@ def timeline_page(log: LogContent, only_run: str | None) -> str:
         "moment": moment,
         "short": short_run,
     }
-    template = resources.files("galley.cli").joinpath("timeline.html").read_text("utf-8")
+    template = resources.files("galley.cli.replay").joinpath("timeline.html").read_text("utf-8")
     runs = [run for run in runs_in(log.events) if only_run in (None, run.id)]
     rows = _rows(log, runs)
     sections = [
@@ -142,7 +142,7 @@ def _time(run: Run) -> list[Share]:
 
 
 def _money(run: Run) -> list[Share]:
-    """In tokens, where a price is unknown."""
+    """What the run spent on each kind of request: dollars, or tokens if a price is unknown."""
     usages: defaultdict[str, events.Usage] = defaultdict(events.Usage)
     for span in run.spans:
         usages["failed" if span.failed else "helper" if span.helper else span.kind] += span.usage

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from galley import events
 from galley.cli.reports import moment, short_run
-from galley.insight.recorded import StepDiffs
+from galley.insight.replay.files import StepDiffs
 from galley.insight.trace import Run, Span, runs_in
 from galley.store.log import LogContent
 from galley.terminal.progress import Progress
@@ -14,7 +14,7 @@ from galley.text.format import count, duration, spending
 from galley.workspace.policy import PathPolicy
 
 
-def play(screen: Screen, log: LogContent, only_run: str | None, *, full: bool) -> None:
+def show_steps(screen: Screen, log: LogContent, only_run: str | None, *, full: bool) -> None:
     runs = {run.id: run for run in runs_in(log.events)}
     spans = {id(span.opening): span for run in runs.values() for span in run.spans}
     progress, diffs = Progress(screen), StepDiffs(log.header.roots)
@@ -58,7 +58,7 @@ def _heading(screen: Screen, run: Run) -> None:
 
 
 def _step(screen: Screen, progress: Progress, span: Span, full: bool) -> None:
-    """Calls start while their reply streams, so the log has them first. A reader wants the words first."""
+    """A step's heading and words. They are shown before its calls, although the log has the calls first."""
     facts = f" · {duration(span.seconds)}" + (f" · {spending(span.usage)}" if span.usage.tokens else "")
     if span.helper:
         screen.print(("dim", f"  ↳ {span.title} · {span.model}{facts}"))

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from galley.cli.reports import short_run
-from galley.insight.verify import Difference, Verification
+from galley.insight.replay.verify import Difference, Verification
 from galley.terminal.proposal import show_diff, show_hunk
 from galley.terminal.screen import Screen
 from galley.text.diff import diff

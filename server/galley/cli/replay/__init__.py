@@ -1,12 +1,20 @@
 """`galley replay`."""
 
 import argparse
+import asyncio
 import sys
 from pathlib import Path
 
 from galley.cli import options
+from galley.cli.replay.differences import show_verification
+from galley.cli.replay.steps import show_steps
+from galley.cli.replay.timeline import timeline_page
 from galley.cli.reports import short_run, write_report
 from galley.errors import GalleyError, UsageError
+from galley.events import RunStarted
+from galley.insight.logs import find_log
+from galley.insight.replay.verify import verify
+from galley.store.log import read_log
 from galley.terminal import status
 from galley.terminal.screen import Screen
 
@@ -23,10 +31,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from galley.events import RunStarted
-    from galley.insight.logs import find_log
-    from galley.store.log import read_log
-
     path = find_log(options.current_folder(), arguments.session)
     log, screen, only_run = read_log(path), Screen(sys.stdout), None
     runs = [event.run for event in log.events if isinstance(event, RunStarted)]
@@ -38,24 +42,15 @@ def run(arguments: argparse.Namespace) -> int:
             raise UsageError(f"{arguments.run!r} names no single run. This session has: {known}.")
         only_run = named[0]
     if arguments.verify:
-        import asyncio
-
-        from galley.cli.verification import show_verification
-        from galley.insight.verify import verify
-
         result = asyncio.run(verify(log, only_run))
         show_verification(screen, result)
         return status.FAILED if result.difference else status.DONE
     if arguments.html is not None:
-        from galley.cli.timeline import timeline_page
-
         target = Path(arguments.html or f"{path.stem}.html")
         if target.exists() and target.samefile(path):
             raise UsageError(f"{target} is the log itself. Name another file for the page.")
         write_report(target, timeline_page(log, only_run))
         screen.print(f"Wrote {target}. It holds the conversation and the diffs, so share it with care.")
     else:
-        from galley.cli.playback import play
-
-        play(screen, log, only_run, full=arguments.full)
+        show_steps(screen, log, only_run, full=arguments.full)
     return status.DONE

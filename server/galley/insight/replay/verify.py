@@ -13,8 +13,8 @@ from galley.agent.supervision import APPROVE
 from galley.changes import File
 from galley.draft.transaction import DraftTransaction
 from galley.events import Event
-from galley.insight.recorded import RecordedWorkspace, difference
-from galley.insight.rerun import RecordedCall, Rerunner
+from galley.insight.replay.calls import CallReplayer, RecordedCall
+from galley.insight.replay.files import RecordedWorkspace, difference
 from galley.insight.trace import runs_in
 from galley.proposal import ProposedFile
 from galley.settings import Mode
@@ -44,7 +44,7 @@ class Verification:
 
 
 async def verify(log: LogContent, only_run: str | None = None) -> Verification:
-    """It writes nothing, starts no program and makes no request."""
+    """Replay the log's calls up to the first difference. It writes nothing, starts nothing and makes no request."""
     verifier = _Verifier(log, only_run)
     try:
         for event in log.events:
@@ -54,7 +54,7 @@ async def verify(log: LogContent, only_run: str | None = None) -> Verification:
         verifier.result.unverified += [(call, _STOPPED) for call in verifier.waiting.values()]
         return verifier.result
     finally:
-        await verifier.rerunner.close()
+        await verifier.replayer.close()
 
 
 class _Verifier:
@@ -66,7 +66,7 @@ class _Verifier:
     def __init__(self, log: LogContent, only_run: str | None) -> None:
         self.result = Verification()
         self._workspace = RecordedWorkspace(log.header.roots)
-        self.rerunner = Rerunner(self._workspace)
+        self.replayer = CallReplayer(self._workspace)
         runs = [run for run in runs_in(log.events) if only_run in (None, run.id)]
         calls = [RecordedCall.of(span) for run in runs for span in run.calls]
         self.waiting = {id(call.finished or call.started): call for call in calls}
@@ -109,7 +109,7 @@ class _Verifier:
                 known[event.path] = event.file
             case events.DraftChanged() if event.revision == self._recorded.revision:
                 self._user_decided = True
-            case events.ToolStarted() if self.rerunner.edits(event.name):
+            case events.ToolStarted() if self.replayer.edits(event.name):
                 self._editing.add(event.id)
             case events.ToolFinished():
                 await self._call_finished(event)
@@ -138,8 +138,8 @@ class _Verifier:
                 if await self._is_same(helped, self._files.fork(lambda _: None), "ask", doubt):
                     self.result.verified.append(helped)
             if await self._is_same(call, self._files, self._mode, doubt):
-                (edits if self.rerunner.edits(call.name) else self.result.verified).append(call)
-            elif self.rerunner.may_change(call.name) and self._draft_has_changed():
+                (edits if self.replayer.edits(call.name) else self.result.verified).append(call)
+            elif self.replayer.may_change(call.name) and self._draft_has_changed():
                 doubt = _MIXED
         if edits and not self.result.difference:
             self._compare_drafts(edits, doubt or next(filter(None, map(self._doubt_about, edits)), ""))
@@ -149,16 +149,16 @@ class _Verifier:
         return not (self._recorded.committed is self._start is self._files.view.draft)
 
     async def _is_same(self, call: RecordedCall, files: DraftTransaction, mode: Mode, doubt: str) -> bool:
-        """Where it is not, the result says why."""
+        """Replay a call, and say whether it gave the recorded result. If not, `result` is told why."""
         if self.result.difference:
             return False
         del self.waiting[id(call.finished)]
         helper = call.started.helper
         self._workspace.contents = ChainMap(self._contents[helper], self._contents[""])
-        if obstacle := self.rerunner.obstacle(call, files):
+        if obstacle := self.replayer.obstacle(call, files):
             self.result.unverified.append((call, obstacle))
             return False
-        output = await self.rerunner.run(call, files, mode, self._limits.get(helper, 0))
+        output = await self.replayer.run(call, files, mode, self._limits.get(helper, 0))
         if call.gave(output):
             return True
         if doubt := doubt or self._doubt_about(call):
@@ -179,6 +179,6 @@ class _Verifier:
             self.result.difference = Difference(call, call.finished.output, call.finished.is_error, files)
 
     def _doubt_about(self, call: RecordedCall) -> str:
-        """The log has a file's new text when it changes, but not between which two calls that was."""
+        """Why a difference proves nothing: the user edited the file between two calls, and the log lacks the order."""
         is_shared = self._uses[call.started.run, call.step, call.path] > 1
-        return _MOVED if is_shared and self.rerunner.real_path(call.path) in self._edited else ""
+        return _MOVED if is_shared and self.replayer.real_path(call.path) in self._edited else ""
