@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from galley.scripted.isolation import isolate
+from tests.bench import claude_code
 from tests.bench.editing import editing
 from tests.bench.long_work import long_work
 from tests.bench.paced import paced
@@ -24,6 +25,8 @@ options = parser.parse_args()
 
 for name in options.trees:
     tree(name)
+if "steps" in options.parts:
+    claude_code.install()
 with tempfile.TemporaryDirectory(prefix="galley-bench-", ignore_cleanup_errors=True) as home:
     isolate(os.environ, Path(home))
     print(

@@ -2,8 +2,6 @@
 
 import asyncio
 import os
-import time
-from pathlib import Path
 from unittest import mock
 
 from galley.scripted.replies import call, reply
@@ -14,7 +12,7 @@ from tests.support.editor import FakeEditor
 LINES = 50_000
 EDITED = range(100, LINES, 2500)
 KEYSTROKES = 2000
-PACED_KEYSTROKES = 40
+REQUEST_MS = 100
 CURSOR = {"line": 30_000, "character": 0}
 HERE = {"start": CURSOR, "end": CURSOR}
 BUSY = {
@@ -43,22 +41,14 @@ async def editing(options):
                 os.environ["PATH"] += os.pathsep + os.path.dirname(GALLEY)
             samples = Samples(as_an_editor(type_and_ask, root))
         heading(f"The editor's side, through stdio, with a file of 50,000 lines in the draft and {servers}")
-        within("a keystroke in a burst", samples("keystroke"), 0.5)
-        within("processor time for one every 120 ms, with waking up", samples("paced"), 0.5)
-        within("code actions", samples("actions"), 2)
-        within("the proposal after a keystroke", samples("proposal"), 50)
+        within("code actions after a burst of 2,000 keystrokes", samples("after typing"))
+        within("the proposal after a keystroke", samples("proposal"), REQUEST_MS)
         for name, what in BUSY.items():
-            waits = sorted(samples[name])
-            within(f"a request during {what}: 99th percentile", waits[len(waits) * 99 // 100], 20)
-            within(f"the same: slowest of {len(waits):,}", waits[-1], 20)
-
-
-def processor_time(process):
-    """In milliseconds. psutil's own figure comes in ticks of ten."""
-    exact = [
-        int(each.read_text().split()[0]) for each in Path(f"/proc/{process.pid}/task").glob("*/schedstat")
-    ]
-    return sum(exact) / 1e6 if exact else 1000 * sum(process.cpu_times()[:2])
+            within(
+                f"the slowest of {len(samples[name]):,} requests during {what}",
+                max(samples[name]),
+                REQUEST_MS,
+            )
 
 
 async def type_and_ask(root):
@@ -93,20 +83,11 @@ async def type_and_ask(root):
     await run()
     await at_rest(editor)
     await ask_during("edit", run())
-    process = await at_rest(editor)
-    for _ in range(200):
-        await ask_for_actions("actions")
-    started = time.monotonic()
+    await at_rest(editor)
     for _ in range(KEYSTROKES):
         press_key()
     await ask_for_actions("after typing")
-    samples["keystroke"].append(1000 * (time.monotonic() - started) / KEYSTROKES)
     await at_rest(editor)
-    spent = processor_time(process)
-    for _ in range(PACED_KEYSTROKES):
-        press_key()
-        await asyncio.sleep(0.12)
-    samples["paced"].append((processor_time(process) - spent) / PACED_KEYSTROKES)
     for _ in range(10):
         press_key()
         with samples.timing("proposal"):

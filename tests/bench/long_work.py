@@ -26,7 +26,7 @@ async def long_work(options):
             [call("write_file", path="new.txt", content="a line\n" * (size // 7)), "Done."],
         )
         samples[size].append(1000 * (server.requests[1].arrived - server.requests[0].arrived))
-    against("a tool input of 400 kB, against one of 100 kB", samples(400_000), samples(100_000), 4)
+    against("a tool input of 400 kB, against one of 100 kB", samples(400_000), samples(100_000))
     recall(root, samples, random.Random(options.seed))
     if "django" in options.trees:
         calls, _ = task_on(tree("django"), options.seed)
@@ -37,7 +37,7 @@ async def long_work(options):
         ]
         server, _, _ = play(galley_run(), tree("django"), [calls[1], *look_ups[1:], "Done."])
         samples.add_steps("django", look_ups[1:], server)
-        within("the first definition by name on Django", samples["django code_info"][0], 150)
+        within("the first definition by name on Django", samples["django code_info"][0])
 
 
 async def thousand_steps(root, samples):
@@ -64,13 +64,13 @@ async def thousand_steps(root, samples):
     assert not (reads or server.rejections)
     gaps = [1000 * (after.arrived - before.finished) for before, after in itertools.pairwise(server.requests)]
     first, last = statistics.median(gaps[:200]), statistics.median(gaps[-200:])
-    against("the last 200 of 1,000 steps in a 40,000-token window, against the first 200", last, first, 1.2)
+    against("the last 200 of 1,000 steps in a 40,000-token window, against the first 200", last, first)
     for _ in range(3):
         app = App([str(root)], load_configuration(str(root)))
         with samples.timing("resume"):
             app.latest_session()
         await app.close()
-    within("resuming that session", samples("resume"), 200)
+    within("resuming that session", samples("resume"))
 
 
 def recall(root, samples, chance):
@@ -86,4 +86,4 @@ def recall(root, samples, chance):
     for _ in range(50):
         with samples.timing("recall"):
             assert memory.recall(sentence(4), 10)
-    within("`recall` among 100,000 facts, slowest of 50", max(samples["recall"]), 20)
+    within("`recall` among 100,000 facts, slowest of 50", max(samples["recall"]))

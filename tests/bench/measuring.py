@@ -42,11 +42,8 @@ class Samples(defaultdict):
         assert not (failed or server.rejections), f"An error path was timed: {failed} {server.rejections}"
         requests = server.requests[-len(calls) - 1 :]
         self[f"{label} task"].append(1000 * (requests[-1].arrived - requests[0].finished))
-        pairs = itertools.pairwise(requests)
-        earlier = [None, *(call.name for call in calls)]
-        for call, last, (before, after) in zip(calls, earlier, pairs, strict=False):
-            for name in (f"{label} {call.name}", f"{label} {call.name} after {last}"):
-                self[name].append(1000 * (after.arrived - before.finished))
+        for call, (before, after) in zip(calls, itertools.pairwise(requests), strict=True):
+            self[f"{label} {call.name}"].append(1000 * (after.arrived - before.finished))
 
 
 @contextlib.contextmanager
@@ -80,12 +77,12 @@ def bare_loop(*checks):
     return [sys.executable, str(Path(__file__).with_name("bare_loop.py")), "Do the task.", ripgrep(), *checks]
 
 
-def play(command, root, turns, **options):
+def play(command, root, turns, serving=scripted, **options):
     """Run a program against a script. Return the server, and when the program started and ended."""
-    with scripted(turns, **options) as server:
+    with serving(turns, **options) as server:
         started = time.monotonic()
         done = subprocess.run(command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr[-2000:]
+        assert done.returncode == 0, (done.stdout + done.stderr)[-2000:]
         return server, started, time.monotonic()
 
 
@@ -108,8 +105,7 @@ def against(name, value, baseline, most=None, unit="ms"):
     )
 
 
-def within(name, value, most=None, unit="ms", least=None):
+def within(name, value, most=None, unit="ms"):
     """A row whose target is an amount."""
-    met = value >= least if least else most and value <= most
-    target = f"{least or most} {unit} | {'yes' if met else 'NO'}" if least or most else " | "
+    target = f"{most} {unit} | {'yes' if value <= most else 'NO'}" if most else " | "
     print(f"| {name} | {figure(value, unit)} | | | {target} |", flush=True)

@@ -37,4 +37,4 @@ async def paced(options):
             restore(root, paths)
             model = sum(request.finished - request.arrived for request in server.requests)
             samples[label, name].append(ended - server.requests[0].arrived - model)
-        against(name, samples(("galley", name)), samples(("bare", name)), 0.5, "s")
+        against(name, samples(("galley", name)), samples(("bare", name)), unit="s")

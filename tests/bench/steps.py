@@ -1,23 +1,20 @@
-"""A twenty-step task with an instant model, through the terminal and through LSP, beside the bare loop."""
+"""A twenty-step task with an instant model, through the terminal and through LSP, beside Claude Code."""
 
 import json
 import re
 import statistics
-import subprocess
 import time
 from pathlib import Path
 
 import psutil
 
-from galley.scripted.replies import reply
-from galley.workspace.listing import ripgrep
+from galley.scripted.replies import pause, reply
+from tests.bench import claude_code
 from tests.bench.measuring import (
-    GALLEY,
     Samples,
     against,
     as_an_editor,
     at_rest,
-    bare_loop,
     galley_run,
     heading,
     play,
@@ -25,24 +22,21 @@ from tests.bench.measuring import (
     within,
 )
 from tests.bench.trees import restore, task_on, tree
+from tests.editors.vscode.loopback import only_loopback
 from tests.support.editor import FakeEditor
 
 FRONTS = ("terminal", "LSP")
-IDLE_SECONDS = 3
-QUICK_COMMANDS = ("--help", "sessions", "stats", "memory", "setup neovim")
+GUARD_RAILS = {"read_file": 0.5, "edit_file": 0.5, "search": 1, "run_shell": 2}
+"""The most that a step may take, as a multiple of Claude Code's."""
+SESSIONS = 20
 
 
 async def steps(options):
-    measured = {name: measure(tree(name), options) for name in options.trees}
-    for name, samples in measured.items():
-        heading(f"The twenty-step task on the {name} tree")
+    for name in options.trees:
+        with only_loopback():
+            samples = measure(tree(name), options)
+        heading(f"The twenty-step task on the {name} tree, against Claude Code")
         report(samples)
-    if {"django", "large"} <= measured.keys():
-        heading("100,000 files against Django")
-        for what in ("start", "read_file", "edit_file", "run_shell"):
-            for front in FRONTS:
-                key = f"{front} {what}"
-                against(f"{what}, {front}", measured["large"](key), measured["django"](key), 1.5)
 
 
 def measure(root, options):
@@ -51,106 +45,93 @@ def measure(root, options):
     for round_number in range(options.rounds + 1):
         into = samples if round_number else Samples()
         calls, paths = task_on(root, f"{options.seed} {round_number}")
+        through_claude_code(root, calls, into)
+        restore(root, paths)
         turns = [*(reply("Next.", call) for call in calls), "Done."]
-        for label, command in (
-            ("bare", bare_loop()),
-            ("terminal", galley_run()),
-            ("copy", galley_run("--sandbox", "copy", "--allow", "shell")),
-        )[: 3 if round_number == 1 else 2]:
-            server, started, _ = play(command, root, turns)
-            restore(root, paths)
+        for label, flags in (("terminal", ()), ("copy", ("--sandbox", "copy", "--allow", "shell"))):
+            server, started, _ = play(galley_run(*flags), root, turns)
             into.add_steps(label, calls, server)
-            into[f"{label} start"].append(1000 * (server.requests[0].arrived - started))
-            if label == "terminal":
-                add_request_sizes(into, server.requests)
+            add_requests(into, label, server.requests, started)
         through_lsp(root, calls, turns, into)
-        for call in calls:
-            if call.name == "search":
-                with into.timing("ripgrep"):
-                    subprocess.run(
-                        [ripgrep(), "-n", call.input["pattern"], "."], cwd=root, capture_output=True
-                    )
-        for command in QUICK_COMMANDS:
-            with into.timing(f"galley {command}"):
-                subprocess.run([GALLEY, *command.split()], cwd=root, capture_output=True, check=True)
+    with scripted([*turns, *[turns[-2], "Done."] * SESSIONS]):
+        samples.update(as_an_editor(many_sessions, root))
     return samples
 
 
-def add_request_sizes(samples, requests):
+def through_claude_code(root, calls, samples):
+    def weigh():
+        (process,) = (each for each in psutil.Process().children() if "-p" in each.cmdline())
+        samples["claude memory"].append(peak_memory(process))
+
+    turns = [
+        *(reply("Next.", claude_code.translated(call, root)) for call in calls),
+        reply(pause(weigh), "Done."),
+    ]
+    server, started, _ = play(claude_code.command(), root, turns, claude_code.scripted)
+    samples.add_steps("claude", calls, server)
+    add_requests(samples, "claude", server.requests, started)
+
+
+def add_requests(samples, label, requests, started):
     fixed = json.dumps(
         [requests[0]["system"], requests[0]["tools"]], separators=(",", ":"), ensure_ascii=False
     )
-    samples["prompt"].append(len(fixed.encode()) / 1000)
-    cached = sum(request.usage["cache_read_input_tokens"] for request in requests)
-    sizes = [sum(count for kind, count in each.usage.items() if "input_tokens" in kind) for each in requests]
-    samples["cached"].append(100 * cached / sum(sizes))
-    samples["cacheable"].append(100 * sum(sizes[:-1]) / sum(sizes))
+    samples[f"{label} start"].append(1000 * (requests[0].arrived - started))
+    samples[f"{label} prompt"].append(len(fixed.encode()) / 1000)
+    samples[f"{label} sent"].append(sum(each.size for each in requests) / 1000)
 
 
 def through_lsp(root, calls, turns, samples):
     with scripted(["Warm.", *turns]) as server:
-        measured = as_an_editor(ask_twice, root)
-    samples["LSP start"].append(1000 * (server.requests[1].arrived - measured.pop("asked")[0]))
+        asked = as_an_editor(ask_twice, root)["asked"][0]
+    samples["LSP start"].append(1000 * (server.requests[1].arrived - asked))
     samples.add_steps("LSP", calls, server)
-    for name, values in measured.items():
-        samples[name] += values
+
+
+async def run_in_a_new_session(editor):
+    editor.events.clear()
+    await editor.command("galley.run", task="Do the task.", new=True)
+    await editor.event("run_finished")
 
 
 async def ask_twice(root):
-    editor, samples = FakeEditor([root], "vscode"), Samples()
-    with samples.timing("initialize"):
-        await editor.start()
-    await editor.run()
+    editor = await FakeEditor([root], "vscode").start()
+    await run_in_a_new_session(editor)
     await at_rest(editor)
-    editor.events.clear()
-    samples["asked"].append(time.monotonic())
-    await editor.command("galley.run", task="Do the task.", new=True)
-    await editor.event("run_finished")
-    process = await at_rest(editor)
-    samples["memory"].append(sum(map(peak_memory, [process, *process.children(recursive=True)])) / 1e6)
-    before = wakings(process)
-    samples["idle"].append(process.cpu_percent(IDLE_SECONDS))
-    samples["wakings"].append(wakings(process) - before)
+    asked = time.monotonic()
+    await run_in_a_new_session(editor)
     await editor.stop()
-    return samples
+    return {"asked": [asked]}
+
+
+async def many_sessions(root):
+    editor = await FakeEditor([root], "vscode").start()
+    for _ in range(1 + SESSIONS):
+        await run_in_a_new_session(editor)
+    memory = peak_memory(await at_rest(editor))
+    await editor.stop()
+    return {"memory": [memory]}
 
 
 def peak_memory(process):
-    """A kernel may page out an idle process, which would flatter its present size."""
+    """In MB, with the children that it has now. A kernel may page out an idle process, so the peak counts."""
+    family = [process, *process.children(recursive=True)]
     if not psutil.LINUX:
-        return process.memory_info().rss
-    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
-
-
-def wakings(process):
-    threads = [psutil.Process(each.id) for each in process.threads()] if psutil.LINUX else [process]
-    return sum(each.num_ctx_switches().voluntary for each in threads)
+        return sum(each.memory_info().rss for each in family) / 1e6
+    peaks = (re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{each.pid}/status").read_text()) for each in family)
+    return sum(1024 * int(peak[1]) for peak in peaks if peak) / 1e6
 
 
 def report(samples):
-    step, start = samples("bare read_file"), samples("bare start")
-    search = step + 1.15 * samples("ripgrep")
+    within("system prompt and tools", samples("terminal prompt"), 5, "kB")
     for front in FRONTS:
-        against(f"read step, {front}", samples(f"{front} read_file"), step, 1.5)
-        against(f"edit step with its syntax check, {front}", samples(f"{front} edit_file"), step, 2.5)
-        against(f"confined shell step, {front}", samples(f"{front} run_shell"), step, 5)
-        against(f"search step, {front}", samples(f"{front} search"), search, 1)
-        for last in ("read_file", "run_shell"):
-            against(f"those after `{last}`", samples(f"{front} search after {last}"), search)
-        within(
-            f"the first shell step, which surveys the tree, {front}",
-            statistics.median(samples[f"{front} run_shell"][::4]),
-        )
-        against(f"all twenty steps, {front}", samples(f"{front} task"), samples("bare task"))
-    against("shell step under a warm `copy`", min(samples["copy run_shell"]), samples("bare run_shell"))
-    against("editor command to first request, server warm", samples("LSP start"), step, 10)
-    against("spawn to the `initialize` reply", samples("initialize"), start, 0.45)
-    against("`galley run` to first request", samples("terminal start"), start, 1.15)
-    for command in QUICK_COMMANDS:
-        within(f"`galley {command}`", samples(f"galley {command}"), 150)
-    within("memory of a warm server, at its peak", samples("memory"), 150, "MB")
-    within("CPU of an idle server", samples("idle"), unit="%")
-    within(f"how often it woke in {IDLE_SECONDS} s", samples("wakings"), unit="times")
-    within("system prompt and all tools", samples("prompt"), 8, "kB")
-    within("input read from the cache", samples("cached"), unit="%", least=92)
-    within("the most that the task allows, since each token is new once", samples("cacheable"), unit="%")
+        for tool, most in GUARD_RAILS.items():
+            against(f"`{tool}`, {front}", samples(f"{front} {tool}"), samples(f"claude {tool}"), most)
+    against("`run_shell` under `copy`", samples("copy run_shell"), samples("claude run_shell"), 2)
+    against(f"peak memory after {SESSIONS} sessions", samples("memory"), samples("claude memory"), 1, "MB")
+    first = [statistics.median(samples[f"{each} run_shell"][::4]) for each in ("terminal", "claude")]
+    against("a session's first command", *first)
+    against("all twenty steps, terminal", samples("terminal task"), samples("claude task"))
+    against("bytes sent for them", samples("terminal sent"), samples("claude sent"), unit="kB")
+    against("an editor's command to its first request", samples("LSP start"), samples("claude start"))
+    against("a cold `galley run` to its first request", samples("terminal start"), samples("claude start"))
