@@ -2,7 +2,7 @@
 
 import hashlib
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Literal, Self
 
@@ -119,3 +119,16 @@ class FileUpdate(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def destination(self) -> str:
         return self.to or self.path
+
+    @property
+    def changes_content(self) -> bool:
+        """Whether it does more than set the mode."""
+        before, after = self.before, self.after
+        if before is None or after is None:
+            return before is not after
+        return bool(self.to) or before.text != after.text or before.is_link != after.is_link
+
+
+def deletions_first(updates: Iterable[FileUpdate]) -> list[FileUpdate]:
+    """The order in which to make updates, since a new file may need the place of an old file or folder."""
+    return sorted(updates, key=lambda update: update.after is not None)

@@ -1,13 +1,16 @@
 """Work on a long text or a large draft lets the user go on, and loses nothing that they do meanwhile."""
 
 import asyncio
+import threading
 
 import pytest
 
+from galley.apply import disk
 from galley.draft.proposal import proposed_files
 from galley.errors import GalleyError
-from galley.events import Applied, ToolStarted
+from galley.events import ToolStarted
 from galley.scripted.replies import call, reply
+from tests.support.driver import until
 
 LONG = "".join(f"line {number}.\n" for number in range(20_000))
 EDIT = call("edit_file", path="a.txt", edits=[{"old": "line 7.", "new": "seven."}])
@@ -70,35 +73,44 @@ async def test_a_proposal_does_not_vouch_for_what_was_typed_while_it_was_made(ga
     assert (proposal.hunks[0].line, proposal.verdict) == (9, "stale")
 
 
-@pytest.mark.parametrize("is_cancelled", [False, True])
-async def test_a_long_apply_lets_requests_through_and_goes_to_its_end(galley, monkeypatch, is_cancelled):
-    monkeypatch.setattr("galley.apply.deliver.WRITING_SECONDS", 0)
-    project = galley()
+@pytest.fixture
+async def held_apply(galley, monkeypatch):
+    """A project, its apply of nine new files that is held after the third, and a function that lets it go on."""
+    project, gate, write = galley(), threading.Event(), disk.write_file
+
+    def slow_write(path, file):
+        write(path, file)
+        assert not path.endswith("2.txt") or gate.wait(30)
+
+    monkeypatch.setattr(disk, "write_file", slow_write)
     await project.run(reply(*(call("write_file", path=f"{n}.txt", content="x\n") for n in range(9))), "Done.")
     applying = asyncio.create_task(project.apply())
-    while not project.of(Applied):
-        await asyncio.sleep(0)
-    assert 0 < len(await project.hunks()) < 9
-    with pytest.raises(GalleyError, match="being written"):
-        project.review.discard()
+    await until((project.root / "2.txt").exists)
+    return project, applying, gate.set
+
+
+@pytest.mark.parametrize("is_cancelled", [False, True])
+async def test_a_long_apply_lets_requests_through_and_goes_to_its_end(held_apply, is_cancelled):
+    project, applying, go_on = held_apply
+    assert len(await project.hunks()) == 6
+    for refused in (project.review.discard, project.apply):
+        with pytest.raises(GalleyError, match="being written"):
+            await refused()
     if is_cancelled:
         applying.cancel()
+    go_on()
     await asyncio.wait([applying])
     assert (applying.cancelled(), await project.hunks()) == (is_cancelled, [])
     assert len((await project.review.revert()).applied) == 9
 
 
-async def test_closing_waits_for_a_long_apply(galley, monkeypatch):
-    monkeypatch.setattr("galley.apply.deliver.WRITING_SECONDS", 0)
-    project = galley()
-    await project.run(
-        reply(*(call("write_file", path=f"{n}.txt", content="x\n") for n in range(40))), "Done."
-    )
-    applying = asyncio.create_task(project.apply())
-    while not project.of(Applied):
-        await asyncio.sleep(0)
-    await project.session.close()
-    assert applying.done()
+async def test_closing_waits_for_a_long_apply(galley, held_apply):
+    project, applying, go_on = held_apply
+    asyncio.get_running_loop().call_soon(go_on)
+    await project.app.close()
+    await applying
+    (resumed := galley()).app.latest_session()
+    assert not resumed.session.files.committed.changes
 
 
 class HunkByHunk:

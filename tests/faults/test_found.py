@@ -98,9 +98,10 @@ async def test_reverting_a_rename_keeps_a_new_file_at_the_old_name(galley):
     await project.run(move("a.txt", "b.txt"), "Done.")
     await project.apply()
     await project.run(create("a.txt"), "Done.")
-    await project.review.revert()
-    assert [hunk.conflict for hunk in await project.hunks()] == [True, False]
-    assert (project.review.versions("a.txt")[1].text, project.drafted("b.txt")) == ("new\n", TEXT)
+    message = (await project.review.revert()).message
+    assert "newer changes to a.txt, so those hunks are not back" in message
+    assert [hunk.conflict for hunk in await project.hunks()] == [True]
+    assert project.review.versions("a.txt")[1].text == "new\n"
 
 
 async def test_reverting_a_creation_keeps_the_name_that_the_draft_gave_it(galley):

@@ -32,7 +32,7 @@ ACTIONS = {
 
 
 def explore(folder, monkeypatch, kind, number, steps):
-    """Act on one new project, and count what was done. Every fourth has a check, and every third counts as large."""
+    """Act on one new project, and count what was done. Every fourth has a check."""
     done = Counter()
 
     class Machine(RuleBasedStateMachine):
@@ -45,7 +45,7 @@ def explore(folder, monkeypatch, kind, number, steps):
             server = self.open.enter_context(ScriptedServer())
             monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
             root = Path(self.open.enter_context(tempfile.TemporaryDirectory(dir=folder))).resolve()
-            self.world = World(root, server, kind, has_check=number % 4 == 3, is_threaded=number % 3 == 2)
+            self.world = World(root, server, kind, has_check=number % 4 == 3)
             self.runner.run(self.world.open())
             self.open.callback(lambda: self.runner.run(self.world.close()))
 

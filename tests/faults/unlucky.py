@@ -25,13 +25,6 @@ def impatient():
     deliver.ARRIVAL_SECONDS, deliver.POLL_SECONDS, interface.FROZEN_SECONDS = 0.2, 0.002, 0.05
 
 
-def threaded():
-    """Every draft is merged in a thread, as a large one is."""
-    from galley.draft import offload
-
-    offload.LONG_CHARACTERS = -1
-
-
 def _serve(preparations, *arguments):
     for prepare in preparations:
         prepare()

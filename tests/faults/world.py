@@ -5,7 +5,7 @@ from collections import Counter
 
 from tests.faults.agent import Script, Session
 from tests.faults.oracle import DIGEST, assert_bytes_kept, by_file, everywhere, modes, patched, signed
-from tests.faults.unlucky import UnluckyEditor, impatient, threaded
+from tests.faults.unlucky import UnluckyEditor
 from tests.faults.user import User
 from tests.support.editor import ReplyError
 
@@ -13,12 +13,11 @@ WORKS = {"edit": 20, "rewrite": 5, "sed": 3, "create": 3, "move": 2, "delete": 1
 
 
 class World:
-    def __init__(self, root, server, kind, has_check, is_threaded):
+    def __init__(self, root, server, kind, has_check):
         self.user = User(root)
         self.done, self.trace = Counter(), []
         self._kind, self._server = kind, server
         self._arguments = ["--set", f"check={json.dumps([DIGEST])}"] if has_check else []
-        self._preparations = (impatient, threaded) if is_threaded else (impatient,)
         server.author = script = Script()
         self.sessions = [Session(self.user, script) for _ in range(2)]
         self._last_apply = self._shown = None
@@ -26,9 +25,7 @@ class World:
         """The marks that a session's edit could have touched, if it did not arrive. A file may show it soon after."""
 
     async def open(self, buffers=None):
-        self.editor = self.user.editor = UnluckyEditor(
-            self.user.root, self._kind, preparations=self._preparations, arguments=self._arguments
-        )
+        self.editor = self.user.editor = UnluckyEditor(self.user.root, self._kind, arguments=self._arguments)
         await self.editor.start(buffers)
         self._accept_state()
 

@@ -17,7 +17,6 @@ def test_diff_then_splice_is_the_identity(monkeypatch, limits):
     if limits:
         monkeypatch.setattr(alignment, "EXACT_PAIRS", limits[0])
         monkeypatch.setattr(alignment, "BAND", limits[1])
-        monkeypatch.setattr(alignment, "STRIDE", 4)
     rng = random.Random(1)
     for _ in range(2000):
         kinds = rng.choice([2, 3, 10, 50])

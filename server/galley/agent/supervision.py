@@ -14,7 +14,6 @@ from galley.agent.prompt import mode_instruction, open_run, tell_rules
 from galley.agent.rules import Rules
 from galley.agent.task import Task, present
 from galley.checks.run import Checks
-from galley.draft.offload import merge_ahead
 from galley.draft.view import Basis
 from galley.events import CheckFinished, ModeChanged, Notice
 from galley.model.types import Model
@@ -56,7 +55,7 @@ class Run(Hooks):
         files = agent.context.files
         is_editing = agent.context.mode == "edit"
         problems = await agent.context.intel.news(files, agent.context.emit) if is_editing else ""
-        await merge_ahead(files.view)
+        await files.view.merge_ahead()
         if news := [*self._notifications.gather(), *filter(None, [problems])]:
             agent.tell("\n\n".join(news))
         while self._inbox:

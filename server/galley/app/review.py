@@ -1,10 +1,11 @@
 """What the user can do with a proposal: look at it, apply, discard, resolve and revert."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from functools import partial
 
 from galley.apply.deliver import Applier, Delivery
+from galley.apply.editor import Editor
 from galley.apply.plan import plan_apply, plan_revert
 from galley.changes import Change, File
 from galley.checks import gate
@@ -12,7 +13,6 @@ from galley.checks.results import Evidence
 from galley.checks.run import relevant_checks
 from galley.checks.verdict import weigh
 from galley.draft.hunks import with_hunks
-from galley.draft.offload import aside, merge_ahead, weight_of
 from galley.draft.proposal import proposed_files
 from galley.draft.transaction import DraftTransaction
 from galley.draft.view import View
@@ -53,6 +53,7 @@ class Review:
         session: str,
         files: DraftTransaction,
         applier: Applier,
+        editor: Editor,
         evidence: Evidence,
         emit: Emit,
         settings: Callable[[], Settings],
@@ -60,6 +61,7 @@ class Review:
         self._session = session
         self._files = files
         self._applier = applier
+        self._editor = editor
         self._evidence = evidence
         self._emit = emit
         self._settings = settings
@@ -93,8 +95,7 @@ class Review:
         self._applier.catch_up()
         while True:
             view, revision = self._files.committed_view, self._files.revision
-            await merge_ahead(view)
-            files = await aside(weight_of(view.draft), partial(proposed_files, view))
+            files = await asyncio.to_thread(proposed_files, view)
             proposal = Proposal(
                 session=self._session,
                 revision=revision,
@@ -160,7 +161,7 @@ class Review:
             raise GalleyError("The proposal has hunks that were not shown. Review it again.")
         passed_over = [hunk.id for hunk in chosen if hunk.sensitive and hunks is None]
         updates = plan_apply(self._files.committed_view, {hunk.id for hunk in chosen} - {*passed_over})
-        delivery = await self._applier.deliver(updates) if updates else Delivery([], [], [], [])
+        delivery = await self._applier.deliver(updates, self._editor) if updates else Delivery()
         report = self._report(delivery, "Applied")
         if passed_over:
             report.pending += passed_over
@@ -175,9 +176,8 @@ class Review:
             raise GalleyError("Nothing has been applied in this session, so there is nothing to revert.")
         apply_id, applied = next(reversed(self._applier.applied.items()))
         plans = [plan_revert(self._files.workspace, update) for update in applied.values()]
-        report = self._report(
-            await self._applier.deliver([update for update, _ in plans], apply_id), "Reverted"
-        )
+        delivery = await self._applier.deliver([update for update, _ in plans], self._editor, apply_id)
+        report = self._report(delivery, "Reverted")
         # They were shown before they were applied.
         self._shown_hunks.update(report.applied)
         if kept := [self._display(update.path) for update, conflicted in plans if conflicted]:
@@ -187,7 +187,7 @@ class Review:
         return report
 
     def discard(self, hunks: Sequence[str] | None = None, reason: str = "") -> None:
-        if self._applier.is_writing:
+        if self._applier.is_busy:
             raise GalleyError("An apply is being written. Revert it when it is done, if you do not want it.")
         self._applier.catch_up()
         if hunks is None:
@@ -243,6 +243,10 @@ class Review:
             sentences += [f"Not changed: {', '.join(missing)}.", *(delivery.faults[:3] or [_NOT_MADE])]
         if unsaved:
             sentences.append(f"Not saved yet: {', '.join(unsaved)}.")
+        if dropped := [self._display(path) for path in delivery.dropped]:
+            sentences.append(
+                f"The draft has newer changes to {', '.join(dropped)}, so those hunks are not back in it."
+            )
         done = set(applied)
         pending = [hunk for update in delivery.missing for hunk in update.hunks if hunk not in done]
         return Report(applied=applied, pending=pending, unsaved=unsaved, message=" ".join(sentences))

@@ -44,9 +44,15 @@ class Session:
         self._refresh: asyncio.TimerHandle | None = None
         self._evidence = Evidence(services.watcher)
         self.files = DraftTransaction(services.workspace, journal.emit)
-        self._applier = Applier(self.files, services.editor, journal.emit)
+        self._applier = Applier(self.files, journal.emit)
         self.review = Review(
-            session_id, self.files, self._applier, self._evidence, journal.emit, lambda: services.settings
+            session_id,
+            self.files,
+            self._applier,
+            services.editor,
+            self._evidence,
+            journal.emit,
+            lambda: services.settings,
         )
         self.questions = Questions(
             journal.emit,
@@ -134,8 +140,7 @@ class Session:
 
     async def close(self) -> None:
         await self._runner.close()
-        while self._applier.is_writing:
-            await asyncio.sleep(REFRESH_SECONDS)
+        await self._applier.finish_writing()
         if self._refresh:
             self._refresh.cancel()
         with contextlib.suppress(ValueError):
@@ -157,9 +162,6 @@ class Session:
     def _schedule_refresh(self, delay: float) -> None:
         def refresh() -> None:
             self._refresh = None
-            if self._applier.is_writing:
-                self._schedule_refresh(REFRESH_SECONDS)
-            else:
-                self._journal.emit(ProposalChanged(revision=self.files.revision))
+            self._journal.emit(ProposalChanged(revision=self.files.revision))
 
         self._refresh = self._refresh or asyncio.get_running_loop().call_later(delay, refresh)

@@ -1,11 +1,11 @@
-"""The only place where Galley itself changes the user's files, and only for a confirmed apply or revert."""
+"""Writing the updates of a confirmed apply or revert that the editor does not carry."""
 
 import contextlib
 import os
 import stat
 from collections.abc import Iterable
 
-from galley.changes import File, FileUpdate
+from galley.changes import File, FileUpdate, deletions_first
 from galley.draft.rebase import merge3
 from galley.errors import GalleyError
 from galley.workspace.disk import read_file, with_umask, write_file
@@ -13,7 +13,7 @@ from galley.workspace.workspace import Workspace, alike
 
 
 def check_paths(workspace: Workspace, update: FileUpdate) -> None:
-    """A folder may have become a link since the draft was written, or the settings may have changed."""
+    """Refuse an update whose paths are no longer safe: a folder may have become a link, or a file a secret."""
     for path in {update.path, update.destination}:
         if workspace.policy.resolve(path, follow=False) != path:
             name = workspace.policy.display(path)
@@ -23,8 +23,23 @@ def check_paths(workspace: Workspace, update: FileUpdate) -> None:
         raise GalleyError(f"{name} is only in the editor, so it cannot be moved or deleted. Save it first.")
 
 
-def write_update(workspace: Workspace, update: FileUpdate) -> None:
-    """All of it or none."""
+def write_updates(workspace: Workspace, updates: Iterable[FileUpdate]) -> tuple[list[FileUpdate], list[str]]:
+    """Return the updates that were written, and why each of the others was not."""
+    written, faults = [], []
+    for update in deletions_first(updates):
+        try:
+            if update.changes_content:
+                _write_update(workspace, update)
+            else:
+                set_mode(update)
+            written.append(update)
+        except GalleyError as error:
+            faults.append(str(error))
+    return written, faults
+
+
+def _write_update(workspace: Workspace, update: FileUpdate) -> None:
+    """Write all of it or none, and only if the file is still as the update expects."""
     name = workspace.policy.display(update.path)
     check_paths(workspace, update)
     on_disk, after = read_file(update.path), update.after
@@ -39,6 +54,9 @@ def write_update(workspace: Workspace, update: FileUpdate) -> None:
     try:
         with contextlib.ExitStack() as undo:
             undo.callback(remove_empty_folders, update.new_folders)
+            if not os.path.islink(update.destination):
+                # The file may take the place of a folder that earlier updates have emptied.
+                remove_empty_folders(folder for folder, _, _ in os.walk(update.destination, topdown=False))
             if after is None:
                 os.unlink(update.path)
             elif after != on_disk:
@@ -52,20 +70,21 @@ def write_update(workspace: Workspace, update: FileUpdate) -> None:
             undo.pop_all()
     except OSError as error:
         raise GalleyError(f"Cannot write {name}: {error.strerror}.") from error
-    # The buffer is now behind its file, and counts again only once the editor reports on it.
-    workspace.buffers.pop(update.path, None)
 
 
 def set_mode(update: FileUpdate) -> None:
-    """No editor can carry a mode."""
+    """Give the file the update's mode, which no editor can do."""
     after = update.after
     if after and not after.is_link and after.mode != (update.before or with_umask(File(""))).mode:
-        with contextlib.suppress(FileNotFoundError):
-            os.chmod(update.destination, stat.S_IMODE(after.mode))
+        try:
+            with contextlib.suppress(FileNotFoundError):
+                os.chmod(update.destination, stat.S_IMODE(after.mode))
+        except OSError as error:
+            raise GalleyError(f"Cannot set the mode of {update.destination}: {error.strerror}.") from error
 
 
 def remove_empty_folders(folders: Iterable[str]) -> None:
-    """`folders` go from the innermost outwards."""
+    """Remove `folders`, which go from the innermost outwards, until one is not empty."""
     with contextlib.suppress(OSError):
         for folder in folders:
             os.rmdir(folder)

@@ -24,7 +24,7 @@ class Editor(Protocol):
 
 
 class NoEditor:
-    """The terminal's: everything is written to disk."""
+    """Stands in where there is no editor, so that everything is written to disk."""
 
     def carries(self, update: FileUpdate) -> bool:
         return False

@@ -16,6 +16,7 @@ from galley.workspace.workspace import Workspace
 
 
 def plan_apply(view: View, ids: Collection[str]) -> list[FileUpdate]:
+    """The update of each file that has some of these hunks."""
     updates = []
     for entry in view.entries():
         if chosen := [hunk for hunk in entry.rebased.hunks if hunk.id in ids]:
@@ -52,7 +53,7 @@ def plan_revert(workspace: Workspace, applied: FileUpdate) -> tuple[FileUpdate, 
 
 
 def halves_of(update: FileUpdate) -> list[FileUpdate]:
-    """An editor makes a move with an edit in two steps, and may stop after either."""
+    """A move with an edit, as the move alone and the edit alone. An editor may stop after either."""
     if not (update.to and update.before and update.after and update.before.text != update.after.text):
         return []
     return [
@@ -62,7 +63,7 @@ def halves_of(update: FileUpdate) -> list[FileUpdate]:
 
 
 def has_arrived(workspace: Workspace, update: FileUpdate) -> bool:
-    """Whether the workspace shows the update now, whatever else was typed. A mode is the server's to set."""
+    """Whether the workspace shows the update now, whatever else was typed. Its mode does not count."""
     if (update.to or update.after is None) and workspace.read_disk(update.path):
         return False
     if update.after is None:
@@ -73,47 +74,58 @@ def has_arrived(workspace: Workspace, update: FileUpdate) -> bool:
 
 
 def draft_after_apply(view: View, update: FileUpdate) -> dict[str, Change | None]:
+    """The draft's entries without the applied hunks."""
     key = update.path if update.path in view.draft.changes else view.draft.sources.get(update.path, "")
     stored = view.draft.changes.get(key)
     if stored is None:
         return {}
     stored = Change(stored.base, tuple(hunk for hunk in stored.hunks if hunk.to != update.destination))
     rest = rebase(stored, update.before).after(update.hunks)
-    revised_since = rest.current != update.after
-    change = _on_top(view, stored, update, update) if revised_since else rest.to_change(rest.hunks)
-    return {key: None} | ({update.destination: change} if change.hunks else {})
+    if rest.current == update.after:
+        return {key: None, update.destination: rest.to_change(rest.hunks)}
+    # The agent has revised the file since these hunks were shown.
+    return {key: None, update.destination: _same_result(view, stored, update, update) or stored}
 
 
 def draft_after_revert(view: View, update: FileUpdate, applied: FileUpdate) -> dict[str, Change | None]:
-    """Put the reverted hunks back, under whatever the agent has built on them."""
-    if view.draft.sources.get(update.path) == update.to:
-        # A crash or a rewind has left the move in the draft already.
+    """The draft's entries with the reverted hunks back in them.
+
+    The rule is that a revert changes the user's files, and not the text that the draft shows. The draft is left
+    alone where that cannot hold: it uses one of the file's names for another, or a conflict would be dropped.
+    """
+    draft, display = view.draft, view.workspace.policy.display
+    stored = draft.changes.get(update.path) or Change(update.before, ())
+    change = _same_result(view, stored, update, applied)
+    if change is None or update.path in draft.sources or draft.uses(update.to):
         return {}
-    display = view.workspace.policy.display
-    stored = view.draft.changes.get(update.path) or Change(update.before, ())
-    change = _on_top(view, stored, update, applied)
     wanted, moved_to = with_hunks(change.base, change.hunks), stored.hunks[0].to if stored.hunks else ""
-    crowded = update.to and (view.draft.uses(update.to) or update.path in view.draft.sources)
-    if crowded or (moved_to and change.base is None and moved_to not in view.draft.changes):
-        # No file is left to rename, or the draft has another use for its name.
-        path = moved_to or update.path
-        return {update.path: None, path: Rebased(None).with_content(display(path), wanted, "")}
-    if update.to and wanted and not any(hunk.to for hunk in change.hunks):
+    if moved_to and update.after is None:
+        # No file is left to rename, so it is created under its new name.
+        created = Rebased(None).with_content(display(moved_to), wanted, "")
+        return {} if moved_to in draft.changes else {update.path: None, moved_to: created}
+    if update.to and wanted and not moved_to:
         rename = rename_hunk(display(update.to), display(update.path), update.path, "")
         change = Change(change.base, (rename, *change.hunks))
     return {update.path: None, update.destination: change}
 
 
-def _on_top(view: View, stored: Change, update: FileUpdate, applied: FileUpdate) -> Change:
-    """The change to the updated file that gives `applied` and `stored` both. Where they differ, `stored` is newer."""
-    before = rebase(stored, update.before)
-    # The base and the target each change by themselves, since what tools see of them lacks the conflicts.
-    held = before.to_change(before.hunks)
-    base = merge3(update.before, update.after, held.base).merged
-    # What the base has of `applied`, the target was written on top of, and may have taken out again.
-    completed = merge3(applied.before, applied.after, held.base).merged
-    wanted = merge3(held.base, completed, with_hunks(held.base, held.hunks)).merged
-    return rebase(held, base).with_content(view.workspace.policy.display(update.destination), wanted, "")
+def _same_result(view: View, stored: Change, update: FileUpdate, applied: FileUpdate) -> Change | None:
+    """A change to the updated file that gives what `stored` gave before. None if it would drop a conflict.
+
+    Say the file was `a b`, and `a B` was applied. The agent then added a line, so the draft shows `a B c`. A
+    revert updates the file to `a b`, and the change that this returns leads from there to `a B c`. So it does
+    if the user had undone `B` in the editor first, since `applied` always belongs to the result.
+    """
+    pending = rebase(stored, update.before)
+    with_applied = merge3(applied.before, applied.after, update.before).merged
+    wanted = merge3(update.before, with_applied, pending.merged).merged
+    conflicts = {hunk.id for hunk in pending.hunks if hunk.conflict}
+    moved = rebase(pending.to_change(pending.hunks), update.after)
+    # A conflict that only the update causes is none of the user's.
+    earlier = tuple(hunk for hunk in moved.hunks if not hunk.conflict or hunk.id in conflicts)
+    label = view.workspace.policy.display(update.destination)
+    change = Rebased(update.after, earlier).with_content(label, wanted, "")
+    return change if conflicts <= {hunk.id for hunk in change.hunks} else None
 
 
 def _missing_folders(path: str) -> tuple[str, ...]:

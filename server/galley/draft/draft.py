@@ -1,4 +1,4 @@
-"""The draft: an immutable value, so that keeping an old one is a checkpoint."""
+"""The draft: the pending changes of a session. A change makes a new draft, so an old one is a checkpoint."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,13 +14,13 @@ class Draft:
     sources: Mapping[str, str] = field(default_factory=dict)
     """The old path of each renamed file, by its new one."""
     _latest: dict[str, tuple[bool, Rebased]] = field(default_factory=dict, compare=False, repr=False)
+    """A cache that all versions share, across threads. An entry is checked before use, so a race costs only time."""
 
     def rebased(self, path: str, current: File | None, destination_taken: bool) -> Rebased:
-        """The change of `path` on `current`. Only the latest is remembered, since typing makes many."""
+        """The change of `path`, merged with the file's `current` content."""
         change = self.changes[path]
         taken, known = self._latest.get(path, (False, None))
-        same = known and known.stored is change and known.current is current and taken == destination_taken
-        if not (known and same):
+        if not (known and known.stored is change and known.current is current and taken == destination_taken):
             known = rebase(change, current, destination_taken)
             self._latest[path] = destination_taken, known
         return known

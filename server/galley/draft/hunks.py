@@ -1,4 +1,4 @@
-"""Between two contents of a file and the hunks that lead from one to the other.
+"""Making hunks from two versions of a file, applying them, and giving them ids.
 
 A file's hunks are kept in this order: its rename, its mode, then its whole content or its lines from the top.
 """
@@ -22,7 +22,7 @@ def in_order(hunks: Iterable[Hunk]) -> tuple[Hunk, ...]:
 
 
 def hunks_between(old: File | None, new: File | None) -> list[Hunk]:
-    """The hunks, as yet without ids."""
+    """The hunks that turn `old` into `new`, as yet without ids."""
     if old == new:
         return []
     if old is None or new is None or old.is_link or new.is_link:
@@ -80,7 +80,7 @@ def rename_hunk(old_label: str, new_label: str, to: str, origin: str) -> Hunk:
 
 
 def _with_mode(mode: int, git_mode: int) -> int:
-    """Whoever may read an executable file may run it, as git has it."""
+    """`mode`, executable or not as `git_mode` says. As in git, whoever may read the file may then run it."""
     if bool(mode & stat.S_IXUSR) == (git_mode == EXECUTABLE):
         return mode
     return mode | (mode & 0o444) >> 2 if git_mode == EXECUTABLE else mode & ~0o111

@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 
-from galley.changes import File, FileUpdate
+from galley.changes import File, FileUpdate, deletions_first
 from galley.text.diff import diff
 from galley.text.lines import split_once
 from galley.text.unified import unified
@@ -17,10 +17,9 @@ _LENGTH_LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
 
 def git_patch(updates: Iterable[FileUpdate], name: Callable[[str], str], hashing: str = "sha1") -> bytes:
-    """`name` spells a path for the patch. git checks a binary file by its id, so `hashing` is the repository's."""
+    """The patch, with paths spelled by `name`. `hashing` is the repository's, since git checks binaries by id."""
     sections: list[str] = []
-    # Deletions go first, since a new file may need the place of an old file or folder.
-    for update in sorted(updates, key=lambda update: update.after is not None):
+    for update in deletions_first(updates):
         old, new, before, after = name(update.path), name(update.destination), update.before, update.after
         if before and after and before.is_link == after.is_link:
             sections += _section(old, new, before, after, hashing)
@@ -78,6 +77,6 @@ def _literal(text: str) -> Iterator[str]:
 
 
 def _quoted(name: str) -> str:
-    """git reads C-style quotes everywhere, and they leave no doubt about where a name with spaces ends."""
+    """The name in C-style quotes if it needs them. They leave no doubt about where a name with spaces ends."""
     escaped = re.sub(rb'[^ -~]|["\\]', lambda match: b"\\%03o" % match[0][0], os.fsencode(name)).decode()
     return name if escaped == name and " " not in name else f'"{escaped}"'

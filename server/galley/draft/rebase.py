@@ -24,7 +24,7 @@ class Rebased:
 
     @cached_property
     def merged(self) -> File | None:
-        """What tools see: at a conflict, the user's text stands."""
+        """The file as tools see it: with every hunk but the conflicts, where the user's text stands."""
         return with_hunks(self.current, [hunk for hunk in self.hunks if not hunk.conflict])
 
     @property
@@ -65,7 +65,11 @@ class Rebased:
         return Rebased(applied, tuple(remaining), self.stored)
 
     def to_change(self, hunks: Iterable[Hunk]) -> Change:
-        """Hunks on `current` as a change. A conflict keeps its old base, so an undo still ends it."""
+        """Hunks on `current`, as a change to store.
+
+        The base is `current`, but with the original lines at each conflict, so that undoing the typing still ends
+        it. If the agent changed `b` in `a b c`, and the file is now `a X c d`, the base is `a b c d`.
+        """
         ordered = in_order(hunks)
         if self.stored and any(hunk.conflict and hunk.kind == "file" for hunk in ordered):
             return self.stored
@@ -84,6 +88,7 @@ class Rebased:
 
 
 def rebase(change: Change, current: File | None, destination_taken: bool = False) -> Rebased:
+    """Merge `change` with `current`. With `destination_taken`, its rename is a conflict."""
     renames = [replace(hunk, conflict=destination_taken) for hunk in change.hunks if hunk.kind == "rename"]
     content = change.hunks[len(renames) :]
     if current == change.base or not change.hunks:
@@ -101,7 +106,7 @@ def rebase(change: Change, current: File | None, destination_taken: bool = False
 
 
 def in_conflict(change: Change) -> Rebased:
-    """For a file that cannot be read."""
+    """The whole change as one conflict, for a file that cannot be read."""
     hunk = Hunk(
         id=change.hunks[-1].id, kind="file", file=with_hunks(change.base, change.hunks), conflict=True
     )
@@ -109,7 +114,7 @@ def in_conflict(change: Change) -> Rebased:
 
 
 def merge3(old: File | None, new: File | None, onto: File | None) -> Rebased:
-    """The change from `old` to `new`, made to `onto` instead."""
+    """A three-way merge: the change from `old` to `new`, made to `onto` instead."""
     return rebase(Change(old, tuple(hunks_between(old, new))), onto) if old != new else Rebased(onto)
 
 

@@ -45,6 +45,7 @@ class Sensitivity:
         )
 
     def _leaves(self, link: str, target: str) -> bool:
+        """Whether a link may lead out of the workspace, or to a secret."""
         # Where `..` follows a name, its meaning depends on links that the same draft may add.
         steps = PurePath(target).parts
         climbs_late = any(step == ".." != before for before, step in itertools.pairwise(steps))

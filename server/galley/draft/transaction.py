@@ -1,12 +1,11 @@
-"""A session's hold on its draft: the tools' way to files, with commit and rollback."""
+"""A session's draft with commit and rollback. Tools read and write files through it."""
 
+import asyncio
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 
 from galley.changes import Change, File
 from galley.draft.draft import Draft
-from galley.draft.offload import aside, merge_ahead, size_of
 from galley.draft.rebase import rebase
 from galley.draft.view import Basis, View
 from galley.errors import GalleyError
@@ -19,9 +18,9 @@ MAX_FOLDER_DEPTH = 100
 
 
 class DraftTransaction:
-    """Tools start while their reply still streams, so they change a working draft that only they see.
+    """The committed draft, which the log holds and the user reviews, and a working draft that only tools see.
 
-    The committed draft is what the log holds and the user reviews. It changes only through `observe`.
+    Tools start while their reply still streams, and it may yet fail. The committed draft changes only in `observe`.
     """
 
     def __init__(self, workspace: Workspace, emit: Emit) -> None:
@@ -44,7 +43,7 @@ class DraftTransaction:
         return View(self.workspace, self.committed)
 
     def read(self, path: str, *, shown: bool = False) -> File | None:
-        """`shown` says that the model gets to see the text."""
+        """The file in the working draft. `shown` says that the model gets to see the text."""
         entry = self.view.entry_at(path)
         self._sightings.append(FileSeen(path=entry.path, file=entry.rebased.current, read=shown))
         return entry.rebased.merged if entry.destination == path else None
@@ -67,20 +66,20 @@ class DraftTransaction:
         self._change(self.view.write(path, file, origin, since))
 
     def basis(self, path: str) -> Basis:
-        """`read`, for a writer that lets the user type before it is done."""
+        """Read a file in order to write it later. With this, the write keeps what the user types meanwhile."""
         return Basis(self.view.entry_at(path).rebased.current, self.read(path))
 
     async def rewrite(self, path: str, file: File, since: Basis) -> None:
-        """`write`, for a file that may be long."""
+        """`write`, with the merge done in a thread, since the file may be long."""
         self._check_file(path, file)
         while True:
             view = self.view
-            changes = await aside(size_of(file, since.viewed), partial(view.write, path, file, "", since))
+            changes = await asyncio.to_thread(view.write, path, file, "", since)
             # Otherwise the user has applied or discarded something meanwhile.
             if view.draft is self._working:
                 break
         self._change(changes)
-        await merge_ahead(self.view)
+        await self.view.merge_ahead()
 
     def move(self, path: str, to: str, *, origin: str = "") -> None:
         self._check_folders(to)
@@ -110,15 +109,16 @@ class DraftTransaction:
         self._working = self.committed
         self._sightings = []
 
-    def amend(self, decide: Callable[[View], Mapping[str, Change | None]]) -> None:
-        """Carry out the user's decision. It holds whether or not the step under way is rolled back."""
+    def amend(self, decide: Callable[[View], Mapping[str, Change | None]]) -> bool:
+        """Change both drafts as the user decided, so that it survives a rollback. False if nothing was decided."""
         working = None if self._working is self.committed else self._working.updated(decide(self.view))
         if changes := decide(self.committed_view):
             self._emit(DraftChanged(revision=self.revision, changes=dict(changes)))
         self._working = working or self.committed
+        return bool(changes)
 
     def fork(self, emit: Emit) -> "DraftTransaction":
-        """The working draft for a helper, whose reads the model itself has not seen."""
+        """A copy of the working draft for a helper. What the helper reads does not count as seen by the model."""
 
         def record(event: Event) -> None:
             fork.observe(event)

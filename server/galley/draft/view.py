@@ -1,5 +1,6 @@
 """The draft over buffers over the disk: what every tool sees."""
 
+import asyncio
 import os
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -33,7 +34,7 @@ class Entry(NamedTuple):
 
 
 class Basis(NamedTuple):
-    """What a writer started from, when that may be older than the file."""
+    """A file as a writer read it, in the workspace and with the draft. The user may type before the write."""
 
     workspace: File | None
     viewed: File | None
@@ -41,7 +42,7 @@ class Basis(NamedTuple):
 
 @dataclass(frozen=True)
 class View:
-    """The methods that write return the entries to give to `Draft.updated`."""
+    """A draft on a workspace. Its methods that write change nothing: they return entries for `Draft.updated`."""
 
     workspace: Workspace
     draft: Draft
@@ -63,6 +64,10 @@ class View:
     def entries(self) -> Iterator[Entry]:
         """The files that have hunks, by path."""
         return (entry for key in sorted(self.draft.changes) if (entry := self.entry(key)).rebased.hunks)
+
+    async def merge_ahead(self) -> None:
+        """Merge every file in a thread and cache the results, so that looking does not block the event loop."""
+        await asyncio.to_thread(lambda: [entry.rebased.merged for entry in self.entries()])
 
     def entry_at(self, path: str) -> Entry:
         """The entry that decides what is at `path`."""
@@ -140,7 +145,7 @@ class View:
         return entry.replaced_by(rebased.to_change([rename, *others]))
 
     def take_draft_side(self, conflict: Hunk) -> Mapping[str, Change | None]:
-        """Make the draft's side an ordinary change. Its id would not do: a working draft may have widened it."""
+        """Make a conflict an ordinary hunk, unless it has changed since it was shown, as a working draft's may."""
         entry = next((each for each in self.entries() if conflict in each.rebased.hunks), None)
         if entry is None:
             return {}

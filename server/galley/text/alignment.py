@@ -10,45 +10,21 @@ from rapidfuzz.distance import Indel, Levenshtein
 EXACT_PAIRS = 16_000_000
 # The banded one takes time in proportion to the number of changed lines.
 BAND = 1000
-# A long text mostly has a few small changes. Each is settled in a window that reaches STRIDE lines past it.
-STRIDE = 64
-MAX_WINDOWS = 100
 
 Run = tuple[int, int, int]
 """Equal lines: where they start in the old text and in the new one, and how many they are."""
 
 
 def as_numbers(*texts: Sequence[str]) -> list[list[int]]:
+    """The texts with a number for each distinct line, which rapidfuzz compares exactly and fast."""
     numbers: dict[str, int] = {}
     fresh = count()
     return [list(map(numbers.setdefault, lines, fresh)) for lines in texts]
 
 
 def equal_runs(old: Sequence[str], new: Sequence[str]) -> Iterator[Run]:
-    """In order. They are as many lines as possible, or in long texts nearly so."""
-    old, new = list(old), list(new)
-    a = b = 0
-    for _ in range(MAX_WINDOWS):
-        if (len(old) - a) * (len(new) - b) <= EXACT_PAIRS:
-            break
-        size = 0
-        while (
-            len(part := old[a + size : a + size + STRIDE]) == STRIDE
-            and part == new[b + size : b + size + STRIDE]
-        ):
-            size += STRIDE
-        yield a, b, size
-        a, b = a + size, b + size
-        window = old[a : a + 3 * STRIDE]
-        runs = list(_runs(*as_numbers(window, new[b : b + 3 * STRIDE])))
-        # Only a long run of varied lines shows that the two are in step again.
-        while runs and len(set(window[runs[-1][0] :][: runs[-1][2]])) < STRIDE // 2:
-            runs.pop()
-        if not runs:
-            break
-        yield from _moved(iter(runs), a, b)
-        a, b = a + runs[-1][0] + runs[-1][2], b + runs[-1][1] + runs[-1][2]
-    yield from _moved(_runs(*as_numbers(old[a:], new[b:])), a, b)
+    """The runs of lines that both texts have, in order. They are as many as possible, or in long texts nearly so."""
+    return _runs(*as_numbers(old, new))
 
 
 def _runs(old: list[int], new: list[int]) -> Iterator[Run]:
@@ -73,7 +49,7 @@ def _banded(old: list[int], new: list[int], distance: int) -> Iterator[Run]:
 
 
 def _among(old: list[int], new: list[int], shared: set[int]) -> Iterator[Run]:
-    """A line that only one side has cannot correspond to any, and a rewrite is mostly such lines."""
+    """Align only the lines that both texts have. The others cannot match, and a rewrite is mostly those."""
     places, new_places = ([index for index, line in enumerate(each) if line in shared] for each in (old, new))
     pending = list(_runs([old[each] for each in places], [new[each] for each in new_places]))[::-1]
     while pending:
@@ -87,7 +63,7 @@ def _among(old: list[int], new: list[int], shared: set[int]) -> Iterator[Run]:
 
 
 def _in_halves(old: list[int], new: list[int]) -> Iterator[Run]:
-    """Cut both at the rarest line near the middle, and its like in the other."""
+    """Cut both texts at the rarest line near the middle, and align each half by itself."""
     counts = Counter(old)
     middle = len(old) // 2
     a = min(range(middle - middle // 4, middle + middle // 4 + 1), key=lambda index: counts[old[index]])

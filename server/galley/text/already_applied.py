@@ -2,9 +2,11 @@
 
 Among repeated or blank lines, two diffs can put one change in different places, so positions cannot tell.
 A change is there if making it brings the base nearer to the user's text by the whole size of the change.
+With the base `a b` and the user's `a x b y`, inserting `x` leaves one differing line of two, so it is there.
 """
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,7 +14,6 @@ from rapidfuzz.distance import Indel
 
 from galley.text.alignment import as_numbers
 from galley.text.diff import Splice, diff, growth, shifted
-from galley.text.merge_base import Base
 
 # The pairs of lines that may be compared in one stretch. Past it, only changes at equal positions collapse.
 BUDGET = 100_000_000
@@ -22,17 +23,17 @@ COMPARED_CHARACTERS = 2000
 
 
 class Presence(NamedTuple):
-    """Indexes of changes."""
+    """The indexes of the changes that the user's text has."""
 
     whole: set[int]
     partial: set[int]
     """These are there in an altered form, so making them would repeat them."""
 
 
-def presence(known: Base, theirs: Sequence[Splice], edits: Sequence[Splice]) -> Presence:
-    """`edits` are the user's changes to the base. No line has an ending."""
-    found, base = Presence(set(), set()), known.bare
-    for start, end, indexes, nearby in _shared_stretches(known, theirs, edits):
+def presence(base: Sequence[str], theirs: Sequence[Splice], edits: Sequence[Splice]) -> Presence:
+    """Which of `theirs`, the draft's changes, the user's `edits` have made too. No line has an ending."""
+    found = Presence(set(), set())
+    for start, end, indexes, nearby in _shared_stretches(base, theirs, edits):
         old = base[start:end]
         mine = _made(old, nearby, start)
         if _made(old, [theirs[index] for index in indexes], start) == mine:
@@ -47,6 +48,7 @@ def _only_endings(base: Sequence[str], change: Splice) -> bool:
 
 
 def _examine(old: Sequence[str], changes: dict[int, Splice], mine: list[str], found: Presence) -> None:
+    """Add to `found` the changes to the stretch `old` that `mine`, the user's version of it, has."""
     distance = _distance(old, mine)
     together = _made(old, list(changes.values()), 0)
     if _distance(old, together) + _distance(together, mine) == distance and all(
@@ -100,18 +102,18 @@ def _kept_in_part(change: Splice, removed: Sequence[str], made: list[str], mine:
 
 
 def _likeness(lines: Sequence[str], others: Sequence[str]) -> float:
-    """That of the most alike pair among the first few lines."""
+    """The similarity, from 0 to 1, of the most alike pair among the first few lines of each."""
     pairs = ((a[:COMPARED_CHARACTERS], b[:COMPARED_CHARACTERS]) for a in lines[:30] for b in others[:30])
     return max((Indel.normalized_similarity(a, b) for a, b in pairs), default=0)
 
 
 def _shared_stretches(
-    known: Base, theirs: Sequence[Splice], edits: Sequence[Splice]
+    base: Sequence[str], theirs: Sequence[Splice], edits: Sequence[Splice]
 ) -> Iterator[tuple[int, int, list[int], list[Splice]]]:
     """The stretches that both sides changed. They end at lines that nobody touched and that occur just once."""
     if not (theirs and edits):
         return
-    base, counts, touched = known.bare, known.counts, set[str]()
+    counts, touched = Counter(base), set[str]()
     for change in (*theirs, *edits):
         touched.update(base[change.start : change.end], change.lines)
     edit_starts = [edit.start for edit in edits]

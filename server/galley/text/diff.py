@@ -87,7 +87,7 @@ def _differences(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, 
 
 
 def _join_upward(old: Sequence[str], splices: list[Splice]) -> list[Splice]:
-    """Among repeated lines, a replacement can come out as an insertion and a deletion further down."""
+    """Join a replacement that, among repeated lines, came out as an insertion and a deletion further down."""
     joined: list[Splice] = []
     for start, end, lines in splices:
         if joined and (start == end or not lines):

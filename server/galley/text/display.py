@@ -26,7 +26,7 @@ def visible(text: str) -> str:
 
 
 def one_line(text: str, limit: int | None = 100) -> str:
-    """For a title. A line break stays visible, since in a command it starts another. An ellipsis marks a cut."""
+    """`text` as a title. A line break stays visible, since it can start another command. A cut gets an ellipsis."""
     head = text[: limit and 50 * limit]
     lines = (" ".join(line.split()) for line in visible(head).split("\n"))
     line = " ⏎ ".join(filter(None, lines))

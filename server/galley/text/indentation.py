@@ -1,4 +1,4 @@
-"""From the indentation in which lines were quoted to the one that their file has."""
+"""Re-indenting an edit whose lines were quoted with other indentation than their file has."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence

@@ -14,7 +14,7 @@ def split_once(text: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=8)
 def split_lines(text: str) -> tuple[str, ...]:
-    """`split_once` for a whole file, which is split again and again."""
+    """`split_once` with a cache, for a whole file, which is split again and again."""
     return split_once(text)
 
 
@@ -39,7 +39,7 @@ def bare_lines(lines: Sequence[str]) -> list[str]:
 
 
 def with_newlines(text: str) -> str:
-    """Every line ending as LF, which is all that tree-sitter and the model know."""
+    """`text` with every line ending as LF, which is all that tree-sitter and the model know."""
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 

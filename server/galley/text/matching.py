@@ -16,7 +16,7 @@ LISTED_PLACES = 10
 
 
 class _Match(NamedTuple):
-    """Offsets in the quoted text, with the edit as it has to be read there."""
+    """A place where an edit fits: its offsets in the quoted text, and the edit as adjusted for that place."""
 
     start: int
     end: int

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from galley.text.already_applied import has_words, presence
 from galley.text.diff import Replacement, Splice, diff, growth, shifted, splice
 from galley.text.lines import BOM, bare_lines, ending_near, ending_of
-from galley.text.merge_base import base_of
 
 # How many of the user's changes on each side may hold the lines of one that the draft would repeat.
 NEIGHBOURS = 3
@@ -28,7 +27,7 @@ class Placed(NamedTuple):
 
 @dataclass
 class _Region:
-    """Base lines that some changes overlap in."""
+    """A stretch of the base, with the draft's changes (by index) and the user's that overlap in it."""
 
     start: int
     end: int
@@ -39,13 +38,15 @@ class _Region:
 def merge(base: Sequence[str], changes: Sequence[Replacement], mine: Sequence[str]) -> list[Placed]:
     """Place `changes`, written against `base`, in `mine`. Those that `mine` already shows are left out.
 
+    Say the base is `a b c d`, the changes are `b` to `B` and `d` to `D`, and `mine` is `x a b c Y`. The first
+    moves down a line. The second is a conflict: it covers `Y`, and has `d` as what `was` there.
+
     Endings and a BOM do not count as the user's changes: opening a file can be enough to alter them.
     """
-    known = base_of(tuple(base))
-    bare_mine = known.bare_version(mine)
-    edits = diff(known.bare, bare_mine)
+    bare_base, bare_mine = bare_lines(base), bare_lines(mine)
+    edits = diff(bare_base, bare_mine)
     bare_changes = [Splice(each.start, each.end, tuple(bare_lines(each.lines))) for each in changes]
-    whole, partial = presence(known, bare_changes, edits)
+    whole, partial = presence(bare_base, bare_changes, edits)
     if len(whole) == len(changes):
         return []
     # What both sides have done becomes part of the base.
@@ -145,7 +146,7 @@ def _with_repeats_joined(regions: list[_Region], repeats: Mapping[int, Splice]) 
 
 
 def _keeps_lines(mine: Sequence[Replacement], theirs: Sequence[Replacement]) -> bool:
-    """Two of the user's equal lines can each be within a change that has just one."""
+    """Whether `theirs` has every line that the user wrote, as many times as they wrote it."""
     written, kept = (
         Counter(line for each in side for line in bare_lines(each.lines)) for side in (mine, theirs)
     )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from rapidfuzz import fuzz, process
 from rapidfuzz.distance import Prefix
 
 from galley.text.diff import diff
@@ -18,7 +19,7 @@ SHOWN_COLUMNS = 120
 
 
 def explain_miss(shown: str, old: str, new: str) -> str:
-    """Both the file and the edit are in their quoted form."""
+    """The error for an `old` that is not in the file. The file and the edit are both as the model sees them."""
     lines, quote = split_lines(shown), split_once(old.strip("\n") or old)
     parts = ["old fits nowhere."]
     if all(re.match(r"\s*\d+\|", line) for line in quote):
@@ -37,8 +38,6 @@ def explain_miss(shown: str, old: str, new: str) -> str:
 
 
 def _nearest(lines: Sequence[str], quote: Sequence[str]) -> tuple[int, int] | None:
-    from rapidfuzz import fuzz, process  # Only a failed edit needs these.
-
     bare, wanted = ([line.strip()[:COMPARED_CHARACTERS] for line in each] for each in (lines, quote))
     anchors = sorted(range(len(wanted)), key=lambda index: -len(wanted[index]))[:ANCHORS]
     starts = {
@@ -63,7 +62,7 @@ def _nearest(lines: Sequence[str], quote: Sequence[str]) -> tuple[int, int] | No
 
 
 def _first_difference(window: Sequence[str], quote: Sequence[str], first: int) -> tuple[int, str]:
-    """Its index in `window`, and a sentence. A difference in the words counts before one in the spacing."""
+    """The index in `window` of the first difference, and a sentence on it. Words count before spacing."""
     for strip in (str.strip, str.rstrip):
         for start, end, lines in diff([*map(strip, window)], [*map(strip, quote)]):
             number = first + start + 1

@@ -35,6 +35,7 @@ def split_at(line: str, column: int, encoding: Encoding) -> tuple[str, str]:
 
 
 def mended(text: str) -> str:
+    """`text` with each pair of UTF-16 halves joined into its character."""
     if text.isascii():
         return text
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")

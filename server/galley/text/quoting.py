@@ -1,4 +1,4 @@
-"""Between a file's real text and the form in which the model sees and writes it.
+"""Converting between a file's real text and the form in which the model sees and writes it.
 
 The model cannot see a BOM, line endings or bytes that are not UTF-8, so what it writes must not change them.
 """

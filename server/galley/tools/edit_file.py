@@ -1,11 +1,11 @@
 """The `edit_file` tool."""
 
+import asyncio
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from galley.changes import File
-from galley.draft.offload import aside, size_of
 from galley.errors import GalleyError
 from galley.text.diff import diff, growth
 from galley.text.lines import split_lines
@@ -41,7 +41,7 @@ async def edit_file(
             raise GalleyError(f"{name} is a folder. Name a file in it.")
         raise GalleyError(f"{await missing(context, real)} To create a file, use write_file.")
     require_text(name, before)
-    after, changed = await aside(size_of(before), lambda: _outcome(name, before, edits))
+    after, changed = await asyncio.to_thread(_outcome, name, before, edits)
     await context.files.rewrite(real, after, since)
     return f"Edited {name}:\n{changed}{await edit_report(context, real, before, after)}"
 

@@ -1,5 +1,6 @@
 """The `search` tool. It corrects unambiguous mistakes in a pattern or glob, since an error costs a step."""
 
+import asyncio
 import dataclasses
 import os
 import re
@@ -7,7 +8,6 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from galley.draft.offload import aside
 from galley.errors import GalleyError
 from galley.tools.context import Context
 from galley.tools.paths import locate, missing
@@ -45,8 +45,7 @@ async def search(
     around = min(around, MAX_AROUND) if pattern else 0
     if not found.files:
         return "\n".join([*notes, nothing])
-    size = sum(len(block) for _, block in found.files)
-    return "\n".join([*notes, await aside(size, lambda: page(context, found, max(1, offset), around))])
+    return "\n".join([*notes, await asyncio.to_thread(page, context, found, max(1, offset), around)])
 
 
 async def _scope(context: Context, path: str, glob: str) -> Scope:

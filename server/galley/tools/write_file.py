@@ -1,7 +1,8 @@
 """The `write_file` tool."""
 
+import asyncio
+
 from galley.changes import File
-from galley.draft.offload import aside, size_of
 from galley.errors import GalleyError
 from galley.text.display import well_formed
 from galley.text.format import count
@@ -30,7 +31,7 @@ async def write_file(context: Context, path: str, content: str) -> str:
     since = since or files.basis(real)
     file = File(content := well_formed(content))
     if seen := since.viewed:
-        file = await aside(size_of(seen, file), lambda: revised(name, seen, rewritten(seen.text, content)))
+        file = await asyncio.to_thread(lambda: revised(name, seen, rewritten(seen.text, content)))
     await files.rewrite(real, file, since)
     after = files.view.read(real)
     result = f"{'Wrote' if before else 'Created'} {name}, {count(len(split_lines(file.text)), 'line')}."

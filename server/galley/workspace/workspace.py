@@ -26,13 +26,9 @@ class Workspace:
         self.policy = policy
         self.buffers: dict[str, Buffer] = {}
         """By real path. Whoever changes one calls `changed`."""
-        self.changes = 0
-        """How often `changed` has been called."""
         self.listeners: list[Callable[[str], None]] = []
         self.fetch: Callable[[str | None], Awaitable[None]] = _nothing_to_fetch
         """For an editor that must be asked for its buffers: fetch them, and the path that a tool names."""
-        self.applying = False
-        """A closed file has no version, so a second edit that is sent before the first is made would garble it."""
         self._disk = DiskCache()
 
     def read(self, path: str) -> File | None:
@@ -57,7 +53,6 @@ class Workspace:
 
     def changed(self, path: str) -> None:
         """Tell the listeners that a buffer or a file has a new state. It runs at every keystroke."""
-        self.changes += 1
         for listener in self.listeners:
             listener(path)
 
