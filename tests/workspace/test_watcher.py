@@ -3,13 +3,13 @@ import errno
 import os
 import shutil
 import time
-from functools import partial
 
 import pytest
 import watchfiles
 
-from galley.workspace import content, watcher
-from galley.workspace.notifier import Notifier
+from galley.workspace import tree, watcher
+from galley.workspace.inotify import Inotify
+from galley.workspace.mounts import Mounts
 from galley.workspace.policy import PathPolicy
 from galley.workspace.workspace import Workspace
 from tests.sandbox.bench import for_real
@@ -49,6 +49,11 @@ class Watched:
     async def since(self, moment):
         return sorted(map(self.workspace.policy.display, await self.watcher.changed_since(moment)))
 
+    async def restart(self):
+        """What happens from here until the next question is known only from the files' times."""
+        await self.watcher.close()
+        self.watcher = watcher.Watcher(self.workspace)
+
     async def tells(self, *names):
         """Wait until these have been reported, and give all that were."""
         seen = set()
@@ -59,10 +64,12 @@ class Watched:
 
 
 @pytest.fixture(
-    params=sorted({watcher.RECURSIVE, True}), ids=lambda recursive: "trees" if recursive else "folders"
+    params=sorted({watcher.USES_WATCHFILES, True}), ids=lambda uses: "watchfiles" if uses else "inotify"
 )
 async def watched(tmp_path, monkeypatch, request):
-    monkeypatch.setattr(watcher, "RECURSIVE", request.param)
+    if request.param:
+        monkeypatch.setattr(watcher, "USES_WATCHFILES", True)
+        monkeypatch.setattr(Mounts, "is_local", lambda self, path: False)
     each = Watched(tmp_path / "root")
     yield each
     await each.watcher.close()
@@ -110,10 +117,10 @@ async def test_what_a_listing_of_files_lacks_counts_too(watched, line, is_watchi
     require("git")
     links = "mkdir -p links/only; ln -s a link; ln -s nowhere links/only/here"
     for_real(watched.root, f"{links}; git init -q; git add -A; git add -f build/x; cp -a . ../twin")
-    if is_watching:
-        await watched.start()
     moment = await watched.now()
     assert await watched.since(moment) == []
+    if not is_watching:
+        await watched.restart()
     for_real(watched.root, line)
     assert await watched.since(moment)
     later = await watched.now()
@@ -125,11 +132,12 @@ async def test_what_a_listing_of_files_lacks_counts_too(watched, line, is_watchi
 async def test_an_idle_watcher_follows_a_root_that_is_away_for_a_while(watched):
     await watched.start()
     watched.root.rename(away := watched.root.with_name("away"))
-    await watched.tells(".")
+    await watched.tells("a")
     away.rename(watched.root)
-    await watched.tells(".")
-    write_tree(watched.root, {"src/b": "saved"})
-    await watched.tells("src/b")
+    await watched.tells("a")
+    write_tree(watched.root, {"src/new": "saved"})
+    assert await watched.since(await watched.now()) == []
+    await watched.tells("src/new")
 
 
 async def test_a_moved_folder_changes_its_files(watched):
@@ -157,14 +165,14 @@ async def test_followed_files_are_reported_although_ignored(watched):
     assert await watched.since(moment) == []
 
 
-def refuse_watches(*folders, **options):
+async def refuse_watches(*folders, **options):
     raise OSError(errno.ENOSPC, "OS file watch limit reached")
     yield
 
 
 LIMITS = {
-    "the system's": [(watchfiles, "watch", refuse_watches), (Notifier, "watch", lambda *_: False)],
-    "our own": [(watcher, "MAX_FOLDERS", 1)],
+    "the system's": [(watchfiles, "awatch", refuse_watches), (Inotify, "watch", lambda *_: False)],
+    "our own": [(watcher, "MAX_DISPLAY_FOLDERS", 1)],
 }
 
 
@@ -186,8 +194,7 @@ async def test_a_flood_of_changes_hides_none_and_later_ones_are_still_reported(w
     for number in range(20_000):
         os.utime(watched.root / ("a", "src/b")[number % 2])
     write_tree(watched.root, {"src/deep/c": "new"})
-    while "src/deep/c" not in await watched.since(moment):
-        assert watcher.RECURSIVE, "Only watchfiles' thread may lag behind."
+    assert "src/deep/c" in await watched.since(moment)
     write_tree(watched.root, {"src/later": "new"})
     await watched.tells("src/later")
 
@@ -195,6 +202,7 @@ async def test_a_flood_of_changes_hides_none_and_later_ones_are_still_reported(w
 async def test_it_answers_without_ever_having_started(watched):
     moment = await watched.now()
     assert await watched.since(moment) == []
+    await watched.restart()
     write_tree(watched.root, {"src/new": "", "build/x": "new", "a": "new"})
     os.utime(watched.root / "a", (1, 1))
     assert await watched.since(moment) == ["a", "src/new"]
@@ -214,6 +222,7 @@ async def test_a_scan_sees_a_deletion_that_leaves_only_ignored_files(watched, fo
     write_tree(watched.root, {"logs/new.log": ""})
     (watched.root / folder / "code").unlink()
     assert folder in await watched.since(moment)
+    await watched.restart()
     moment = await watched.now()
     write_tree(watched.root, {"logs/newer.log": ""})
     assert await watched.since(moment) == []
@@ -244,8 +253,9 @@ async def test_a_moment_before_the_start_is_answered_from_a_scan_and_the_record(
 
 
 async def test_in_a_tree_too_large_to_list_the_followed_files_are_still_reported(watched, monkeypatch):
-    monkeypatch.setattr(content, "list_files", partial(content.list_files, max_bytes=10))
+    monkeypatch.setattr(tree, "MAX_ENTRIES", 1)
     await watched.start()
     watched.watcher.follow([str(watched.root / "a")])
     write_tree(watched.root, {"a": "new"})
     assert await watched.tells("a") == {"a"}
+    assert await watched.since(await watched.now()) == ["."], "What cannot be known counts as changed."

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from galley.changes import File
-from galley.sandbox.ignore import Ignores
 from galley.sandbox.types import Command, Launch, Snapshot
+from galley.workspace.ignore import Ignores
 
 
 @dataclass

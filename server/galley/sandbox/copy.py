@@ -14,17 +14,17 @@ from galley.errors import GalleyError
 from galley.sandbox.backend import WrittenPaths, is_cache
 from galley.sandbox.clone import clone
 from galley.sandbox.environment import environment, shell_command
-from galley.sandbox.git import text_of
 from galley.sandbox.git_copy import GitCopy
-from galley.sandbox.ignore import Ignores
 from galley.sandbox.layer import Layer
 from galley.sandbox.process import Unconfined
-from galley.sandbox.project import Project, folders_above, outermost
+from galley.sandbox.project import Project
 from galley.sandbox.relocation import Relocation
-from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, remove, status_of
-from galley.sandbox.survey import Survey, dependency_folder
+from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, remove, status_of, unlock
 from galley.sandbox.types import Command, Launch, Snapshot, listed
-from galley.workspace.policy import is_internal, is_within
+from galley.workspace.git import text_of
+from galley.workspace.ignore import Ignores
+from galley.workspace.policy import folders_above, is_internal, is_within, outermost
+from galley.workspace.tree import dependency_folder
 
 MAX_IGNORED_BYTES = 1 << 30
 """Of ignored files other than dependencies, where they cannot be cloned."""
@@ -45,7 +45,8 @@ class CopyBackend:
         self.notes: list[str] = []
         project.skips = _is_cache
         self._layer = Layer(project, self._base, self._paths.to_copy, whiteouts=False)
-        self._survey = Survey(list(self._paths.originals), _is_content, project.stop, own=True)
+        self._cursor = project.trees.cursor(self._paths.originals, _is_content, project.stop)
+        self._cursor.before_listing = unlock
         self._runner = Unconfined()
         self._gits: dict[str, GitCopy] = {}
         self._kept: dict[str, set[str]] = {}
@@ -136,11 +137,11 @@ class CopyBackend:
             git.was_written()
 
     def close(self) -> None:
-        self._survey.close()
+        self._cursor.close()
         self._runner.close()
 
     def _look(self) -> set[str]:
-        self._written = set(map(self._paths.to_real, self._survey.changes()))
+        self._written = set(map(self._paths.to_real, self._cursor.read().keys() - self._paths.originals))
         return self._written
 
     def _sync(self, snapshot: Snapshot) -> None:
@@ -178,7 +179,7 @@ class CopyBackend:
         self._due = set()
         touched += self._sync_repositories()
         folders = {folder for path in touched for folder in folders_above(path)} if self._made else ()
-        self._survey.changes(only=map(self._paths.to_copy, folders))
+        self._cursor.read({*map(self._paths.to_copy, folders)}.__contains__)
         self._made = True
         names = [self._project.policy.display(path) for path in outermost(self._left_out)]
         self.notes = [f"Too large for the copy, and so missing there: {listed(names)}."] if names else []
@@ -196,21 +197,21 @@ class CopyBackend:
 
     def _brought_back(self, wanted: Snapshot) -> Iterable[str]:
         """The content of each folder that is due and that the copy lacks, as after a removal was taken back."""
-        folders = self._project.survey.folders
+        folders = self._project.cursor.folders
         pending = [path for path in self._due if path in folders and path not in wanted] if self._made else []
         while pending:
             folder = pending.pop()
             if not is_folder(self._paths.to_copy(folder)):
-                paths = [os.path.join(folder, name) for name in folders[folder]]
+                paths = [os.path.join(folder, name) for name in folders.get(folder, ())]
                 pending += [path for path in paths if path in folders]
                 yield from paths
 
     def _mirror(self, path: str, ignores: Ignores, is_first: bool) -> None:
         """Make one entry of the copy what it is in the project. The first time, nothing can be in its way."""
         copy, folder, name = self._paths.to_copy(path), *os.path.split(path)
-        known = name in self._project.survey.folders.get(folder, ())
+        known = name in self._project.cursor.folders.get(folder, ())
         status = status_of(path) if known and not is_internal(name) else None
-        if status and path in self._project.survey.folders:
+        if status and path in self._project.cursor.folders:
             make_folders(os.path.dirname(copy) if is_first else self._base, copy)
             return
         if not is_first:

@@ -6,8 +6,8 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator
 
-from galley.sandbox.git import Repository
 from galley.sandbox.scratch import is_folder, remove
+from galley.workspace.git import Repository
 
 _SHARED = ("config", "packed-refs", "shallow", "refs", "reftable", "info", "logs/refs/stash")
 _LEAD_BACK = ("commondir", "gitdir")

@@ -8,13 +8,13 @@ import tempfile
 from collections.abc import Iterable
 
 from galley.sandbox.bubblewrap import Mount, Overlay, emptied, read_only
-from galley.sandbox.git import text_of
-from galley.sandbox.project import Project, folders_above, home_folder, outermost
+from galley.sandbox.project import Project
 from galley.sandbox.scratch import Scratch, is_folder, make_folders, remove, scratch_places, status_of
-from galley.sandbox.survey import Survey
 from galley.sandbox.upper import white_out
+from galley.workspace.folders import home_folder
+from galley.workspace.git import text_of
 from galley.workspace.mounts import Mounts
-from galley.workspace.policy import is_within
+from galley.workspace.policy import folders_above, is_within, outermost
 
 MAX_NEARBY_FOLDERS = 1_000
 _CACHES_IN_HOME = (
@@ -72,12 +72,12 @@ class Host:
         above = {folder for mount_root in project.mount_roots for folder in folders_above(mount_root)}
         tops = [each for each in self._wide | above if not project.contains(each) and mounts.is_local(each)]
         self._mounts = mounts
-        self._nearby = Survey(tops, self._is_nearby, project.stop)
+        self._nearby = project.trees.cursor(tops, self._is_nearby, project.stop)
         self._nearby_secrets: set[str] = set()
 
     def refresh(self) -> None:
         """Other projects have `.env` files too. The machine cannot be searched, but the neighbours can."""
-        for path in self._nearby.changes():
+        for path in self._nearby.read():
             self._project.sort_secret(path, self._nearby_secrets)
 
     def mounts(self, uppers: Iterable[str], *, live: bool = False) -> list[Mount | Overlay]:

@@ -6,11 +6,12 @@ from collections.abc import Callable, Collection
 
 from galley.changes import File
 from galley.errors import GalleyError
-from galley.sandbox.project import Project, folders_above
+from galley.sandbox.project import Project
 from galley.sandbox.scratch import is_direct, is_folder, make_folders, remove, status_of
 from galley.sandbox.types import Snapshot
 from galley.sandbox.upper import white_out
 from galley.workspace.disk import read_file
+from galley.workspace.policy import folders_above
 
 WITHHELD = File("# Galley withholds this file as a secret.\n")
 """A comment and not a gap, since scripts and makefiles fail on a missing `.env`."""
@@ -130,7 +131,7 @@ class Layer:
         candidates = {folder for path in gone for folder in folders_above(path)}
         emptied = set()
         for folder in sorted(candidates.difference(self._project.policy.roots, self._standing), reverse=True):
-            names = self._project.survey.folders.get(folder, {}).keys() - {"__pycache__"}
+            names = self._project.cursor.folders.get(folder, {}).keys() - {"__pycache__"}
             if names and all(os.path.join(folder, name) in gone for name in names):
                 gone.add(folder)
                 emptied.add(folder)

@@ -13,15 +13,15 @@ from galley.sandbox.backend import WrittenPaths, is_cache
 from galley.sandbox.bubblewrap import Bubblewrap, Mount, Overlay
 from galley.sandbox.confined import run_confined
 from galley.sandbox.environment import environment, shell_command
-from galley.sandbox.git import has_repository, text_of
 from galley.sandbox.host import Host
-from galley.sandbox.ignore import Ignores
 from galley.sandbox.layer import Layer
-from galley.sandbox.project import Project, folders_above
+from galley.sandbox.project import Project
 from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, remove, status_of
 from galley.sandbox.types import Command, Launch, Snapshot
 from galley.sandbox.upper import is_opaque, merge, move_entries, new_upper
-from galley.workspace.policy import is_internal, is_within
+from galley.workspace.git import has_repository, text_of
+from galley.workspace.ignore import Ignores
+from galley.workspace.policy import folders_above, is_internal, is_within
 
 
 class OverlayBackend:

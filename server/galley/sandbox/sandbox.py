@@ -165,13 +165,13 @@ class Sandbox:
         if opened := self._current():
             return opened
         self._shut()
-        project = Project(self._workspace.policy, self._settings.expose, self._stop)
+        project = Project(self._workspace, self._settings.expose, self._stop)
         choice = self._settings.sandbox
         found = 'The settings say `sandbox = "copy"`.' if choice == "copy" else overlay_stage(project)
         if not isinstance(found, str):
             self._opened = _Opened(Backend("overlay", True), project, found[1], found[0], found[0])
         elif choice == "overlay":
-            project.survey.close()
+            project.cursor.close()
             raise UsageError(f'`sandbox = "overlay"` cannot work here. {found}')
         else:
             stage, scratch = copy_stage(project)
@@ -204,7 +204,7 @@ class Sandbox:
         self._host.close()
         if opened:
             opened.stage.close()
-            opened.project.survey.close()
+            opened.project.cursor.close()
             opened.scratch.close()
 
     def _set_up(self, command: Command, snapshot: Snapshot) -> tuple[_Opened, Launch, set[str]]:

@@ -9,11 +9,11 @@ from dataclasses import replace
 from galley.changes import File
 from galley.errors import GalleyError
 from galley.sandbox.backend import Stage, WrittenPaths
-from galley.sandbox.git import Repository, is_blob
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import is_direct, status_of
 from galley.sandbox.types import Command, Result, Snapshot, Write, listed
 from galley.workspace.disk import MAX_FILE_BYTES, read_file
+from galley.workspace.git import Repository, is_blob
 
 MAX_FILES = 2_000
 MAX_BYTES = 32 << 20

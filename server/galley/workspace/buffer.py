@@ -26,7 +26,7 @@ class Buffer:
             return self._file
 
     def lines(self, first: int, last: int) -> list[str]:
-        """Those from `first` up to `last`, with their endings."""
+        """The lines from `first` up to `last`, with their endings."""
         return self._lines[first:last]
 
     def replace_all(self, text: str) -> None:

@@ -3,10 +3,12 @@
 import contextlib
 import glob
 import os
+import shutil
 import stat
 import threading
 import time
 from collections import OrderedDict
+from typing import NamedTuple
 
 from galley.changes import File
 from galley.errors import GalleyError
@@ -17,7 +19,21 @@ CACHED_BYTES = 16 << 20
 SETTLED_SECONDS = 2
 TEMPORARY = ".galley-"
 
-_Stamp = tuple[int, int, int, int]
+
+class Stamp(NamedTuple):
+    """The part of a file's status that changes when the file does."""
+
+    inode: int
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+
+def stamp_of(path: str) -> Stamp | None:
+    with contextlib.suppress(OSError):
+        status = os.lstat(path)
+        return Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return None
 
 
 def read_file(path: str) -> File | None:
@@ -41,10 +57,10 @@ def read_file(path: str) -> File | None:
 
 
 class DiskCache:
-    """Files by their status, so that an unchanged one costs a `stat` and keeps its identity."""
+    """Recently read files. An unchanged one costs only a `stat`, and comes back as the same object."""
 
     def __init__(self) -> None:
-        self._files: OrderedDict[str, tuple[_Stamp | None, File]] = OrderedDict()
+        self._files: OrderedDict[str, tuple[Stamp | None, File]] = OrderedDict()
         self._size = 0
         self._lock = threading.Lock()
 
@@ -53,7 +69,9 @@ class DiskCache:
             return self._read(path)
 
     def _read(self, path: str) -> File | None:
-        stamp = _stamp(path)
+        stamp = stamp_of(path)
+        if stamp and time.time() - max(stamp.modified_ns, stamp.changed_ns) / 1e9 < SETTLED_SECONDS:
+            stamp = None
         known_stamp, known = self._files.pop(path, (None, None))
         self._size -= len(known.text) if known else 0
         file = known if stamp and stamp == known_stamp else read_file(path)
@@ -66,16 +84,6 @@ class DiskCache:
         while self._size > CACHED_BYTES and len(self._files) > 1:
             self._size -= len(self._files.popitem(last=False)[1][1].text)
         return file
-
-
-def _stamp(path: str) -> _Stamp | None:
-    try:
-        status = os.lstat(path)
-    except OSError:
-        return None
-    if time.time() - max(status.st_ctime, status.st_mtime) < SETTLED_SECONDS:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def write_file(path: str, file: File) -> None:
@@ -116,14 +124,14 @@ def with_umask(file: File) -> File:
 
 
 def remove_temporaries(folder: str) -> None:
-    """Those that a process left when it was killed in `write_file`."""
+    """Remove the temporary files that a process left when it was killed in `write_file`."""
     for name in glob.glob(TEMPORARY + "[0-9a-f]" * 16, root_dir=folder):
         with contextlib.suppress(OSError):
             os.unlink(os.path.join(folder, name))
 
 
 def _overwrite(path: str, data: bytes) -> None:
-    """What lies past the old end goes first, so that a full disk stops it before an old byte is gone."""
+    """Write in place. The part past the old end goes first, so that a full disk costs no old byte."""
     with open(path, "r+b") as stream:
         size = os.path.getsize(path)
         try:
@@ -137,13 +145,11 @@ def _overwrite(path: str, data: bytes) -> None:
 
 
 def _must_stay(path: str, status: os.stat_result) -> bool:
-    """A new file would part from the old one's hard links, or get around its being read-only."""
+    """Whether to write in place, since a new file would break hard links or bypass a read-only mode."""
     return status.st_nlink > 1 or not os.access(path, os.W_OK)
 
 
 def _copy_identity(path: str, status: os.stat_result, copy: str) -> None:
-    import shutil  # Only an apply needs it, and it takes several milliseconds to import.
-
     shutil.copystat(path, copy)
     os.utime(copy)
     made = os.stat(copy)

@@ -1,11 +1,16 @@
 """Galley's own folders, outside any workspace."""
 
+import os
 from pathlib import Path
 
 import platformdirs
 
 SCRATCH = ".galley"
 """The one folder inside a workspace that Galley writes unasked: documents for editors without a plugin."""
+
+
+def home_folder() -> str:
+    return os.path.realpath(Path.home())
 
 
 def config_folder() -> Path:
@@ -18,7 +23,7 @@ def state_folder() -> Path:
 
 
 def cache_folder() -> Path:
-    """What can be made again: the sandbox's scratch space."""
+    """Files that can be made again, such as the sandbox's scratch space."""
     return platformdirs.user_cache_path("galley", appauthor=False)
 
 

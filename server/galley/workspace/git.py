@@ -1,17 +1,25 @@
-"""Asking git about a repository. Its settings are untrusted, so only commands that start no other program are used."""
+"""Reading a repository. Its settings are untrusted, so only git commands that start no other program are used."""
 
+import bisect
+import hashlib
 import os
 import shutil
 import subprocess
+from functools import cached_property
+from pathlib import Path
 
+from galley.changes import File
+from galley.workspace.disk import Stamp, stamp_of
+
+MAX_TEXT_BYTES = 1 << 20
 ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
-"""These lead to another repository than the folder's own."""
+"""Variables that lead git to another repository than the folder's own."""
 # An empty list of protocols keeps a partial clone from fetching what it lacks.
 _PASSIVE = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
 
 
 def ask_git(folder: str, *arguments: str, separator: str = "\0") -> list[str]:
-    """Nothing, where git is missing or refuses the repository."""
+    """Git's output, split at `separator`. It is empty where git is missing or refuses the repository."""
     git = shutil.which("git")
     if not git:
         return []
@@ -22,3 +30,89 @@ def ask_git(folder: str, *arguments: str, separator: str = "\0") -> list[str]:
     except (OSError, subprocess.TimeoutExpired):
         return []
     return os.fsdecode(done.stdout).split(separator)[:-1]
+
+
+def text_of(path: str) -> str:
+    """The text of a small file such as a .gitignore; empty if it is missing or too large."""
+    try:
+        is_small = os.path.isfile(path) and os.path.getsize(path) <= MAX_TEXT_BYTES
+        return os.fsdecode(Path(path).read_bytes()) if is_small else ""
+    except OSError:
+        return ""
+
+
+def has_repository(folder: str) -> bool:
+    return os.path.lexists(os.path.join(folder, ".git"))
+
+
+class Repository:
+    def __init__(self, top: str) -> None:
+        self.top = top
+        entry = os.path.join(top, ".git")
+        link = text_of(entry).removeprefix("gitdir:").strip()
+        self.folder = os.path.realpath(os.path.join(top, link) if link else entry)
+        common = text_of(os.path.join(self.folder, "commondir")).strip()
+        self.common = os.path.realpath(os.path.join(self.folder, common))
+        """Where objects and refs are. It differs from `folder` in a linked worktree."""
+        self._index_stamp: object = ()
+        self._tracked: list[str] = []
+
+    @property
+    def is_valid(self) -> bool:
+        return os.path.isfile(f"{self.folder}/HEAD") and os.path.isdir(f"{self.common}/objects")
+
+    @cached_property
+    def _settings(self) -> dict[str, str]:
+        pairs = ask_git(self.top, "config", "-z", "--get-regexp", r"^core\.(excludesfile|ignorecase)$")
+        return {key: value for key, _, value in (pair.partition("\n") for pair in pairs)}
+
+    @property
+    def ignores_case(self) -> bool:
+        return self._settings.get("core.ignorecase", "").lower() in ("true", "yes", "on", "1")
+
+    def excludes(self) -> str:
+        """The ignore rules that are in no .gitignore, weakest first."""
+        default = os.path.join(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git", "ignore")
+        own = os.path.join(self.top, os.path.expanduser(self._settings.get("core.excludesfile", default)))
+        return text_of(own) + "\n" + text_of(os.path.join(self.common, "info", "exclude"))
+
+    def index_stamp(self) -> Stamp | None:
+        return stamp_of(os.path.join(self.folder, "index"))
+
+    def tracks(self, path: str) -> bool:
+        """Whether the index has this file, or one in this folder."""
+        if (stamp := self.index_stamp()) != self._index_stamp:
+            self._tracked, self._index_stamp = sorted(ask_git(self.top, "ls-files", "-z")), stamp
+        return holds(self._tracked, self._name(path), "/")
+
+    def versions(self, paths: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+        """The ids of these files' committed and of their staged content."""
+        wanted = {self._name(path): path for path in paths}
+
+        def ids(column: int, *arguments: str) -> dict[str, str]:
+            rows = (row.partition("\t") for row in ask_git(self.top, *arguments))
+            return {wanted[name]: fields.split()[column] for fields, _, name in rows if name in wanted}
+
+        return ids(2, "ls-tree", "-rz", "HEAD"), ids(1, "ls-files", "-sz")
+
+    def _name(self, path: str) -> str:
+        return path[len(os.path.join(self.top, "")) :].replace(os.sep, "/")
+
+
+def holds(ordered: list[str], path: str, separator: str = os.sep) -> bool:
+    """Whether the sorted paths include `path` or one inside it."""
+    at, inside = bisect.bisect_left(ordered, path), bisect.bisect_left(ordered, path + separator)
+    return ordered[at : at + 1] == [path] or "".join(ordered[inside : inside + 1]).startswith(
+        path + separator
+    )
+
+
+def is_blob(file: File | None, blob: str | None) -> bool:
+    """Whether `file` is a checkout of the blob with this id, with either kind of line ending."""
+    if file is None or blob is None:
+        return file is None and blob is None
+    algorithm = "sha1" if len(blob) == 40 else "sha256"
+    return any(
+        hashlib.new(algorithm, b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest() == blob
+        for data in (file.to_bytes(), file.to_bytes().replace(b"\r\n", b"\n"))
+    )

@@ -2,24 +2,19 @@
 
 import os
 import re
+from pathlib import Path
 
 from galley.workspace.policy import is_within
 
-_TABLE = "/proc/self/mounts"
+_TABLE = Path("/proc/self/mounts")
 _LOCAL = {"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "tmpfs", "overlay"}
-
-
-def mount_table() -> list[bytes]:
-    if not os.path.exists(_TABLE):
-        return []
-    with open(_TABLE, "rb") as table:
-        return table.readlines()
 
 
 class Mounts:
     def __init__(self) -> None:
         self.types: dict[str, str] = {}
-        for _, point, kind, *_ in map(bytes.split, mount_table()):
+        table = _TABLE.read_bytes() if _TABLE.exists() else b""
+        for _, point, kind, *_ in map(bytes.split, table.splitlines()):
             point = re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), point)
             self.types[os.fsdecode(point)] = os.fsdecode(kind)
 

@@ -1,7 +1,7 @@
 """The one path policy: roots, links and secrets."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePath
 
 from galley.errors import GalleyError
@@ -12,6 +12,20 @@ from galley.workspace.secrets import Secrets
 
 def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def folders_above(path: str) -> Iterator[str]:
+    while path != (path := os.path.dirname(path)):
+        yield path
+
+
+def outermost(paths: Iterable[str]) -> list[str]:
+    """The paths that lie in none of the others."""
+    kept: list[str] = []
+    for path in sorted(paths, key=lambda path: path.split(os.sep)):
+        if not (kept and is_within(path, kept[-1])):
+            kept.append(path)
+    return kept
 
 
 def is_internal(name: str) -> bool:

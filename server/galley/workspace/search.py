@@ -1,4 +1,4 @@
-"""Searching the disk and the contents that stand in for it, with one engine and one set of rules."""
+"""Searching with ripgrep: the disk, with the draft and unsaved buffers laid over it."""
 
 import asyncio
 import contextlib
@@ -11,6 +11,8 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
+from wcmatch import glob
+
 from galley.changes import File
 from galley.errors import GalleyError
 from galley.text.lines import uniform
@@ -20,8 +22,6 @@ from galley.workspace.policy import PathPolicy, is_within, require_passable
 
 MAX_OUTPUT_BYTES = 8 << 20
 MAX_COLUMNS = 300
-# Sorting out more than this many bytes of output would hold up the event loop.
-INLINE_BYTES = 64 << 10
 
 _STANDARD_INPUT = "<stdin>"
 _SIMPLE_NAME = r"[\w*.-]*(\{[\w*.-]+(,[\w*.-]+)+\})?[\w*.-]*"
@@ -51,7 +51,7 @@ class Scope:
     path: str | None = None
     glob: str = ""
     extensions: tuple[str, ...] = ()
-    """In place of a glob, such as `.py`. It spares the import that a glob needs."""
+    """File endings such as `.py`, in place of a glob."""
 
     async def files(self) -> Found:
         listing = await list_files(self._targets, roots=self.policy.roots, options=self._name_filter)
@@ -87,10 +87,7 @@ class Scope:
                 del output[output.rfind(b"\n", 0, MAX_OUTPUT_BYTES) + 1 :]
             outputs.append(output)
             complete &= whole
-        if sum(map(len, outputs)) > INLINE_BYTES:
-            files = await asyncio.to_thread(self._collected, outputs, texts)
-        else:
-            files = self._collected(outputs, texts)
+        files = await asyncio.to_thread(self._collected, outputs, texts)
         # ripgrep takes a file whose lines end in a bare CR for one line, so those are laid over and searched again.
         uncounted = [path for path, block in files if b"\r" in block and re.search(rb"\r[^\n]", block)]
         if uncounted and (again := await asyncio.to_thread(self._texts_on_disk, uncounted)):
@@ -134,16 +131,14 @@ class Scope:
             laid_over
         )
         fits, is_secret = self._glob_test, self.policy.secrets.covers
-        paths = sorted((path for path in blocks if fits(path) and not is_secret(path)), key=_as_a_walk_goes)
+        paths = sorted((path for path in blocks if fits(path) and not is_secret(path)), key=_tree_order)
         return [(path, blocks[path]) for path in paths]
 
     @cached_property
     def _glob_test(self) -> Callable[[str], bool]:
-        """Our own, since a glob given to ripgrep brings ignored files back, and cannot see the overlay."""
+        """Whether a path fits the glob. Given to ripgrep, it would bring ignored files back and miss the overlay."""
         if not self.glob:
             return lambda path: path.endswith(self.extensions or "")
-        from wcmatch import glob  # It takes 15 ms to import.
-
         excluding, pattern = self.glob.startswith("!"), self.glob.removeprefix("!").rstrip("/")
         relative = pattern.removeprefix("./").lstrip("/") if "/" in pattern else f"**/{pattern}"
         bases = {each.replace(os.sep, "/").rstrip("/") for each in (*self._targets, *self.policy.roots)}
@@ -155,7 +150,7 @@ class Scope:
 
     @property
     def _name_filter(self) -> list[str]:
-        """Spares ripgrep the files whose name alone rules them out."""
+        """Options that make ripgrep skip the files whose name alone rules them out."""
         if self.extensions:
             return [*(f"--type-add=wanted:*{each}" for each in self.extensions), "--type=wanted"]
         name = self.glob.rpartition("/")[2]
@@ -165,11 +160,11 @@ class Scope:
 
 
 def _is_real(path: str) -> bool:
-    """ripgrep would wait for ever on a pipe that it is given by name."""
+    """Whether it is a folder or a regular file. ripgrep would wait for ever on a named pipe."""
     return os.path.isdir(path) or os.path.isfile(path)
 
 
-def _as_a_walk_goes(path: str) -> str:
+def _tree_order(path: str) -> str:
     return path.replace(os.sep, "\0")
 
 
@@ -178,7 +173,7 @@ def _searchable(file: File) -> bytes:
 
 
 def _by_file(block: bytes, texts: Mapping[str, bytes]) -> dict[str, bytes]:
-    """Share out the matches in the joined `texts`, with each file's own line numbers."""
+    """Split the matches in the joined `texts` by file, with each file's own line numbers."""
     if not block:
         return {}
     paths, starts = list(texts), [0, *accumulate(text.count(b"\n") for text in texts.values())]

@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from wcmatch import glob
+
 from galley.workspace.folders import config_folder, state_folder
 
 _SECRET_NAME = re.compile(
@@ -70,8 +72,6 @@ def _compile(roots: Sequence[str], patterns: Sequence[str]) -> re.Pattern[str] |
     """As in .gitignore, a pattern without a slash matches at any depth, and a folder covers its content."""
     if not patterns:
         return None
-    from wcmatch import glob  # Most users set no pattern, and need not wait for this import.
-
     globs = []
     for pattern in (os.path.expanduser(pattern).rstrip("/") for pattern in patterns):
         if os.path.isabs(pattern):

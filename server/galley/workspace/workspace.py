@@ -10,6 +10,7 @@ from galley.text.lines import uniform
 from galley.workspace.buffer import Buffer
 from galley.workspace.disk import DiskCache
 from galley.workspace.policy import PathPolicy
+from galley.workspace.tree import Trees
 
 
 def alike(a: File | None, b: File | None) -> bool:
@@ -29,6 +30,7 @@ class Workspace:
         self.listeners: list[Callable[[str], None]] = []
         self.fetch: Callable[[str | None], Awaitable[None]] = _nothing_to_fetch
         """For an editor that must be asked for its buffers: fetch them, and the path that a tool names."""
+        self.trees = Trees()
         self._disk = DiskCache()
 
     def read(self, path: str) -> File | None:

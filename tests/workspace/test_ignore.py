@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from galley.sandbox.git import Repository, text_of
-from galley.sandbox.ignore import Ignores
+from galley.workspace.git import Repository, text_of
+from galley.workspace.ignore import Ignores
 from tests.sandbox.bench import for_real
 from tests.support.files import write_tree
 from tests.support.programs import require
@@ -15,7 +15,8 @@ from tests.support.programs import require
 NAMES = ["a", "b", "ab", "a.o", ".a", "A", "é", "a b", "a ", "#a", "!a", "[a]", "*"]
 PIECES = [
     *NAMES, "*", "**", "***", "?", "??", "*.o", "a*", "[ab]", "[!a]", "[^a]", "[a-c]*", "[[:upper:]]",
-    "[", "\\#a", "\\!a", "a\\ ", "\\*", "\\[a]", "a\\", "{a,b}", "",
+    "[", "\\#a", "\\!a", "a\\ ", "\\*", "\\[a]", "a\\", "{a,b}", "", "*a*b*", "*?*?*?*?*",
+    "[b-a]", "[]a]", "[a/]", "[[:punct:]]*", "[\\!#]a",
 ]  # fmt: skip
 
 
@@ -51,10 +52,13 @@ def test_it_agrees_with_git(tmp_path, home, seed):
     assert not wrong, {name: text for name, text in files.items() if text and name.startswith(case)}
 
 
-def test_a_rule_that_would_take_for_ever_is_left_out(tmp_path):
-    write_tree(tmp_path, {".gitignore": "*a" * 20 + "*b\n"})
+@pytest.mark.parametrize(("wildcard", "step"), [("*a", "a"), ("**/a/", "a/")])
+def test_a_rule_with_many_wildcards_holds_and_does_not_take_for_ever(tmp_path, wildcard, step):
+    write_tree(tmp_path, {".gitignore": wildcard * 20 + "*b\n"})
+    ignores = Ignores([str(tmp_path)], Repository, text_of)
 
-    assert not Ignores([str(tmp_path)], Repository, text_of).outermost(f"{tmp_path}/{'a' * 200}")
+    assert ignores.outermost(f"{tmp_path}/{step * 200}b")
+    assert not ignores.outermost(f"{tmp_path}/{step * 200}c")
 
 
 def test_it_needs_no_git(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""Which paths are ignored: git's answer, for a tree that exists only as layers, and with no git at all."""
+"""Which paths are ignored. It gives git's answer, also for a draft's files and where there is no git."""
 
 import os
 import re
@@ -6,15 +6,17 @@ from collections.abc import Callable, Collection, Iterable
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from galley.sandbox.git import Repository, has_repository, holds
+from galley.workspace.git import Repository, has_repository, holds, text_of
 
-MAX_WILDCARDS = 4
-"""In one rule. Each one more multiplies the time that a match can take by the length of the name."""
-# Nobody wants to review these, even in a project that has no .gitignore yet. Any rule overrides them.
-_BY_DEFAULT = "__pycache__/\nnode_modules/\n*.egg-info/"
-_CLASS = re.compile(r"(\\.)|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]])*+\]")
-# An empty name, an escape of nothing, or a class that is never closed, once escapes and classes are gone.
-_MATCHES_NOTHING = re.compile(r"//|/$|[\\\[]")
+DEFAULT_RULES = os.path.join(os.path.dirname(__file__), "default.gitignore")
+"""A file, so that ripgrep can read it too."""
+_TOKEN = re.compile(r"\\(.)|\[([!^]?+)(\]?+(?:\[:\w+:\]|\\.|[^\]])*+)\]|.")
+_MEMBER = re.compile(r"\[:(\w+):\]|(\\.|.)(?:-(\\.|.))?")
+_NAMED_CLASSES = {
+    "alnum": "0-9A-Za-z", "alpha": "A-Za-z", "blank": r" \t", "cntrl": r"\x00-\x1f\x7f", "digit": "0-9",
+    "graph": "!-~", "lower": "a-z", "print": " -~", "punct": r"!-.:-@\[-`{-~", "space": r" \t\n\r",
+    "upper": "A-Z", "xdigit": "0-9A-Fa-f",
+}  # fmt: skip
 
 
 class _Rule(NamedTuple):
@@ -24,7 +26,7 @@ class _Rule(NamedTuple):
 
 
 class _Scope(NamedTuple):
-    """What holds for the entries of one folder."""
+    """The rules that apply to the entries of one folder."""
 
     rules: tuple[tuple[str, tuple[_Rule, ...]], ...]
     """Each list with the prefix that its paths are relative to. The strongest comes first, at both levels."""
@@ -33,7 +35,7 @@ class _Scope(NamedTuple):
 
 
 class Ignores:
-    """It remembers its answers, so make a new one when the tree has changed."""
+    """The ignore rules of a tree. They are cached, so make a new one when a rule may have changed."""
 
     def __init__(
         self,
@@ -76,16 +78,16 @@ class Ignores:
         if scope.excluded:
             return True
         for prefix, rules in scope.rules:
-            name = _as_bytes(path[len(prefix) :].replace(os.sep, "/"))
+            name = _as_bytes(path[len(prefix) :].replace(os.sep, "/")) + "/"
             for rule in rules:
-                if (is_folder or not rule.folders_only) and rule.pattern.match(name):
+                if (is_folder or not rule.folders_only) and rule.pattern.fullmatch(name):
                     return rule.ignores
         return is_folder and (
             bool(self._read(os.path.join(path, "pyvenv.cfg"))) or self._ignores_itself(path)
         )
 
     def _ignores_itself(self, folder: str) -> bool:
-        """As the caches of many tools do. Such a folder is kept and named as one path."""
+        """Whether its own .gitignore is just `*`, as in many tools' caches. It then counts as one ignored path."""
         lines = self._read(os.path.join(folder, ".gitignore")).splitlines()
         return [line for line in lines if line and not line.startswith("#")] == ["*"] and not has_repository(
             folder
@@ -95,7 +97,7 @@ class Ignores:
         prefix = os.path.join(folder, "")
         repository = self._repository_at(folder) if has_repository(folder) else None
         if repository or folder in self._tops:
-            rules = _parse(_BY_DEFAULT, False)
+            rules = _parse(text_of(DEFAULT_RULES), False)
             if repository:
                 rules = _parse(repository.excludes(), repository.ignores_case) + rules
             scope = _Scope(((prefix, rules),), repository)
@@ -110,32 +112,60 @@ class Ignores:
 
 
 def _as_bytes(text: str) -> str:
-    """Git matches bytes, so that `?` is not enough for an accented letter."""
+    """One character for each byte. Git matches bytes, so that `?` is not enough for an accented letter."""
     return text if text.isascii() else text.encode("utf-8", "surrogateescape").decode("latin-1")
 
 
 @lru_cache(maxsize=256)
 def _parse(text: str, ignore_case: bool) -> tuple[_Rule, ...]:
-    from wcmatch import glob  # Most commands write nothing, and need not wait for this import.
-
-    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX | (glob.IGNORECASE if ignore_case else glob.CASE)
+    """The rules of one file, strongest first."""
     rules = []
     for line in _as_bytes(text.removeprefix("\ufeff")).split("\n"):
         line = re.sub(r"(\\.)| +$", lambda found: found[1] or "", line.removesuffix("\r"))
         pattern = line.removeprefix("!").removesuffix("/")
-        if (
-            line.startswith("#")
-            or not pattern.strip("/")
-            or _MATCHES_NOTHING.search(_CLASS.sub("x", pattern.replace("\\/", "/")))
-        ):
-            continue
-        if len(re.findall(r"\*+", pattern)) > MAX_WILDCARDS:
-            continue
-        pattern = pattern.removeprefix("/") if "/" in pattern else f"**/{pattern}"
-        # For git a class may name the slash, which it then never matches. No name holds a NUL either.
-        pattern = _CLASS.sub(lambda found: found[1] or found[0].replace("/", "\0"), pattern)
-        pattern = re.sub(r"(?<![^/])\*{3,}(?![^/])", "**", pattern)
-        # For git, `folder/**` is what the folder holds and not the folder itself.
-        (expression,), _ = glob.translate(pattern + "/*" if pattern.endswith("/**") else pattern, flags=flags)
-        rules.append(_Rule(re.compile(expression), not line.startswith("!"), line.endswith("/")))
+        if pattern.strip("/") and not line.startswith("#"):
+            expression = re.compile(_translate(pattern), re.ASCII | re.IGNORECASE if ignore_case else 0)
+            rules.append(_Rule(expression, not line.startswith("!"), line.endswith("/")))
     return tuple(reversed(rules))
+
+
+def _translate(pattern: str) -> str:
+    """A regular expression for the paths that the pattern matches, each with a slash at its end."""
+    names = _TOKEN.sub(_translate_token, pattern).split("/")
+    names = ["**", *names] if "/" not in pattern else names[1:] if pattern.startswith("/") else names
+    any_depth = re.compile(r"\*\*+").fullmatch
+    # For git, `folder/**` is what the folder holds and not the folder itself.
+    names += ["*"] if any_depth(names[-1]) else []
+    parts = ["\0" if any_depth(name) else _chain(re.split(r"\*+", name), "[^/]*") + "/" for name in names]
+    return _chain("".join(parts).split("\0"), "(?:[^/]+/)*")
+
+
+def _chain(parts: list[str], gap: str) -> str:
+    """Join the parts with a wildcard, such that no number of wildcards makes matching slow.
+
+    Each inner part takes its first match and never backtracks: `a*b*c` becomes `a(?>[^/]*?b)[^/]*c`.
+    """
+    first, *rest = parts
+    return (
+        first + "".join(f"(?>{gap}?{part})" for part in rest[:-1]) + "".join(gap + last for last in rest[-1:])
+    )
+
+
+def _translate_token(token: re.Match[str]) -> str:
+    """Wildcards and slashes stay as they are, and occur in no other result."""
+    escaped, negated, members = token.groups()
+    if members is not None:
+        return rf"(?!\x2f)[{'^' if negated else ''}{_MEMBER.sub(_translate_member, members)}]"
+    special = {"*": "*", "/": "/", "\\/": "/", "?": r"[^\x2f]", "[": "(?!)", "\\": "(?!)"}
+    return special.get(token[0]) or _literal(escaped or token[0])
+
+
+def _translate_member(member: re.Match[str]) -> str:
+    named, low, high = member.groups()
+    if named:
+        return _NAMED_CLASSES.get(named, _literal("/"))
+    return _literal(low[-1]) + (f"-{_literal(high[-1])}" if high and high[-1] > low[-1] else "")
+
+
+def _literal(character: str) -> str:
+    return f"\\x{ord(character):02x}"
