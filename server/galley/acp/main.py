@@ -9,7 +9,6 @@ from collections.abc import Collection, Mapping
 from typing import Any, cast
 
 from galley.errors import UsageError
-from galley.process.imports import importing
 from galley.settings import Permission
 
 
@@ -24,10 +23,9 @@ def serve(flags: Mapping[str, Any], allowed: Collection[Permission]) -> int:
 
 
 async def _serve(flags: Mapping[str, Any], allowed: Collection[Permission]) -> None:
-    with importing("acp"):
-        import acp
+    import acp
 
-        from galley.acp.agent import GalleyAgent
+    from galley.acp.agent import GalleyAgent
 
     agent = GalleyAgent(flags, allowed)
     # The library answers "method not found" for the parts of its interface that an agent leaves out.

@@ -142,12 +142,9 @@ def _harms(settings: Settings, values: Mapping[str, Any], provider: str) -> dict
 
 
 def _is_priced(provider: str, model: str) -> bool:
-    from galley.process.imports import importing
+    from galley.model.prices import Prices
 
-    with importing("genai_prices"):
-        from galley.model.prices import Prices
-
-        return Prices(provider).knows(model)
+    return Prices(provider).knows(model)
 
 
 def _widens(settings: Settings, key: str, value: Any) -> bool:

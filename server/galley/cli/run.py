@@ -47,13 +47,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not (arguments.task or _names_session(arguments)):
         raise UsageError('Say what Galley should do, as in `galley run "fix the failing test"`.')
-    from galley.process.imports import importing
-
-    with importing("galley.app.app"):
-        from galley.app.app import App
-        from galley.app.configuration import load_configuration
-        from galley.insight.telemetry import attach
-        from galley.terminal.terminal import Options, Terminal, has_terminal
+    from galley.app.app import App
+    from galley.app.configuration import load_configuration
+    from galley.insight.telemetry import attach
+    from galley.terminal.terminal import Options, Terminal, has_terminal
 
     root, screen = options.current_folder(), Screen(sys.stderr)
     configuration = load_configuration(root, flags=options.settings_from(arguments, *_SETTINGS))

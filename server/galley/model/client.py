@@ -11,7 +11,7 @@ from galley.model.catalog import Catalog, Traits
 from galley.model.encoding import encode
 from galley.model.failures import RefusedError
 from galley.model.types import Call, Delta, Limits, ModelError, Reply, Request
-from galley.process.imports import Loading, importing
+from galley.process.imports import Loading
 from galley.settings import Settings
 
 if TYPE_CHECKING:
@@ -140,16 +140,14 @@ class AnthropicModel:
         return (await self._prices.get()).priced(model, usage)
 
     def _load_endpoint(self) -> "Endpoint":
-        with importing("anthropic"):
-            from galley.model.endpoint import Endpoint
+        from galley.model.endpoint import Endpoint
 
-            endpoint = Endpoint(self._settings.provider, self._stall_seconds)
+        endpoint = Endpoint(self._settings.provider, self._stall_seconds)
         if not self._endpoint.awaited:
             self._prices.start()
         return endpoint
 
     def _load_prices(self) -> "Prices":
-        with importing("genai_prices"):
-            from galley.model.prices import Prices
+        from galley.model.prices import Prices
 
-            return Prices(self._settings.provider)
+        return Prices(self._settings.provider)
