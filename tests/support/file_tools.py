@@ -6,6 +6,7 @@ from pathlib import Path
 from galley.draft.transaction import DraftTransaction
 from galley.intel.intel import Intel
 from galley.settings import Settings
+from galley.store.outputs import Outputs
 from galley.tools.context import Context
 from galley.tools.edit_file import edit_file
 from galley.tools.move_and_delete import delete_file, move_file
@@ -13,6 +14,7 @@ from galley.tools.read_file import read_file
 from galley.tools.search import search
 from galley.tools.write_file import write_file
 from galley.workspace.buffer import Buffer
+from galley.workspace.folders import cache_folder
 from galley.workspace.policy import PathPolicy
 from galley.workspace.workspace import Workspace
 from tests.support.files import write_tree
@@ -31,7 +33,8 @@ class FileTools:
             files=self.files,
             user=None,
             emit=None,
-            sandbox=None,
+            commands=None,
+            outputs=Outputs(cache_folder() / "outputs"),
             intel=Intel(self.workspace, Settings(), None, trusted=False),
             memory=None,
             mcp=None,

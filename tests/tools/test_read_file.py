@@ -39,10 +39,10 @@ async def test_pages_lead_to_each_other(tmp_path):
     assert await tools.ok("read_file", path="empty") == "[Empty.]"
 
 
-@pytest.mark.parametrize("name", ["long", "output:3"])
+@pytest.mark.parametrize("name", ["long", "output:1"])
 async def test_an_enormous_line_can_be_read_to_its_end(tmp_path, name):
     tools = FileTools(tmp_path, {"long": "a" * 2000 + "b" * 5000 + "c\nnext\n"}, output_limit=5000)
-    tools.context.documents["output:3"] = tools.root / "long"
+    tools.context.outputs.keep((tools.root / "long").read_text())
     cut = "[Line cut. Go on with offset=1, column={}.]".format
     assert await tools.ok("read_file", path=name) == f"1|{'a' * 2000}{cut(2001)}\n2|next"
     assert await tools.ok("read_file", path=name, column=2001) == f"1|{'b' * 5000}{cut(7001)}"

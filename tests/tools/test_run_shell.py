@@ -1,10 +1,12 @@
 """`run_shell` through the application layer, the real SDK and the scripted server."""
 
 import json
+import subprocess
 import threading
 
 import pytest
 
+from galley.app.configuration import load_configuration
 from galley.events import CheckFinished, IgnoredWritten, Question, ToolFinished, ToolOutput
 from galley.scripted.replies import call, pause, reply
 from galley.tools.run_shell import run_shell
@@ -172,6 +174,30 @@ async def test_long_output_keeps_its_tail_and_can_be_paged(confined):
     assert live.endswith("3000000\n")
 
 
+async def test_a_resumed_session_has_its_outputs_and_hears_that_its_installs_are_gone(confined):
+    first = confined()
+    await first.run(shell("mkdir node_modules; touch node_modules/x; seq 20000"), "Done.")
+    session = first.session.id
+    await first.app.close()
+    later = confined()
+    later.app.session(session)
+
+    pages = [call("read_file", path=f"output:{number}", limit=1) for number in (1, 2)]
+    await later.run(shell("seq 77777 99999"), reply(*pages), shell("true"), "Done.")
+
+    ran, old, new, again = (each.output for each in later.of(ToolFinished)[-4:])
+    assert "output:2" in ran and "node_modules is gone" in ran and "gone" not in again
+    assert ("77777" in old, "77777" in new) == (False, True)
+
+
+async def test_an_install_outlasts_a_change_of_an_unrelated_setting(confined):
+    project = confined()
+    await project.run(shell("mkdir node_modules; echo kept > node_modules/x"), "Done.")
+    project.app.configure(load_configuration(str(project.root), flags={"sandbox": "overlay", "max_steps": 9}))
+    await project.run(shell("cat node_modules/x"), "Done.")
+    assert project.of(ToolFinished)[-1].output == "kept\nExit status 0."
+
+
 async def test_a_time_out_is_a_result(either):
     project = either()
 
@@ -251,10 +277,16 @@ async def test_a_pipe_does_not_hide_a_failure(either):
         "false || true": 0,
         "! false | false": 0,
         "echo | cat; exit 6": 6,
+        "false | true; exit 0": 0,
+        "set -eu; if grep zzz a.txt | head -1; then exit; fi": 0,
+        "set -eu; true | true": 0,
     }
     project = either()
     await project.run(reply(*map(shell, statuses)), "Done.")
     assert {each.command: each.exit_code for each in project.of(CheckFinished)} == statuses
+    for line, ran in zip(statuses, project.of(ToolFinished), strict=True):
+        own = subprocess.run(["bash", "-c", line], cwd=project.root, capture_output=True).returncode
+        assert ran.output.endswith(f"Exit status {own}.")
 
 
 async def test_caches_inside_a_dependency_are_not_mentioned_but_an_install_is(either):

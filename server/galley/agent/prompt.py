@@ -69,7 +69,7 @@ async def open_run(agent: Agent, rules: Rules, previous_mode: Mode) -> None:
         agent.tell(repository_map, "context")
     if context.mode != "edit" or previous_mode != "edit":
         agent.tell(mode_instruction(context.mode), "context")
-    context.sandbox.warm_up()
+    context.commands.sandbox.warm_up()
 
 
 def tell_rules(agent: Agent, rules: Rules, texts: Iterable[str]) -> None:

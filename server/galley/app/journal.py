@@ -8,6 +8,7 @@ from galley.app.transcript import Transcript
 from galley.errors import GalleyError
 from galley.events import AnyEvent, ApplyStarted, Event
 from galley.store.log import LogWriter, read_log
+from galley.store.outputs import Outputs
 
 
 class Journal:
@@ -26,6 +27,7 @@ class Journal:
         except GalleyError:
             self._release()
             raise
+        self.outputs = Outputs(services.store.outputs_of(session))
         self._log = LogWriter(self._path, session, services.workspace.policy.roots, self._stored)
 
     def restore(self) -> Sequence[Event]:

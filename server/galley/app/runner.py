@@ -32,8 +32,6 @@ from galley.events import (
     RunStarted,
     Steered,
 )
-from galley.settings import Mode
-from galley.tools.context import Context
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +55,7 @@ class Runner:
         self._evidence = evidence
         self._notifications = Notifications(files)
         self._inbox: deque[Task] = deque()
-        self._toolbox = Toolbox(services, files, questions, journal.emit)
+        self._toolbox = Toolbox(services, files, questions, journal)
         self._next: list[Task] = []
         """Tasks that wait for a run of their own: they are in another mode, or came while this one was stopping."""
         self._work: asyncio.Task[None] | None = None
@@ -137,11 +135,12 @@ class Runner:
         summary = reason = ""
         try:
             async with budget.timed():
-                context = await self._context(mode, earlier)
+                await _after(earlier)
+                context = self._toolbox.context(mode)
                 if settings.check:
                     # Whether a result still holds is then known at once, and needs no scan at the end.
                     self._services.watcher.start()
-                run = Run(context, self._inbox, self._notifications, Checks(context, self._evidence))
+                run = Run(context, self._inbox, self._notifications, self._checks())
                 summary = await run.carry_out(self._services.model, self.history, budget, previous_mode)
         except RunEnded as ended:
             outcome, reason = ended.outcome, str(ended)
@@ -168,18 +167,21 @@ class Runner:
     async def _check(self, hunks: Sequence[str] | None, earlier: asyncio.Task[None] | None) -> None:
         self._questions.while_waiting = contextlib.nullcontext
         try:
-            context = await self._context("ask", earlier)
+            await _after(earlier)
             self._journal.emit(RoundStarted())
-            await Checks(context, self._evidence).run(hunks, again=True)
+            await self._checks().run(hunks, again=True)
         except Exception as error:  # noqa: BLE001 - the user is told
             self._journal.emit(Notice(text=_in_words(error), level="error"))
         finally:
             self._journal.emit(RoundFinished())
 
-    async def _context(self, mode: Mode, earlier: asyncio.Task[None] | None) -> Context:
-        if earlier and not earlier.done():
-            await asyncio.wait([earlier])
-        return self._toolbox.context(mode)
+    def _checks(self) -> Checks:
+        return Checks(self._toolbox.commands(), self._files, self._evidence, self._journal.emit)
+
+
+async def _after(earlier: asyncio.Task[None] | None) -> None:
+    if earlier and not earlier.done():
+        await asyncio.wait([earlier])
 
 
 def _in_words(error: Exception) -> str:

@@ -1,44 +1,84 @@
 """What one session's tools work with, and its upkeep from run to run."""
 
 import asyncio
-from collections.abc import Hashable
+from collections.abc import Coroutine, Hashable
 from pathlib import Path
 
 from galley.agent.agent import MAX_OUTPUT_CHARACTERS
+from galley.app.journal import Journal
 from galley.app.services import Services
 from galley.draft.transaction import DraftTransaction
-from galley.events import DraftChanged, Emit, Event, Rewound, RunFinished
+from galley.events import DraftChanged, Event, IgnoredWritten, Rewound, RunFinished
 from galley.intel.intel import Intel
 from galley.sandbox.sandbox import Sandbox
+from galley.sandbox.types import listed
 from galley.settings import Mode
+from galley.tools.commands import Commands
 from galley.tools.context import Context, User
 from galley.web.web import Web
 
 
 class Toolbox:
-    def __init__(self, services: Services, files: DraftTransaction, user: User, emit: Emit) -> None:
+    def __init__(self, services: Services, files: DraftTransaction, user: User, journal: Journal) -> None:
         self._sent: set[Hashable] = set()
         self._services = services
         self._files = files
         self._user = user
-        self._emit = emit
+        self._journal = journal
         self._documents: dict[str, Path] = {}
         self._closing: set[asyncio.Task[None]] = set()
-        self._equip()
+        self._ignored: dict[str, None] = {}
+        """The ignored paths that commands wrote, until the model is told that they are gone."""
+        self._notes: list[str] = []
+        self._new_sandbox()
+        self._new_intel()
+
+    def _new_sandbox(self) -> None:
+        services = self._services
+        self._sandbox_inputs, self._is_used = _sandbox_inputs(services), False
+        self._sandbox = Sandbox(services.workspace, services.settings)
+
+    def _new_intel(self) -> None:
+        services = self._services
+        self._configuration = services.configuration
+        self._intel = Intel(
+            services.workspace,
+            services.settings,
+            self._sandbox,
+            self._configuration.trusted,
+            services.repository_map,
+        )
+
+    def commands(self) -> Commands:
+        """The way to run commands, under the settings as they are now."""
+        services = self._services
+        if _sandbox_inputs(services) != self._sandbox_inputs:
+            self.renew()
+        elif services.configuration != self._configuration:
+            self._retire(self._intel.close())
+            self._new_intel()
+        if self._ignored and not self._is_used:
+            names, self._ignored = listed([*self._ignored]), {}
+            self._notes.append(
+                f"What earlier commands wrote to {names} is gone. Repeat any install you need."
+            )
+        self._is_used = True
+        outputs = self._journal.outputs
+        return Commands(
+            self._sandbox, self._user, services.settings, services.workspace, outputs, self._notes
+        )
 
     def context(self, mode: Mode) -> Context:
         """The context of one run, under the settings as they are now."""
         services = self._services
-        if services.configuration != self._configuration:
-            self.renew()
-        self._is_used = True
         return Context(
             settings=services.settings,
             mode=mode,
             files=self._files,
             user=self._user,
-            emit=self._emit,
-            sandbox=self._sandbox,
+            emit=self._journal.emit,
+            commands=self.commands(),
+            outputs=self._journal.outputs,
             intel=self._intel,
             memory=services.memory,
             mcp=services.mcp,
@@ -56,31 +96,28 @@ class Toolbox:
             self._sent.clear()
         elif isinstance(event, DraftChanged):
             self._intel.draft_changed()
-        if isinstance(event, RunFinished):
-            self._sandbox.rest()
+        elif isinstance(event, IgnoredWritten):
+            self._ignored |= dict.fromkeys(event.paths)
 
     def renew(self) -> None:
-        """Put a sandbox and language servers that have not started yet in place of the old ones."""
+        """Close the sandbox and the language servers. New ones start when they are needed."""
         if self._is_used:
-            closing = asyncio.create_task(_close(self._intel, self._sandbox))
-            self._closing.add(closing)
-            closing.add_done_callback(self._closing.discard)
-        self._equip()
+            self._retire(_close(self._intel, self._sandbox))
+        self._new_sandbox()
+        self._new_intel()
 
     async def close(self) -> None:
         await asyncio.gather(*self._closing, _close(self._intel, self._sandbox))
 
-    def _equip(self) -> None:
-        services = self._services
-        self._configuration, self._is_used = services.configuration, False
-        self._sandbox = Sandbox(services.workspace, services.settings)
-        self._intel = Intel(
-            services.workspace,
-            services.settings,
-            self._sandbox,
-            self._configuration.trusted,
-            services.repository_map,
-        )
+    def _retire(self, closing: Coroutine[None, None, None]) -> None:
+        self._closing.add(task := asyncio.create_task(closing))
+        task.add_done_callback(self._closing.discard)
+
+
+def _sandbox_inputs(services: Services) -> object:
+    """All that a sandbox is built from. It keeps its installs through a change of any other setting."""
+    settings, policy = services.settings, services.workspace.policy
+    return settings.sandbox, settings.expose, policy.roots, policy.secrets.patterns
 
 
 async def _close(intel: Intel, sandbox: Sandbox) -> None:

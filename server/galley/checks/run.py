@@ -1,7 +1,6 @@
 """Running the configured checks on the draft."""
 
 import asyncio
-import dataclasses
 import os
 import posixpath
 import time
@@ -12,14 +11,14 @@ from msgspec.structs import replace
 from galley.changes import digests
 from galley.checks.results import Evidence
 from galley.draft.draft import Draft
+from galley.draft.transaction import DraftTransaction
 from galley.draft.view import View
 from galley.errors import GalleyError, UsageError
 from galley.events import CheckFinished, CheckStarted, Emit
 from galley.process.cancellation import stop
 from galley.sandbox.types import Command, Snapshot
 from galley.settings import Check
-from galley.tools.commands import document_name, permitted, run_on_snapshot
-from galley.tools.context import Context
+from galley.tools.commands import Commands
 
 CHECK_SECONDS = 20 * 60
 OUTPUT_CHARACTERS = 6000
@@ -56,18 +55,20 @@ def _covers(check: Check, paths: Sequence[str]) -> bool:
 class Checks:
     """One for a run, or for one request of the user's."""
 
-    def __init__(self, context: Context, evidence: Evidence) -> None:
-        self._context = context
+    def __init__(self, commands: Commands, files: DraftTransaction, evidence: Evidence, emit: Emit) -> None:
+        self._commands = commands
+        self._files = files
+        self._emit = emit
         self._evidence = evidence
         self._without_draft: dict[Check, bool | None] = {}
         self._head_start: tuple[Check, asyncio.Task[CheckFinished | None]] | None = None
 
     def start_early(self) -> None:
         """Any reply may be the last, so run a check behind it. Only a confined one: nobody has been asked."""
-        view = self._context.files.committed_view
-        if self._head_start or not self._context.settings.check or not view.draft.changes:
+        view = self._files.committed_view
+        if self._head_start or not self._commands.settings.check or not view.draft.changes:
             return
-        for check in relevant_checks(self._context.settings.checks, view)[:1]:
+        for check in relevant_checks(self._commands.settings.checks, view)[:1]:
             if check.access == "draft":
                 self._head_start = check, asyncio.create_task(self._run_unseen(check, view))
 
@@ -78,14 +79,14 @@ class Checks:
 
     async def run(self, hunks: Collection[str] | None = None, *, again: bool = False) -> list[CheckFinished]:
         """The result of each relevant check. Unless `again`, one that holds for this content is not repeated."""
-        await self._context.files.workspace.fetch(None)
-        whole = self._context.files.committed_view
+        await self._files.workspace.fetch(None)
+        whole = self._files.committed_view
         view = whole if hunks is None else whole.limited_to(hunks)
         results = []
-        for check in relevant_checks(self._context.settings.checks, view):
+        for check in relevant_checks(self._commands.settings.checks, view):
             known = None if again else await self._known(check, view)
             if known and not known.configured:
-                self._context.emit(known := replace(known, configured=True))
+                self._emit(known := replace(known, configured=True))
             results.append(known or await self._run_shown(check, view, hunks))
         await self.stop_early()
         return results
@@ -94,14 +95,14 @@ class Checks:
         """Fronts hear of its end even if it is stopped."""
         check_id = f"check-{os.urandom(4).hex()}"
         result = replace(_result(check, time.time(), view.overlay(), None, "It was stopped."), cancelled=True)
-        self._context.emit(CheckStarted(id=check_id, command=check.command))
+        self._emit(CheckStarted(id=check_id, command=check.command))
         try:
             result = await self._adopted(check, view) or await self._run(check, view, check_id)
             if result.exit_code and view.draft.changes:
                 result = replace(result, fails_without_draft=await self._fails_without_draft(check))
         finally:
             result = replace(result, id=check_id, hunks=None if hunks is None else list(hunks))
-            self._context.emit(result)
+            self._emit(result)
         return result
 
     async def _known(self, check: Check, view: View) -> CheckFinished | None:
@@ -121,7 +122,7 @@ class Checks:
     async def _run_unseen(self, check: Check, view: View) -> CheckFinished | None:
         await asyncio.sleep(HEAD_START_DELAY_SECONDS)
         try:
-            if not (await self._context.sandbox.backend()).confined or await self._known(check, view):
+            if not (await self._commands.sandbox.backend()).confined or await self._known(check, view):
                 return None
         except GalleyError:
             return None
@@ -130,7 +131,7 @@ class Checks:
     async def _fails_without_draft(self, check: Check) -> bool | None:
         """It has just run on the draft, so it has been approved."""
         if check not in self._without_draft:
-            bare = View(self._context.files.workspace, Draft())
+            bare = View(self._files.workspace, Draft())
             exit_code = (await self._run(check, bare, "", emit=_unseen, approved=True)).exit_code
             self._without_draft[check] = None if exit_code is None else exit_code != 0
         return self._without_draft[check]
@@ -139,17 +140,14 @@ class Checks:
         self, check: Check, view: View, check_id: str, emit: Emit | None = None, approved: bool = False
     ) -> CheckFinished:
         """Whatever a check writes is dropped: it is there to judge the draft, not to change it."""
-        context = dataclasses.replace(self._context, call_id=check_id, emit=emit or self._context.emit)
         started, snapshot, exit_code = time.time(), view.overlay(), None
         try:
-            folder = context.policy.resolve(check.cwd)
+            folder = self._files.workspace.policy.resolve(check.cwd)
             command = Command(check.command, folder, CHECK_SECONDS, check.access, OUTPUT_CHARACTERS)
-            if approved or await permitted(context, command):
+            if approved or await self._commands.permitted(command):
                 started, snapshot = time.time(), view.overlay()
-                result = await run_on_snapshot(context, command, snapshot)
-                exit_code, output = result.exit_code, result.tail
-                if name := document_name(context, result):
-                    output = f"[Only the end is shown. The rest is in {name}.]\n{output}"
+                result = await self._commands.run(command, snapshot, emit or self._emit, check_id)
+                exit_code, output = result.check_status, result.tail
                 if exit_code is None:
                     output += f"\nStopped after {CHECK_SECONDS // 60} minutes."
             else:

@@ -2,10 +2,7 @@
 
 import asyncio
 import importlib
-import os
-import tempfile
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from galley.mcp.types import Answer, Catalogue, ServerLostError
@@ -23,7 +20,6 @@ class McpServers:
     def __init__(self, root: str) -> None:
         self._root = root
         self._current: dict[str, Connection] = {}
-        self._scratch: tempfile.TemporaryDirectory[str] | None = None
 
     def was_started(self, name: str, server: McpServer) -> bool:
         return name in self._current and self._current[name].server == server
@@ -43,19 +39,10 @@ class McpServers:
         """Call a tool. It is never retried, since a call that was lost may have had its effect."""
         return await (await self._connection(name, server)).call(tool, arguments)
 
-    def keep(self, text: str) -> Path:
-        """A private file for a long answer, until `close`."""
-        self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="galley-mcp-")
-        path = Path(self._scratch.name, os.urandom(8).hex())
-        path.write_text(text, "utf-8")
-        return path
-
     async def close(self) -> None:
         for connection in self._current.values():
             connection.stop()
         await asyncio.gather(*(connection.ended() for connection in self._current.values()))
-        if self._scratch:
-            self._scratch.cleanup()
 
     async def _connection(self, name: str, server: McpServer) -> "Connection":
         await asyncio.to_thread(importlib.import_module, "galley.mcp.connection")

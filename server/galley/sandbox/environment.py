@@ -90,19 +90,21 @@ def secret_values(variables: Iterable[str], files: Iterable[str]) -> set[str]:
     return {value for value in values if len(value) >= SHORTEST_SECRET}
 
 
-# The shell's own rules stay as they are, unlike under `pipefail`, where `yes | head && x` would not run x.
-# Status 141 only says that a reader such as `head` stopped early.
-_PIPELINE_STATUS = (
-    """trap 'set -- $? "${PIPESTATUS[@]}"; [ "$1${!#}" = 00 ] && for s; do """
-    """[ $s = 0 ] || [ $s = 141 ] || exit $s; done' EXIT; """
+PIPELINE_FAILURE = re.compile(r"\[An earlier command of the last pipeline failed with status (\d+)\.\]")
+# Unlike `pipefail`, this changes no status. It says nothing after an explicit `exit`, nor of status 141, which
+# only means that a reader such as `head` stopped early.
+_REPORT_PIPELINE = (
+    """trap 'set -- $? "${PIPESTATUS[@]}"; [[ $1${!#} = 00 && $BASH_COMMAND != exit* ]] && for s; do """
+    """[[ $s = 0 || $s = 141 ]] || """
+    """{ echo "[An earlier command of the last pipeline failed with status $s.]" >&2; break; }; done; :' EXIT; """
 )
 
 
 def shell_command(line: str) -> list[str]:
-    """A closing pipeline fails if any of its commands does, so that `pytest | tail` cannot pass by mistake."""
+    """The arguments that run a line. If it ends like `pytest | tail`, a failure of `pytest` is added to its output."""
     program = shell()
     is_piped = "|" in line and os.path.basename(program[0]).startswith("bash")
-    return [*program, _PIPELINE_STATUS + line if is_piped else line]
+    return [*program, _REPORT_PIPELINE + line if is_piped else line]
 
 
 def shell() -> list[str]:

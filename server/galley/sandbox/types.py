@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from galley.changes import File
+from galley.sandbox.environment import PIPELINE_FAILURE
 from galley.settings import Access
 
 Snapshot = Mapping[str, File | None]
@@ -64,6 +65,12 @@ class Result:
     """Why its writes must not join the draft."""
     notes: tuple[str, ...] = ()
     """What else the model should know, such as a single file that must not join."""
+
+    @property
+    def check_status(self) -> int | None:
+        """The status as evidence: that of `pytest | tail` is pytest's, so that it cannot pass by mistake."""
+        hidden = PIPELINE_FAILURE.search(self.tail) if self.exit_code == 0 else None
+        return int(hidden[1]) if hidden else self.exit_code
 
 
 def listed(names: Sequence[str], limit: int = 20) -> str:

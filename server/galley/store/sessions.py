@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 import re
+import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -52,6 +53,9 @@ class SessionStore:
     def path_of(self, session: str) -> Path:
         return self.folder / f"{session}.jsonl"
 
+    def outputs_of(self, session: str) -> Path:
+        return self.folder / f"{session}.outputs"
+
     def ids(self) -> list[str]:
         """The most recently used first."""
         times = {}
@@ -92,6 +96,7 @@ class SessionStore:
         path = self.find(session)
         release = self.hold(session)
         try:
+            shutil.rmtree(self.outputs_of(session), ignore_errors=True)
             path.unlink()
         except OSError as error:
             raise GalleyError(f"Cannot delete {path}: {error.strerror}.") from error

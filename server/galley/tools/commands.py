@@ -1,86 +1,112 @@
 """What `run_shell` and the checks share: whether a command may run, and running it with live output."""
 
 import asyncio
-import itertools
 import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
 
-from galley.events import ToolOutput
+from galley.events import Emit, ToolOutput
 from galley.sandbox.environment import shell
 from galley.sandbox.output import plain
+from galley.sandbox.sandbox import Sandbox
 from galley.sandbox.types import Command, Result, Snapshot
-from galley.settings import Permission
+from galley.settings import Permission, Settings
+from galley.store.outputs import Outputs
 from galley.text.display import visible
 from galley.tools.command_line import is_covered, parts_of, prefix_of
-from galley.tools.context import Context
+from galley.tools.context import User
+from galley.workspace.workspace import Workspace
 
 SECONDS_PER_EVENT = 0.05
 CHARS_PER_EVENT = 8_000
 
 _UNCONFINED = "It is not confined: it can read and change any of your files, and reach the network."
-_QUESTIONS: dict[tuple[Permission, bool], str] = {
-    ("shell", False): "Run this in a private copy of the project? "
-    f"{_UNCONFINED} A path that leads to the project by any way but its plain absolute one reaches the real files.",
-    ("network", False): f"Run this in a private copy of the project, to use the network? {_UNCONFINED}",
-    (
-        "network",
-        True,
-    ): "Run this on the draft with the network? Your files stay as they are, but the network is "
-    "not confined: it can send what it reads anywhere, and reach services on this machine.",
-    ("host", False): "Run this in your real workspace, without the draft? "
-    f"{_UNCONFINED} What it changes is not reviewed and cannot be reverted.",
-}
+_ON_HOST = (
+    f"Run this in your real workspace, without the draft? {_UNCONFINED} "
+    "What it changes is not reviewed and cannot be reverted."
+)
+_WITH_NETWORK = (
+    "Run this on the draft with the network? Your files stay as they are, but the network is "
+    "not confined: it can send what it reads anywhere, and reach services on this machine."
+)
 
 
-async def permitted(context: Context, command: Command) -> bool:
-    """Whether it may run, after asking the user where that is needed."""
-    confined = command.access != "host" and (await context.sandbox.backend()).confined
-    if confined and command.access == "draft":
-        return True
-    await context.reply_confirmed()
-    permission: Permission = "shell" if command.access == "draft" else command.access
-    allowed = [*context.user.grants(permission)]
-    if permission == "shell":
-        allowed += context.settings.allow_commands
-    parts = await asyncio.to_thread(parts_of, command.line) if _is_read_as_bash(command.line) else None
-    missing = [words for words in parts or () if not is_covered(words, allowed)]
-    if parts and not missing:
-        return True
-    if permission != "host":
-        context.sandbox.expect_command()
-    folder = context.policy.display(context.policy.resolve(command.cwd))
-    place = "" if folder == "." else f"\n(in {visible(folder)})"
-    text = f"{_QUESTIONS[permission, confined]}\n\n{visible(command.line)}{place}"
-    prefixes = dict.fromkeys(map(prefix_of, missing))
-    return await context.user.approve(permission, text, [] if None in prefixes else [*filter(None, prefixes)])
+@dataclass(frozen=True)
+class Commands:
+    sandbox: Sandbox
+    user: User
+    settings: Settings
+    workspace: Workspace
+    outputs: Outputs
+    notes: list[str]
+    """What the model is told with its next command's result."""
+
+    async def permitted(
+        self, command: Command, before_asking: Callable[[], Awaitable[object]] | None = None
+    ) -> bool:
+        """Whether it may run, after asking the user where that is needed."""
+        confined = command.access != "host" and (await self.sandbox.backend()).confined
+        if confined and command.access == "draft":
+            return True
+        if before_asking:
+            await before_asking()
+        permission: Permission = "shell" if command.access == "draft" else command.access
+        allowed = [*self.user.grants(permission)]
+        if permission == "shell":
+            allowed += self.settings.allow_commands
+        parts = await asyncio.to_thread(parts_of, command.line) if _is_read_as_bash(command.line) else None
+        missing = [words for words in parts or () if not is_covered(words, allowed)]
+        if parts and not missing:
+            return True
+        if permission != "host":
+            self.sandbox.expect_command()
+        folder = self.workspace.policy.display(self.workspace.policy.resolve(command.cwd))
+        place = "" if folder == "." else f"\n(in {visible(folder)})"
+        text = f"{_question(permission, confined)}\n\n{visible(command.line)}{place}"
+        prefixes = dict.fromkeys(map(prefix_of, missing))
+        return await self.user.approve(
+            permission, text, [] if None in prefixes else [*filter(None, prefixes)]
+        )
+
+    async def run(self, command: Command, snapshot: Snapshot, emit: Emit, call_id: str) -> Result:
+        """Run it with live output. A long output is stored, and the tail then starts with its name."""
+        live = _LiveOutput(emit, call_id)
+        try:
+            result = await self.sandbox.run(command, snapshot, live.add)
+        finally:
+            live.flush()
+        if not result.output_file:
+            return result
+        name = await asyncio.to_thread(self.outputs.keep, result.output_file.read_text("utf-8"))
+        return replace(
+            result, tail=f"[Only the end is shown. read_file pages through {name}.]\n{result.tail}"
+        )
 
 
-async def run_on_snapshot(context: Context, command: Command, snapshot: Snapshot) -> Result:
-    """Long output becomes a document that `read_file` pages; `document_name` gives its name."""
-    live = _LiveOutput(context)
-    try:
-        result = await context.sandbox.run(command, snapshot, live.add)
-    finally:
-        live.flush()
-    if result.output_file:
-        names = (f"output:{number}" for number in itertools.count(1))
-        context.documents[next(name for name in names if name not in context.documents)] = result.output_file
-    return result
-
-
-def document_name(context: Context, result: Result) -> str | None:
-    return next((name for name, path in context.documents.items() if path == result.output_file), None)
+def _question(permission: Permission, confined: bool) -> str:
+    if permission == "host":
+        return _ON_HOST
+    if confined:
+        return _WITH_NETWORK
+    if permission == "network":
+        return f"Run this in a private copy of the project, to use the network? {_UNCONFINED}"
+    return (
+        f"Run this in a private copy of the project? {_UNCONFINED} "
+        "A path that leads to the project by any way but its plain absolute one reaches the real files."
+    )
 
 
 def _is_read_as_bash(line: str) -> bool:
-    """cmd.exe knows no single quotes, and expands variables between percent signs."""
+    """Whether the shell splits the line as bash would. cmd.exe has no single quotes, and expands `%NAME%`."""
     return shell()[-1] == "-c" or not re.search(r"['%^!]", line)
 
 
 class _LiveOutput:
-    """The first output goes out at once. After that, a front gets the newest at a rate that it can draw."""
+    """Sends output to the fronts: the first at once, then the newest at a rate that they can draw."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, emit: Emit, call_id: str) -> None:
+        self._emit = emit
+        self._call_id = call_id
         self._text = ""
         self._skipped = 0
         self._timer: asyncio.TimerHandle | None = None
@@ -97,7 +123,7 @@ class _LiveOutput:
             self._timer = None
         gap = f"\n[{self._skipped:,} characters skipped]\n" if self._skipped else ""
         if self._text:
-            self._context.emit(ToolOutput(id=self._context.call_id, text=gap + plain(self._text)))
+            self._emit(ToolOutput(id=self._call_id, text=gap + plain(self._text)))
         self._text, self._skipped = "", 0
 
     def _tick(self) -> None:

@@ -13,8 +13,9 @@ from galley.workspace.policy import PathPolicy
 if TYPE_CHECKING:
     from galley.intel.intel import Intel
     from galley.mcp.servers import McpServers
-    from galley.sandbox.sandbox import Sandbox
     from galley.store.memory import Memory
+    from galley.store.outputs import Outputs
+    from galley.tools.commands import Commands
     from galley.web.web import Web
 
 
@@ -48,13 +49,14 @@ class Context:
     files: DraftTransaction
     user: User
     emit: Emit
-    sandbox: "Sandbox"
+    commands: "Commands"
+    outputs: "Outputs"
     intel: "Intel"
     memory: "Memory"
     mcp: "McpServers"
     web: "Web"
     documents: dict[str, Path]
-    """Files outside the workspace that `read_file` can page by name, such as `output:3`."""
+    """The skills' files, which `read_file` can page by names such as `skill:NAME`."""
     sent: set[Hashable]
     """What the history holds already. It is emptied whenever the history loses something."""
     output_limit: int

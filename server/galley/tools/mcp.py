@@ -108,8 +108,7 @@ async def _output(context: Context, answer: Answer) -> Output:
         texts.append(f"[Only the first {MAX_IMAGES} of {len(answer.images)} images are shown.]")
     text = well_formed("\n".join(texts)).strip() or "[No text.]"
     if len(text) > context.output_limit:
-        name = f"output:{context.call_id}"
-        context.documents[name] = await asyncio.to_thread(context.mcp.keep, text)
+        name = await asyncio.to_thread(context.outputs.keep, text)
         head = text[: context.output_limit]
         line = head.count("\n") + 1
         text = f"{head}\n[Cut in line {line}, of {len(text):,} characters. For the rest, read_file {name}.]"

@@ -114,13 +114,14 @@ async def _rest(context: Context, path: str, file: File, window: Window, last: i
 
 def _document(context: Context, name: str) -> Path | None:
     """What a name such as `output:3`, `skill:NAME` or `skill:NAME/file` stands for."""
+    if name.startswith("output:"):
+        return context.outputs.find(name)
     if name in context.documents:
         return context.documents[name]
     skill, _, relative = name.partition("/")
     if not (skill.startswith("skill:") and skill in context.documents):
-        kind, colon, _ = name.partition(":")
-        if colon and kind in ("skill", "output"):
-            known = ", ".join([each for each in context.documents if each.startswith(f"{kind}:")][-20:])
+        if name.startswith("skill:"):
+            known = ", ".join([*context.documents][-20:])
             raise GalleyError(f"There is no {name}. {f'There are: {known}.' if known else ''}".strip())
         return None
     folder = os.path.realpath(context.documents[skill].parent)

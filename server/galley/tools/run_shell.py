@@ -12,7 +12,6 @@ from galley.errors import GalleyError
 from galley.events import CheckFinished, IgnoredWritten
 from galley.sandbox.types import Command, Result, Write, listed
 from galley.settings import Access
-from galley.tools.commands import document_name, permitted, run_on_snapshot
 from galley.tools.context import Context
 from galley.tools.registry import tool
 
@@ -47,15 +46,21 @@ async def run_shell(
     view, started = context.files.view, time.time()
     snapshot = view.overlay()
     bases = {path: Basis(view.entry_at(path).rebased.current, file) for path, file in snapshot.items()}
-    result = await run_on_snapshot(context, job, snapshot)
-    report = [_outcome(context, job, result), _join(context, job, result, bases), *result.notes]
+    result = await context.commands.run(job, snapshot, context.emit, context.call_id)
+    report = [
+        _outcome(job, result),
+        _join(context, job, result, bases),
+        *result.notes,
+        *context.commands.notes,
+    ]
+    context.commands.notes.clear()
     if paths := [context.policy.display(path) for path in result.ignored]:
         context.emit(IgnoredWritten(command=command, paths=paths))
     context.emit(
         CheckFinished(
             id=context.call_id,
             command=command,
-            exit_code=result.exit_code,
+            exit_code=result.check_status,
             output=_status(job, result) if result.exit_code is None else result.tail[-CHECK_OUTPUT_CHARS:],
             configured=False,
             started=started,
@@ -73,12 +78,12 @@ async def _run_on_host(context: Context, job: Command) -> str:
         raise GalleyError("The user called the command off. Go on without it, and say what is left to do.")
     await _require_permission(context, job)
     pending = [context.policy.display(entry.destination) for entry in context.files.view.entries()]
-    outcome = _outcome(context, job, await run_on_snapshot(context, job, {}))
+    outcome = _outcome(job, await context.commands.run(job, {}, context.emit, context.call_id))
     return f"{outcome}\nIt did not see the draft's changes to {listed(pending)}." if pending else outcome
 
 
 async def _require_permission(context: Context, job: Command) -> None:
-    if not await permitted(context, job):
+    if not await context.commands.permitted(job, context.reply_confirmed):
         raise GalleyError(
             "The command was not approved, and did not run. Do not try it another way: "
             "go on without it, and say what you could not run."
@@ -91,10 +96,8 @@ def _status(job: Command, result: Result) -> str:
     return f"Exit status {result.exit_code}."
 
 
-def _outcome(context: Context, job: Command, result: Result) -> str:
-    name = document_name(context, result)
-    cut = f"[Only the end is shown. read_file pages through {name}.]" if name else ""
-    return "\n".join(filter(None, [cut, result.tail.rstrip("\n"), _status(job, result)]))
+def _outcome(job: Command, result: Result) -> str:
+    return "\n".join(filter(None, [result.tail.rstrip("\n"), _status(job, result)]))
 
 
 def _join(context: Context, job: Command, result: Result, bases: Mapping[str, Basis]) -> str:

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 from galley.agent.agent import MAX_OUTPUT_CHARACTERS
@@ -18,7 +19,9 @@ from galley.mcp.servers import McpServers
 from galley.sandbox.sandbox import Sandbox
 from galley.settings import Mode, Settings
 from galley.store.memory import Memory
+from galley.store.outputs import Outputs
 from galley.tools.builtin import tools_for
+from galley.tools.commands import Commands
 from galley.tools.context import Context
 from galley.tools.registry import Output
 from galley.web.web import Web
@@ -66,14 +69,16 @@ class CallReplayer:
         settings, root = Settings(), workspace.policy.roots[0]
         self._workspace = workspace
         self._tools = tools_for(settings)
+        user, outputs = Questions(_unheard, root, interactive=False, allowed=()), Outputs(Path(os.devnull))
         # No repeatable tool uses the sandbox, a server, the memory or the web, and none starts until it is used.
         self._context = Context(
             settings=settings,
             mode="edit",
             files=DraftTransaction(workspace, _unheard),
-            user=Questions(_unheard, root, interactive=False, allowed=()),
+            user=user,
             emit=_unheard,
-            sandbox=Sandbox(workspace, settings),
+            commands=Commands(Sandbox(workspace, settings), user, settings, workspace, outputs, []),
+            outputs=outputs,
             intel=Intel(workspace, settings, None, trusted=False),
             memory=Memory(root),
             mcp=McpServers(root),
@@ -125,7 +130,7 @@ class CallReplayer:
 
     async def close(self) -> None:
         await self._context.intel.close()
-        await self._context.sandbox.close()
+        await self._context.commands.sandbox.close()
 
     def _is_recorded(self, path: str | None, files: DraftTransaction, may_be_absent: bool) -> bool:
         """Whether the log has all that a tool would read here. For a folder or a missing file, it lacks the listing."""
