@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
 
-import { reporting } from "./notifications";
+import { showingErrors } from "./notifications";
 
 /** Handlers by name, less the `galley.` prefix. package.json declares those that users see. */
 export type Handlers = Record<string, (...args: never[]) => unknown>;
@@ -8,7 +8,7 @@ export type Handlers = Record<string, (...args: never[]) => unknown>;
 export function registerCommands(handlers: Handlers): vscode.Disposable[] {
   return Object.entries(handlers).map(([name, handler]) =>
     vscode.commands.registerCommand(`galley.${name}`, (...args: never[]) =>
-      reporting(() => handler(...args)),
+      showingErrors(() => handler(...args)),
     ),
   );
 }

@@ -2,8 +2,8 @@
 
 import * as vscode from "vscode";
 
-import { PathSearch } from "./asking/paths";
-import { Tasks } from "./asking/tasks";
+import { PathSearch } from "./tasks/paths";
+import { Tasks } from "./tasks/tasks";
 import { registerCommands } from "./commands";
 import { Review } from "./review/commands";
 import { Documents } from "./review/documents";
@@ -12,7 +12,7 @@ import { hunkLenses } from "./review/lenses";
 import { ProposalStore } from "./review/store";
 import { proposalTree } from "./review/tree";
 import { ApiKey } from "./server/apiKey";
-import { PrivateCopy } from "./server/privateCopy";
+import { BundledServer } from "./server/bundled";
 import { Server } from "./server/server";
 import { Setup } from "./server/setup";
 import { announce } from "./session/announcements";
@@ -27,14 +27,14 @@ let stopServer: (() => Promise<void>) | undefined;
 
 export function activate(context: vscode.ExtensionContext): void {
   const log = vscode.window.createOutputChannel("Galley", { log: true });
-  const privateCopy = new PrivateCopy(context, log);
+  const bundled = new BundledServer(context, log);
   const key = new ApiKey(context);
-  const server = new Server(privateCopy, key, log);
+  const server = new Server(bundled, key, log);
   const session = new CurrentSession(server, context.workspaceState);
-  const setup = new Setup(server, privateCopy, key, () => session.anyRunning);
+  const setup = new Setup(server, bundled, key, () => session.activity.anyRunning);
   const search = new PathSearch(server);
   const tasks = new Tasks(server, setup, session, search);
-  const store = new ProposalStore(session, log);
+  const store = new ProposalStore(server, session, log);
   const editors = new ReviewEditors(store, context.workspaceState);
   const review = new Review(session, store, editors, tasks);
   const sidebar = new Sidebar(server, session, store, tasks, search);
@@ -49,9 +49,9 @@ export function activate(context: vscode.ExtensionContext): void {
     proposalTree(store),
     hunkLenses(store),
     editors.register(),
-    server.onEvent((event) => {
-      const isCurrent = event.session === session.id;
-      if (!isCurrent || !sidebar.visible) announce(event, isCurrent);
+    server.onUpdate((update) => {
+      const isCurrent = update.session === session.id;
+      if (!isCurrent || !sidebar.visible) announce(update, isCurrent);
     }),
     ...registerCommands({
       ...setup.commands,
@@ -67,7 +67,7 @@ export function activate(context: vscode.ExtensionContext): void {
 
   stopServer = () => server.stop();
   // In a workspace where Galley has never been used, no process starts until it is.
-  if (session.id) server.startQuietly();
+  if (session.id) server.startInBackground();
 }
 
 export async function deactivate(): Promise<void> {

@@ -6,7 +6,7 @@ import { setContext } from "./commands";
 import type { ProposalStore } from "./review/store";
 import type { Server } from "./server/server";
 import type { CurrentSession } from "./session/current";
-import { count, spent } from "./wording";
+import { count, dollars } from "./wording";
 
 interface Look {
   icon: string;
@@ -20,30 +20,27 @@ export function statusBar(server: Server, session: CurrentSession, store: Propos
   item.name = "Galley";
 
   function look(): Look {
-    const { activity } = session;
+    const { running, busy } = session.state ?? {};
     const files = store.proposal.files.length;
     if (server.state.kind === "failed") return { icon: "error", state: "stopped", alert: "error" };
     if (server.state.kind === "missing") return { icon: "cloud-download", state: "not installed" };
     if (server.state.kind === "starting") return { icon: "loading~spin", state: "starting" };
-    if (activity.waiting) return { icon: "bell-dot", state: "waiting for you", alert: "warning" };
-    if (activity.checking) return { icon: "loading~spin", state: "checking" };
-    if (activity.running) return { icon: "loading~spin", state: "working" };
+    if (session.isWaiting) return { icon: "bell-dot", state: "waiting for you", alert: "warning" };
+    if (busy) return { icon: "loading~spin", state: running ? "working" : "checking" };
     if (!files) return { icon: "comment-discussion" };
     return { icon: "diff-multiple", state: `${count(files, "file")} to review`, command: "galley.review" };
   }
 
   function update(): void {
     const { icon, state, command, alert } = look();
-    const { cost, tokens, running, checking } = session.activity;
-    const label = `Galley${state ? `: ${state}` : ""}${tokens ? ` · ${spent(cost, tokens)}` : ""}`;
+    const { cost, busy = false } = session.state ?? {};
+    const label = `Galley${state ? `: ${state}` : ""}${cost ? ` · ${dollars(cost)}` : ""}`;
     item.text = `$(${icon}) ${label}`;
     item.accessibilityInformation = { label };
-    item.tooltip = tokens
-      ? `This session has used ${count(tokens, "token")}.${cost === null ? " Their price is unknown." : ""}`
-      : "Open Galley";
+    item.tooltip = cost ? `This session has cost ${dollars(cost)}.` : "Open Galley";
     item.command = command ?? "galley.followUp";
     item.backgroundColor = alert && new vscode.ThemeColor(`statusBarItem.${alert}Background`);
-    setContext("busy", running || checking);
+    setContext("busy", busy);
   }
 
   update();

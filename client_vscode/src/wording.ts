@@ -1,6 +1,6 @@
 /** Phrases that the extension and its webview share. */
 
-import type { Usage, Verdict } from "./protocol";
+import type { Verdict } from "./protocol";
 
 export const VERDICTS: Record<Verdict, string> = {
   passed: "Checks passed",
@@ -16,15 +16,6 @@ export function count(number: number, noun: string): string {
 
 export function dollars(cost: number): string {
   return cost > 0 && cost < 0.005 ? "<$0.01" : `$${cost.toFixed(2)}`;
-}
-
-export function tokensIn(usage: Usage): number {
-  return usage.inputTokens + usage.outputTokens + usage.cacheReadTokens + usage.cacheWriteTokens;
-}
-
-/** Dollars, or tokens where the model's price is unknown. */
-export function spent(cost: number | null, tokens: number): string {
-  return cost === null ? count(tokens, "token") : dollars(cost);
 }
 
 export function baseName(path: string): string {

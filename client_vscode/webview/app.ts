@@ -6,7 +6,7 @@ import { Conversation } from "./conversation";
 import { element, fill, type Child } from "./dom";
 import type { Post, Unsent } from "./host";
 import { FileLinks } from "./links";
-import { plan, serverTrouble, welcome } from "./panels";
+import { plan, serverProblem, welcome } from "./panels";
 import { ProposalBar } from "./proposalBar";
 import { Scroller } from "./scroller";
 
@@ -17,7 +17,7 @@ export class App {
   private readonly scroller: Scroller;
   private readonly welcome = welcome();
   private readonly status = element("div", "status");
-  private readonly trouble = element("div");
+  private readonly problem = element("div");
   private readonly plan = element("details", "plan");
   private readonly proposal: ProposalBar;
   private readonly drawn = new Map<HTMLElement, string>();
@@ -38,7 +38,7 @@ export class App {
       element("div", "content", this.welcome, this.conversation.node, this.status),
     );
     this.status.role = "status";
-    const dock = element("footer", "", this.trouble, this.plan, this.proposal.node, this.composer.node);
+    const dock = element("footer", "", this.problem, this.plan, this.proposal.node, this.composer.node);
     document.body.append(this.scroller.node, dock);
     window.addEventListener("focus", () => this.placeFocus());
     this.draw();
@@ -46,25 +46,24 @@ export class App {
 
   receive(message: ToView): void {
     switch (message.kind) {
-      case "history":
+      case "transcript":
         this.hasHistory = true;
         this.conversation.clear();
-        this.conversation.add(message.events);
+        this.conversation.apply(message.snapshot ? [message.snapshot] : []);
         this.scroller.follow();
         break;
-      case "events": {
+      case "updates": {
         // A button that had the focus may be about to go, and the keyboard must not be left nowhere.
         const focused = document.hasFocus() ? document.activeElement : null;
-        this.conversation.add(message.events);
+        this.conversation.apply(message.updates);
         if (focused && !focused.isConnected) this.composer.focus();
-        if (message.events.some(({ type }) => type === "run_started" || type === "steered"))
+        if (message.updates.some(({ items }) => items.some(({ type }) => type === "message")))
           this.scroller.follow();
         break;
       }
       case "state":
         this.state = message.state;
         this.proposal.show(message.state);
-        if (!message.state.running && !message.state.checking) this.conversation.rest();
         break;
       case "sent":
         return this.composer.sent(message.accepted);
@@ -85,13 +84,14 @@ export class App {
   private placeFocus(): void {
     if (!this.awaitsFocus || !document.hasFocus()) return;
     this.awaitsFocus = false;
-    (this.conversation.question ?? this.composer).focus();
+    (this.conversation.prompt ?? this.composer).focus();
   }
 
   private draw(): void {
     const { state, conversation, post } = this;
-    const { isEmpty, mode, question } = conversation;
-    const { running = false, checking = false, place, server } = state ?? {};
+    const { isEmpty, prompt: question } = conversation;
+    const { place, server, session } = state ?? {};
+    const { running = false, busy = false, mode = "edit", plan: steps = [] } = session ?? {};
     const isLoading =
       !this.hasHistory && ["stopped", "starting", "running"].includes(server?.kind ?? "stopped");
     this.welcome.hidden = !isEmpty || isLoading;
@@ -99,16 +99,15 @@ export class App {
     this.update(this.status, status, () => [status]);
     this.status.classList.toggle("busy", !question);
     document.body.classList.toggle("running", running);
-    this.composer.show({ isFirst: isEmpty, mode, running, checking, place, question });
+    this.composer.show({ isFirst: isEmpty, mode, running, busy, place, question });
 
-    const steps = conversation.plan ?? [];
     // A question needs the room, and nothing else moves until it is answered.
     this.plan.hidden = !steps.length || question !== undefined;
     this.proposal.node.hidden = !state?.proposal.files || question !== undefined;
     this.update(this.plan, steps, () => plan(steps));
     // It opens for a run and folds afterwards. In between, it is the user's to fold.
     if (running !== this.wasRunning) this.plan.open = this.wasRunning = running;
-    if (server) this.update(this.trouble, server, () => [serverTrouble(server, post)]);
+    if (server) this.update(this.problem, server, () => [serverProblem(server, post)]);
   }
 
   /** A part is rebuilt only when its data changes, so that it keeps the focus and the pointer. */

@@ -9,6 +9,10 @@ export function preformatted(...children: (Node | string)[]): HTMLPreElement {
   return element("pre", "", ...children);
 }
 
+export function codeBlock(code: string, language: string | undefined): HTMLPreElement {
+  return language === "diff" ? diffBlock(code) : preformatted(code);
+}
+
 export function diffBlock(diff: string): HTMLPreElement {
   const lines = diff.replace(/\n$/, "").split(/\r?\n/);
   const rows = lines
@@ -19,6 +23,6 @@ export function diffBlock(diff: string): HTMLPreElement {
   return preformatted(element("div", "diff", ...rows));
 }
 
-export function marked(sign: "+" | "-", text: string): string {
+export function prefixLines(sign: "+" | "-", text: string): string {
   return text && `${sign}${text.replace(/\n$/, "").replaceAll("\n", `\n${sign}`)}\n`;
 }

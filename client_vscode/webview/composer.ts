@@ -4,8 +4,8 @@ import type { Mode } from "../src/protocol";
 import { button, element, fill, labelled } from "./dom";
 import { commandButton, type Post, type Unsent } from "./host";
 import { icon } from "./icons";
-import { Pictures } from "./pictures";
-import type { QuestionCard } from "./question";
+import { PastedImages } from "./images";
+import type { PromptView } from "./prompt";
 import { Suggestions } from "./suggestions";
 
 const MODES: [Mode, string][] = [
@@ -18,9 +18,9 @@ export interface Situation {
   isFirst: boolean;
   mode: Mode;
   running: boolean;
-  checking: boolean;
+  busy: boolean;
   place: string | undefined;
-  question: QuestionCard | undefined;
+  question: PromptView | undefined;
 }
 
 export class Composer {
@@ -28,16 +28,16 @@ export class Composer {
   readonly suggestions: Suggestions;
   private readonly box = element("textarea");
   private readonly mode = element("select", "", ...MODES.map(([mode, label]) => new Option(label, mode)));
-  private readonly place = button("chip", () => this.attachPlace(!this.withPlace));
+  private readonly place = button("chip", () => this.attachPlace(!this.withContext));
   private readonly send = labelled(
     button("icon-button send", () => this.submit(), icon("up")),
     "Send (Enter)",
   );
   private readonly stop: HTMLButtonElement;
-  private readonly pictures: Pictures;
-  private withPlace = true;
+  private readonly pasted: PastedImages;
+  private withContext = true;
   private lastMode: Mode = "edit";
-  private question: QuestionCard | undefined;
+  private question: PromptView | undefined;
   /** The text stays in the box until the server has taken it. */
   private sending: string | undefined;
 
@@ -47,7 +47,7 @@ export class Composer {
   ) {
     const { box, mode } = this;
     this.suggestions = new Suggestions(box, post);
-    this.pictures = new Pictures(box, post);
+    this.pasted = new PastedImages(box, post);
     this.stop = labelled(commandButton(post, "icon-button", "cancelRun", icon("stop")), "Cancel the Run");
     mode.title = "Edit changes the draft. Plan first offers a plan. Ask only answers.";
     mode.ariaLabel = "Mode";
@@ -57,18 +57,18 @@ export class Composer {
     box.addEventListener("input", () => this.changed());
     box.addEventListener("keydown", (event) => this.press(event));
     const tools = element("div", "tools", mode, this.place, element("span", "gap"), this.stop, this.send);
-    this.node = element("div", "composer", this.suggestions.node, this.pictures.node, box, tools);
+    this.node = element("div", "composer", this.suggestions.node, this.pasted.node, box, tools);
     this.attachPlace(true);
     this.changed();
   }
 
-  show({ isFirst, mode, running, checking, place, question }: Situation): void {
+  show({ isFirst, mode, running, busy, place, question }: Situation): void {
     // A follow-up keeps the last run's mode, until the user picks another.
     if (mode !== this.lastMode) this.mode.value = this.lastMode = mode;
-    this.question = question?.takesText ? question : undefined;
+    this.question = question?.item.freeText ? question : undefined;
     const idle = isFirst ? "Describe a task. @ adds a file" : "Follow up";
     this.box.placeholder = this.question ? "Answer" : running ? "Steer the run" : idle;
-    this.stop.hidden = !running && !checking;
+    this.stop.hidden = !busy;
     this.mode.hidden = running;
     this.place.hidden = !place;
     if (this.place.textContent !== place) fill(this.place, icon("file"), element("span", "", place));
@@ -88,7 +88,7 @@ export class Composer {
     if (accepted && this.sending !== undefined) {
       // The user may have typed on meanwhile.
       if (this.box.value.startsWith(this.sending)) this.box.value = this.box.value.slice(this.sending.length);
-      this.pictures.set([]);
+      this.pasted.set([]);
     }
     this.sending = undefined;
     this.changed();
@@ -112,14 +112,14 @@ export class Composer {
       this.box.value = "";
     } else {
       this.sending = this.box.value;
-      const { images } = this.pictures;
-      this.post({ kind: "send", text, mode: this.mode.value as Mode, withPlace: this.withPlace, images });
+      const { images } = this.pasted;
+      this.post({ kind: "send", text, mode: this.mode.value as Mode, withContext: this.withContext, images });
     }
     this.changed();
   }
 
   private attachPlace(attach: boolean): void {
-    this.withPlace = attach;
+    this.withContext = attach;
     this.place.ariaPressed = String(attach);
     this.place.title = attach
       ? "The active file goes along. Click to leave it out."

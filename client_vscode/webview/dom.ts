@@ -29,9 +29,9 @@ export function labelled<Control extends HTMLElement>(control: Control, label: s
   return control;
 }
 
-export function picture(mediaType: string, data: string): HTMLImageElement {
-  const image = element("img", "picture");
-  image.src = `data:${mediaType};base64,${data}`;
-  image.alt = "Image";
-  return image;
+export function image(mediaType: string, data: string): HTMLImageElement {
+  const node = element("img", "image");
+  node.src = `data:${mediaType};base64,${data}`;
+  node.alt = "Image";
+  return node;
 }

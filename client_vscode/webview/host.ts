@@ -10,7 +10,7 @@ export type Post = (message: FromView) => void;
 export type Unsent = Pick<WebviewApi<string>, "getState" | "setState">;
 
 /** What every part of the page shares. */
-export interface Page {
+export interface Host {
   post: Post;
   links: FileLinks;
 }

@@ -12,6 +12,7 @@ const PATHS = {
   clock: `${CIRCLE}M8 4.5V8l2.5 1.5`,
   close: "M4 4l8 8M12 4l-8 8",
   copy: "M5.5 5.5h8v8h-8zM3.5 10.5h-1v-8h8v1",
+  denied: `${CIRCLE}M3.8 3.8l8.4 8.4`,
   down: "M8 3v10M4 9l4 4 4-4",
   error: `${CIRCLE}M6 6l4 4M10 6l-4 4`,
   file: "M3.5 1.5h6l3 3v10h-9zM9.5 1.5v3h3",

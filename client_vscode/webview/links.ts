@@ -3,7 +3,7 @@
 import { element, type Child } from "./dom";
 import type { Post } from "./host";
 
-const PLACE = /^(.+?)(?:(?::|#L)(\d+)(?:[-:]L?\d+)?)?$/;
+const LOCATION = /^(.+?)(?:(?::|#L)(\d+)(?:[-:]L?\d+)?)?$/;
 const NAME_IN_PROSE = /(?<![\p{L}\p{N}_./\\-])([\p{L}\p{N}_./\\-]{1,200}\.\p{L}\w{0,9}(?::\d+(?:-\d+)?)?)/u;
 const MAX_NAME = 300;
 
@@ -14,13 +14,13 @@ export class FileLinks {
 
   constructor(private readonly post: Post) {}
 
-  /** `place` is a path, perhaps with a line: `src/app.py:12`. */
-  link<Label extends HTMLElement>(label: Label, place: string): Label {
-    const [, path, line] = (place.length < MAX_NAME && PLACE.exec(place)) || [];
+  /** `location` is a path, perhaps with a line: `src/app.py:12`. */
+  link<Label extends HTMLElement>(label: Label, location: string): Label {
+    const [, path, line] = (location.length < MAX_NAME && LOCATION.exec(location)) || [];
     if (!path) return label;
     const upgrade = () => this.activate(label, path, line ? Number(line) : undefined);
     if (this.existing.has(path)) upgrade();
-    else this.await(path, upgrade);
+    else this.whenFound(path, upgrade);
     return label;
   }
 
@@ -30,7 +30,7 @@ export class FileLinks {
       .map((part, index) => (index % 2 ? this.link(element("span", "", part), part) : part));
   }
 
-  /** A name that is missing now may be a file later, so only those that exist are remembered. */
+  /** Takes the extension's answer. Missing names are not cached, since the file may be created later. */
   learn(existing: string[], missing: string[]): void {
     for (const path of existing) {
       this.existing.add(path);
@@ -39,17 +39,17 @@ export class FileLinks {
     for (const path of [...existing, ...missing]) this.waiting.delete(path);
   }
 
-  private await(path: string, upgrade: () => void): void {
+  private whenFound(path: string, upgrade: () => void): void {
     if (this.waiting.get(path)?.push(upgrade)) return;
     this.waiting.set(path, [upgrade]);
     if (this.unasked.push(path) > 1) return;
-    // By then, a file that a tool has just written is in the proposal.
+    // The delay batches the names, and lets a file that a tool has just written reach the proposal.
     setTimeout(() => this.post({ kind: "findFiles", paths: this.unasked.splice(0) }), 200);
   }
 
   private activate(label: HTMLElement, path: string, line: number | undefined): void {
     const open = (event: Event) => {
-      // Otherwise the step around it would fold.
+      // Otherwise the step around it would expand or collapse.
       event.preventDefault();
       this.post({ kind: "open", path, line });
     };

@@ -1,14 +1,14 @@
-/** Markdown as elements. Only the parser's tokens are used: HTML stays text, and an image becomes a link. */
+/** Renders Markdown as elements, from the parser's tokens. HTML stays text, and an image becomes a link. */
 
 import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
 
-import { diffBlock, preformatted } from "./code";
+import { codeBlock } from "./code";
 import { button, element, labelled, type Child } from "./dom";
-import type { Page } from "./host";
+import type { Host } from "./host";
 import { icon } from "./icons";
 
 const WEB_ADDRESS = /^https?:\/\//i;
-/** Past this, text is shown as it is. The parser's time grows faster than its input on some of it. */
+/** Longer text is shown unformatted, because the parser is slower than linear on some input. */
 const MAX_CHARACTERS = 100_000;
 const MAX_DEPTH = 16;
 const ENTITIES: Record<string, string> = {
@@ -20,13 +20,13 @@ const ENTITIES: Record<string, string> = {
   nbsp: "\u00a0",
 };
 
-/** A growing text. Blocks that have not changed keep their elements, and so any selection in them. */
+/** Markdown that may still be streaming. Unchanged blocks keep their elements, so a selection in them survives. */
 export class Markdown {
   readonly node = element("div", "markdown");
   private blocks: { source: string; node: ChildNode }[] = [];
   private depth = 0;
 
-  constructor(private readonly page: Page) {}
+  constructor(private readonly host: Host) {}
 
   show(text: string): this {
     const tokens = parse(text).filter((token) => token.type !== "space" && token.type !== "def");
@@ -71,14 +71,14 @@ export class Markdown {
         return this.code(token);
       case "codespan": {
         const code = element("code", "", token.text);
-        return /[./]/.test(token.text) ? this.page.links.link(code, token.text) : code;
+        return /[./]/.test(token.text) ? this.host.links.link(code, token.text) : code;
       }
       case "link":
         return this.link(token.href, this.render(token.tokens));
       case "image":
         return this.link(token.href, [`Image: ${token.text || token.href}`]);
       case "text":
-        return token.tokens ? this.render(token.tokens) : this.page.links.inProse(decoded(token.text));
+        return token.tokens ? this.render(token.tokens) : this.host.links.inProse(decoded(token.text));
       case "escape":
         return token.text;
       case "space":
@@ -106,20 +106,15 @@ export class Markdown {
   }
 
   private code({ text, lang }: Tokens.Code): HTMLElement {
-    const copy = button("icon-button reveal", () => this.page.post({ kind: "copy", text }), icon("copy"));
-    return element(
-      "div",
-      "code",
-      lang === "diff" ? diffBlock(text) : preformatted(text),
-      labelled(copy, "Copy"),
-    );
+    const copy = button("icon-button reveal", () => this.host.post({ kind: "copy", text }), icon("copy"));
+    return element("div", "code", codeBlock(text, lang), labelled(copy, "Copy"));
   }
 
   /** VS Code asks before it opens a web address. Any other target can only be a file of the workspace. */
   private link(target: string, label: Child[]): HTMLElement {
     if (!WEB_ADDRESS.test(target)) {
       const text = element("span", "", ...label).textContent;
-      return this.page.links.link(element("span", "", text), target.replaceAll("%20", " "));
+      return this.host.links.link(element("span", "", text), target.replaceAll("%20", " "));
     }
     const anchor = element("a", "", element("span", "", ...label).textContent);
     anchor.href = anchor.title = target;

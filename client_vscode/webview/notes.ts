@@ -1,57 +1,88 @@
-/** The small parts of a conversation: the user's messages, one-line notes, and a run's ending. */
+/** The small items of a conversation: the user's messages, one-line notes, and a run's ending. */
 
-import type { EventOf, Mode } from "../src/protocol";
-import { baseName, count, spent, tokensIn } from "../src/wording";
-import { diffBlock } from "./code";
+import type { Ending, Message, Note, Topic } from "../src/protocol";
+import { baseName } from "../src/wording";
+import { codeBlock } from "./code";
 import { button, element, labelled, type Child } from "./dom";
-import { commandButton, type Page } from "./host";
+import { commandButton, type Host } from "./host";
 import { icon, type IconName } from "./icons";
 
-export function note(mark: IconName, tone: string, ...text: Child[]): HTMLElement {
-  return element("div", `note ${tone}`, icon(mark), element("span", "verbatim", ...text));
+const FENCED_CODE = /^(`{3,})(\w*)\n([^]*?)^\1$/m;
+
+const TOPIC_ICONS: Partial<Record<Topic, IconName>> = {
+  memory: "bookmark",
+  summary: "fold",
+  accept: "check",
+  revert: "rewind",
+  discard: "close",
+};
+
+export function line(mark: IconName, className: string, ...text: Child[]): HTMLElement {
+  return element("div", `note ${className}`, icon(mark), element("span", "verbatim", ...text));
 }
 
-export function userMessage(event: EventOf<"run_started"> | EventOf<"steered">, page: Page): HTMLElement {
-  const started = event.type === "run_started";
-  const text = started ? event.task : event.text;
-  // A comment on a hunk ends in that hunk, and so does a request to redo one.
-  const [words = "", ...hunk] = text.split(/^(?=@@ -\d)/m);
-  const tag = started ? { edit: "", plan: "Plan", ask: "Ask" }[event.mode] : "Steering";
-  const chips = event.attached.map((place) =>
-    page.links.link(element("span", "chip", icon("file"), element("span", "", baseName(place))), place),
+export function note({ topic, text, level, retryAt }: Note): HTMLElement {
+  if (retryAt === null) return line(TOPIC_ICONS[topic] ?? level, level, text);
+  const reason = element("span", "reason", text);
+  reason.title = text;
+  return line("clock", "retry", countdown(retryAt), reason);
+}
+
+/** It ticks until the time has come, or until it leaves the page. */
+function countdown(until: number): HTMLElement {
+  const node = element("span");
+  const tick = () => {
+    const seconds = Math.ceil(until - Date.now() / 1000);
+    node.textContent = seconds > 0 ? `Trying again in ${seconds} s` : "Trying again";
+    if (seconds > 0) setTimeout(() => node.isConnected && tick(), 250);
+  };
+  tick();
+  return node;
+}
+
+export function userMessage({ text, attached, label, startsRun, run }: Message, host: Host): HTMLElement {
+  const chips = attached.map((path) =>
+    host.links.link(element("span", "chip", icon("file"), element("span", "", baseName(path))), path),
   );
-  const rewind = () => page.post({ kind: "rewind", run: event.run, task: text });
+  if (label) chips.unshift(element("span", "chip", label));
+  const rewind = () => host.post({ kind: "rewind", run, task: text });
   return element(
     "div",
-    "message",
-    element("div", "verbatim words", ...page.links.inProse(words.trimEnd())),
-    hunk.length > 0 && diffBlock(hunk.join("")),
-    (tag || chips.length > 0) && element("div", "chips", tag && element("span", "chip", tag), ...chips),
-    started &&
+    startsRun ? "message starts-run" : "message",
+    element("div", "verbatim words", ...withCodeBlocks(text, host)),
+    chips.length > 0 && element("div", "chips", ...chips),
+    startsRun &&
       labelled(button("icon-button reveal rewind", rewind, icon("rewind")), "Rewind to Before This Message"),
   );
 }
 
-export function ending(event: EventOf<"run_finished">, mode: Mode, page: Page): HTMLElement {
-  const { outcome, reason, steps, usage } = event;
-  const figures = `${count(steps, "step")} · ${spent(usage.cost, tokensIn(usage))}`;
-  if (outcome === "done") return element("div", "ending", note("check", "", `Done · ${figures}`));
-  const goOn = () => page.post({ kind: "continue", mode });
-  const cancelled = outcome === "cancelled";
+/** The user's words stay as they were typed. Only fenced code is formatted. */
+function withCodeBlocks(text: string, host: Host): Child[] {
+  const fence = FENCED_CODE.exec(text);
+  if (!fence) return host.links.inProse(text.trim());
+  const [whole, , language = "", code = ""] = fence;
+  return [
+    ...host.links.inProse(text.slice(0, fence.index).trim()),
+    codeBlock(code, language),
+    ...withCodeBlocks(text.slice(fence.index + whole.length), host),
+  ];
+}
+
+export function ending(item: Ending, host: Host): HTMLElement {
+  const { outcome, title, reason, figures, mode, needsKey } = item;
+  if (outcome === "done") return element("div", "ending", line("check", "", `${title} · ${figures}`));
+  const level = outcome === "failed" ? "error" : "warning";
+  const goOn = () => host.post({ kind: "continue", mode });
   return element(
     "div",
     "ending",
-    cancelled
-      ? note("stop", "", reason)
-      : outcome === "failed"
-        ? note("error", "error", reason)
-        : note("warning", "warning", reason),
+    outcome === "cancelled" ? line("stop", "", reason) : line(level, level, reason),
     element(
       "div",
       "buttons",
-      reason.includes("ANTHROPIC_API_KEY") && commandButton(page.post, "primary", "setApiKey", "Set API Key"),
+      needsKey && commandButton(host.post, "primary", "setApiKey", "Set API Key"),
       button("secondary", goOn, outcome === "failed" ? "Try Again" : "Continue"),
-      steps > 0 && element("span", "quiet small", figures),
+      element("span", "quiet small", figures),
     ),
   );
 }

@@ -1,4 +1,4 @@
-/** What stands around the conversation: the welcome, the server's trouble and the plan. */
+/** The panels around the conversation: the welcome, a problem with the server, and the plan. */
 
 import type { PlanStep } from "../src/protocol";
 import type { ServerState } from "../src/server/state";
@@ -28,7 +28,7 @@ export function welcome(): HTMLElement {
   );
 }
 
-export function serverTrouble(server: ServerState, post: Post): Child {
+export function serverProblem(server: ServerState, post: Post): Child {
   if (server.kind === "folderless") {
     return element(
       "section",
@@ -50,7 +50,7 @@ export function serverTrouble(server: ServerState, post: Post): Child {
     server.kind === "failed" &&
     element(
       "section",
-      "card trouble",
+      "card problem",
       element("h2", "", icon("error"), "The server is not running"),
       element("p", "verbatim", server.reason),
       element(
@@ -63,7 +63,7 @@ export function serverTrouble(server: ServerState, post: Post): Child {
   );
 }
 
-/** The children of a `details`, which keeps whether the user folded it. */
+/** The plan, as the children of a `details` element. That element is reused, so it stays open or closed. */
 export function plan(steps: PlanStep[]): Child[] {
   const done = steps.filter(({ status }) => status === "done").length;
   const items = steps.map(({ text, status }) => {

@@ -32,7 +32,9 @@ export class ProposalBar {
     this.node.ariaLabel = "Proposal";
   }
 
-  show({ proposal, running, checking }: ViewState): void {
+  show({ proposal, session }: ViewState): void {
+    const { running = false, busy = false } = session ?? {};
+    const checking = busy && !running;
     const { files, added, removed, conflicts, verdict, evidence } = proposal;
     const state = conflicts
       ? element("span", "verdict stale", icon("warning"), count(conflicts, "conflict"))

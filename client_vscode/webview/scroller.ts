@@ -3,7 +3,7 @@ import { icon } from "./icons";
 
 const NEAR_PIXELS = 24;
 
-/** It follows the end of its content until the user scrolls up, and again once they are back at the end. */
+/** A scrolling area that sticks to the end of its content, except while the user has scrolled up. */
 export class Scroller {
   readonly node: HTMLElement;
   private readonly window: HTMLElement;
@@ -20,7 +20,7 @@ export class Scroller {
     this.node = element("div", "scroller", this.window, this.jump);
     this.following = true;
     this.window.addEventListener("scroll", () => this.scrolled(), { passive: true });
-    // What the user unfolds stays where it is, even at the end.
+    // Stop following when the user expands a step, or it would scroll away.
     this.window.addEventListener("click", ({ target }) => {
       if (target instanceof Element && target.closest("summary")) {
         this.following = false;

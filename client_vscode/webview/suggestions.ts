@@ -1,6 +1,6 @@
 /** The list of files that opens over the box after an `@`. */
 
-import { completeMention, openMention } from "../src/asking/mentions";
+import { completeMention, openMention } from "../src/tasks/mentions";
 import { baseName, folderName } from "../src/wording";
 import { element, fill } from "./dom";
 import type { Post } from "./host";

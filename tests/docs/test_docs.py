@@ -4,14 +4,14 @@ import re
 
 import pytest
 
-from tests.docs.reference import DOCS, PAGES
+from tests.docs.reference import DOCS, GENERATORS, ROOT
 
-README = DOCS.parent / "README.md"
+README = ROOT / "README.md"
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_a_reference_page_has_not_drifted(page):
-    assert (DOCS / page).read_text("utf-8") == PAGES[page](), "Run `make docs`."
+@pytest.mark.parametrize("path", GENERATORS)
+def test_a_generated_file_has_not_drifted(path):
+    assert (ROOT / path).read_text("utf-8") == GENERATORS[path](), "Run `make docs`."
 
 
 @pytest.mark.parametrize("page", [README, *sorted(DOCS.glob("*.md"))], ids=lambda page: page.name)

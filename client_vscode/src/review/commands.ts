@@ -2,10 +2,10 @@
 
 import * as vscode from "vscode";
 
-import type { Tasks } from "../asking/tasks";
+import type { Tasks } from "../tasks/tasks";
 import { setContext, type Handlers } from "../commands";
-import { confirm, inert } from "../notifications";
-import type { Report, Take } from "../protocol";
+import { confirm, escapeMarkup } from "../notifications";
+import type { Commands, Report } from "../protocol";
 import type { CurrentSession } from "../session/current";
 import { baseName, count } from "../wording";
 import { allHunks, fileAtCursor, hunkAtCursor, neighbour, type HunkTarget, type Target } from "./cursor";
@@ -79,19 +79,22 @@ export class Review {
     await this.store.refresh();
   }
 
-  private async resolve(given: Given, take: Take): Promise<void> {
+  private async resolve(given: Given, take: Commands["resolve"][0]["take"]): Promise<void> {
     await this.session.request("resolve", { hunk: this.hunk(given).hunk.id, take });
     await this.store.refresh();
   }
 
   private async comment({ file, hunk }: HunkTarget): Promise<void> {
     const text = await vscode.window.showInputBox({
-      title: `Galley: Comment on ${inert(baseName(file.path))}:${hunk.newLine}`,
+      title: `Galley: Comment on ${escapeMarkup(baseName(file.path))}:${hunk.newLine}`,
       placeHolder: "What should be different about this hunk?",
       ignoreFocusOut: true,
     });
     if (!text?.trim()) return;
-    await this.tasks.send(`${text}\n\nAbout this hunk of ${file.path}:\n${hunk.diff}`, "edit");
+    await this.tasks.send(
+      `${text}\n\nAbout this hunk of ${file.path}:\n\`\`\`diff\n${hunk.diff}\`\`\``,
+      "edit",
+    );
   }
 
   /** From the keyboard, the cursor then moves on to the next hunk. */
@@ -135,6 +138,6 @@ function isTarget(given: Given): given is Target {
 }
 
 function tell({ pending, unsaved, message }: Report): void {
-  if (pending.length || unsaved.length) void vscode.window.showWarningMessage(inert(message));
-  else vscode.window.setStatusBarMessage(`$(check) ${inert(message)}`, MESSAGE_MILLISECONDS);
+  if (pending.length || unsaved.length) void vscode.window.showWarningMessage(escapeMarkup(message));
+  else vscode.window.setStatusBarMessage(`$(check) ${escapeMarkup(message)}`, MESSAGE_MILLISECONDS);
 }

@@ -2,13 +2,13 @@
 
 import * as vscode from "vscode";
 
-import type { Hunk, Proposal, ProposedFile } from "../protocol";
-import { DRAFT, isSide } from "./addresses";
+import type { ProposedHunk, Proposal, ProposedFile } from "../protocol";
+import { DRAFT, isSide } from "./uris";
 
 /** What a command acts on: one hunk, or without it the whole file. */
 export interface Target {
   file: ProposedFile;
-  hunk?: Hunk;
+  hunk?: ProposedHunk;
 }
 
 export type HunkTarget = Required<Target>;
@@ -40,7 +40,7 @@ export function neighbour(proposal: Proposal, step: 1 | -1): HunkTarget | undefi
 }
 
 /** Whether the hunk lies above the cursor (-1), under it (0) or below it (1). */
-function direction(hunk: Hunk): number {
+function direction(hunk: ProposedHunk): number {
   const editor = vscode.window.activeTextEditor;
   if (!editor) return 1;
   const [start, length] =

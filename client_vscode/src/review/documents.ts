@@ -2,15 +2,15 @@
 
 import * as vscode from "vscode";
 
-import type { Check, Versions } from "../protocol";
+import type { CheckStatus, FileVersions } from "../protocol";
 import type { CurrentSession } from "../session/current";
-import { CHECK, DRAFT, WORKSPACE, address, isSide } from "./addresses";
+import { CHECK, DRAFT, WORKSPACE, address, isSide } from "./uris";
 import type { ProposalStore } from "./store";
 
 /** A multi-file diff cannot drop a file, so one that has left the proposal shrinks to a line. */
-const SETTLED: Versions = { before: "No pending changes.", after: "No pending changes." };
+const SETTLED: FileVersions = { before: "No pending changes.", after: "No pending changes.", binary: false };
 
-export function checkAddress(check: Check): vscode.Uri {
+export function checkUri(check: CheckStatus): vscode.Uri {
   return address(CHECK, "Check output", JSON.stringify([check.command, check.cwd, check.hunks]));
 }
 
@@ -18,7 +18,7 @@ export class Documents {
   private readonly changed = new vscode.EventEmitter<vscode.Uri>();
   readonly onDidChange = this.changed.event;
   /** Both sides come from one answer, so that they always belong together. */
-  private readonly fetched = new Map<string, { stamp: string; versions: Promise<Versions> }>();
+  private readonly fetched = new Map<string, { stamp: string; versions: Promise<FileVersions> }>();
   private firstLook: Promise<void> | undefined;
 
   constructor(
@@ -39,9 +39,7 @@ export class Documents {
     // VS Code restores a diff after a reload, before anything has been fetched.
     await (this.firstLook ??= this.store.refresh());
     if (uri.scheme === CHECK) {
-      return (
-        this.store.proposal.checks.find((check) => checkAddress(check).query === uri.query)?.output ?? ""
-      );
+      return this.store.proposal.checks.find((check) => checkUri(check).query === uri.query)?.output ?? "";
     }
     const stamp = this.stamp(uri.query);
     const { before, after, binary } = await this.versions(uri.query);
@@ -52,7 +50,7 @@ export class Documents {
     return binary ? hunks.map((hunk) => hunk.diff).join("") : (after ?? "");
   }
 
-  private versions(path: string): Promise<Versions> {
+  private versions(path: string): Promise<FileVersions> {
     let entry = this.fetched.get(path);
     if (!entry) {
       const versions = this.store.file(path)

@@ -3,10 +3,10 @@
 import * as vscode from "vscode";
 
 import { setContext } from "../commands";
-import { inert } from "../notifications";
+import { escapeMarkup } from "../notifications";
 import type { ProposedFile } from "../protocol";
 import { baseName } from "../wording";
-import { DRAFT, isSide, sides } from "./addresses";
+import { DRAFT, isSide, sides } from "./uris";
 import type { ProposalStore } from "./store";
 
 const TITLE = "Galley Proposal";
@@ -55,7 +55,7 @@ export class ReviewEditors {
       preview: true,
       preserveFocus,
     };
-    const title = `${inert(baseName(file.path))} (Proposal)`;
+    const title = `${escapeMarkup(baseName(file.path))} (Proposal)`;
     await vscode.commands.executeCommand("vscode.diff", ...sides(file), title, options);
   }
 

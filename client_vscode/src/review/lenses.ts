@@ -2,8 +2,8 @@
 
 import * as vscode from "vscode";
 
-import type { Hunk, ProposedFile } from "../protocol";
-import { DRAFT } from "./addresses";
+import type { ProposedHunk, ProposedFile } from "../protocol";
+import { DRAFT } from "./uris";
 import type { Target } from "./cursor";
 import type { ProposalStore } from "./store";
 
@@ -27,7 +27,7 @@ export function hunkLenses(store: ProposalStore): vscode.Disposable {
   );
 }
 
-function lenses(document: vscode.TextDocument, file: ProposedFile, hunk: Hunk): vscode.CodeLens[] {
+function lenses(document: vscode.TextDocument, file: ProposedFile, hunk: ProposedHunk): vscode.CodeLens[] {
   const line = Math.min(hunk.newLine, document.lineCount) - 1;
   const target: Target = { file, hunk };
   return actions(file, hunk).map(
@@ -42,7 +42,7 @@ function lenses(document: vscode.TextDocument, file: ProposedFile, hunk: Hunk): 
   );
 }
 
-function actions(file: ProposedFile, hunk: Hunk): Action[] {
+function actions(file: ProposedFile, hunk: ProposedHunk): Action[] {
   if (hunk.conflict) {
     return [
       ["$(warning) Conflict", "", CONFLICT],
@@ -62,7 +62,7 @@ function actions(file: ProposedFile, hunk: Hunk): Action[] {
 }
 
 /** A file operation shares its line with other hunks, so its actions name it. */
-function subject(file: ProposedFile, hunk: Hunk): string {
+function subject(file: ProposedFile, hunk: ProposedHunk): string {
   if (hunk.kind === "file")
     return { create: " New File", delete: " Deletion", edit: " File", rename: " File" }[file.change];
   return { lines: "", rename: " Rename", mode: " Mode Change" }[hunk.kind];

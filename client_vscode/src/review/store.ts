@@ -4,15 +4,19 @@ import * as vscode from "vscode";
 
 import { setContext } from "../commands";
 import { messageOf } from "../notifications";
-import type { Hunk, Proposal, ProposedFile } from "../protocol";
+import type { ProposedHunk, Proposal, ProposedFile } from "../protocol";
+import type { Server } from "../server/server";
 import type { CurrentSession } from "../session/current";
 
 const EMPTY: Proposal = {
+  session: "",
   revision: 0,
   files: [],
   checks: [],
   verdict: "untested",
   evidence: "",
+  tone: "plain",
+  details: [],
   problems: [],
   ignored: [],
   canRevert: false,
@@ -28,6 +32,7 @@ export class ProposalStore {
   private encoded = "";
 
   constructor(
+    server: Server,
     private readonly session: CurrentSession,
     private readonly log: vscode.LogOutputChannel,
   ) {
@@ -36,8 +41,8 @@ export class ProposalStore {
       this.encoded = "";
       void this.refresh();
     });
-    session.onEvent((event) => {
-      if (event.type === "proposal_changed") void this.refresh();
+    server.onProposalChanged((changed) => {
+      if (changed.session === session.id) void this.refresh();
     });
   }
 
@@ -76,7 +81,7 @@ export class ProposalStore {
   }
 }
 
-export function lineCounts(hunks: Hunk[]): { added: number; removed: number } {
+export function lineCounts(hunks: ProposedHunk[]): { added: number; removed: number } {
   return {
     added: hunks.reduce((sum, hunk) => sum + hunk.added, 0),
     removed: hunks.reduce((sum, hunk) => sum + hunk.removed, 0),

@@ -2,11 +2,11 @@
 
 import * as vscode from "vscode";
 
-import type { Check, Hunk, Proposal, ProposedFile, Verdict } from "../protocol";
+import type { CheckStatus, ProposedHunk, Proposal, ProposedFile, Verdict } from "../protocol";
 import { VERDICTS, baseName, count, folderName } from "../wording";
-import { DRAFT, sides } from "./addresses";
+import { DRAFT, sides } from "./uris";
 import type { Target } from "./cursor";
-import { checkAddress } from "./documents";
+import { checkUri } from "./documents";
 import { CONFLICT, SENSITIVE } from "./lenses";
 import { lineCounts, type ProposalStore } from "./store";
 
@@ -96,7 +96,7 @@ function verdictRow({ verdict, evidence, checks, problems, ignored }: Proposal):
   };
 }
 
-function checkRow(check: Check): Row {
+function checkRow(check: CheckStatus): Row {
   const result = check.exitCode === null ? "untested" : check.exitCode ? "failed" : "passed";
   const state = check.stale ? "stale" : check.configured ? result : "commands";
   const words =
@@ -106,7 +106,7 @@ function checkRow(check: Check): Row {
     description: check.hunks ? `${words}, on ${count(check.hunks.length, "hunk")} only` : words,
     tooltip: check.command,
     iconPath: icon(...VERDICT_ICONS[state]),
-    command: { title: "Show Output", command: "vscode.open", arguments: [checkAddress(check)] },
+    command: { title: "Show Output", command: "vscode.open", arguments: [checkUri(check)] },
   };
 }
 
@@ -130,7 +130,7 @@ function fileRow(file: ProposedFile, among: number): Row {
   };
 }
 
-function hunkRow(file: ProposedFile, hunk: Hunk): Row {
+function hunkRow(file: ProposedFile, hunk: ProposedHunk): Row {
   const notes = [
     hunk.conflict && CONFLICT,
     hunk.sensitive && SENSITIVE,
@@ -151,7 +151,7 @@ function hunkRow(file: ProposedFile, hunk: Hunk): Row {
   };
 }
 
-function hunkLabel(file: ProposedFile, hunk: Hunk): string {
+function hunkLabel(file: ProposedFile, hunk: ProposedHunk): string {
   if (hunk.kind === "lines") return `Line ${hunk.newLine}`;
   return hunk.diff.startsWith("@@") ? DECORATIONS[file.change][1] : firstLine(hunk.diff);
 }
@@ -168,7 +168,7 @@ function open(file: ProposedFile, line?: number): vscode.Command {
   return { title: "Open Diff", command: "galley.openDiff", arguments: [argument] };
 }
 
-function counts(hunks: Hunk[]): string {
+function counts(hunks: ProposedHunk[]): string {
   const { added, removed } = lineCounts(hunks);
   return [added && `+${added}`, removed && `−${removed}`].filter(Boolean).join(" ");
 }

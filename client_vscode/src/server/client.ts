@@ -11,7 +11,7 @@ import {
   type StaticFeature,
 } from "vscode-languageclient/node";
 
-import { inert } from "../notifications";
+import { escapeMarkup } from "../notifications";
 import { editorSettings, settingFlags } from "./settings";
 
 export interface Launch {
@@ -29,7 +29,7 @@ export class Client extends LanguageClient {
       { command: program, args: ["lsp", ...settingFlags()], options: { env } },
       {
         documentSelector: [{ scheme: "file" }],
-        initializationOptions: { events: true, save: true, settings: editorSettings() },
+        initializationOptions: { items: true, save: true, settings: editorSettings() },
         outputChannel: log,
         revealOutputChannelOn: RevealOutputChannelOn.Never,
         initializationFailedHandler: () => false,
@@ -44,7 +44,7 @@ export class Client extends LanguageClient {
     );
     this.onRequest("galley/save", ({ uris }: { uris: string[] }) => save(uris));
     this.onNotification("window/showMessage", ({ message }: { message: string }) => {
-      void vscode.window.showWarningMessage(inert(message));
+      void vscode.window.showWarningMessage(escapeMarkup(message));
     });
   }
 

@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import * as path from "node:path";
 
-import type { PrivateCopy } from "./privateCopy";
+import type { BundledServer } from "./bundled";
 import { isProgram, onPath } from "./programs";
 import { userValue } from "./settings";
 
@@ -10,8 +10,8 @@ export interface Located {
   source: string;
 }
 
-/** The setting, then PATH, then the private copy. A wrong setting is an error, not a reason to look further. */
-export async function locateServer(privateCopy: PrivateCopy): Promise<Located | undefined> {
+/** Finds the server: by the setting, then on PATH, then the bundled copy. A wrong setting is an error. */
+export async function locateServer(bundled: BundledServer): Promise<Located | undefined> {
   const setting = userValue("serverPath");
   if (typeof setting === "string" && setting.trim()) {
     const program = setting.trim().replace(/^~(?=[\\/])/, homedir);
@@ -22,6 +22,6 @@ export async function locateServer(privateCopy: PrivateCopy): Promise<Located | 
   }
   const found = await onPath("galley");
   if (found) return { program: found, source: "PATH" };
-  const own = await privateCopy.find();
+  const own = await bundled.find();
   return own ? { program: own, source: "the extension's private storage" } : undefined;
 }

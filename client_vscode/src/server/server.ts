@@ -1,4 +1,4 @@
-/** The server's life: it starts on first need, and again after a crash. */
+/** Manages the server's process. It is started when first needed, and again after a crash. */
 
 import * as vscode from "vscode";
 import {
@@ -9,11 +9,11 @@ import {
 } from "vscode-languageclient/node";
 
 import { messageOf } from "../notifications";
-import type { Commands, SessionEvent } from "../protocol";
+import type { Commands, Update } from "../protocol";
 import type { ApiKey } from "./apiKey";
 import { Client } from "./client";
 import { locateServer } from "./locate";
-import type { PrivateCopy } from "./privateCopy";
+import type { BundledServer } from "./bundled";
 import { editorSettings } from "./settings";
 import type { ServerState } from "./state";
 
@@ -25,13 +25,16 @@ export class Server {
   state: ServerState = { kind: "stopped" };
   private readonly stateChanged = new vscode.EventEmitter<void>();
   readonly onStateChanged = this.stateChanged.event;
-  private readonly events = new vscode.EventEmitter<SessionEvent>();
-  readonly onEvent = this.events.event;
+  private readonly updated = new vscode.EventEmitter<Update>();
+  /** A change to the transcript of any session. */
+  readonly onUpdate = this.updated.event;
+  private readonly proposalChanged = new vscode.EventEmitter<{ session: string }>();
+  readonly onProposalChanged = this.proposalChanged.event;
   private client: Promise<Client> | undefined;
   private crashes: number[] = [];
 
   constructor(
-    private readonly privateCopy: PrivateCopy,
+    private readonly bundled: BundledServer,
     private readonly key: ApiKey,
     private readonly log: vscode.LogOutputChannel,
   ) {}
@@ -54,8 +57,8 @@ export class Server {
     return this.client ?? this.restart();
   }
 
-  /** For callers that show `state` instead of a failure. */
-  startQuietly(): void {
+  /** Starts the server if need be. A failure shows in `state`, and is not thrown. */
+  startInBackground(): void {
     this.connected().catch(() => undefined);
   }
 
@@ -99,13 +102,16 @@ export class Server {
     if (!vscode.workspace.workspaceFolders?.length) {
       throw new Unavailable("folderless", "Open a folder for Galley to work in.");
     }
-    const located = await locateServer(this.privateCopy);
+    const located = await locateServer(this.bundled);
     if (!located)
       throw new Unavailable("missing", "Galley's server is not installed. Run Galley: Install Server.");
     const { program, source } = located;
     this.log.info(`Starting ${program}, from ${source}.`);
     const client = new Client({ program, env: await this.key.environment(), log: this.log, onClosed });
-    client.onNotification("galley/event", (event: SessionEvent) => this.events.fire(event));
+    client.onNotification("galley/items", (update: Update) => this.updated.fire(update));
+    client.onNotification("galley/proposalChanged", (changed: { session: string }) =>
+      this.proposalChanged.fire(changed),
+    );
     try {
       await client.start();
     } catch (error) {
@@ -116,13 +122,13 @@ export class Server {
   }
 
   private closed(): void {
-    // One that ends while starting is reported by `launch`, and would only end again.
+    // `launch` reports a server that ends while starting. A restart would only fail again.
     if (this.state.kind !== "running") return;
     this.client = undefined;
     this.crashes = [...this.crashes, Date.now()].filter((time) => Date.now() - time < CRASH_MINUTES * 60_000);
     if (this.crashes.length < MAX_CRASHES) {
       this.log.warn("The server ended unexpectedly. Starting it again.");
-      this.startQuietly();
+      this.startInBackground();
     } else {
       this.enter(failed(`The server crashed ${MAX_CRASHES} times in ${CRASH_MINUTES} minutes.`));
     }
@@ -134,7 +140,7 @@ export class Server {
   }
 }
 
-/** Not a fault: the sidebar offers the next step. */
+/** The server cannot start until the user does something, which the sidebar offers. */
 class Unavailable extends Error {
   constructor(
     readonly kind: "missing" | "folderless",

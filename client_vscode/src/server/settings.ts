@@ -17,7 +17,7 @@ export function settingFlags(): string[] {
   return chosen(FLAGS, userValue).flatMap(([key, value]) => ["--set", `${key}=${JSON.stringify(value)}`]);
 }
 
-/** What a server is started with. A project's attempt to set one of these must not restart it, and end a run. */
+/** The settings whose change needs a restart. Only the user's own count, so a project cannot end a run. */
 export function startSettings(): string {
   return JSON.stringify(["serverPath", ...FLAGS].map(userValue));
 }

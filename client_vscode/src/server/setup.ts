@@ -1,12 +1,12 @@
-/** What must be in place before a task can run, and the commands that change it. */
+/** The server and the API key, which a task needs, and the commands that set them up. */
 
 import * as vscode from "vscode";
 
 import { setContext, type Handlers } from "../commands";
-import { offer, reporting } from "../notifications";
+import { notifyWithButton, showingErrors } from "../notifications";
 import type { ApiKey } from "./apiKey";
 import { locateServer } from "./locate";
-import type { PrivateCopy } from "./privateCopy";
+import type { BundledServer } from "./bundled";
 import type { Server } from "./server";
 import { startSettings } from "./settings";
 
@@ -23,16 +23,16 @@ export class Setup {
 
   constructor(
     private readonly server: Server,
-    private readonly privateCopy: PrivateCopy,
+    private readonly bundled: BundledServer,
     private readonly key: ApiKey,
     private readonly isBusy: () => boolean,
   ) {
     server.onStateChanged(() => setContext("serverRunning", server.state.kind === "running"));
   }
 
-  /** Asks for whatever is missing. Declining ends the command that called it. */
+  /** Asks for whatever is missing. If the user declines, it throws a `CancellationError`. */
   async complete(): Promise<void> {
-    if (this.server.state.kind !== "running" && !(await locateServer(this.privateCopy))) {
+    if (this.server.state.kind !== "running" && !(await locateServer(this.bundled))) {
       const detail =
         "It goes into the extension's private storage. uv or pip downloads the packages that it needs.";
       const question = "Galley needs its server. Install it now?";
@@ -52,18 +52,18 @@ export class Setup {
     return vscode.workspace.onDidChangeConfiguration((change) => {
       if (started !== startSettings()) {
         started = startSettings();
-        void reporting(() => this.takeEffect());
+        void showingErrors(() => this.takeEffect());
       }
       if (change.affectsConfiguration("galley")) this.server.sendSettings().catch(() => undefined);
     });
   }
 
   private async install(): Promise<void> {
-    const located = await locateServer(this.privateCopy);
+    const located = await locateServer(this.bundled);
     if (located) {
       void vscode.window.showInformationMessage(`Galley already has a server, from ${located.source}.`);
     } else {
-      await this.privateCopy.install();
+      await this.bundled.install();
     }
     await this.server.connected();
   }
@@ -71,7 +71,7 @@ export class Setup {
   private async takeEffect(): Promise<void> {
     if (this.isBusy()) {
       const text = "That takes effect when Galley restarts, which would stop the run under way.";
-      offer(text, "Restart Now", "galley.restartServer");
+      notifyWithButton(text, "Restart Now", "galley.restartServer");
     } else if (this.server.state.kind !== "stopped") {
       await this.server.restart();
     }

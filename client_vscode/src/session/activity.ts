@@ -1,43 +1,28 @@
-import type { SessionEvent } from "../protocol";
-import { tokensIn } from "../wording";
+import type { Update } from "../protocol";
 
-/** What a session is doing and what it has cost, as its events tell. */
+/** Which of this window's sessions are running, and which wait for an answer. */
 export class Activity {
-  running = false;
-  checking = false;
-  cost: number | null = 0;
-  tokens = 0;
-  private readonly questions = new Set<string>();
+  private readonly running = new Set<string>();
+  /** The ids of the open prompts, by session. */
+  private readonly prompts = new Map<string, Set<string>>();
 
-  get waiting(): boolean {
-    return this.questions.size > 0;
+  get anyRunning(): boolean {
+    return this.running.size > 0;
   }
 
-  /** Returns whether anything changed. */
-  observe(event: SessionEvent): boolean {
-    switch (event.type) {
-      case "run_started":
-      case "run_finished":
-        this.running = event.type === "run_started";
-        this.checking = false;
-        return true;
-      case "check_started":
-      case "check_finished":
-        this.checking = event.type === "check_started";
-        return true;
-      case "question":
-        this.questions.add(event.id);
-        return true;
-      case "question_answered":
-        return this.questions.delete(event.id);
-      case "reply_finished":
-      case "reply_dropped":
-      case "compacted":
-        this.cost = this.cost === null || event.usage.cost === null ? null : this.cost + event.usage.cost;
-        this.tokens += tokensIn(event.usage);
-        return true;
-      default:
-        return false;
+  get waitingSessions(): string[] {
+    return [...this.prompts].filter(([, open]) => open.size).map(([session]) => session);
+  }
+
+  observe({ session, removed, items, state }: Update): void {
+    if (state?.running) this.running.add(session);
+    else if (state) this.running.delete(session);
+    const open = this.prompts.get(session) ?? new Set();
+    for (const id of removed) open.delete(id);
+    for (const item of items) {
+      if (item.type === "prompt" && item.waiting) open.add(item.id);
+      else open.delete(item.id);
     }
+    this.prompts.set(session, open);
   }
 }

@@ -1,14 +1,16 @@
-/** A notification for what the user would otherwise miss: the sidebar is hidden, or shows another session. */
+/** Notifications for what the user would otherwise miss, because the sidebar is hidden or shows another session. */
 
-import { offer } from "../notifications";
-import type { SessionEvent } from "../protocol";
+import { notifyWithButton } from "../notifications";
+import type { Update } from "../protocol";
 
-export function announce(event: SessionEvent, isCurrent: boolean): void {
+export function announce({ session, items }: Update, isCurrent: boolean): void {
   const who = isCurrent ? "Galley" : "Another Galley session";
-  const show = (text: string) => offer(text, "Show", "galley.openSession", event.session);
-  if (event.type === "question") {
-    show(`${who} is waiting for your answer.`);
-  } else if (event.type === "run_finished" && event.outcome !== "cancelled") {
-    show(event.outcome === "done" ? `${who} has finished.` : `${who} stopped. ${event.reason}`);
+  const show = (text: string) => notifyWithButton(text, "Show", "galley.openSession", session);
+  for (const item of items) {
+    if (item.type === "prompt" && item.waiting) {
+      show(`${who} is waiting for your answer.`);
+    } else if (item.type === "ending" && item.outcome !== "cancelled") {
+      show(item.outcome === "done" ? `${who} has finished.` : `${who} stopped. ${item.reason}`);
+    }
   }
 }

@@ -1,11 +1,11 @@
-/** The session that this window shows. The server holds it; only its id is kept here, across reloads. */
+/** The session that this window shows. The server holds its content. Only its id is stored here, for a reload. */
 
 import { setTimeout } from "node:timers/promises";
 import * as vscode from "vscode";
 import { ErrorCodes, ResponseError } from "vscode-languageclient/node";
 
-import { reporting } from "../notifications";
-import type { Commands, SessionCommands, SessionEvent, Task } from "../protocol";
+import { showingErrors } from "../notifications";
+import type { Commands, State, Update } from "../protocol";
 import type { Server } from "../server/server";
 import { Activity } from "./activity";
 
@@ -16,39 +16,39 @@ const RETRY_MILLISECONDS = 250;
 
 export class CurrentSession {
   id: string | undefined;
+  /** Undefined until the session has been loaded from a running server. */
+  state: State | undefined;
   activity = new Activity();
-  private readonly loaded = new vscode.EventEmitter<SessionEvent[]>();
-  /** Its whole history, which replaces what was shown. */
+  private readonly loaded = new vscode.EventEmitter<Update | undefined>();
+  /** Gives the whole transcript, which replaces what was shown. An empty session has none. */
   readonly onLoaded = this.loaded.event;
-  private readonly events = new vscode.EventEmitter<SessionEvent>();
-  readonly onEvent = this.events.event;
+  private readonly updated = new vscode.EventEmitter<Update>();
+  readonly onUpdate = this.updated.event;
   private readonly activityChanged = new vscode.EventEmitter<void>();
+  /** Fires when `state` or `activity` may have changed. */
   readonly onActivityChanged = this.activityChanged.event;
-  private readonly runningSessions = new Set<string>();
+  /** Counts the loads that were started, so that a slow one cannot replace a later one. */
   private loads = 0;
-  /** A new session's first events arrive before its id does. */
-  private early: SessionEvent[] | undefined;
 
   constructor(
     private readonly server: Server,
     private readonly storage: vscode.Memento,
   ) {
     this.id = storage.get(STORED_ID);
-    server.onEvent((event) => this.observe(event));
+    server.onUpdate((update) => this.observe(update));
     server.onStateChanged(() => {
       if (server.state.kind === "running") return this.reload();
-      this.runningSessions.clear();
+      this.state = undefined;
       this.activity = new Activity();
       this.activityChanged.fire();
     });
   }
 
-  /** Whether any session of this window has a run under way. */
-  get anyRunning(): boolean {
-    return this.runningSessions.size > 0;
+  get isWaiting(): boolean {
+    return this.activity.waitingSessions.some((id) => id === this.id);
   }
 
-  async request<Name extends keyof SessionCommands>(
+  async request<Name extends keyof Commands>(
     name: Name,
     argument: Commands[Name][0],
   ): Promise<Commands[Name][1]> {
@@ -56,41 +56,37 @@ export class CurrentSession {
     return await this.server.request(name, { ...argument, session: this.id });
   }
 
-  async run(task: Task): Promise<void> {
-    if (this.id) {
-      await this.server.request("run", { ...task, session: this.id });
-      return;
-    }
-    const early = (this.early ??= []);
-    try {
-      const { session } = await this.server.request("run", { ...task, new: true });
-      this.loads++;
-      this.show(
-        session,
-        early.filter((event) => event.session === session),
-      );
-    } finally {
-      this.early = undefined;
-    }
+  async run(task: Commands["run"][0]): Promise<void> {
+    if (this.id) await this.request("run", task);
+    else await this.switchTo((await this.server.request("run", { ...task, new: true })).session);
   }
 
   /** Without an id it shows an empty session, which the next task starts. */
   async switchTo(id: string | undefined): Promise<void> {
     const load = ++this.loads;
-    const events = id ? (await this.server.request("history", { session: id })).events : [];
-    if (load === this.loads) this.show(id, events);
+    // Updates that are newer than the snapshot can arrive before it does.
+    const early: Update[] = [];
+    const listener = this.server.onUpdate((update) => update.session === id && early.push(update));
+    try {
+      const snapshot = id ? await this.server.request("transcript", { session: id }) : undefined;
+      if (load !== this.loads) return;
+      this.show(snapshot);
+      for (const update of early) if (update.seq > (snapshot?.seq ?? 0)) this.observe(update);
+    } finally {
+      listener.dispose();
+    }
   }
 
   reload(): void {
-    if (this.server.state.kind !== "running") return this.server.startQuietly();
+    if (this.server.state.kind !== "running") return this.server.startInBackground();
     const id = this.id;
-    void reporting(() => this.resume(id)).then((resumed) => {
+    void showingErrors(() => this.resume(id)).then((resumed) => {
       // It was deleted, or another window holds it. It stays in the list of sessions if it still exists.
-      if (!resumed && this.id === id && this.server.state.kind === "running") this.show(undefined, []);
+      if (!resumed && this.id === id && this.server.state.kind === "running") this.show(undefined);
     });
   }
 
-  /** After a window reload, the last server may hold the session for a moment longer. */
+  /** Loads a session, with retries: after a window reload, the previous server may still hold its lock. */
   private async resume(id: string | undefined): Promise<void> {
     const deadline = Date.now() + HANDOVER_MILLISECONDS;
     while (this.id === id && this.server.state.kind === "running") {
@@ -104,21 +100,21 @@ export class CurrentSession {
     }
   }
 
-  private show(id: string | undefined, events: SessionEvent[]): void {
-    this.id = id;
-    void this.storage.update(STORED_ID, id);
-    this.activity = new Activity();
-    for (const event of events) this.activity.observe(event);
-    this.loaded.fire(events);
+  private show(snapshot: Update | undefined): void {
+    this.id = snapshot?.session;
+    void this.storage.update(STORED_ID, this.id);
+    this.state = snapshot?.state ?? undefined;
+    if (snapshot) this.activity.observe(snapshot);
+    this.loaded.fire(snapshot);
     this.activityChanged.fire();
   }
 
-  private observe(event: SessionEvent): void {
-    if (event.type === "run_started") this.runningSessions.add(event.session);
-    if (event.type === "run_finished") this.runningSessions.delete(event.session);
-    this.early?.push(event);
-    if (event.session !== this.id) return;
-    this.events.fire(event);
-    if (this.activity.observe(event)) this.activityChanged.fire();
+  private observe(update: Update): void {
+    this.activity.observe(update);
+    if (update.session === this.id) {
+      this.state = update.state ?? this.state;
+      this.updated.fire(update);
+    }
+    if (update.state || update.items.length) this.activityChanged.fire();
   }
 }

@@ -2,7 +2,7 @@
 
 import * as vscode from "vscode";
 
-import { confirm, inert, reporting } from "../notifications";
+import { confirm, escapeMarkup, showingErrors } from "../notifications";
 import type { SessionSummary } from "../protocol";
 import type { Server } from "../server/server";
 import { count, dollars } from "../wording";
@@ -27,7 +27,7 @@ export async function pickSession(server: Server, current: CurrentSession): Prom
   });
   picker.onDidTriggerItemButton(({ item: { summary } }) => {
     picker.hide();
-    void reporting(async () => {
+    void showingErrors(async () => {
       await confirm("Delete this session, with its conversation and its draft?", summary.title, "Delete");
       await server.request("deleteSession", { session: summary.session });
       if (summary.session === current.id) await current.switchTo(undefined);
@@ -48,7 +48,7 @@ function item(summary: SessionSummary, isCurrent: boolean): Item {
   ];
   return {
     summary,
-    label: inert(summary.title),
+    label: escapeMarkup(summary.title),
     description: isCurrent ? "current" : "",
     detail: facts.filter(Boolean).join(" · "),
     iconPath: new vscode.ThemeIcon(summary.running ? "loading~spin" : "comment-discussion"),

@@ -1,7 +1,12 @@
 /** What the extension and its webview say to each other. */
 
-import type { Image, Mode, SessionEvent, Verdict } from "../protocol";
+import type { Mode, State, Update, Verdict } from "../protocol";
 import type { ServerState } from "../server/state";
+
+export interface PastedImage {
+  mediaType: string;
+  data: string;
+}
 
 export interface ProposalSummary {
   files: number;
@@ -14,8 +19,7 @@ export interface ProposalSummary {
 
 export interface ViewState {
   server: ServerState;
-  running: boolean;
-  checking: boolean;
+  session: State | undefined;
   proposal: ProposalSummary;
   /** The active file and selection. */
   place: string | undefined;
@@ -36,8 +40,8 @@ export const VIEW_COMMANDS = [
 export type ViewCommand = (typeof VIEW_COMMANDS)[number];
 
 export type ToView =
-  | { kind: "history"; events: SessionEvent[] }
-  | { kind: "events"; events: SessionEvent[] }
+  | { kind: "transcript"; snapshot: Update | undefined }
+  | { kind: "updates"; updates: Update[] }
   | { kind: "state"; state: ViewState }
   | { kind: "sent"; accepted: boolean }
   | { kind: "suggestions"; query: string; paths: string[] }
@@ -47,7 +51,7 @@ export type ToView =
 
 export type FromView =
   | { kind: "ready" }
-  | { kind: "send"; text: string; mode: Mode; withPlace: boolean; images: Image[] }
+  | { kind: "send"; text: string; mode: Mode; withContext: boolean; images: PastedImage[] }
   | { kind: "continue"; mode: Mode }
   | { kind: "answer"; question: string; answer: string }
   | { kind: "rewind"; run: string; task: string }

@@ -1,14 +1,14 @@
-/** The sidebar's webview, from the extension's side: events go in, and the user's wishes come out. */
+/** The extension's side of the sidebar: it sends the transcript to the webview, and carries out what the user does there. */
 
 import * as vscode from "vscode";
 
-import { mention } from "../asking/mentions";
-import type { PathSearch } from "../asking/paths";
-import { activePlace, placeLabel } from "../asking/place";
-import type { Tasks } from "../asking/tasks";
+import { mention } from "../tasks/mentions";
+import type { PathSearch } from "../tasks/paths";
+import { activeContext, contextLabel } from "../tasks/editorContext";
+import type { Tasks } from "../tasks/tasks";
 import type { Handlers } from "../commands";
-import { confirm, reporting } from "../notifications";
-import type { SessionEvent } from "../protocol";
+import { confirm, showingErrors } from "../notifications";
+import type { Update } from "../protocol";
 import { lineCounts, type ProposalStore } from "../review/store";
 import type { Server } from "../server/server";
 import type { CurrentSession } from "../session/current";
@@ -17,7 +17,7 @@ import { VIEW_COMMANDS, type FromView, type ToView, type ViewState } from "./mes
 import { page } from "./page";
 
 const VIEW = "galley.conversation";
-/** Over a remote connection each message is a round of work, so events travel together. */
+/** Over a remote connection each message is costly, so updates are sent in batches. */
 const BATCH_MILLISECONDS = 25;
 
 export class Sidebar {
@@ -43,8 +43,8 @@ export class Sidebar {
   };
   private view: vscode.WebviewView | undefined;
   /** Messages for a page that has not loaded yet; undefined once it has. */
-  private held: ToView[] | undefined = [];
-  private batch: SessionEvent[] = [];
+  private queued: ToView[] | undefined = [];
+  private batch: Update[] = [];
   private shownState = "";
 
   constructor(
@@ -67,11 +67,11 @@ export class Sidebar {
         { resolveWebviewView: (view) => this.open(view, vscode.Uri.joinPath(extension, "dist", "webview")) },
         { webviewOptions: { retainContextWhenHidden: true } },
       ),
-      this.session.onLoaded((events) => {
+      this.session.onLoaded((snapshot) => {
         this.batch = [];
-        if (!this.held) this.post({ kind: "history", events });
+        if (!this.queued) this.post({ kind: "transcript", snapshot });
       }),
-      this.session.onEvent((event) => this.enqueue(event)),
+      this.session.onUpdate((update) => this.enqueue(update)),
       this.session.onActivityChanged(showState),
       this.server.onStateChanged(showState),
       this.store.onChanged(showState),
@@ -84,10 +84,10 @@ export class Sidebar {
     this.view = view;
     view.webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [folder] };
     view.webview.html = page(view.webview, folder);
-    view.webview.onDidReceiveMessage((message: FromView) => reporting(() => this.receive(message)));
+    view.webview.onDidReceiveMessage((message: FromView) => showingErrors(() => this.receive(message)));
     view.onDidDispose(() => {
       this.view = undefined;
-      this.held = [];
+      this.queued = [];
     });
   }
 
@@ -97,37 +97,36 @@ export class Sidebar {
   }
 
   private post(message: ToView): void {
-    if (this.held) this.held.push(message);
+    if (this.queued) this.queued.push(message);
     else void this.view?.webview.postMessage(message);
   }
 
-  private enqueue(event: SessionEvent): void {
-    if (this.held || this.batch.push(event) > 1) return;
+  private enqueue(update: Update): void {
+    if (this.queued || this.batch.push(update) > 1) return;
     setTimeout(() => this.flush(), BATCH_MILLISECONDS);
   }
 
   private flush(): void {
-    if (this.batch.length) this.post({ kind: "events", events: this.batch.splice(0) });
+    if (this.batch.length) this.post({ kind: "updates", updates: this.batch.splice(0) });
   }
 
   private showState(): void {
-    if (this.held) return;
+    if (this.queued) return;
     const { files, verdict, evidence } = this.store.proposal;
-    const { running, checking, waiting } = this.session.activity;
+    const waiting = this.session.isWaiting;
     const hunks = files.flatMap((file) => file.hunks);
     const conflicts = hunks.filter((hunk) => hunk.conflict).length;
-    const place = activePlace();
+    const place = activeContext();
     const state: ViewState = {
       server: this.server.state,
-      running,
-      checking,
+      session: this.session.state,
       proposal: { files: files.length, ...lineCounts(hunks), conflicts, verdict, evidence },
-      place: place && placeLabel(place),
+      place: place && contextLabel(place),
     };
     const encoded = JSON.stringify([state, waiting]);
     if (encoded === this.shownState || !this.view) return;
     this.shownState = encoded;
-    // The state follows from the events, so it must not overtake them.
+    // The state follows from the updates, so it must not arrive before them.
     this.flush();
     this.post({ kind: "state", state });
     this.view.badge = { value: Number(waiting), tooltip: waiting ? "Waiting for your answer" : "" };
@@ -136,17 +135,17 @@ export class Sidebar {
   private async receive(message: FromView): Promise<unknown> {
     switch (message.kind) {
       case "ready": {
-        const held = this.held ?? [];
-        this.held = undefined;
+        const queued = this.queued ?? [];
+        this.queued = undefined;
         this.shownState = "";
         this.showState();
         this.session.reload();
-        return held.forEach((each) => this.post(each));
+        return queued.forEach((each) => this.post(each));
       }
       case "send": {
-        const { text, mode, withPlace, images } = message;
-        const place = withPlace ? activePlace() : undefined;
-        const accepted = await reporting(() => this.tasks.send(text, mode, place, images));
+        const { text, mode, withContext, images } = message;
+        const place = withContext ? activeContext() : undefined;
+        const accepted = await showingErrors(() => this.tasks.send(text, mode, place, images));
         return this.post({ kind: "sent", accepted });
       }
       case "continue":

@@ -1,7 +1,7 @@
 """One editor and one window serve every test, since starting them takes most of the time."""
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import sync_playwright
 
 from galley.scripted.server import KEY, ScriptedServer
 from tests.editors.vscode.code_server import CodeServer
@@ -53,10 +53,7 @@ def model(api):
 @pytest.fixture
 def window(shared_window, model):
     """A new session, with the sidebar open and no editor. A test saves what it types."""
-    shared_window.leave_sidebar()
-    shared_window.press("Escape", "Control+k", "Control+w")
-    expect(shared_window.page.locator(".tab")).to_have_count(0)
-    shared_window.new_session()
+    shared_window.reset()
     yield shared_window
     shared_window.saved()
     (shared_window.root / "galley.toml").unlink(missing_ok=True)

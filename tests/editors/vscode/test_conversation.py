@@ -15,7 +15,6 @@ PASTE_AN_IMAGE = """async box => {
     clipboardData.items.add(new File([await canvas.convertToBlob()], "shot.png", {type: "image/png"}));
     box.dispatchEvent(new ClipboardEvent("paste", {clipboardData}));
 }"""
-RECEIVE = "(_, data) => dispatchEvent(new MessageEvent('message', {data}))"
 
 
 def test_the_models_text_is_never_markup_and_file_names_are_links(window, model):
@@ -70,12 +69,13 @@ def test_a_plan_with_a_question_a_helper_and_a_dropped_reply(window, model):
         "Round the total.",
         call("update_plan", steps=[{"text": "Round it", "status": "active"}]),
         reply(edit("planned.py", ROUNDED), call("remember", key="digits", value="Prices have two")),
+        call("remember", key="digits", value=""),
         "Rounded.",
     )
     window.command("Galley: Plan…")
     window.answer("Plan", "Round the total")
     window.button("Two").click()
-    window.button("Carry It Out").click()
+    window.button("Carry it out").click()
     window.finished()
 
     conversation = window.sidebar.locator(".conversation")
@@ -83,29 +83,12 @@ def test_a_plan_with_a_question_a_helper_and_a_dropped_reply(window, model):
     expect(conversation).not_to_contain_text("Read planned.py")
     expect(conversation).to_contain_text("You answered: Two")
     expect(conversation).to_contain_text("Remembered digits: Prices have two")
+    expect(conversation).to_contain_text("Forgot digits")
+    expect(window.sidebar.get_by_label("Mode")).to_have_value("edit")
     expect(window.sidebar.locator("footer .plan .active")).to_have_text("Round it")
     expect(conversation.get_by_text("Search def total")).to_be_hidden()
     conversation.get_by_text("Delegate: Find the total").click()
     expect(conversation.locator(".nested")).to_contain_text("Search def total")
-
-
-def test_calls_that_share_an_id_stay_apart(window):
-    """Some servers number the calls of each reply afresh. The scripted one refuses such a history."""
-    events = [{"type": "run_started", "task": "Look twice", "mode": "ask", "attached": []}]
-    for word in ("first", "second"):
-        started = {"type": "tool_started", "id": "call_0", "input": {}}
-        events += [
-            {"type": "request_started"},
-            {**started, "name": "delegate", "title": f"Delegate {word}"},
-            {"type": "request_started", "helper": "call_0"},
-            {**started, "name": "search", "title": f"Search {word}", "helper": "call_0"},
-            {"type": "tool_finished", "id": "call_0", "output": "", "helper": "call_0"},
-            {"type": "tool_finished", "id": "call_0", "output": ""},
-        ]
-    window.box.evaluate(RECEIVE, {"kind": "history", "events": events})
-    window.sidebar.get_by_text("Delegate first").click()
-    window.sidebar.get_by_text("Delegate second").click()
-    expect(window.sidebar.locator(".nested")).to_have_text(["Search first", "Search second"])
 
 
 def test_mentions_images_and_diagnostics_go_along(window, model):
@@ -171,7 +154,7 @@ def test_the_session_and_its_draft_survive_a_killed_server_and_a_reload(window, 
     (server,) = code.galley_servers(window.root)
     server.kill()
     expect(window.sidebar.locator(".ending").last).to_contain_text("Galley stopped during this run")
-    expect(window.sidebar.locator(".question .card")).to_have_count(0)
+    expect(window.sidebar.locator(".prompt .card")).to_have_count(0)
     window.button("Review").click()
     expect(window.lens("Accept")).to_be_visible()
     window.box.fill("Not sent yet")

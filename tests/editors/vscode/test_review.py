@@ -36,7 +36,7 @@ def test_from_the_palette_to_one_accepted_hunk_while_the_user_types(window, mode
     expect(window.status).to_contain_text("waiting for you")
     window.page.keyboard.type("# Too\n")
     expect(window.sidebar.locator(".approval pre")).to_have_text("grep -c Mine cart.py")
-    window.button("Allow Once").click()
+    window.button("Allow once").click()
     window.finished()
     assert model.results[-1].text.startswith("1\n")
     expect(window.row("Checks passed")).to_be_visible()
@@ -145,7 +145,7 @@ def test_the_buttons_outlast_a_growing_draft_and_a_revert_is_one_line(window, mo
     expect(window.tree).to_be_hidden()
     window.until(lambda: window.read("one.py") == window.read("two.py") == edited(CART, ROUNDED))
     window.command("Galley: Revert Last Accept")
-    expect(window.sidebar.get_by_text("You reverted")).to_have_text(["You reverted 2 files"])
+    expect(window.sidebar.get_by_text("You reverted")).to_have_text(["You reverted one.py, two.py"])
     window.until(lambda: window.read("one.py") == window.read("two.py") == CART)
 
 

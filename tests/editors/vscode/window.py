@@ -75,6 +75,13 @@ class Window:
         self.status.locator("a").focus()
         expect(self.status.locator("a")).to_be_focused()
 
+    def reset(self):
+        """No editor, no notification, and a new session."""
+        self.leave_sidebar()
+        self.press("Escape", "Control+k", "Control+w")
+        expect(self.page.locator(".tab")).to_have_count(0)
+        self.new_session()
+
     def new_session(self):
         """Its last act is to focus the box, which would close a palette that had opened meanwhile."""
         self.leave_sidebar()

@@ -1,16 +1,16 @@
 /** Images that were pasted into the box, to go along with the next message. */
 
-import type { Image } from "../src/protocol";
-import { button, element, fill, labelled, picture } from "./dom";
+import type { PastedImage } from "../src/sidebar/messages";
+import { button, element, fill, image, labelled } from "./dom";
 import type { Post } from "./host";
 import { icon } from "./icons";
 
 /** The server has the exact limit. This one only keeps a huge file out of the page. */
 const MAX_MEGABYTES = 20;
 
-export class Pictures {
-  readonly node = element("div", "pictures");
-  images: Image[] = [];
+export class PastedImages {
+  readonly node = element("div", "images");
+  images: PastedImage[] = [];
 
   constructor(
     box: HTMLElement,
@@ -23,12 +23,12 @@ export class Pictures {
     });
   }
 
-  set(images: Image[]): void {
+  set(images: PastedImage[]): void {
     this.images = images;
-    const thumbnails = images.map((image) => {
-      const remove = () => this.set(this.images.filter((other) => other !== image));
+    const thumbnails = images.map((each) => {
+      const remove = () => this.set(this.images.filter((other) => other !== each));
       return labelled(
-        button("thumbnail", remove, picture(image.mediaType, image.data), icon("close")),
+        button("thumbnail", remove, image(each.mediaType, each.data), icon("close")),
         "Remove Image",
       );
     });

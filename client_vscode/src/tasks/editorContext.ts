@@ -4,12 +4,12 @@ import * as vscode from "vscode";
 
 import { baseName } from "../wording";
 
-export interface Place {
+export interface EditorContext {
   document: vscode.TextDocument;
   range: vscode.Range;
 }
 
-export function activePlace(): Place | undefined {
+export function activeContext(): EditorContext | undefined {
   const editor = vscode.window.activeTextEditor;
   if (editor?.document.uri.scheme !== "file" || !vscode.workspace.getWorkspaceFolder(editor.document.uri)) {
     return undefined;
@@ -17,20 +17,20 @@ export function activePlace(): Place | undefined {
   return { document: editor.document, range: editor.selection };
 }
 
-export function requirePlace(): Place {
-  const place = activePlace();
-  if (!place) throw new Error("Open a file of this workspace first.");
-  return place;
+export function requireContext(): EditorContext {
+  const context = activeContext();
+  if (!context) throw new Error("Open a file of this workspace first.");
+  return context;
 }
 
 /** Such as `cart.py:3-9`. */
-export function placeLabel({ document, range }: Place): string {
+export function contextLabel({ document, range }: EditorContext): string {
   const name = baseName(document.fileName);
   const [first, last] = [range.start.line + 1, lastLine(range) + 1];
   return range.isEmpty ? name : `${name}:${first}${last > first ? `-${last}` : ""}`;
 }
 
-export function diagnosticsAt({ document, range }: Place): vscode.Diagnostic[] {
+export function diagnosticsAt({ document, range }: EditorContext): vscode.Diagnostic[] {
   return vscode.languages
     .getDiagnostics(document.uri)
     .filter((each) => each.range.start.line <= lastLine(range) && each.range.end.line >= range.start.line);

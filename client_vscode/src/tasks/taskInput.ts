@@ -2,7 +2,7 @@
 
 import * as vscode from "vscode";
 
-import { inert } from "../notifications";
+import { escapeMarkup } from "../notifications";
 import { baseName, folderName } from "../wording";
 import { completeMention, openMention } from "./mentions";
 import type { PathSearch } from "./paths";
@@ -23,7 +23,7 @@ export function askForTask(prompt: Prompt, search: PathSearch): Promise<string |
   const picker = vscode.window.createQuickPick<Item>();
   const send: Item = {
     label: "$(send) Send",
-    description: prompt.attached ? `with ${inert(prompt.attached)}` : "",
+    description: prompt.attached ? `with ${escapeMarkup(prompt.attached)}` : "",
     alwaysShow: true,
   };
   picker.title = `Galley: ${prompt.title}`;
@@ -59,8 +59,8 @@ export function askForTask(prompt: Prompt, search: PathSearch): Promise<string |
 function fileItem(path: string): Item {
   return {
     path,
-    label: `$(file) ${inert(baseName(path))}`,
-    description: inert(folderName(path)),
+    label: `$(file) ${escapeMarkup(baseName(path))}`,
+    description: escapeMarkup(folderName(path)),
     alwaysShow: true,
   };
 }

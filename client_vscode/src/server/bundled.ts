@@ -6,7 +6,7 @@ import { mkdir, readFile, readdir, rm, writeFile } from "node:fs/promises";
 import * as path from "node:path";
 import * as vscode from "vscode";
 
-import { offer } from "../notifications";
+import { notifyWithButton } from "../notifications";
 import { WINDOWS, onPath, programFile, runProgram, type RunOptions } from "./programs";
 
 const SCRIPTS = WINDOWS ? "Scripts" : "bin";
@@ -16,7 +16,7 @@ const IS_RECENT = "import sys; sys.exit(sys.version_info < (3, 11))";
 
 type Step = [program: string, ...args: string[]];
 
-export class PrivateCopy {
+export class BundledServer {
   private installing: Thenable<void> | undefined;
 
   constructor(
@@ -25,7 +25,7 @@ export class PrivateCopy {
   ) {}
 
   async find(): Promise<string | undefined> {
-    const { folder } = await this.places();
+    const { folder } = await this.paths();
     return existsSync(path.join(folder, COMPLETE))
       ? programFile(path.join(folder, SCRIPTS), "galley")
       : undefined;
@@ -44,7 +44,7 @@ export class PrivateCopy {
   }
 
   /** The folder is named after the wheel's content, so that an updated extension never runs an old server. */
-  private async places(): Promise<{ wheel: string; folder: string }> {
+  private async paths(): Promise<{ wheel: string; folder: string }> {
     const bundled = this.context.asAbsolutePath(path.join("dist", "server"));
     const [name = ""] = await readdir(bundled);
     const wheel = path.join(bundled, name);
@@ -57,7 +57,7 @@ export class PrivateCopy {
     progress: vscode.Progress<{ message: string }>,
     token: vscode.CancellationToken,
   ): Promise<void> {
-    const { wheel, folder } = await this.places();
+    const { wheel, folder } = await this.paths();
     const abort = new AbortController();
     token.onCancellationRequested(() => abort.abort());
     // The installers run outside the project, whose files must not choose an index or shadow a module.
@@ -79,7 +79,11 @@ export class PrivateCopy {
       this.log.info(`Running ${[program, ...args].join(" ")}`);
       if (await runProgram(program, args, options)) continue;
       if (!token.isCancellationRequested) {
-        offer("The server could not be installed. The log says why.", "Show Log", "galley.showLog");
+        notifyWithButton(
+          "The server could not be installed. The log says why.",
+          "Show Log",
+          "galley.showLog",
+        );
       }
       throw new vscode.CancellationError();
     }
