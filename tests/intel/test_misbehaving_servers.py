@@ -8,9 +8,9 @@ import psutil
 import pytest
 
 from galley.events import Notice, ProblemsFound
-from galley.intel import problems as reporting
+from galley.intel import problem_reporter as reporting
 from galley.intel.catalog import profiles_for
-from galley.intel.checker import FIRST_BATCH_CHARACTERS
+from galley.intel.diagnosis import FIRST_BATCH_CHARACTERS
 from galley.scripted.replies import call
 from galley.settings import LanguageServer
 from tests.intel.steps import all_told, answer, edit, info, play, problems, refusal, trusted
@@ -158,7 +158,7 @@ async def test_a_missing_server_is_mentioned_once(galley):
 
 
 async def test_an_idle_server_is_ended_and_comes_back_when_needed(galley, waits, monkeypatch):
-    monkeypatch.setattr("galley.intel.server.IDLE_SECONDS", 0.05)
+    monkeypatch.setattr("galley.intel.server_process.IDLE_SECONDS", 0.05)
     project = trusted(galley, FILES, language_servers=fake())
     assert await answer(project, WARM_UP) == "a.x has none."
     await until(lambda: not running())

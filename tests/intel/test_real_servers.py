@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import pytest
 
-from galley.intel import problems as reporting
-from galley.intel.problems import HEADING
+from galley.intel import problem_reporter as reporting
+from galley.intel.problem_reporter import HEADING
 from galley.scripted.replies import call, reply
 from tests.intel.steps import all_told, answer, edit, info, play, problems, refusal, trusted
 from tests.support.driver import until
@@ -52,7 +52,7 @@ def patience(monkeypatch):
     monkeypatch.setattr(reporting, "STEP_SECONDS", 60)
     monkeypatch.setattr(reporting, "END_SECONDS", 60)
     monkeypatch.setattr(reporting, "RECHECK_SECONDS", 0)
-    monkeypatch.setattr("galley.intel.monitor.STEP_SECONDS", 60)
+    monkeypatch.setattr("galley.intel.background_diagnosis.STEP_SECONDS", 60)
     monkeypatch.setattr("galley.intel.navigation.QUERY_SECONDS", 60)
 
 

@@ -1,13 +1,9 @@
 """An edit's result names the syntax errors that it introduced, and no others."""
 
-import textwrap
-
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from galley.intel.parsing import INLINE_CHARACTERS
-from galley.intel.syntax import faults, introduced, is_plainly_sound
+from galley.intel.syntax import faults, introduced
 from galley.scripted.replies import call, reply
 from tests.intel.samples import SAMPLES
 from tests.intel.steps import answer, edit, play
@@ -54,68 +50,6 @@ BROKEN = "def a(:\n    pass\n" + "\n" * 5 + "x = 1\n" + "\n" * 5
 )
 def test_what_an_edit_is_blamed_for(name, before, after, lines):
     assert [each.line + 1 for each in introduced(name, before, after)] == lines
-
-
-MODULE = textwrap.dedent('''\
-    import os
-    class A:
-        """
-        def quoted():
-            pass
-        """
-        @property
-        def b(self,
-        ):
-            if self:
-                return [
-        1]
-            def inner():
-                pass
-            return 2
-        def c(self):
-            try:
-                pass
-            finally:
-                pass
-    if os:
-        def d():
-            pass
-    else:
-        def e():
-            pass
-    def f():
-        pass
-    ''').splitlines(keepends=True)
-PIECES = [
-    "pass",
-    "return 1",
-    "x = (",
-    ")",
-    "if x:",
-    "else:",
-    "@a",
-    "def g():",
-    "class B: pass",
-    '"""',
-    "x = 1 \\",
-    "",
-]
-LINES = st.builds(
-    lambda depth, text: f"{' ' * depth}{text}\n", st.sampled_from([0, 2, 4, 8, 12]), st.sampled_from(PIECES)
-)
-
-
-@settings(max_examples=500)
-@given(st.integers(0, len(MODULE)), st.integers(0, 2), st.lists(LINES, max_size=2))
-def test_the_shortcut_never_passes_what_python_refuses(start, removed, lines):
-    after = "".join([*MODULE[:start], *lines, *MODULE[start + removed :]])
-    if is_plainly_sound("a.py", "".join(MODULE), after):
-        compile(after, "a.py", "exec")
-
-
-def test_the_shortcut_covers_an_ordinary_edit():
-    before = "".join(MODULE)
-    assert is_plainly_sound("a.py", before, before.replace("finally", "except OSError"))
 
 
 async def test_the_error_is_in_the_result_of_the_edit_or_write(galley):

@@ -24,9 +24,9 @@ class Profile:
     options: Mapping[str, object] = field(default_factory=dict)
     """Its `initializationOptions`."""
     is_linter: bool = False
-    """It looks at one file at a time, and so runs beside the language's main server."""
+    """True if it looks at one file at a time. A linter runs beside the language's main server."""
     reports_loading: bool = False
-    """Until it says that it has loaded the project, its answers are partial."""
+    """True if it announces when the project is loaded. Its answers are partial until then."""
 
     @property
     def is_clangd(self) -> bool:
@@ -111,7 +111,7 @@ class _Package(msgspec.Struct):
 
 
 def _serves_lsp(tsc: str) -> bool:
-    """From version 7, TypeScript has a server of its own, and none for typescript-language-server to wrap."""
+    """Whether this is TypeScript 7 or later, which has a language server built in."""
     for package in (Path(tsc).resolve().parent.parent, Path(tsc).parent.parent / "typescript"):
         with contextlib.suppress(OSError, ValueError):
             version = msgspec.json.decode((package / "package.json").read_bytes(), type=_Package).version

@@ -21,7 +21,7 @@ class Dependents:
         self._names: dict[tuple[str, str, str], list[str]] = {}
 
     async def of(self, snapshot: Snapshot, edits: Mapping[str, tuple[str, str]]) -> list[str]:
-        """The likeliest first. `edits` has each file's text without the draft and with it."""
+        """The files that may use what changed, likeliest first. `edits` has each file's old and new text."""
         keys = [(path, *texts) for path, texts in edits.items()]
         known = self._names
         self._names = {
@@ -38,7 +38,6 @@ class Dependents:
 
 
 async def _changed_names(snapshot: Snapshot, path: str, before: str, after: str) -> list[str]:
-    await asyncio.sleep(0)
     try:
         return await snapshot.parser.run(changed_names, path, before, after, MAX_TERMS)
     except GalleyError:

@@ -10,14 +10,14 @@ from galley.intel.symbols import Symbol, Tree, module_name, symbols_in, tree_of
 from galley.text.diff import diff, growth
 from galley.text.lines import split_once
 
-Complaint = tuple[int, str]
+LineError = tuple[int, str]
 """An error's line, counted from 0, and its message."""
-Mark = tuple[str, str]
-"""What an error is known by when its line number has changed: its message, and the text of its line."""
+ErrorKey = tuple[str, str]
+"""An error's identity across edits: its message, and the text of its line."""
 
 
 def changed_names(path: str, before: str, after: str, limit: int) -> list[str]:
-    """Those defined around the changed lines, since even a body decides what a function returns."""
+    """The names whose definitions contain a changed line. A body counts, since it decides the return type."""
     old_lines = split_once(before)
     splices = diff(old_lines, split_once(after))
     old = [(each.start, each.end) for each in splices]
@@ -38,18 +38,19 @@ def changed_names(path: str, before: str, after: str, limit: int) -> list[str]:
     return sorted(wanted, key=lambda name: (name != module, name))[:limit]
 
 
-def marks(errors: Sequence[Complaint], text: str) -> list[Mark]:
-    return _marks(errors, split_once(text))
+def error_keys(errors: Sequence[LineError], text: str) -> list[ErrorKey]:
+    return _error_keys(errors, split_once(text))
 
 
-def new_errors(errors: Sequence[Complaint], before: str, text: str, old: Sequence[Mark]) -> list[int]:
-    """Indexes into `errors`. Each old one accounts for one with its message: on a line with the same text, or any.
+def new_errors(errors: Sequence[LineError], before: str, text: str, old: Sequence[ErrorKey]) -> list[int]:
+    """The indexes of those `errors` that are not among the `old` ones.
 
-    Errors on untouched lines are accounted for first, so that the blame falls on a line that was changed.
+    Each old error cancels one with the same message: on a line with the same text if possible, else anywhere.
+    Untouched lines go first. So if an edit copies a line that had an error, the copy is the new error.
     """
     lines = split_once(text)
     changed = {at for each in diff(lines, split_once(before)) for at in range(each.start, each.end)}
-    found, unused, left = _marks(errors, lines), Counter(old), []
+    found, unused, left = _error_keys(errors, lines), Counter(old), []
     for index in sorted(range(len(errors)), key=lambda each: errors[each][0] in changed):
         if unused[found[index]]:
             unused[found[index]] -= 1
@@ -66,7 +67,7 @@ def new_errors(errors: Sequence[Complaint], before: str, text: str, old: Sequenc
 
 
 def _defined_at(tree: Tree | None, spans: Sequence[tuple[int, int]]) -> list[Symbol]:
-    """`spans` are in order."""
+    """The definitions that overlap these sorted line ranges."""
     ends = [end for _, end in spans]
 
     def touched(first: int, last: int) -> bool:
@@ -76,7 +77,7 @@ def _defined_at(tree: Tree | None, spans: Sequence[tuple[int, int]]) -> list[Sym
     return [each for each in symbols_in(tree, at=touched) if touched(each.place.line, each.last_line)]
 
 
-def _marks(errors: Sequence[Complaint], lines: Sequence[str]) -> list[Mark]:
+def _error_keys(errors: Sequence[LineError], lines: Sequence[str]) -> list[ErrorKey]:
     return [
         (re.sub(r"(?<=line )\d+|:\d+:\d+", "", message), "".join(lines[line : line + 1]).strip())
         for line, message in errors

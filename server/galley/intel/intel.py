@@ -1,21 +1,16 @@
 """A session's code intelligence: the one way in for the supervisor and the tools."""
 
-from typing import TYPE_CHECKING
-
 from galley.draft.transaction import DraftTransaction
 from galley.draft.view import View
 from galley.events import Emit
-from galley.intel.navigation import Navigator
 from galley.intel.parsing import Parser
-from galley.intel.problems import Problems
+from galley.intel.problem_reporter import ProblemReporter
 from galley.intel.repository_map import RepositoryMap
-from galley.intel.servers import Servers
+from galley.intel.server_pool import ServerPool
 from galley.intel.snapshot import Snapshot
+from galley.sandbox.sandbox import Sandbox
 from galley.settings import Settings
 from galley.workspace.workspace import Workspace
-
-if TYPE_CHECKING:
-    from galley.sandbox.sandbox import Sandbox
 
 
 class Intel:
@@ -23,15 +18,14 @@ class Intel:
         self,
         workspace: Workspace,
         settings: Settings,
-        sandbox: "Sandbox | None",
+        sandbox: Sandbox | None,
         trusted: bool,
         shared_map: RepositoryMap | None = None,
     ) -> None:
         """Without a sandbox there are no servers. `shared_map` is older than the session, and its owner closes it."""
-        self.servers = Servers(workspace, settings, sandbox, trusted)
-        self.navigator = Navigator(self.servers)
+        self.servers = ServerPool(workspace, settings, sandbox, trusted)
         self.parser = Parser()
-        self._problems = Problems(self.servers, self.parser)
+        self._problems = ProblemReporter(self.servers, self.parser)
         self._map = shared_map or RepositoryMap(workspace)
         self._owns_map = shared_map is None
 

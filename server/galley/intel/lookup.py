@@ -13,7 +13,7 @@ from galley.workspace.search import Found
 MAX_DEFINITIONS = 20
 MAX_IN_A_FILE = 200
 ENOUGH_CHARACTERS = 150_000
-"""How much is parsed once something has been found."""
+"""Once a definition has been found, parsing stops after this many characters."""
 MAX_CHARACTERS = 2_000_000
 MAX_PASSED_OVER = 40
 """After this many files that were too long, no shorter one is looked for."""
@@ -36,7 +36,7 @@ class Definitions(NamedTuple):
 
 
 async def definitions(snapshot: Snapshot, parts: list[str], folder: str | None = None) -> Definitions:
-    """`parts` are a name after its qualifiers, which may be classes or a module."""
+    """Find where a name is defined. `parts` ends with the name, as in `["Cart", "total"]`."""
     word = word_regex(parts[-1])
     declared = rf"\b({_KEYWORDS})[ \t*]+(self\.|mut |[A-Za-z:]+::)?{word}"
     # Types or modifiers come first, or nothing does. Some calls look the same.
@@ -92,7 +92,6 @@ async def _parse_in_turn(
         ):
             unread.append(path)
             continue
-        await asyncio.sleep(0)
         text = snapshot.source(path) or ""
         if not all(each in text or each in path for each in parts[:-1]):
             continue

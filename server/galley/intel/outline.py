@@ -11,7 +11,10 @@ def line_span(symbol: Symbol) -> str:
 
 
 def outline(path: str, text: str, room: int, start: int = 0) -> str:
-    """From line `start` on. If it does not fit, values go first, then the signatures, then the deepest definitions."""
+    """The definitions from line `start` on, in at most `room` characters.
+
+    To fit, it drops values first, then signatures, then the deepest definitions.
+    """
     rest = symbols_in(tree_of(path, text), at=lambda _, last: last >= start)
     return _fitted([each for each in rest if each.place.line >= start], room)
 
@@ -24,7 +27,7 @@ def top_names(path: str, text: str) -> str:
 
 
 def public_names(path: str, text: str) -> list[str]:
-    """Of its classes and functions."""
+    """The names of the file's public, top-level classes and functions."""
     names = (each.name for each in symbols(path, text) if not (each.depth or each.is_value))
     return [name for name in dict.fromkeys(names) if name[0] != "_"]
 

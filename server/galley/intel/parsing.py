@@ -1,4 +1,4 @@
-"""Where a text is parsed. Parsers hold the GIL, so a long text goes to another process."""
+"""Runs parsers. A long text goes to a worker process, where it has a time limit and cannot block the loop."""
 
 import asyncio
 from collections.abc import Callable
@@ -21,7 +21,8 @@ class Parser:
         self._pool = Pool()
 
     async def run(self, job: Callable[[*_Arguments], _T], *arguments: *_Arguments) -> _T:
-        """`job` is a pure function of texts. It should return little, since unpickling holds the GIL too."""
+        """Return `job(*arguments)`. It must be a pure, module-level function with a small result."""
+        await asyncio.sleep(0)  # Callers parse many files in a row.
         texts = [each for each in arguments if isinstance(each, str)]
         if max(map(len, texts), default=0) <= INLINE_CHARACTERS and not any(map(is_minified, texts)):
             return job(*arguments)
@@ -38,8 +39,6 @@ class Parser:
         """`job(path, text, *more)` for a file that the model did not ask to parse. None if that cannot be done."""
         if not (text and language_of(path)):
             return None
-        # A request takes several turns of the loop, and should not meet a long parse between each two.
-        await asyncio.sleep(0.001 if len(text) > 10_000 else 0)
         try:
             return await self.run(job, path, text, *more)
         except GalleyError:
@@ -50,5 +49,5 @@ class Parser:
 
 
 def is_minified(text: str) -> bool:
-    """Finding a node's column takes as long as its line is, which makes such a text slow."""
+    """Whether the lines are very long. That is slow to parse, since finding a column scans its line."""
     return len(text) > 10_000 + 200 * text.count("\n")

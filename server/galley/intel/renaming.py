@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from galley.errors import GalleyError
-from galley.intel.wire import TextEdit
+from galley.intel.lsp_types import TextEdit
 from galley.text.lines import BOM, split_once
 from galley.text.positions import index_of
 
 
 def renamed(text: str, edits: Iterable[TextEdit], name: str) -> str:
-    """Each edit must lie on the old name. One that does not was worked out for another text."""
+    """Apply a rename's edits. One that is not on the old `name` was meant for another text, and is refused."""
     mark = BOM if text.startswith(BOM) else ""
     lines = list(split_once(text.removeprefix(BOM)))
     # A file with two names, through a link, gets each edit twice. Insertions at one place keep their order.
@@ -23,7 +23,7 @@ def renamed(text: str, edits: Iterable[TextEdit], name: str) -> str:
             first, last = (
                 index_of(line, each.character, "utf-16") for each in (edit.range.start, edit.range.end)
             )
-            # Servers replace the name, perhaps with more around it, or add an alias right before or after it.
+            # ServerPool replace the name, perhaps with more around it, or add an alias right before or after it.
             on_name = name in line[first:last] or (
                 first == last and (line.endswith(name, 0, first) or line.startswith(name, last))
             )

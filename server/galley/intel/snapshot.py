@@ -1,7 +1,7 @@
-"""What a language server is shown: the workspace with the draft, or without it."""
+"""The source texts that parsers and language servers see: the workspace with the draft, or without it."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import islice
 from typing import Self
@@ -33,14 +33,10 @@ class Snapshot:
     def source(self, path: str) -> str | None:
         return source_of(self.overlay[path]) if path in self.overlay else read_source(self.view, path)
 
-    async def sources(self, paths: Iterable[str]) -> dict[str, str]:
-        """Of those that have one. They may be hundreds, so it lets the loop turn."""
-        texts = {}
-        for path in dict.fromkeys(paths):
-            await asyncio.sleep(0)
-            if (text := self.source(path)) is not None:
-                texts[path] = text
-        return texts
+    async def sources(self, paths: Collection[str]) -> dict[str, str]:
+        """The text of each path that has one."""
+        texts = await asyncio.to_thread(lambda: {path: self.source(path) for path in paths})
+        return {path: text for path, text in texts.items() if text is not None}
 
     async def search(self, pattern: str, extensions: Iterable[str] = (), path: str | None = None) -> Found:
         return await Scope(self.view.workspace.policy, self.overlay, path, "", (*extensions,)).search(pattern)

@@ -16,7 +16,7 @@ SHOWN_COLUMNS = 160
 
 
 def source_of(file: "File | None") -> str | None:
-    """None if it is not text, or too large. Apart from the BOM, each character keeps its place."""
+    """The text as valid Unicode with no BOM, and with columns unchanged. None if it is binary or too large."""
     if file is None or not file.is_text or len(file.text) > MAX_SOURCE_CHARACTERS:
         return None
     text = file.text.removeprefix(BOM)
@@ -24,7 +24,7 @@ def source_of(file: "File | None") -> str | None:
 
 
 def read_source(view: "View", path: str) -> str | None:
-    """For a file that the model did not name: one that is withheld or unreadable is passed over."""
+    """The source of a file in the view, or None if it is withheld or unreadable."""
     try:
         return None if view.workspace.policy.refusal(path) else source_of(view.read(path))
     except GalleyError:

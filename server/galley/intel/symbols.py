@@ -50,7 +50,7 @@ class Tree(NamedTuple):
 
 
 def parts_of(name: str) -> list[str]:
-    """`Class.method`, `Class::method` and `Class#method` mean the same."""
+    """Split a qualified name: `Class.method`, `Class::method` or `Class#method`."""
     return [
         part for part in re.split(r"\.prototype\.|\.|::|(?<=\w)#", name.strip().removesuffix("()")) if part
     ]
@@ -79,7 +79,7 @@ def symbols(path: str, text: str) -> list[Symbol]:
 
 
 def named(path: str, text: str, parts: list[str], limit: int | None = None) -> list[Symbol]:
-    """The definitions of a name. `parts` are that name after its qualifiers, which may be classes or a module."""
+    """The definitions of a name. `parts` is its classes or module, then the name: `["Cart", "total"]`."""
     module, folders = module_name(path), re.split(r"[/\\]", path)
 
     def fits(symbol: Symbol) -> bool:
@@ -94,9 +94,9 @@ def named(path: str, text: str, parts: list[str], limit: int | None = None) -> l
 def symbols_in(
     tree: Tree | None, *, word: str = "", at: Callable[[int, int], bool] = lambda first, last: True
 ) -> Iterator[Symbol]:
-    """In the order of the text, with functions inside functions but no local variables.
+    """The definitions in order, with nested functions but no local variables.
 
-    A definition is passed over unless its text has `word`, and `at` takes its first and last line.
+    Only those are given whose text has `word`, and whose first and last line satisfy `at`.
     """
     if tree is None:
         return
@@ -163,7 +163,7 @@ def word_regex(name: str) -> str:
 
 
 def _escaped(name: str) -> str:
-    """`re.escape` escapes characters that Rust's engine then refuses."""
+    """Escape a name for a regex. `re.escape` escapes more characters than Rust's engine accepts."""
     return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", name)
 
 
@@ -196,14 +196,14 @@ def _unwrapped(node: "SgNode") -> "SgNode | None":
 
 
 def _receiver(node: "SgNode") -> list[str]:
-    """A method in Go names its type, and does not stand inside it."""
+    """The type that a Go method belongs to, if the node is one."""
     receiver = node.field("receiver")
     name = receiver and receiver.find(kind="type_identifier")
     return [name.text()] if name else []
 
 
 def _heading(node: "SgNode", name: "SgNode") -> str:
-    """It starts on the line of the name, which leaves out the annotations above."""
+    """The definition's signature as one line, without the decorators or annotations above it."""
     text, start = node.text(), node.range().start
     value = node.field("value") or node.field("right")
     body = node.field("body") or (value and value.field("body"))

@@ -14,8 +14,6 @@ from galley.intel.symbols import parse
 from galley.text.diff import Splice, diff, growth
 from galley.text.lines import split_lines, with_newlines
 
-MAX_ROW_LINES = 200
-
 # Galley may run on an older Python than the project does.
 _NEWER_PYTHON = re.compile(
     r"""^\s*(type\s+\w+.*=|(async\s+)?(def|class)\s+\w+\s*\[|except\*?\s[^(]*,|lazy\s)|\b(?i:r?[ft]r?)["']"""
@@ -26,11 +24,10 @@ _ALLOWS_COMMENTS = re.compile(
 )
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|,(?=\s*+[\]}])')
-_PYTHON_DEFINITION = re.compile(r"[ \t]*(async def|def|class) \w")
 
 
 class Fault(NamedTuple):
-    """Lines count from 0."""
+    """A syntax error. Lines count from 0."""
 
     line: int
     last_line: int
@@ -46,9 +43,11 @@ def faults(path: str, text: str) -> list[Fault]:
 
 
 def introduced(path: str, before: str, after: str) -> list[Fault]:
-    """After an error a parser can only guess, so in a file that had one, the edit gets the benefit of the doubt."""
-    if is_plainly_sound(path, before, after):
-        return []
+    """The syntax errors that an edit added.
+
+    A parser can only guess after its first error. So in a file that was broken already, an error counts only
+    if it is next to an edit that is itself away from the old errors.
+    """
     comments = _allows_comments(path, before)
     found = _faults(path, after, comments)
     old = _faults(path, before, comments) if found and before.strip() else []
@@ -64,35 +63,6 @@ def introduced(path: str, before: str, after: str) -> list[Fault]:
         if not any(first <= fault.line <= last for first, last in known)
         and any(_touch(span, (fault.line, fault.last_line)) for span in sound)
     ]
-
-
-def is_plainly_sound(path: str, before: str, after: str) -> bool:
-    """Whether the edit keeps to a row of Python definitions that compiles alone, with it and without it.
-
-    That spares compiling the whole file.
-    """
-    if language_of(path) != "python":
-        return False
-    old, new = split_lines(before), split_lines(after)
-    splices = diff(old, new)
-    if not splices:
-        return True
-    start = next((at for at in reversed(range(splices[0].start)) if _PYTHON_DEFINITION.match(old[at])), None)
-    if start is None:
-        return False
-    head, indent = "".join(old[:start]), old[start].removesuffix(old[start].lstrip(" \t"))
-    if any(head.count(quotes) % 2 for quotes in ('"""', "'''")):
-        return False
-    continues = re.compile(rf"{indent}[ \t)]|\s*(#|$)").match
-    belongs = re.compile(rf"{indent}([ \t)@]|async def |def |class )|\s*(#|$)").match
-    stop = next((at for at in range(splices[-1].end, len(old)) if not continues(old[at])), len(old))
-    rows = old[start:stop], new[start : stop + len(new) - len(old)]
-    return all(
-        len(row) <= MAX_ROW_LINES
-        and all(map(belongs, row))
-        and _compiler_error("if True:\n" * bool(indent) + "".join(row)) is None
-        for row in rows
-    )
 
 
 def _faults(path: str, text: str, comments: bool) -> list[Fault]:
@@ -119,7 +89,7 @@ def _faults(path: str, text: str, comments: bool) -> list[Fault]:
 
 
 def _python_faults(text: str) -> list[Fault]:
-    """Python's own parser knows indentation, which tree-sitter does not, but it stops at the first error."""
+    """The first error from Python's compiler, which understands indentation, and later ones from tree-sitter."""
     error = _compiler_error(text)
     if error is None:
         return []
@@ -133,7 +103,7 @@ def _python_faults(text: str) -> list[Fault]:
 
 
 def _compiler_error(text: str) -> SyntaxError | None:
-    """Compiling runs nothing."""
+    """Compile the text, which runs none of it, and return the error if there is one."""
     with warnings.catch_warnings(action="ignore"):
         try:
             compile(text, "<draft>", "exec", dont_inherit=True)
@@ -175,7 +145,7 @@ def _blanked(match: re.Match[str]) -> str:
 
 
 def _moved(line: int, splices: Sequence[Splice]) -> tuple[int, int]:
-    """The first and last line that stand in the place of an old one."""
+    """Where an old line is after the splices: the first and last line that stand in its place."""
     shift = 0
     for each in splices:
         if line < each.start:
@@ -188,5 +158,5 @@ def _moved(line: int, splices: Sequence[Splice]) -> tuple[int, int]:
 
 
 def _touch(a: tuple[int, int], b: tuple[int, int]) -> bool:
-    """A missing comma or bracket is noticed on the next line."""
+    """Whether two line ranges overlap or are adjacent. A missing comma is only noticed on the next line."""
     return a[0] <= b[1] + 1 and b[0] <= a[1] + 1

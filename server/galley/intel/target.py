@@ -16,7 +16,7 @@ class Target(NamedTuple):
 
 
 def target_in(path: str, shown: str, text: str, parts: list[str], line: int) -> Target:
-    """Its definition if the file has one, and else its first use. `line` counts from 1."""
+    """The name's definition in this file, or else its first use. `line` counts from 1, and 0 means any."""
     name, defined = parts[-1], named(path, text, parts)
     if not line and len({each.parents for each in defined}) > 1:
         choices = ", ".join(

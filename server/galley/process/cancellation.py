@@ -1,4 +1,4 @@
-"""Stopping a run's tasks, so that none outlives it."""
+"""Cancels tasks and waits for them, so that none outlives its run."""
 
 import asyncio
 from collections.abc import Sequence

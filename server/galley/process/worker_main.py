@@ -1,4 +1,4 @@
-"""The program that runs jobs, until its input ends. It imports little, since a job waits for its start."""
+"""A worker's main program: it runs pickled jobs until its input ends. It imports little, to start quickly."""
 
 import faulthandler
 import pickle

@@ -1,4 +1,4 @@
-"""The processes that run jobs. One is kept for a while, since a start costs more than most jobs do."""
+"""Worker processes that run pure functions under a time limit. One is kept idle, since starting is slow."""
 
 import asyncio
 import contextlib
@@ -14,7 +14,7 @@ from galley.process.worker_main import LENGTH_BYTES
 
 IDLE_SECONDS = 30.0
 LONG_JOB_SECONDS = 0.5
-"""After such a job a process holds much memory, and a new start counts for little."""
+"""A worker is not kept after a job this long, since it then holds much memory."""
 
 # Without -P, Python would import from the current folder, which is the project.
 _OPTIONS = ("-P", "-c", "from galley.process.worker_main import main; main()")
@@ -24,7 +24,7 @@ _Arguments = TypeVarTuple("_Arguments")
 
 
 class JobError(Exception):
-    """It crashed or ran out of time, or no process could be started for it."""
+    """A job crashed or ran out of time, or no process could be started for it."""
 
 
 class Pool:
@@ -33,7 +33,7 @@ class Pool:
         self._idle: tuple[Process, asyncio.TimerHandle] | None = None
 
     async def run(self, seconds: float, job: Callable[[*_Arguments], _T], *arguments: *_Arguments) -> _T:
-        """`job` stands at the top of a module. A GalleyError that it raises is raised here."""
+        """Return `job(*arguments)`, for a module-level function. A GalleyError that it raises is raised here."""
         process = self._take_idle() or await self._start()
         assert process.stdin and process.stdout
         started = time.monotonic()
@@ -56,7 +56,7 @@ class Pool:
         return answer
 
     async def close(self) -> None:
-        """A job that is under way is finished first."""
+        """End the workers, after any job that is under way."""
         self._take_idle()
         for process in self._started:
             _retire(process)

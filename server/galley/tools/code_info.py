@@ -11,13 +11,14 @@ from msgspec import Meta
 
 from galley.errors import GalleyError
 from galley.events import Problem
-from galley.intel.checker import Checker
+from galley.intel.diagnosis import Diagnoser, file_problems
 from galley.intel.folder_outline import folder_outline
 from galley.intel.grammars import language_of
 from galley.intel.lookup import MAX_DEFINITIONS, Definition, definitions
-from galley.intel.navigation import Spot, within_wait
+from galley.intel.navigation import FilePosition, find_definitions, find_references, within_wait
 from galley.intel.outline import line_span, outline
-from galley.intel.problems import merged, told
+from galley.intel.problem_reporter import format_problems, merged
+from galley.intel.server_process import ServerProcess
 from galley.intel.snapshot import Snapshot
 from galley.intel.source import one_line
 from galley.intel.symbols import word_regex
@@ -81,9 +82,9 @@ async def _definition(
     heading = []
     if file:
         try:
-            context.intel.navigator.server_for(file)
+            server = context.intel.servers.main_for(file)
             target = await find_target(snapshot, file, parts, line)
-            spots = await context.intel.navigator.definitions(snapshot, target)
+            spots = await find_definitions(server, snapshot, target)
             if lines := await _spot_lines(context, snapshot, spots, dependencies=True):
                 return "\n".join(lines)
         except GalleyError as error:
@@ -107,16 +108,15 @@ async def _definition(
 async def _references(
     context: Context, snapshot: Snapshot, parts: list[str], file: str | None, folder: str | None, line: int
 ) -> str:
-    navigator = context.intel.navigator
     try:
         if file:
-            navigator.server_for(file)
-        target = await (
-            find_target(snapshot, file, parts, line) if file else _only(context, snapshot, parts, folder)
-        )
-        spots = await navigator.references(snapshot, target)
+            server = context.intel.servers.main_for(file)
+            target = await find_target(snapshot, file, parts, line)
+        else:
+            server, target = await _only_definition(context, snapshot, parts, folder)
+        spots = await find_references(server, snapshot, target)
         if lines := await _spot_lines(context, snapshot, spots):
-            return "\n".join(lines) + await _unresolved(context, snapshot, target, spots)
+            return "\n".join(lines) + await _unresolved(server, snapshot, target, spots)
         reason = "The language server knows of none."
     except GalleyError as error:
         reason = str(error)
@@ -125,10 +125,11 @@ async def _references(
     return "\n".join([heading, *(_limited(lines, total) or ["None."])])
 
 
-async def _unresolved(context: Context, snapshot: Snapshot, target: Target, spots: Sequence[Spot]) -> str:
+async def _unresolved(
+    server: ServerProcess, snapshot: Snapshot, target: Target, spots: Sequence[FilePosition]
+) -> str:
     """A note on textual matches that the server did not list. It skips uses whose type it cannot follow."""
-    extensions = context.intel.navigator.server_for(target.path).profile.extensions
-    found = await snapshot.search(word_regex(target.name), extensions)
+    found = await snapshot.search(word_regex(target.name), server.profile.extensions)
 
     def unknown() -> list[str]:
         known = {(each.path, each.start.line + 1) for each in spots}
@@ -145,14 +146,16 @@ async def _unresolved(context: Context, snapshot: Snapshot, target: Target, spot
     )
 
 
-async def _only(context: Context, snapshot: Snapshot, parts: list[str], folder: str | None) -> Target:
+async def _only_definition(
+    context: Context, snapshot: Snapshot, parts: list[str], folder: str | None
+) -> tuple[ServerProcess, Target]:
     found = (await definitions(snapshot, parts, folder)).found
     if not found:
         raise GalleyError("For exact ones, give the path of a file that uses it.")
-    context.intel.navigator.server_for(found[0].path)
+    server = context.intel.servers.main_for(found[0].path)
     if len({(each.path, each.symbol.parents) for each in found}) > 1:
         raise GalleyError("It has several definitions. For exact ones, give path and line.")
-    return Target(found[0].path, found[0].symbol.place, parts[-1])
+    return server, Target(found[0].path, found[0].symbol.place, parts[-1])
 
 
 async def _file_diagnostics(context: Context, snapshot: Snapshot, file: str) -> str:
@@ -160,12 +163,14 @@ async def _file_diagnostics(context: Context, snapshot: Snapshot, file: str) -> 
     for server in context.intel.servers.of(file):
         try:
             async with within_wait(server):
-                lists.append(await Checker(server).diagnostics_of(snapshot, file))
+                lists.append(await file_problems(server, snapshot, file))
         except GalleyError as error:
             notes.append(f"[{error}]")
     name = context.policy.display(file)
     if lists:
-        return "\n".join([told(merged(lists), f"In {name}:", MAX_DIAGNOSTICS) or f"{name} has none.", *notes])
+        return "\n".join(
+            [format_problems(merged(lists), f"In {name}:", MAX_DIAGNOSTICS) or f"{name} has none.", *notes]
+        )
     if not can_check(file):
         raise GalleyError(f"Nothing here can check {name}. Run the project's own checker with run_shell.")
     found = await snapshot.parser.run(faults, file, snapshot.source(file) or "")
@@ -184,14 +189,15 @@ async def _new_errors(context: Context, snapshot: Snapshot) -> str:
     for server in servers.of_all([*draft.changes, *draft.sources]):
         try:
             async with within_wait(server):
-                async for verdict in Checker(server).check(snapshot, servers.changes):
-                    lists[server.profile.name] = verdict.problems
+                async for findings in Diagnoser(server).diagnose(snapshot, servers.changes):
+                    lists[server.profile.name] = findings.problems
         except GalleyError as error:
             notes.append(f"[{error}]")
     if not lists:
         raise GalleyError(" ".join([*notes, "No language server has checked your edits. Use run_shell."]))
     text = (
-        told(merged(lists.values()), "Your edits introduce:", MAX_DIAGNOSTICS) or "No new errors were found."
+        format_problems(merged(lists.values()), "Your edits introduce:", MAX_DIAGNOSTICS)
+        or "No new errors were found."
     )
     return "\n".join([text, *notes])
 
@@ -211,7 +217,7 @@ def _body(snapshot: Snapshot, definition: Definition) -> list[str]:
 
 
 async def _spot_lines(
-    context: Context, snapshot: Snapshot, spots: Sequence[Spot], *, dependencies: bool = False
+    context: Context, snapshot: Snapshot, spots: Sequence[FilePosition], *, dependencies: bool = False
 ) -> list[str]:
     policy = context.policy
     lines: list[str] = []

@@ -3,13 +3,11 @@
 from galley.changes import File
 from galley.errors import GalleyError
 from galley.intel.source import one_line, source_of
-from galley.intel.syntax import can_check, introduced, is_plainly_sound
+from galley.intel.syntax import can_check, introduced
 from galley.text.lines import split_lines
 from galley.tools.context import Context
 
 SHOWN_FAULTS = 3
-GLANCE_CHARACTERS = 256 << 10
-"""Up to this size, an edit that is plainly sound is seen to be so in less time than asking a process takes."""
 
 
 async def edit_report(context: Context, path: str, before: File | None, after: File | None) -> str:
@@ -24,8 +22,6 @@ async def syntax_report(context: Context, path: str, before: File | None, after:
     if not can_check(path) or not (new := source_of(after)):
         return ""
     old = source_of(before) or ""
-    if len(old) + len(new) <= GLANCE_CHARACTERS and is_plainly_sound(path, old, new):
-        return ""
     try:
         found = await context.intel.parser.run(introduced, path, old, new)
     except GalleyError:

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from galley.changes import File
 from galley.errors import GalleyError
-from galley.intel.navigation import Renaming
+from galley.intel.navigation import Renaming, plan_rename
 from galley.intel.renaming import renamed
 from galley.intel.source import source_of
 from galley.sandbox.types import listed
@@ -33,7 +33,7 @@ async def rename_symbol(
         raise GalleyError("Give `to` as one identifier, with no qualifier, that differs from the old name.")
     target = await find_target(snapshot, real, parts, line)
     try:
-        renaming = await context.intel.navigator.rename(snapshot, target, to)
+        renaming = await plan_rename(context.intel.servers.main_for(real), snapshot, target, to)
         if not renaming.edits:
             raise GalleyError("The language server cannot rename that.")
         revisions = await _revisions(context, renaming, old)

@@ -1,32 +1,29 @@
-"""The life of one language server: started when needed, confined or trusted, and ended when idle."""
+"""The lifecycle of one language server: started on demand, confined or trusted, and stopped when idle."""
 
 import asyncio
 import contextlib
 import os
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from itertools import islice
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from typing import TypeVar
 
 from galley.errors import GalleyError
 from galley.intel.catalog import Profile, project_folders
-from galley.intel.client import Client
-from galley.intel.connection import RefusalError, ServerError
 from galley.intel.grammars import extension_of
+from galley.intel.json_rpc import JsonRpc, RefusalError, ServerError
+from galley.intel.lsp_client import LspClient
 from galley.intel.snapshot import Snapshot
 from galley.sandbox.environment import environment
+from galley.sandbox.sandbox import Sandbox
 from galley.sandbox.types import Launch
 from galley.workspace.listing import list_files
 from galley.workspace.workspace import Workspace
 
-if TYPE_CHECKING:
-    from galley.sandbox.sandbox import Sandbox
-
 IDLE_SECONDS = 300.0
 HUNG_SECONDS = 300.0
 MAX_FAILURES = 3
-MAX_DISK_CHANGES = 5000
-CHANGES_AT_ONCE = 50
+MAX_DISK_CHANGES = 1000
+"""After more changes than this, the server is restarted instead of being told of each."""
 
 _T = TypeVar("_T")
 _NEEDS_TRUST = (
@@ -35,18 +32,18 @@ _NEEDS_TRUST = (
 )
 
 
-class Server:
+class ServerProcess:
     def __init__(
         self,
         profile: Profile,
         workspace: Workspace,
-        sandbox: "Sandbox",
+        sandbox: Sandbox,
         trusted: bool,
         warn: Callable[[str], None],
     ) -> None:
         self.profile = profile
         self.is_warm = False
-        """It is running, and has answered something."""
+        """True once it is running and has answered a request."""
         self.unusable = ""
         """Why it will not be started again, as a sentence."""
         self._workspace = workspace
@@ -57,9 +54,9 @@ class Server:
         self._turn = asyncio.Lock()
         self._wanted = 0
         self._background: asyncio.Timeout | None = None
-        self._lives: set[asyncio.Task[None]] = set()
-        self._life: asyncio.Task[None] | None = None
-        self._client: asyncio.Future[Client | None] | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._task: asyncio.Task[None] | None = None
+        self._client: asyncio.Future[LspClient | None] | None = None
         self._idle: asyncio.TimerHandle | None = None
         self._failures = 0
         self._changed: set[str] = set()
@@ -69,23 +66,23 @@ class Server:
         return extension_of(path) in self.profile.extensions
 
     def note_change(self, path: str) -> None:
-        if self._life:
+        if self._task:
             self._changed.add(path)
 
     @contextlib.asynccontextmanager
-    async def use(self) -> AsyncIterator[Client]:
-        """The running server, for one caller at a time, since each shows it other texts."""
+    async def use(self) -> AsyncIterator[LspClient]:
+        """Lend the running server to one caller at a time, since each opens different texts in it."""
         self._wanted += 1
         if self._background and not self._background.expired():
             self._background.reschedule(0)
         try:
-            async with self._turn, self._watched() as client:
+            async with self._turn, self._supervised() as client:
                 yield client
         finally:
             self._wanted -= 1
 
-    async def in_background(self, job: Callable[[Client], Awaitable[_T]]) -> _T:
-        """The job gives way to whoever calls `use`, and then starts again."""
+    async def in_background(self, job: Callable[[LspClient], Awaitable[_T]]) -> _T:
+        """Run a job at low priority: a call of `use` interrupts it, and it starts again afterwards."""
         while True:
             # The lock is fair, so asking for it again goes to the end of the queue.
             async with self._turn:
@@ -93,7 +90,7 @@ class Server:
                     await asyncio.sleep(0)
                     continue
                 try:
-                    async with asyncio.timeout(None) as self._background, self._watched() as client:
+                    async with asyncio.timeout(None) as self._background, self._supervised() as client:
                         return await job(client)
                 except TimeoutError:
                     continue
@@ -101,7 +98,7 @@ class Server:
                     self._background = None
 
     @contextlib.asynccontextmanager
-    async def _watched(self) -> AsyncIterator[Client]:
+    async def _supervised(self) -> AsyncIterator[LspClient]:
         if self._idle:
             self._idle.cancel()
         try:
@@ -115,14 +112,14 @@ class Server:
         finally:
             self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._stop)
 
-    async def show(self, client: Client, snapshot: Snapshot, paths: Iterable[str]) -> dict[str, str]:
+    async def show(self, client: LspClient, snapshot: Snapshot, paths: Collection[str]) -> dict[str, str]:
         """Open these files and all that differ from the disk, and return their texts.
 
         LSP cannot hide a file that is on disk, so a deleted or secret one is opened as empty.
         """
         texts = await snapshot.sources(paths)
         unsaved = {path: snapshot.source(path) or "" for path in snapshot.overlay if self.serves(path)}
-        await client.show(texts | unsaved | self._blanks, unsaved | self._blanks)
+        client.show(texts | unsaved | self._blanks, unsaved | self._blanks)
         return texts | unsaved
 
     async def close(self) -> None:
@@ -130,11 +127,11 @@ class Server:
         if self._idle:
             self._idle.cancel()
         self._stop()
-        if self._lives:
-            await asyncio.wait(self._lives)
+        if self._tasks:
+            await asyncio.wait(self._tasks)
 
-    async def _running(self) -> Client:
-        if self._life and self._life.done() and self.is_warm:
+    async def _running(self) -> LspClient:
+        if self._task and self._task.done() and self.is_warm:
             self._failed("has stopped")
         if self.unusable:
             raise GalleyError(self.unusable)
@@ -144,26 +141,24 @@ class Server:
             self._stop()
         if not self._client:
             self._client = asyncio.get_running_loop().create_future()
-            self._life = asyncio.create_task(self._live(self._client), name=self.profile.name)
-            self._lives.add(self._life)
-            self._life.add_done_callback(self._lives.discard)
+            self._task = asyncio.create_task(self._run(self._client), name=self.profile.name)
+            self._tasks.add(self._task)
+            self._task.add_done_callback(self._tasks.discard)
         # A caller that gives up leaves it starting, for the next one.
         client = await asyncio.shield(self._client)
         if client is None:
             raise GalleyError(self.unusable) if self.unusable else ServerError("could not start")
         secret = self._workspace.policy.secrets.covers
-        while changed := {*islice(self._changed, CHANGES_AT_ONCE)}:
-            self._changed -= changed
-            self._blanks |= {path: "" for path in changed if self.serves(path) and secret(path)}
-            client.tell_of_disk(changed - self._blanks.keys())
-            await asyncio.sleep(0)
+        changed, self._changed = self._changed, set()
+        self._blanks |= {path: "" for path in changed if self.serves(path) and secret(path)}
+        client.notify_disk_changes(changed - self._blanks.keys())
         return client
 
-    async def _live(self, started: asyncio.Future[Client | None]) -> None:
-        client = Client(self.profile, self._workspace.policy.roots)
+    async def _run(self, started: asyncio.Future[LspClient | None]) -> None:
+        client = LspClient(self.profile, self._workspace.policy.roots)
         try:
             async with self._launch() as launch:
-                await client.start(launch)
+                client.connection = await JsonRpc.open(launch, client.handle)
                 try:
                     self._blanks = dict.fromkeys(await self._secret_sources(), "")
                     await client.initialize()
@@ -199,7 +194,7 @@ class Server:
                 raise GalleyError(_NEEDS_TRUST)
 
     async def _secret_sources(self) -> list[str]:
-        """These are shown as empty, since a type error elsewhere can quote a constant's value."""
+        """The secret source files. They are opened as empty, since an error elsewhere can quote a constant."""
         if self.profile.is_linter:
             return []
         policy = self._workspace.policy
@@ -222,8 +217,8 @@ class Server:
         self._warn(reason)
 
     def _stop(self) -> None:
-        if self._life:
-            self._life.cancel()
-        self._life = self._client = None
+        if self._task:
+            self._task.cancel()
+        self._task = self._client = None
         self.is_warm = False
         self._changed.clear()

@@ -1,11 +1,14 @@
-"""False errors about the draft's new files. Most servers look for an imported file on the disk alone."""
+"""Filters out false errors about files that exist only in the draft.
+
+Most servers look for an imported file on the disk alone, and so report a new file as missing.
+"""
 
 import os
 import re
 from collections.abc import Mapping, Sequence
 
+from galley.intel.lsp_types import Diagnostic
 from galley.intel.snapshot import Snapshot
-from galley.intel.wire import Diagnostic
 
 _UNRESOLVED = re.compile(
     r"resolve|unknown import|has no (member|attribute)|not a known attribute|find module|not found|could not import",
@@ -15,7 +18,7 @@ _LOST_TYPE = re.compile(r"implicitly has|of type 'unknown'|Unused '@ts-expect-er
 _QUOTED = re.compile(r"""[`'"]([^`'"\s]+)[`'"]""")
 
 
-class Unseen:
+class FalseErrorFilter:
     def __init__(self, snapshot: Snapshot) -> None:
         policy = snapshot.view.workspace.policy
         self._files = {path for path, file in snapshot.overlay.items() if file and not os.path.lexists(path)}
@@ -27,8 +30,8 @@ class Unseen:
         self._has_failed_import = False
         self._names = {_stem(path) for path in self._files | folders}
 
-    def sift(self, errors: Mapping[str, Sequence[Diagnostic]]) -> dict[str, list[Diagnostic]]:
-        """Without the false errors. Once an import has failed, types that are lost with it are false errors too."""
+    def apply(self, errors: Mapping[str, Sequence[Diagnostic]]) -> dict[str, list[Diagnostic]]:
+        """Drop the false errors. After a failed import, that includes errors about the types it would bring."""
         kept = {
             path: [each for each in errors[path] if not self._explains(each.message, path)] for path in errors
         }

@@ -2,21 +2,19 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
+from galley.errors import GalleyError
 from galley.intel.catalog import profiles_for
 from galley.intel.grammars import extension_of
-from galley.intel.server import Server
+from galley.intel.server_process import ServerProcess
+from galley.sandbox.sandbox import Sandbox
 from galley.settings import Settings
 from galley.workspace.workspace import Workspace
 
-if TYPE_CHECKING:
-    from galley.sandbox.sandbox import Sandbox
 
-
-class Servers:
+class ServerPool:
     def __init__(
-        self, workspace: Workspace, settings: Settings, sandbox: "Sandbox | None", trusted: bool
+        self, workspace: Workspace, settings: Settings, sandbox: Sandbox | None, trusted: bool
     ) -> None:
         self.changes = 0
         """How often the workspace has changed since a server was first wanted."""
@@ -25,12 +23,12 @@ class Servers:
         self._settings = settings
         self._sandbox = sandbox
         self._trusted = trusted
-        self._by_name: dict[str, Server] = {}
-        self._by_extension: dict[str, list[Server]] = {}
+        self._by_name: dict[str, ServerProcess] = {}
+        self._by_extension: dict[str, list[ServerProcess]] = {}
         self._warnings: dict[str, bool] = {}
 
-    def of(self, path: str) -> list[Server]:
-        """Those for this kind of file, the main one first, whether or not they can be used."""
+    def of(self, path: str) -> list[ServerProcess]:
+        """The servers for this kind of file, the main one first, whether or not they can be used."""
         if self._sandbox is None:
             return []
         extension = extension_of(path)
@@ -42,13 +40,20 @@ class Servers:
                 self._workspace.listeners.append(self._note_change)
             for each in profiles:
                 if each.name not in self._by_name:
-                    self._by_name[each.name] = Server(
+                    self._by_name[each.name] = ServerProcess(
                         each, self._workspace, self._sandbox, self._trusted, self.warn
                     )
             self._by_extension[extension] = [self._by_name[each.name] for each in profiles]
         return self._by_extension[extension]
 
-    def of_all(self, paths: Iterable[str]) -> list[Server]:
+    def main_for(self, path: str) -> ServerProcess:
+        """The server that answers definitions, references and renames for this kind of file."""
+        server = next((each for each in self.of(path) if not each.profile.is_linter), None)
+        if server is None:
+            raise GalleyError(f"No language server is installed for {extension_of(path) or 'such'} files.")
+        return server
+
+    def of_all(self, paths: Iterable[str]) -> list[ServerProcess]:
         servers = dict.fromkeys(server for path in paths for server in self.of(path))
         return sorted(servers, key=lambda each: each.profile.is_linter)
 
@@ -56,7 +61,7 @@ class Servers:
         self._warnings.setdefault(text, False)
 
     def take_warnings(self) -> list[str]:
-        """Each is given once."""
+        """The warnings that have not been returned before."""
         fresh = [text for text, given in self._warnings.items() if not given]
         self._warnings |= dict.fromkeys(fresh, True)
         return fresh

@@ -1,6 +1,7 @@
-"""JSON-RPC with a child process.
+"""JSON-RPC with a language server's process.
 
-pygls' client is not used here: with its types it takes 0.4 s to import, which the steps of a run would feel.
+pygls' client assumes a well-behaved server. It never resolves a request whose answer is malformed, does not
+answer a malformed request, and has no public way to kill a server that hangs.
 """
 
 import asyncio
@@ -8,14 +9,14 @@ import contextlib
 import itertools
 import logging
 import re
-from collections.abc import Awaitable, Callable
+from asyncio.subprocess import PIPE
+from collections.abc import Callable
 from typing import Any, Self
 
 import msgspec
 
 from galley.errors import GalleyError
 from galley.intel.source import one_line
-from galley.intel.wire import decoded
 from galley.process.reaper import signal_group
 from galley.sandbox.types import Launch
 
@@ -24,24 +25,20 @@ log = logging.getLogger(__name__)
 MAX_MESSAGE_BYTES = 32 << 20
 RETRY_SECONDS = 0.05
 # "Content modified" and "server cancelled" both mean: ask again.
-_PASSING_CODES = (-32801, -32802)
+_TRANSIENT_CODES = (-32801, -32802)
 _METHOD_NOT_FOUND, _INVALID_PARAMS = -32601, -32602
 _NULL = msgspec.Raw(b"null")
 _ESCAPE = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
 
-Handler = Callable[[str, msgspec.Raw], Awaitable[object]]
+Handler = Callable[[str, msgspec.Raw], object]
 
 
 class ServerError(GalleyError):
-    """The message goes on a sentence that starts with the server's name."""
+    """A server has failed. The message continues a sentence that starts with its name: "has stopped"."""
 
 
 class RefusalError(ServerError):
-    """The server is well, and has answered with an error."""
-
-
-class UnknownMethodError(Exception):
-    """For a handler to raise."""
+    """A working server has answered a request with an error."""
 
 
 class _Failure(msgspec.Struct):
@@ -50,9 +47,9 @@ class _Failure(msgspec.Struct):
     data: object = None
 
     @property
-    def is_passing(self) -> bool:
+    def is_transient(self) -> bool:
         is_final = isinstance(self.data, dict) and self.data.get("retriggerRequest") is False
-        return self.code in _PASSING_CODES and not is_final
+        return self.code in _TRANSIENT_CODES and not is_final
 
 
 class _Message(msgspec.Struct):
@@ -63,26 +60,26 @@ class _Message(msgspec.Struct):
     error: _Failure | None = None
 
 
-class Connection:
-    """`handle` gets the server's notifications and requests, and returns the answer to a request."""
+class JsonRpc:
+    """`handle` gets the server's notifications and requests. It returns a result, or raises NotImplementedError."""
 
     def __init__(self, process: asyncio.subprocess.Process, handle: Handler) -> None:
         self._process = process
         self._handle = handle
         self._ids = itertools.count(1)
         self._waiting: dict[int | str | None, asyncio.Future[_Message]] = {}
-        self._reader = asyncio.create_task(self._read())
-        self._drain = asyncio.create_task(self._log_complaints())
+        self.ended = asyncio.create_task(self._read())
+        """Finishes when the server's output ends, or stops being LSP."""
+        self._drain = asyncio.create_task(self._log_stderr())
 
     @classmethod
     async def open(cls, launch: Launch, handle: Handler) -> Self:
-        pipe = asyncio.subprocess.PIPE
         try:
             process = await asyncio.create_subprocess_exec(
                 *launch.argv,
-                stdin=pipe,
-                stdout=pipe,
-                stderr=pipe,
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=PIPE,
                 env=launch.env,
                 cwd=launch.cwd,
                 start_new_session=True,
@@ -91,30 +88,26 @@ class Connection:
             raise ServerError(f"could not start ({error.strerror})") from error
         return cls(process, handle)
 
-    @property
-    def ended(self) -> asyncio.Task[None]:
-        return self._reader
-
     def notify(self, method: str, params: object) -> None:
         self._send({"method": method, "params": params})
 
     async def request(self, method: str, params: object, shape: Any) -> Any:
         while (reply := await self._ask(method, params)).error:
-            if not reply.error.is_passing:
+            if not reply.error.is_transient:
                 raise RefusalError(f"refused: {one_line(reply.error.message)}")
             await asyncio.sleep(RETRY_SECONDS)
         try:
-            return await decoded(reply.result, shape)
+            return msgspec.json.decode(reply.result, type=shape)
         except ValueError as error:
             raise ServerError("gave an answer that is not LSP") from error
 
     async def close(self) -> None:
-        """A server holds nothing worth saving, so it is not asked first."""
+        """Kill the server. It holds nothing worth saving, so there is no `shutdown` request."""
         signal_group(self._process.pid)
         if self._process.stdin:
             self._process.stdin.close()
-        self._reader.cancel()
-        await asyncio.wait([self._reader])
+        self.ended.cancel()
+        await asyncio.wait([self.ended])
         # A process counts as ended once its pipes are empty, unless a stray child holds them open.
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(1):
@@ -127,7 +120,7 @@ class Connection:
         number = next(self._ids)
         reply = self._waiting[number] = asyncio.Future[_Message]()
         self._send({"id": number, "method": method, "params": params})
-        outcomes: list[asyncio.Future[Any]] = [reply, self._reader]
+        outcomes: list[asyncio.Future[Any]] = [reply, self.ended]
         try:
             await asyncio.wait(outcomes, return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -140,7 +133,7 @@ class Connection:
 
     def _send(self, message: dict[str, object]) -> None:
         stream = self._process.stdin
-        if stream and not (stream.is_closing() or self._reader.done()):
+        if stream and not (stream.is_closing() or self.ended.done()):
             body = msgspec.json.encode({"jsonrpc": "2.0", **message})
             stream.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
 
@@ -152,27 +145,27 @@ class Connection:
                 length = re.search(rb"(?i)content-length: *(\d+)", await stream.readuntil(b"\r\n\r\n"))
                 if not length or int(length[1]) > MAX_MESSAGE_BYTES:
                     return
-                await self._receive(_message(await stream.readexactly(int(length[1]))))
-                # Many messages may be waiting in the buffer, and reading those lets nothing else run.
+                self._receive(_message(await stream.readexactly(int(length[1]))))
+                # Reading from a full buffer never suspends, so a flood of messages would starve other tasks.
                 await asyncio.sleep(0)
         except (EOFError, OSError, ValueError, RecursionError, asyncio.LimitOverrunError):
             log.debug("A language server's output has ended, or is not LSP", exc_info=True)
 
-    async def _receive(self, message: _Message) -> None:
+    def _receive(self, message: _Message) -> None:
         if not message.method:
             if (reply := self._waiting.get(message.id)) and not reply.done():
                 reply.set_result(message)
             return
         try:
-            answer = {"result": await self._handle(message.method, message.params)}
-        except UnknownMethodError:
+            answer = {"result": self._handle(message.method, message.params)}
+        except NotImplementedError:
             answer = {"error": {"code": _METHOD_NOT_FOUND, "message": "Galley does not offer that."}}
         except msgspec.ValidationError as error:
             answer = {"error": {"code": _INVALID_PARAMS, "message": str(error)}}
         if message.id is not None:
             self._send({"id": message.id, **answer})
 
-    async def _log_complaints(self) -> None:
+    async def _log_stderr(self) -> None:
         while self._process.stderr and (chunk := await self._process.stderr.read(1 << 16)):
             log.debug("A language server says: %r", chunk)
 

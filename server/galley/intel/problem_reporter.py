@@ -6,28 +6,28 @@ from collections.abc import Iterable, Sequence
 from galley.draft.draft import Draft
 from galley.draft.transaction import DraftTransaction
 from galley.events import Emit, Notice, Problem, ProblemsFound
+from galley.intel.background_diagnosis import STEP_SECONDS, BackgroundDiagnosis
 from galley.intel.dependents import MAX_DEPENDENTS
-from galley.intel.monitor import STEP_SECONDS, Monitor
 from galley.intel.parsing import Parser
-from galley.intel.server import Server
-from galley.intel.servers import Servers
+from galley.intel.server_pool import ServerPool
+from galley.intel.server_process import ServerProcess
 from galley.intel.snapshot import Snapshot
 
 END_SECONDS = 10.0
 MAX_TOLD = 20
 MAX_LISTED = 200
-RECHECK_SECONDS = 1.0
+REFRESH_SECONDS = 1.0
 HEADING = "Your draft introduces these errors. Fix them, unless an edit that you plan will:"
 
 
-class Problems:
-    def __init__(self, servers: Servers, parser: Parser) -> None:
+class ProblemReporter:
+    def __init__(self, servers: ServerPool, parser: Parser) -> None:
         self._servers = servers
         self._parser = parser
         servers.on_change = self.follow
-        self._monitors: dict[Server, Monitor] = {}
-        self._checked = self._waited_for = Draft()
-        self._checked_changes = 0
+        self._diagnoses: dict[ServerProcess, BackgroundDiagnosis] = {}
+        self._diagnosed = self._waited_for = Draft()
+        self._diagnosed_changes = 0
         self._files_seen = 0
         self._listed: list[Problem] | None = None
         self._files: DraftTransaction | None = None
@@ -38,8 +38,8 @@ class Problems:
         self._files, self._emit = files, emit
         if len(files.seen) != self._files_seen:
             self._warm_up(files)
-        if files.committed is not self._checked:
-            self._check(files)
+        if files.committed is not self._diagnosed:
+            self._diagnose(files)
         if files.committed is not self._waited_for:
             self._waited_for = files.committed
             if waits := {wait: each for each in self._concerned(files) if (wait := each.worth_waiting_for())}:
@@ -51,11 +51,11 @@ class Problems:
         self._files, self._emit = files, emit
         unknown = any(not (each.is_complete or each.is_busy) for each in self._concerned(files))
         if unknown or self._is_outdated(files):
-            self._check(files)
-        monitors = self._concerned(files)
-        if busy := [each.work for each in monitors if each.work and each.is_busy]:
+            self._diagnose(files)
+        diagnoses = self._concerned(files)
+        if busy := [each.work for each in diagnoses if each.work and each.is_busy]:
             await asyncio.wait(busy, timeout=END_SECONDS)
-        for each in monitors:
+        for each in diagnoses:
             name = each.server.profile.name
             if not each.is_complete and not each.server.unusable:
                 emit(
@@ -63,39 +63,39 @@ class Problems:
                         text=f"{name} has not finished checking the draft, so errors may be missing from the proposal."
                     )
                 )
-            elif each.verdict and each.verdict.is_limited:
+            elif each.findings and each.findings.is_truncated:
                 self._servers.warn(
                     f"{name} checked only the {MAX_DEPENDENTS} files likeliest to depend on the draft."
                 )
         return self._report()
 
     def follow(self) -> None:
-        """Something has changed, perhaps with no run under way. The errors that are listed must not outlast it."""
+        """Diagnose again shortly after a change, also between runs, so that no listed error is out of date."""
         if self._listed and self._files:
             if self._timer:
                 self._timer.cancel()
-            self._timer = asyncio.get_running_loop().call_later(RECHECK_SECONDS, self._recheck, self._files)
+            self._timer = asyncio.get_running_loop().call_later(REFRESH_SECONDS, self._refresh, self._files)
 
-    def _monitor(self, server: Server) -> Monitor:
-        if server not in self._monitors:
-            self._monitors[server] = Monitor(server, self._list)
-        return self._monitors[server]
+    def _diagnosis(self, server: ServerProcess) -> BackgroundDiagnosis:
+        if server not in self._diagnoses:
+            self._diagnoses[server] = BackgroundDiagnosis(server, self._list)
+        return self._diagnoses[server]
 
     async def close(self) -> None:
         self._files = self._emit = None
         if self._timer:
             self._timer.cancel()
-        if busy := [each.work for each in self._monitors.values() if each.work]:
+        if busy := [each.work for each in self._diagnoses.values() if each.work]:
             for work in busy:
                 work.cancel()
             await asyncio.wait(busy)
 
     def _is_outdated(self, files: DraftTransaction) -> bool:
-        return files.committed is not self._checked or self._servers.changes != self._checked_changes
+        return files.committed is not self._diagnosed or self._servers.changes != self._diagnosed_changes
 
-    def _recheck(self, files: DraftTransaction) -> None:
+    def _refresh(self, files: DraftTransaction) -> None:
         if self._is_outdated(files):
-            self._check(files)
+            self._diagnose(files)
             if not self._concerned(files):
                 self._list()
 
@@ -103,32 +103,36 @@ class Problems:
         self._files_seen = len(files.seen)
         for path, file in files.seen.items():
             for server in self._servers.of(path) if file else ():
-                if server not in self._monitors:
-                    self._monitor(server).warm_up(Snapshot.of(files.committed_view, self._parser), path)
+                if server not in self._diagnoses:
+                    self._diagnosis(server).warm_up(Snapshot.of(files.committed_view, self._parser), path)
 
-    def _concerned(self, files: DraftTransaction) -> list[Monitor]:
+    def _concerned(self, files: DraftTransaction) -> list[BackgroundDiagnosis]:
         servers = self._servers.of_all([*files.committed.changes, *files.committed.sources])
-        return [self._monitor(server) for server in servers if not server.unusable]
+        return [self._diagnosis(server) for server in servers if not server.unusable]
 
-    def _check(self, files: DraftTransaction) -> None:
-        self._checked, self._checked_changes = files.committed, self._servers.changes
-        monitors = self._concerned(files)
-        for each in self._monitors.values():
-            if each not in monitors:
+    def _diagnose(self, files: DraftTransaction) -> None:
+        self._diagnosed, self._diagnosed_changes = files.committed, self._servers.changes
+        diagnoses = self._concerned(files)
+        for each in self._diagnoses.values():
+            if each not in diagnoses:
                 each.clear()
-        if monitors:
+        if diagnoses:
             snapshot = Snapshot.of(files.committed_view, self._parser)
-            for each in monitors:
-                each.check(snapshot, self._servers.changes)
+            for each in diagnoses:
+                each.diagnose(snapshot, self._servers.changes)
 
     def _report(self) -> str:
         self._list()
-        untold = {id(problem) for each in self._monitors.values() for problem in each.take_untold()}
-        return told([each for each in self._current() if id(each) in untold], HEADING) if untold else ""
+        untold = {id(problem) for each in self._diagnoses.values() for problem in each.take_untold()}
+        return (
+            format_problems([each for each in self._current() if id(each) in untold], HEADING)
+            if untold
+            else ""
+        )
 
     def _current(self) -> list[Problem]:
-        monitors = sorted(self._monitors.values(), key=lambda each: each.server.profile.is_linter)
-        return merged(each.verdict.problems for each in monitors if each.verdict)
+        diagnoses = sorted(self._diagnoses.values(), key=lambda each: each.server.profile.is_linter)
+        return merged(each.findings.problems for each in diagnoses if each.findings)
 
     def _list(self) -> None:
         if self._emit is None:
@@ -136,15 +140,15 @@ class Problems:
         for text in self._servers.take_warnings():
             self._emit(Notice(text=text, level="warning"))
         current = self._current()[:MAX_LISTED]
-        # The first verdict is given even if it is empty: a session that was resumed may list older errors.
-        is_first = self._listed is None and any(each.verdict for each in self._monitors.values())
+        # The first list is sent even if it is empty: a session that was resumed may list older errors.
+        is_first = self._listed is None and any(each.findings for each in self._diagnoses.values())
         if is_first or current != (self._listed or []):
             self._listed = current
             self._emit(ProblemsFound(problems=current))
 
 
 def merged(lists: Iterable[Sequence[Problem]]) -> list[Problem]:
-    """Where two servers complain of one line, the first one's words are enough."""
+    """Join the servers' lists. Where two report the same line, only the first one's error is kept."""
     problems: list[Problem] = []
     for each in lists:
         taken = {(problem.path, problem.line) for problem in problems if problem.severity == "error"}
@@ -152,7 +156,8 @@ def merged(lists: Iterable[Sequence[Problem]]) -> list[Problem]:
     return sorted(problems, key=lambda problem: (problem.path, problem.line))
 
 
-def told(problems: Sequence[Problem], heading: str, limit: int = MAX_TOLD) -> str:
+def format_problems(problems: Sequence[Problem], heading: str, limit: int = MAX_TOLD) -> str:
+    """The problems as text for the model; empty if there are none."""
     lines = [
         f"{each.path}:{each.line}: {'warning: ' * (each.severity != 'error')}{each.message} ({each.source})"
         for each in problems[:limit]

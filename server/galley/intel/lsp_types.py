@@ -1,20 +1,17 @@
-"""The few shapes of LSP that Galley reads from a server, and the spelling of paths."""
+"""The parts of LSP's messages that Galley reads from a language server."""
 
-import asyncio
 import os
 from pathlib import Path
-from typing import Any
 
-from msgspec import Raw, Struct, field, json
+from msgspec import Struct, field
 
 from galley.text.uris import path_named
 
 ERROR, WARNING = 1, 2
-INLINE_BYTES = 256 << 10
 
 
 class Shape(Struct, frozen=True, kw_only=True, rename="camel", gc=False):
-    """Whatever else a server sends is passed over."""
+    """Fields that are not declared are ignored."""
 
 
 class Position(Shape, frozen=True, order=True):
@@ -25,9 +22,6 @@ class Position(Shape, frozen=True, order=True):
 class Range(Shape, frozen=True):
     start: Position
     end: Position
-
-    def __post_init__(self) -> None:
-        """msgspec holds the GIL until it calls Python code, and each item of a long answer has a range."""
 
 
 class Location(Shape, frozen=True):
@@ -65,7 +59,7 @@ class Document(Shape, frozen=True):
 
 
 class DocumentChange(Shape, frozen=True):
-    """Without a document, it creates, renames or deletes a file."""
+    """Edits to one document. With no document, it is the creation, renaming or deletion of a file."""
 
     text_document: Document | None = None
     edits: list[TextEdit] = []
@@ -93,7 +87,7 @@ class ConfigurationRequest(Shape, frozen=True):
 
 
 class ServerStatus(Shape, frozen=True):
-    """rust-analyzer's word on whether it has loaded the project."""
+    """rust-analyzer's notification of whether it has finished loading the project."""
 
     quiescent: bool
 
@@ -104,7 +98,7 @@ class ScriptPosition(Shape, frozen=True):
 
 
 class ScriptDiagnostic(Shape, frozen=True):
-    """tsserver's own form, in which everything counts from 1."""
+    """A diagnostic in tsserver's own format, where lines and columns count from 1."""
 
     start: ScriptPosition
     text: str
@@ -119,17 +113,11 @@ class ScriptReply(Shape, frozen=True):
     diagnostics: list[ScriptDiagnostic] = field(name="body", default=[])
 
 
-async def decoded(raw: Raw, shape: Any) -> Any:
-    if len(raw) <= INLINE_BYTES:
-        return json.decode(raw, type=shape)
-    return await asyncio.to_thread(lambda: json.decode(raw, type=shape))
-
-
 def uri_of(path: str) -> str:
     return Path(path).as_uri()
 
 
 def path_of(uri: str) -> str:
-    """The real path; empty for what is no file of this machine."""
+    """The real path of a URI, or an empty string if it does not name a local file."""
     path = path_named(uri)
     return os.path.realpath(path) if path else ""
