@@ -35,7 +35,7 @@ class FileTools:
             emit=None,
             commands=None,
             outputs=Outputs(cache_folder() / "outputs"),
-            intel=Intel(self.workspace, Settings(), None, trusted=False),
+            intel=Intel(self.files, None, Settings(), None, trusted=False),
             memory=None,
             mcp=None,
             web=None,

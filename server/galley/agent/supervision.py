@@ -54,7 +54,7 @@ class Run(Hooks):
     async def before_step(self, agent: Agent) -> None:
         files = agent.context.files
         is_editing = agent.context.mode == "edit"
-        problems = await agent.context.intel.news(files, agent.context.emit) if is_editing else ""
+        problems = await agent.context.intel.problems.after_step() if is_editing else ""
         await files.view.merge_ahead()
         if news := [*self._notifications.gather(), *filter(None, [problems])]:
             agent.tell("\n\n".join(news))
@@ -108,9 +108,7 @@ class Run(Hooks):
         files = agent.context.files
         if not any(files.committed_view.entries()):
             return True
-        if (
-            problems := await agent.context.intel.settle(files, agent.context.emit)
-        ) and agent.budget.steps_left:
+        if (problems := await agent.context.intel.problems.before_end()) and agent.budget.steps_left:
             agent.tell(problems, "context")
             return False
         failures = [result for result in await self._checks.run() if result.exit_code]

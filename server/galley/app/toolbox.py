@@ -42,7 +42,8 @@ class Toolbox:
         services = self._services
         self._configuration = services.configuration
         self._intel = Intel(
-            services.workspace,
+            self._files,
+            self._journal.emit,
             services.settings,
             self._sandbox,
             self._configuration.trusted,
@@ -95,7 +96,7 @@ class Toolbox:
         if isinstance(event, Rewound) or (isinstance(event, RunFinished) and event.outcome != "done"):
             self._sent.clear()
         elif isinstance(event, DraftChanged):
-            self._intel.draft_changed()
+            self._intel.problems.follow()
         elif isinstance(event, IgnoredWritten):
             self._ignored |= dict.fromkeys(event.paths)
 

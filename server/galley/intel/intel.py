@@ -10,23 +10,23 @@ from galley.intel.server_pool import ServerPool
 from galley.intel.snapshot import Snapshot
 from galley.sandbox.sandbox import Sandbox
 from galley.settings import Settings
-from galley.workspace.workspace import Workspace
 
 
 class Intel:
     def __init__(
         self,
-        workspace: Workspace,
+        files: DraftTransaction,
+        emit: Emit,
         settings: Settings,
         sandbox: Sandbox | None,
         trusted: bool,
         shared_map: RepositoryMap | None = None,
     ) -> None:
         """Without a sandbox there are no servers. `shared_map` is older than the session, and its owner closes it."""
-        self.servers = ServerPool(workspace, settings, sandbox, trusted)
+        self.servers = ServerPool(files.workspace, settings, sandbox, trusted, emit)
         self.parser = Parser()
-        self._problems = ProblemReporter(self.servers, self.parser)
-        self._map = shared_map or RepositoryMap(workspace)
+        self.problems = ProblemReporter(self.servers, self.parser, files, emit)
+        self._map = shared_map or RepositoryMap(files.workspace)
         self._owns_map = shared_map is None
 
     def snapshot(self, view: View) -> Snapshot:
@@ -39,20 +39,8 @@ class Intel:
         """Empty until it is ready."""
         return self._map.text
 
-    async def news(self, files: DraftTransaction, emit: Emit) -> str:
-        """The draft's new errors that the model has not been told. It waits only for a warm and quick server."""
-        return await self._problems.news(files, emit)
-
-    async def settle(self, files: DraftTransaction, emit: Emit) -> str:
-        """The same at the end of a run, where it waits for any server, and for longer."""
-        return await self._problems.settle(files, emit)
-
-    def draft_changed(self) -> None:
-        """Keeps the proposal's errors true when the user applies or discards a part of it."""
-        self._problems.follow()
-
     async def close(self) -> None:
-        await self._problems.close()
+        await self.problems.close()
         await self.servers.close()
         await self.parser.close()
         if self._owns_map:

@@ -21,7 +21,9 @@ HEADING = "Your draft introduces these errors. Fix them, unless an edit that you
 
 
 class ProblemReporter:
-    def __init__(self, servers: ServerPool, parser: Parser) -> None:
+    def __init__(self, servers: ServerPool, parser: Parser, files: DraftTransaction, emit: Emit) -> None:
+        self._files = files
+        self._emit = emit
         self._servers = servers
         self._parser = parser
         servers.on_change = self.follow
@@ -30,39 +32,36 @@ class ProblemReporter:
         self._diagnosed_changes = 0
         self._files_seen = 0
         self._listed: list[Problem] | None = None
-        self._files: DraftTransaction | None = None
-        self._emit: Emit | None = None
         self._timer: asyncio.TimerHandle | None = None
 
-    async def news(self, files: DraftTransaction, emit: Emit) -> str:
-        self._files, self._emit = files, emit
-        if len(files.seen) != self._files_seen:
-            self._warm_up(files)
-        if files.committed is not self._diagnosed:
-            self._diagnose(files)
-        if files.committed is not self._waited_for:
-            self._waited_for = files.committed
-            if waits := {wait: each for each in self._concerned(files) if (wait := each.worth_waiting_for())}:
+    async def after_step(self) -> str:
+        """The draft's errors that the model has not been told. It waits only for servers that are warm and quick."""
+        if len(self._files.seen) != self._files_seen:
+            self._warm_up()
+        if self._files.committed is not self._diagnosed:
+            self._diagnose()
+        if self._files.committed is not self._waited_for:
+            self._waited_for = self._files.committed
+            if waits := {wait: each for each in self._concerned() if (wait := each.worth_waiting_for())}:
                 for late in (await asyncio.wait(waits, timeout=STEP_SECONDS))[1]:
                     waits[late].note_overrun()
         return self._report()
 
-    async def settle(self, files: DraftTransaction, emit: Emit) -> str:
-        self._files, self._emit = files, emit
-        unknown = any(not (each.is_complete or each.is_busy) for each in self._concerned(files))
-        if unknown or self._is_outdated(files):
-            self._diagnose(files)
-        diagnoses = self._concerned(files)
+    async def before_end(self) -> str:
+        """The same at the end of a run, where it waits for every server, and for longer."""
+        unknown = any(not (each.is_complete or each.is_busy) for each in self._concerned())
+        if unknown or self._is_outdated():
+            self._diagnose()
+        diagnoses = self._concerned()
         if busy := [each.work for each in diagnoses if each.work and each.is_busy]:
             await asyncio.wait(busy, timeout=END_SECONDS)
         for each in diagnoses:
             name = each.server.profile.name
             if not each.is_complete and not each.server.unusable:
-                emit(
-                    Notice(
-                        text=f"{name} has not finished checking the draft, so errors may be missing from the proposal."
-                    )
+                text = (
+                    f"{name} has not finished checking the draft, so errors may be missing from the proposal."
                 )
+                self._emit(Notice(text=text))
             elif each.findings and each.findings.is_truncated:
                 self._servers.warn(
                     f"{name} checked only the {MAX_DEPENDENTS} files likeliest to depend on the draft."
@@ -71,10 +70,10 @@ class ProblemReporter:
 
     def follow(self) -> None:
         """Diagnose again shortly after a change, also between runs, so that no listed error is out of date."""
-        if self._listed and self._files:
+        if self._listed:
             if self._timer:
                 self._timer.cancel()
-            self._timer = asyncio.get_running_loop().call_later(REFRESH_SECONDS, self._refresh, self._files)
+            self._timer = asyncio.get_running_loop().call_later(REFRESH_SECONDS, self._refresh)
 
     def _diagnosis(self, server: ServerProcess) -> BackgroundDiagnosis:
         if server not in self._diagnoses:
@@ -82,7 +81,7 @@ class ProblemReporter:
         return self._diagnoses[server]
 
     async def close(self) -> None:
-        self._files = self._emit = None
+        self._listed = None
         if self._timer:
             self._timer.cancel()
         if busy := [each.work for each in self._diagnoses.values() if each.work]:
@@ -90,34 +89,38 @@ class ProblemReporter:
                 work.cancel()
             await asyncio.wait(busy)
 
-    def _is_outdated(self, files: DraftTransaction) -> bool:
-        return files.committed is not self._diagnosed or self._servers.changes != self._diagnosed_changes
+    def _is_outdated(self) -> bool:
+        return (
+            self._files.committed is not self._diagnosed or self._servers.changes != self._diagnosed_changes
+        )
 
-    def _refresh(self, files: DraftTransaction) -> None:
-        if self._is_outdated(files):
-            self._diagnose(files)
-            if not self._concerned(files):
+    def _refresh(self) -> None:
+        if self._is_outdated():
+            self._diagnose()
+            if not self._concerned():
                 self._list()
 
-    def _warm_up(self, files: DraftTransaction) -> None:
-        self._files_seen = len(files.seen)
-        for path, file in files.seen.items():
+    def _warm_up(self) -> None:
+        self._files_seen = len(self._files.seen)
+        for path, file in self._files.seen.items():
             for server in self._servers.of(path) if file else ():
                 if server not in self._diagnoses:
-                    self._diagnosis(server).warm_up(Snapshot.of(files.committed_view, self._parser), path)
+                    self._diagnosis(server).warm_up(
+                        Snapshot.of(self._files.committed_view, self._parser), path
+                    )
 
-    def _concerned(self, files: DraftTransaction) -> list[BackgroundDiagnosis]:
-        servers = self._servers.of_all([*files.committed.changes, *files.committed.sources])
+    def _concerned(self) -> list[BackgroundDiagnosis]:
+        servers = self._servers.of_all([*self._files.committed.changes, *self._files.committed.sources])
         return [self._diagnosis(server) for server in servers if not server.unusable]
 
-    def _diagnose(self, files: DraftTransaction) -> None:
-        self._diagnosed, self._diagnosed_changes = files.committed, self._servers.changes
-        diagnoses = self._concerned(files)
+    def _diagnose(self) -> None:
+        self._diagnosed, self._diagnosed_changes = self._files.committed, self._servers.changes
+        diagnoses = self._concerned()
         for each in self._diagnoses.values():
             if each not in diagnoses:
                 each.clear()
         if diagnoses:
-            snapshot = Snapshot.of(files.committed_view, self._parser)
+            snapshot = Snapshot.of(self._files.committed_view, self._parser)
             for each in diagnoses:
                 each.diagnose(snapshot, self._servers.changes)
 
@@ -135,10 +138,6 @@ class ProblemReporter:
         return merged(each.findings.problems for each in diagnoses if each.findings)
 
     def _list(self) -> None:
-        if self._emit is None:
-            return
-        for text in self._servers.take_warnings():
-            self._emit(Notice(text=text, level="warning"))
         current = self._current()[:MAX_LISTED]
         # The first list is sent even if it is empty: a session that was resumed may list older errors.
         is_first = self._listed is None and any(each.findings for each in self._diagnoses.values())

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable
 
 from galley.errors import GalleyError
+from galley.events import Emit, Notice
 from galley.intel.catalog import profiles_for
 from galley.intel.grammars import extension_of
 from galley.intel.server_process import ServerProcess
@@ -14,7 +15,7 @@ from galley.workspace.workspace import Workspace
 
 class ServerPool:
     def __init__(
-        self, workspace: Workspace, settings: Settings, sandbox: Sandbox | None, trusted: bool
+        self, workspace: Workspace, settings: Settings, sandbox: Sandbox | None, trusted: bool, emit: Emit
     ) -> None:
         self.changes = 0
         """How often the workspace has changed since a server was first wanted."""
@@ -23,9 +24,10 @@ class ServerPool:
         self._settings = settings
         self._sandbox = sandbox
         self._trusted = trusted
+        self._emit = emit
         self._by_name: dict[str, ServerProcess] = {}
         self._by_extension: dict[str, list[ServerProcess]] = {}
-        self._warnings: dict[str, bool] = {}
+        self._warnings: set[str] = set()
 
     def of(self, path: str) -> list[ServerProcess]:
         """The servers for this kind of file, the main one first, whether or not they can be used."""
@@ -58,13 +60,10 @@ class ServerPool:
         return sorted(servers, key=lambda each: each.profile.is_linter)
 
     def warn(self, text: str) -> None:
-        self._warnings.setdefault(text, False)
-
-    def take_warnings(self) -> list[str]:
-        """The warnings that have not been returned before."""
-        fresh = [text for text, given in self._warnings.items() if not given]
-        self._warnings |= dict.fromkeys(fresh, True)
-        return fresh
+        """Tell the user, once for each text."""
+        if text not in self._warnings:
+            self._warnings.add(text)
+            self._emit(Notice(text=text, level="warning"))
 
     async def close(self) -> None:
         if self._note_change in self._workspace.listeners:

@@ -1,32 +1,12 @@
 """Heavy libraries are imported in a thread, so that the event loop goes on."""
 
 import asyncio
-import contextlib
-import gc
-import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
-
-
-@contextlib.contextmanager
-def importing(library: str) -> Iterator[None]:
-    """What an import makes is seldom garbage, yet every full collection would walk it with the loop stopped.
-
-    So there is no collection during the first import, and its objects are left out of later ones.
-    """
-    if library in sys.modules or not gc.isenabled():
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 class Loading(Generic[T]):

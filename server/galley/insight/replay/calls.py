@@ -70,16 +70,17 @@ class CallReplayer:
         self._workspace = workspace
         self._tools = tools_for(settings)
         user, outputs = Questions(_unheard, root, interactive=False, allowed=()), Outputs(Path(os.devnull))
+        files = DraftTransaction(workspace, _unheard)
         # No repeatable tool uses the sandbox, a server, the memory or the web, and none starts until it is used.
         self._context = Context(
             settings=settings,
             mode="edit",
-            files=DraftTransaction(workspace, _unheard),
+            files=files,
             user=user,
             emit=_unheard,
             commands=Commands(Sandbox(workspace, settings), user, settings, workspace, outputs, []),
             outputs=outputs,
-            intel=Intel(workspace, settings, None, trusted=False),
+            intel=Intel(files, _unheard, settings, None, trusted=False),
             memory=Memory(root),
             mcp=McpServers(root),
             web=Web(),
