@@ -162,19 +162,23 @@ async def test_a_server_outlasts_a_cancelled_run_but_not_galley(galley):
     await until(lambda: all(map(is_gone, started)))
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="A job object does this there.")
-async def test_a_server_that_ignores_its_input_ends_when_galley_is_killed():
-    deaf = [sys.executable, "-c", "import os, time; print(os.getpid(), flush=True); time.sleep(60)"]
-    keeper = str(Path(mcp_connection.__file__).with_name("keeper.py"))
-    parent = (
-        "import os, subprocess, sys; python, keeper, *command = sys.argv[1:]\n"
-        "subprocess.run([python, keeper, str(os.getpid()), *command], process_group=0)"
-    )
-    with subprocess.Popen(
-        [sys.executable, "-c", parent, sys.executable, keeper, *deaf], stdout=subprocess.PIPE
-    ) as owner:
-        server = psutil.Process(int(owner.stdout.readline()))
-        owner.kill()
+KILLED = """
+import asyncio, sys
+from galley.mcp.servers import McpServers
+from galley.settings import McpServer
+deaf = "import os, sys, time; open(sys.argv[1], 'w').write(str(os.getpid())); time.sleep(60)"
+server = McpServer(command=sys.executable, args=("-c", deaf, sys.argv[1]))
+asyncio.run(McpServers(".").catalogue("deaf", server))
+"""
+
+
+async def test_a_server_that_ignores_its_input_ends_when_galley_is_killed(tmp_path):
+    pid = tmp_path / "pid"
+    with subprocess.Popen([sys.executable, "-c", KILLED, pid]) as owner:
+        try:
+            server = psutil.Process(int(await until(lambda: pid.exists() and pid.read_text())))
+        finally:
+            owner.kill()
     await until(lambda: is_gone(server))
 
 

@@ -245,7 +245,7 @@ from tests.sandbox.bench import Bench
 from tests.support.files import write_tree
 
 # The interpreter and the checkout may be where only root can read.
-for module in pkgutil.iter_modules(galley.sandbox.__path__, "galley.sandbox."):
+for module in pkgutil.walk_packages(galley.sandbox.__path__, "galley.sandbox."):
     __import__(module.name)
 import platformdirs.unix
 os.setgroups([]), os.setgid(65534), os.setuid(65534)

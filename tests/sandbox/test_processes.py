@@ -146,7 +146,7 @@ async def test_a_gigabyte_of_output_takes_little_memory_and_disk(open_bench):
     finally:
         tracemalloc.stop()
 
-    kept = result.output_file.read_text()
+    kept = result.full_output
     assert peak < 16 * KEPT_CHARS
     assert len(kept) < 3 * KEPT_CHARS
     assert (kept[:6], result.tail[:100], result.tail[-5:]) == ("first\n", "x" * 99 + "\n", "last\n")

@@ -6,14 +6,13 @@ import json
 import logging
 import os
 import re
-import sys
 import tempfile
 from collections.abc import AsyncIterator, Mapping
-from pathlib import Path
 from typing import Any, TextIO, cast
 
 import anyio
 import httpx2
+import psutil
 from mcp import Client, InputRequiredRoundsExceededError, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
@@ -21,6 +20,7 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from galley import __version__
 from galley.errors import GalleyError
 from galley.mcp.types import Answer, Catalogue, RemoteTool, ServerLostError
+from galley.process.reaper import Reaper
 from galley.sandbox.environment import secret_variables
 from galley.settings import McpServer
 
@@ -31,6 +31,7 @@ MAX_LIST_PAGES = 200
 MAX_EVENT_BYTES = 32 << 20
 """The library's own limit of 1 MB is less than one screenshot."""
 STDERR_BYTES = 1000
+POLL_SECONDS = 0.5
 
 _VARIABLE = r"\$\{(\w+)\}"
 
@@ -147,20 +148,15 @@ class Connection:
             self._stderr = stderr.read(STDERR_BYTES).strip()
 
         stack.callback(keep_tail)
-        argv = [os.path.expanduser(self.server.command), *self.server.args]
-        if sys.platform != "win32":  # There, the library's job object does the same.
-            argv = [
-                sys.executable,
-                "-I",
-                "-S",
-                str(Path(__file__).with_name("keeper.py")),
-                str(os.getpid()),
-                *argv,
-            ]
+        reaper = stack.enter_context(Reaper())
+        stack.callback(reaper.kill)
         parameters = StdioServerParameters(
-            command=argv[0], args=argv[1:], env=_expanded(self.server.env), cwd=self._root
+            command=os.path.expanduser(self.server.command),
+            args=[*self.server.args],
+            env=_expanded(self.server.env) | reaper.variables,
+            cwd=self._root,
         )
-        return stdio_client(parameters, cast(TextIO, stderr))
+        return _reaped(stdio_client(parameters, cast(TextIO, stderr)), reaper)
 
     async def _over_http(self, stack: contextlib.AsyncExitStack) -> Any:
         async def note_status(response: httpx2.Response) -> None:
@@ -189,6 +185,25 @@ class Connection:
         for secret in sorted(filter(None, secrets), key=len, reverse=True):
             text = text.replace(secret, "[secret]")
         return text
+
+
+@contextlib.asynccontextmanager
+async def _reaped(
+    transport: contextlib.AbstractAsyncContextManager[Any], reaper: Reaper
+) -> AsyncIterator[Any]:
+    """Kill a server's children once it has died. They would hold its pipes open, and so hide its death."""
+
+    async def watch(server: psutil.Process | None) -> None:
+        while server and server.is_running():
+            await asyncio.sleep(POLL_SECONDS)
+        reaper.kill()
+
+    async with transport as streams:
+        watching = asyncio.create_task(watch(reaper.find_leader()))
+        try:
+            yield streams
+        finally:
+            watching.cancel()
 
 
 def _expanded(values: Mapping[str, str]) -> dict[str, str]:

@@ -1,22 +1,71 @@
-"""Ending all that an unconfined command started.
+"""Ends all the processes that a program started: when it is done, and when Galley is killed.
 
-As a program, it is told of each command on its input. That input ends when Galley does, however it does.
+For the second case this file also runs as a script. It waits for its input to end, which happens however
+Galley dies.
 """
 
 import contextlib
 import os
 import signal
+import subprocess
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+
+import psutil
 
 MARK = "GALLEY_COMMAND"
-"""A variable that daemons still have after they have left the command's process group."""
+"""A variable that daemons still have after they have left the program's process group."""
+
+
+class Reaper:
+    """Enter it before starting the program, start that with `variables`, then call `follow`."""
+
+    def __init__(self) -> None:
+        self._mark = os.urandom(8).hex()
+        self.variables = {MARK: self._mark}
+        self._older = psutil.pids()
+        self._leaders: list[int] = []
+
+    def __enter__(self) -> "Reaper":
+        self._script = subprocess.Popen(
+            [sys.executable, "-P", __file__, self._mark],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._script.kill()
+        self._script.communicate()
+
+    def follow(self, leader: int) -> None:
+        """Name the program's process, which leads its group."""
+        self._leaders.append(leader)
+        if self._script.stdin:
+            with contextlib.suppress(OSError):
+                self._script.stdin.write(b"%d\n" % leader)
+
+    def find_leader(self) -> psutil.Process | None:
+        """Follow a program that a library has started without giving its id. None if it has ended already."""
+        for process in _marked(self._mark, set(self._older)):
+            with contextlib.suppress(psutil.Error):
+                if process.ppid() == os.getpid():
+                    self.follow(process.pid)
+                    return process
+        return None
+
+    def kill(self, *, daemons: bool = True) -> None:
+        for leader in self._leaders:
+            signal_group(leader)
+        if daemons:
+            _kill_marked(self._mark, self._older)
 
 
 def signal_group(leader: int, *, gently: bool = False) -> None:
     if sys.platform == "win32":
-        import psutil
-
         with contextlib.suppress(psutil.Error):
             process = psutil.Process(leader)
             for each in (*process.children(recursive=True), process):
@@ -27,33 +76,25 @@ def signal_group(leader: int, *, gently: bool = False) -> None:
             os.killpg(leader, signal.SIGTERM if gently else signal.SIGKILL)
 
 
-def kill_marked(mark: str, older: Collection[int] = ()) -> None:
-    """`older` are processes from before the command, which need no look."""
-    import psutil
+def _marked(mark: str, seen: set[int]) -> Iterator[psutil.Process]:
+    """The processes that carry the mark. It skips those in `seen`, and adds the others to it."""
+    for pid in set(psutil.pids()) - seen:
+        seen.add(pid)
+        with contextlib.suppress(psutil.Error, OSError):
+            if (process := psutil.Process(pid)).environ().get(MARK) == mark:
+                yield process
 
+
+def _kill_marked(mark: str, older: Collection[int] = ()) -> None:
+    """It looks again after each round, since a process may start another before it dies."""
     seen = set(older)
-    found = True
-    while found:
-        found = False
-        for pid in set(psutil.pids()) - seen:
-            seen.add(pid)
-            with contextlib.suppress(psutil.Error, OSError):
-                process = psutil.Process(pid)
-                if process.environ().get(MARK) == mark:
-                    found = True
-                    process.kill()
-
-
-def main() -> None:
-    """Each line is a command's mark, its mark and its process, or empty once it has ended."""
-    running: list[str] = []
-    for line in sys.stdin:
-        running = line.split()
-    for leader in running[1:]:
-        signal_group(int(leader))
-    if running:
-        kill_marked(running[0])
+    while found := list(_marked(mark, seen)):
+        for process in found:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
 
 
 if __name__ == "__main__":
-    main()
+    for line in sys.stdin.readlines():
+        signal_group(int(line))
+    _kill_marked(sys.argv[1])

@@ -1,1 +1,1 @@
-"""Commands on a snapshot of the draft."""
+"""Running commands on a snapshot of the draft. Start with `sandbox.py`, then `executor.py`."""

@@ -4,12 +4,11 @@ import codecs
 import re
 from collections import deque
 from collections.abc import Callable, Mapping
-from pathlib import Path
 
 from galley.text.lines import with_newlines
 
 KEPT_CHARS = 2 << 20
-"""Of the start, and as many of the end."""
+"""How much of the start is kept, and how much of the end."""
 BLANK = "[secret]"
 
 _CONTROL = re.compile(
@@ -18,7 +17,7 @@ _CONTROL = re.compile(
 
 
 def plain(text: str) -> str:
-    """Without anything that a terminal would act on."""
+    """The text without anything that a terminal would act on."""
     return _CONTROL.sub("", with_newlines(text))
 
 
@@ -42,15 +41,14 @@ class Capture:
             self._keep(text)
             self._on_output(text)
 
-    def finish(self, tail_chars: int, file: Path) -> tuple[str, Path | None]:
-        """The tail, and `file` if there was more to put there."""
+    def finish(self, tail_chars: int) -> tuple[str, str]:
+        """The tail, and the whole output if there was more."""
         gap = f"\n[{self._dropped:,} characters were not kept.]\n" if self._dropped else ""
         text = plain("".join(self._head) + gap + "".join(self._tail))
         if len(text) <= tail_chars:
-            return text, None
-        file.write_bytes(text.encode())
+            return text, ""
         tail = text[-tail_chars:]
-        return tail[tail.find("\n", 0, tail_chars // 4) + 1 :], file
+        return tail[tail.find("\n", 0, tail_chars // 4) + 1 :], text
 
     def _safe_cut(self, text: str) -> int:
         """Where to stop so that nothing to replace is split, whether it is complete or may yet be."""

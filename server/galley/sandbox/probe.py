@@ -1,21 +1,31 @@
-"""Choosing the back end by trying it."""
+"""Chooses the back end and the confinement, by trying them."""
 
 import os
 import shutil
 import subprocess
 import sys
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-from galley.errors import GalleyError
-from galley.sandbox.bubblewrap import Bubblewrap
-from galley.sandbox.copy import CopyBackend
-from galley.sandbox.environment import shell
-from galley.sandbox.host import Host
-from galley.sandbox.overlay import OverlayBackend
+from galley.errors import GalleyError, UsageError
+from galley.sandbox.confine.bubblewrap import Bubblewrap
+from galley.sandbox.confine.none import Unconfined
+from galley.sandbox.confine.policy import Confinement
+from galley.sandbox.environment import environment, shell
+from galley.sandbox.files.backend import Backend
+from galley.sandbox.files.copy import CopyBackend
+from galley.sandbox.files.machine import Machine
+from galley.sandbox.files.overlay import OverlayBackend
+from galley.sandbox.files.upper import OPAQUE
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import Scratch, scratch_places
-from galley.sandbox.upper import OPAQUE
+from galley.sandbox.types import Capabilities, Launch
+from galley.settings import Settings
 from galley.workspace.mounts import Mounts
+from galley.workspace.workspace import Workspace
 
+_OVERLAY = Capabilities("overlay", "bubblewrap", protects_files=True, hides_secrets=True, blocks_network=True)
 _INSTALL = "Install bubblewrap (the package `bubblewrap`), and commands run confined, with no questions."
 _NAMESPACES = (
     "It needs Linux 5.11 and user namespaces. Ubuntu allows those once an AppArmor profile for bwrap does, "
@@ -23,8 +33,38 @@ _NAMESPACES = (
 )
 
 
-def overlay_stage(project: Project) -> tuple[OverlayBackend, Scratch] | str:
-    """The stage, or why there can be none and how to get one."""
+@dataclass(frozen=True)
+class Opened:
+    """A back end and a confinement that work on this machine, with what they hold open."""
+
+    capabilities: Capabilities
+    project: Project
+    scratch: Scratch
+    backend: Backend
+    confinement: Confinement
+
+    def close(self) -> None:
+        self.backend.close()
+        self.project.cursor.close()
+        self.scratch.close()
+
+
+def open_best(workspace: Workspace, settings: Settings, stop: threading.Event) -> Opened:
+    project = Project(workspace, settings.expose, stop)
+    try:
+        found = 'The settings say `sandbox = "copy"`.' if settings.sandbox == "copy" else _overlay(project)
+        if isinstance(found, Opened):
+            return found
+        if settings.sandbox == "overlay":
+            raise UsageError(f'`sandbox = "overlay"` cannot work here. {found}')
+        return _copy(project, advice=found)
+    except BaseException:
+        project.cursor.close()
+        raise
+
+
+def _overlay(project: Project) -> Opened | str:
+    """The overlay back end, or why it cannot work and how to get it."""
     if sys.platform != "linux":
         return "The overlay back end needs Linux. On Windows, WSL 2 has it."
     program = shutil.which("bwrap")
@@ -37,38 +77,38 @@ def overlay_stage(project: Project) -> tuple[OverlayBackend, Scratch] | str:
         if not os.path.isdir(mount_root) or os.stat(mount_root).st_uid != os.getuid():
             return f"The overlay back end needs you to own {mount_root}."
     failure = "no folder outside the workspace can hold an overlay's writes"
-    for place in scratch_places(project.mount_roots):
-        try:
-            scratch = Scratch(place)
-        except OSError:
-            continue
+    for scratch in _scratches(project):
         ways = [(True, True), (False, True), (True, False), (False, False)] if _holds_writes(scratch) else []
         for mounts_overlays, writable in ways:
-            stage = OverlayBackend(
-                project, scratch, Bubblewrap(program, mounts_overlays), Host(project, scratch, writable)
-            )
-            complaint = _complaint(stage, project)
+            backend = OverlayBackend(project, scratch, Machine(project, scratch, writable))
+            bubblewrap = Bubblewrap(program, mounts_overlays)
+            complaint = _complaint(backend, bubblewrap, project)
             if complaint is None:
-                return stage, scratch
-            stage.discard()
+                return Opened(_OVERLAY, project, scratch, backend, bubblewrap)
+            backend.discard()
             if (mounts_overlays and writable) or "nknown option" in failure:
                 failure = complaint
         scratch.close()
     return f"bubblewrap does not work here ({failure}). {_NAMESPACES}"
 
 
-def copy_stage(project: Project) -> tuple[CopyBackend, Scratch]:
-    for place in scratch_places(project.mount_roots):
-        try:
-            scratch = Scratch(place)
-        except OSError:
-            continue
-        return CopyBackend(project, scratch), scratch
+def _copy(project: Project, advice: str) -> Opened:
+    for scratch in _scratches(project):
+        capabilities = Capabilities("copy", "none", advice=advice)
+        return Opened(capabilities, project, scratch, CopyBackend(project, scratch), Unconfined())
     raise GalleyError("No folder outside the workspace can hold a copy of it. Open a smaller folder.")
 
 
+def _scratches(project: Project) -> Iterator[Scratch]:
+    for place in scratch_places(project.mount_roots):
+        try:
+            yield Scratch(place)
+        except OSError:
+            continue
+
+
 def _holds_writes(scratch: Scratch) -> bool:
-    """An overlay mounts without extended attributes too, but then cannot replace a folder."""
+    """Whether it has extended attributes. An overlay mounts without them, but then cannot replace a folder."""
     try:
         if sys.platform == "linux":
             os.setxattr(scratch.path, OPAQUE, b"n")
@@ -77,9 +117,11 @@ def _holds_writes(scratch: Scratch) -> bool:
     return True
 
 
-def _complaint(stage: OverlayBackend, project: Project) -> str | None:
+def _complaint(backend: OverlayBackend, bubblewrap: Bubblewrap, project: Project) -> str | None:
+    """Why a trial command failed; None if it ran."""
+    trial = Launch([*shell(), "test -w ."], environment(), project.mount_roots[0])
     try:
-        launch = stage.launch([*shell(), "test -w ."], project.mount_roots[0])
+        launch = bubblewrap.confine(trial, backend.policy())
         done = subprocess.run(
             launch.argv, env=launch.env, stdin=subprocess.DEVNULL, capture_output=True, timeout=20
         )

@@ -1,16 +1,14 @@
-"""Running one command line to its end, and leaving nothing of it behind."""
+"""A command's process, and the guard that keeps it from filling the disk."""
 
 import asyncio
 import contextlib
-import secrets
 import shutil
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Callable, Sequence
-from dataclasses import replace
 
 from galley.errors import GalleyError
-from galley.process import reaper
+from galley.process.reaper import signal_group
 from galley.sandbox.types import Launch
 
 GRACE_SECONDS = 0.25
@@ -18,7 +16,7 @@ MIN_FREE_BYTES = 1 << 30
 
 
 class Process(asyncio.SubprocessProtocol):
-    """It has no input and no terminal, so it can neither wait for a person nor reach the protocol's streams."""
+    """A child with no input and no terminal, so it can neither wait for a person nor read the protocol."""
 
     transport: asyncio.SubprocessTransport
 
@@ -28,7 +26,7 @@ class Process(asyncio.SubprocessProtocol):
         self._drained = asyncio.Event()
 
     async def start(self, launch: Launch, pass_fds: Sequence[int] = ()) -> int:
-        """A cancel is put off until the caller's next wait, when it has a process to clean up after."""
+        """Start it and give its id. A cancel takes effect at the caller's next wait, so that it can clean up."""
         spawning = asyncio.create_task(self._spawn(launch, pass_fds))
         try:
             return await asyncio.shield(spawning)
@@ -76,7 +74,7 @@ class Process(asyncio.SubprocessProtocol):
         return 128 - code if code and code < 0 else code
 
     async def kill(self) -> None:
-        reaper.signal_group(self.transport.get_pid())
+        signal_group(self.transport.get_pid())
         await self.wait(GRACE_SECONDS)
 
     async def close(self) -> None:
@@ -122,57 +120,3 @@ async def disk_guard(folder: str) -> AsyncIterator[None]:
         ) from error
     finally:
         watching.cancel()
-
-
-class Unconfined:
-    """Runs commands that no namespace holds together. A guardian process ends them if Galley is killed."""
-
-    def __init__(self) -> None:
-        self._guardian: subprocess.Popen[bytes] | None = None
-
-    async def run(
-        self, launch: Launch, seconds: float, on_data: Callable[[bytes], None], *, keep_daemons: bool = False
-    ) -> int | None:
-        """`keep_daemons` spares those of a command that ends by itself, such as git's collector."""
-        import psutil
-
-        mark, older, code = secrets.token_hex(8), psutil.pids(), None
-        process = Process(on_data)
-        self._tell(mark)
-        leader = await process.start(replace(launch, env=launch.env | {reaper.MARK: mark}))
-        try:
-            self._tell(f"{mark} {leader}")
-            code = await process.wait(seconds)
-            return code
-        finally:
-            try:
-                if code is None:
-                    # This gives git the time to remove its locks.
-                    reaper.signal_group(leader, gently=True)
-                    await process.wait(GRACE_SECONDS)
-            finally:
-                reaper.signal_group(leader)
-                if code is None or not keep_daemons:
-                    reaper.kill_marked(mark, older)
-                self._tell("")
-                await process.close()
-
-    def close(self) -> None:
-        if self._guardian:
-            self._guardian.kill()
-            self._guardian.communicate()
-            self._guardian = None
-
-    def _tell(self, line: str) -> None:
-        if self._guardian is None or self._guardian.poll() is not None:
-            self._guardian = subprocess.Popen(
-                [sys.executable, "-P", reaper.__file__],
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
-        if self._guardian.stdin:
-            with contextlib.suppress(OSError):
-                self._guardian.stdin.write(f"{line}\n".encode())

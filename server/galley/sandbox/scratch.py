@@ -1,4 +1,4 @@
-"""A session's scratch space, and careful changes to trees that a command has had its hands on."""
+"""A session's scratch space, and file operations that are safe on trees that a command wrote."""
 
 import contextlib
 import os
@@ -31,7 +31,7 @@ def scratch_places(outside: Sequence[str]) -> list[str]:
 
 
 class Scratch:
-    """Its lock ends with the process, which is how a later one tells what to sweep."""
+    """A private, locked folder. The lock ends with the process, so a later one can tell what to sweep."""
 
     def __init__(self, place: str) -> None:
         status = make_private(Path(place)).lstat()
@@ -82,7 +82,7 @@ def status_of(path: str) -> os.stat_result | None:
 
 
 def is_folder(path: str) -> bool:
-    """A link to a folder is none, and neither is a junction."""
+    """Whether `path` is a real folder, and not a link or a junction to one."""
     status = status_of(path)
     return status is not None and stat.S_ISDIR(status.st_mode) and not getattr(status, "st_reparse_tag", 0)
 
@@ -101,7 +101,7 @@ def unlock(folder: str) -> None:
 
 
 def remove(path: str) -> None:
-    """Whatever is there, whatever its permissions or depth. No link is followed, on the way there or inside."""
+    """Delete a file or tree, whatever its permissions or depth. No link is followed, on the way or inside."""
     pending = [path] if is_direct(path) and status_of(path) else []
     folders = []
     while pending:

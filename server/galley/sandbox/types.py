@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from galley.changes import File
@@ -14,11 +13,22 @@ Snapshot = Mapping[str, File | None]
 
 
 @dataclass(frozen=True)
-class Backend:
+class Capabilities:
+    """How commands run on this machine, and what they are kept from."""
+
     name: Literal["overlay", "copy"]
-    confined: bool
+    """Of the back end."""
+    confinement: Literal["bubblewrap", "none"]
+    protects_files: bool = False
+    hides_secrets: bool = False
+    blocks_network: bool = False
     advice: str = ""
-    """Why the better back end is not in use, and how to get it."""
+    """Why the better way is not in use, and how to get it."""
+
+    @property
+    def confined(self) -> bool:
+        """Whether a command on the draft is safe to run without a question."""
+        return self.protects_files and self.hides_secrets and self.blocks_network
 
 
 @dataclass(frozen=True)
@@ -56,8 +66,8 @@ class Result:
     """None after a time-out."""
     tail: str
     """The end of the output, with real paths and with exposed secrets blanked."""
-    output_file: Path | None = None
-    """More of the output, if `tail` is not all of it."""
+    full_output: str = ""
+    """The output from its start, if `tail` is not all of it."""
     writes: tuple[Write, ...] = ()
     ignored: tuple[str, ...] = ()
     """The outermost ignored paths that it wrote more than caches to."""

@@ -1,4 +1,4 @@
-"""From the traces of a command to its writes, and whether they may join the draft."""
+"""From the paths that a command wrote to the changes, and whether they may join the draft."""
 
 import re
 import stat
@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from galley.changes import File
 from galley.errors import GalleyError
-from galley.sandbox.backend import Stage, WrittenPaths
+from galley.sandbox.files.backend import Backend, WrittenPaths
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import is_direct, status_of
 from galley.sandbox.types import Command, Result, Snapshot, Write, listed
@@ -27,23 +27,25 @@ def with_writes(
     result: Result,
     command: Command,
     snapshot: Snapshot,
-    stage: Stage,
+    backend: Backend,
     project: Project,
     secrets: Collection[str],
 ) -> Result:
-    """`secrets` are the exposed values, which must not reach the model by way of a file."""
-    traces = stage.traces(project.ignores(stage.read_rules, [path for path in snapshot if snapshot[path]]))
+    """`result` with the command's writes added. A file that gained one of the exposed `secrets` is refused."""
+    paths = backend.written_paths(
+        project.ignores(backend.read_rules, [path for path in snapshot if snapshot[path]])
+    )
     if result.exit_code is None:
-        wrote = traces.files or traces.ignored
+        wrote = paths.files or paths.ignored
         return replace(
             result, held_back="it was stopped, and may have left them half-written." if wrote else ""
         )
-    meanwhile = project.refresh() if traces.files else set()
+    meanwhile = project.refresh() if paths.files else set()
     display = project.policy.display
     writes: list[Write] = []
     refused: dict[str, str] = {}
     size = 0
-    for path, source in sorted(traces.files.items()):
+    for path, source in sorted(paths.files.items()):
         if project.policy.refusal(path):
             refused[path] = "secret, or outside the workspace"
             continue
@@ -55,7 +57,7 @@ def with_writes(
         except GalleyError:
             refused[path] = "too large, or not readable"
             continue
-        after = after and stage.as_real(path, after)
+        after = after and backend.as_real(path, after)
         if after and before and not before.is_link and after.git_mode == before.git_mode:
             after = File(after.text, before.mode)
         if after == before:
@@ -67,17 +69,17 @@ def with_writes(
         size += len(after.text) if after else 0
         if len(writes) > MAX_FILES or size > MAX_BYTES:
             return replace(result, held_back=_TOO_MUCH)
-    stage.keep(traces, {write.path: write.after for write in writes}, refused)
+    backend.keep(paths, {write.path: write.after for write in writes}, refused)
     notes = [
         f"Not kept ({reason}): {listed([display(path) for path in refused if refused[path] == reason])}."
         for reason in dict.fromkeys(refused.values())
     ]
-    if traces.git and _runs_git(
+    if paths.git and _runs_git(
         command, "commit|add|stash|init|branch|tag|checkout|switch|merge|rebase|config"
     ):
         notes.append('What it wrote to .git is gone again. A commit needs access "host".')
     held_back = ""
-    if wiped := _wiped_out(command, traces, writes, project):
+    if wiped := _wiped_out(command, paths, writes, project):
         held_back = (
             f"it wiped out uncommitted work in {listed([display(path) for path in wiped])}. "
             "To undo a change of your own, edit the file."
@@ -85,14 +87,14 @@ def with_writes(
     return replace(
         result,
         writes=tuple(writes),
-        ignored=tuple(sorted(traces.notable)),
+        ignored=tuple(sorted(paths.notable)),
         held_back=held_back,
         notes=(*result.notes, *notes),
     )
 
 
 def _content(source: str | None) -> File | None:
-    """A pipe or a socket is no content, and must not be opened."""
+    """The file at `source`. A pipe or a socket counts as none, and is never opened."""
     status = status_of(source) if source else None
     if not (source and status and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode))):
         return None
@@ -106,15 +108,13 @@ def _runs_git(command: Command, verbs: str) -> bool:
     return any(not set(arguments.split()).isdisjoint(verbs.split("|")) for _, _, arguments in parts)
 
 
-def _wiped_out(
-    command: Command, traces: WrittenPaths, writes: Sequence[Write], project: Project
-) -> list[str]:
+def _wiped_out(command: Command, paths: WrittenPaths, writes: Sequence[Write], project: Project) -> list[str]:
     """The files whose uncommitted content git removed, or replaced with what it has stored.
 
     Content alone cannot tell: a formatter may restore a committed file too, and `rm` is just a deletion.
     """
     # A script may have run git. But some of git's harmless commands write to its folder too.
-    unexplained = traces.git and not _runs_git(command, "diff|describe|add|mv|rm|commit")
+    unexplained = paths.git and not _runs_git(command, "diff|describe|add|mv|rm|commit")
     removes = unexplained or _runs_git(command, "stash|checkout|restore|reset|clean|switch|read-tree")
     if not (removes or _runs_git(command, "show|cat-file|archive|apply")):
         return []

@@ -75,9 +75,9 @@ class Commands:
             result = await self.sandbox.run(command, snapshot, live.add)
         finally:
             live.flush()
-        if not result.output_file:
+        if not result.full_output:
             return result
-        name = await asyncio.to_thread(self.outputs.keep, result.output_file.read_text("utf-8"))
+        name = await asyncio.to_thread(self.outputs.keep, result.full_output)
         return replace(
             result, tail=f"[Only the end is shown. read_file pages through {name}.]\n{result.tail}"
         )

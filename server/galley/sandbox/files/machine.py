@@ -1,22 +1,19 @@
-"""How the machine around the project looks to a confined program."""
+"""The mounts that give a command under `overlay` its view of everything outside the project."""
 
-import contextlib
-import glob
 import os
 import stat
 import tempfile
 from collections.abc import Iterable
 
-from galley.sandbox.bubblewrap import Mount, Overlay, emptied, read_only
+from galley.sandbox.confine.hidden import HiddenPaths
+from galley.sandbox.confine.policy import Mount, Overlay, emptied, read_only
+from galley.sandbox.files.upper import white_out
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import Scratch, is_folder, make_folders, remove, scratch_places, status_of
-from galley.sandbox.upper import white_out
 from galley.workspace.folders import home_folder
-from galley.workspace.git import text_of
 from galley.workspace.mounts import Mounts
-from galley.workspace.policy import folders_above, is_within, outermost
+from galley.workspace.policy import is_within, outermost
 
-MAX_NEARBY_FOLDERS = 1_000
 _CACHES_IN_HOME = (
     ".cache", ".config", ".local", ".npm", ".yarn", ".bun", ".cargo", ".rustup", ".m2", ".gradle", ".ivy2",
     ".nuget", ".dotnet", ".gem", ".bundle", ".cabal", ".stack", ".ccache", "go",
@@ -29,14 +26,14 @@ _CACHE_VARIABLES = (
 _NEEDED = ("/run/current-system", "/run/opengl-driver", "/etc/resolv.conf")
 
 
-class Host:
-    """Read-only, except that the home folder, caches and temporary folders take writes into an overlay.
+class Machine:
+    """The machine is read-only, but the home folder, caches and temporary folders take writes into an overlay.
 
-    A socket cannot be reached through an overlay. The others are covered, as secrets are.
+    A socket cannot be reached through an overlay. Sockets elsewhere are covered by a mount, as secrets are.
     """
 
     def __init__(self, project: Project, scratch: Scratch, writable: bool) -> None:
-        """Without `writable`, as where the home folder's file system bears no overlay, none is used."""
+        """Without `writable` no overlay is used, which is for a home folder that cannot bear one."""
         self._project = project
         self._blank = os.path.join(scratch.path, "blank")
         open(self._blank, "w").close()
@@ -51,6 +48,7 @@ class Host:
             if writable and not (mounts.inside(folder) or project.contains(folder))
         )
         self.replaced = [each for each in outermost(temporary) if not self._is_overlaid(each)]
+        """Temporary folders that cannot be overlaid. Commands get an empty one in the place of each."""
         self._fixed = [emptied(each) for each in _folders(["/run", *scratch_places(project.mount_roots)])]
         self._covered = [*self.replaced, *(mount.point for mount in self._fixed)]
         programs = [os.path.dirname(each) for each in _folders(os.get_exec_path())]
@@ -67,18 +65,7 @@ class Host:
         # Version managers such as fnm put a link among the user's sockets on the PATH.
         links = {each for each in os.get_exec_path() if each.startswith("/run/user/") and _folders([each])}
         self._fixed += [Mount(each, ("--symlink", os.path.realpath(each))) for each in links]
-        self._system = _system_secrets()
-        self._wide = {home, *map(os.path.dirname, project.mount_roots)} - {"/"}
-        above = {folder for mount_root in project.mount_roots for folder in folders_above(mount_root)}
-        tops = [each for each in self._wide | above if not project.contains(each) and mounts.is_local(each)]
-        self._mounts = mounts
-        self._nearby = project.trees.cursor(tops, self._is_nearby, project.stop)
-        self._nearby_secrets: set[str] = set()
-
-    def refresh(self) -> None:
-        """Other projects have `.env` files too. The machine cannot be searched, but the neighbours can."""
-        for path in self._nearby.read():
-            self._project.sort_secret(path, self._nearby_secrets)
+        self.hidden = HiddenPaths(project, self._is_covered)
 
     def mounts(self, uppers: Iterable[str], *, live: bool = False) -> list[Mount | Overlay]:
         """`uppers` take the writes, first for `overlaid` and then for `replaced`.
@@ -90,7 +77,7 @@ class Host:
         mounts += [Mount(each, ("--bind", upper_of[each])) for each in self.replaced]
         mounts += self._fixed
         mounts += [read_only(mount_root) for mount_root in self._project.mount_roots if live]
-        for path in self.hidden():
+        for path in self.hidden.paths():
             outer = next((folder for folder in self.overlaid if is_within(path, folder)), None)
             if self._project.contains(path):
                 mounts += [self._cover(path)] if live else []
@@ -105,30 +92,6 @@ class Host:
                     _clear_way(upper, upper + point[len(outer) :])
         return mounts
 
-    def hidden(self) -> list[str]:
-        return outermost([*self._secrets(), *_sockets()])
-
-    def close(self) -> None:
-        self._nearby.close()
-
-    def _secrets(self) -> Iterable[str]:
-        project = self._project
-        pending = [*project.policy.secrets.places, *project.secrets, *self._nearby_secrets]
-        for pattern in map(os.path.expanduser, project.policy.secrets.patterns):
-            pending += (
-                glob.glob(pattern, recursive=True, include_hidden=True) if os.path.isabs(pattern) else []
-            )
-        yield from self._system
-        while pending:
-            path = pending.pop()
-            if not os.access(path, os.F_OK):
-                continue
-            real = os.path.realpath(path)
-            if not project.is_hidden(path):
-                pending += [entry.path for entry in os.scandir(path)] if is_folder(path) else []
-            elif real == path or not (project.contains(real) or real.startswith("/dev/")):
-                yield real
-
     def _cover(self, path: str) -> Mount:
         return emptied(path) if is_folder(path) else Mount(path, ("--ro-bind", self._blank))
 
@@ -138,38 +101,10 @@ class Host:
     def _is_covered(self, path: str) -> bool:
         return any(is_within(path, folder) for folder in (*self._covered, "/dev"))
 
-    def _is_nearby(self, folder: str) -> bool:
-        parent = os.path.dirname(folder)
-        return (
-            (parent in self._wide or os.path.dirname(parent) in self._wide)
-            and len(self._nearby.folders) < MAX_NEARBY_FOLDERS
-            and not os.path.basename(folder).startswith(".")
-            and self._mounts.is_local(folder)
-            and not (self._project.contains(folder) or self._is_covered(folder))
-        )
-
 
 def _folders(paths: Iterable[str]) -> list[str]:
     found = (os.path.realpath(path) for path in paths if os.path.isabs(path) and os.path.isdir(path))
     return list(dict.fromkeys(found))
-
-
-def _system_secrets() -> list[str]:
-    """Those that root can read. Each costs a mount, and a container's accounts seldom have a password."""
-    accounts = [*glob.glob("/etc/shadow*"), *glob.glob("/etc/gshadow*")]
-    keys = [*glob.glob("/etc/ssl/private/*"), *glob.glob("/etc/ssh/ssh_host_*_key")]
-    found = [*keys, *(path for path in accounts if "$" in text_of(path))]
-    return [path for path in found if os.access(path, os.R_OK)]
-
-
-def _sockets() -> Iterable[str]:
-    """The sockets that programs have bound in the file system. Being read-only does not stop a connection."""
-    with open("/proc/net/unix", "rb") as table:
-        names = {name for line in table if (name := line.rstrip(b"\n").split(None, 7)[-1]).startswith(b"/")}
-    for path in map(os.fsdecode, names):
-        with contextlib.suppress(OSError):
-            if not path.startswith("/run/") and stat.S_ISSOCK(os.stat(path).st_mode):
-                yield os.path.realpath(path)
 
 
 def _hide(upper: str, path: str) -> None:

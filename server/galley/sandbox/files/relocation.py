@@ -1,4 +1,4 @@
-"""Between real paths and those of the copy, wherever a path is spelt out."""
+"""Translates between real paths and the copy's, in command lines, variables, links and files."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from galley.workspace.policy import is_within
 
 
 class Relocation:
-    """The mount_roots keep their places relative to each other, so that `../library` still leads to the copy."""
+    """Maps each root to its copy. Roots keep their places relative to each other, so `../library` still works."""
 
     def __init__(self, mount_roots: Sequence[str], base: str) -> None:
         drives = sorted({os.path.splitdrive(mount_root)[0] for mount_root in mount_roots})
@@ -48,7 +48,7 @@ class Relocation:
         return File(text, file.mode)
 
     def link_to_copy(self, path: str, target: str) -> str:
-        """A link into the project leads into the copy, and a link out of it to where it led before."""
+        """The target for a link's copy: into the copy if it led into the project, else where it led before."""
         target = target.removeprefix("\\\\?\\")
         named = os.path.normpath(os.path.join(os.path.dirname(path), target))
         if not os.path.isabs(target) and self.to_copy(named) != named:
@@ -62,7 +62,7 @@ def _moved(path: str, folders: Mapping[str, str]) -> str:
 
 
 def _escaped(path: str) -> str:
-    """As a shell has it without quotes, and a string of JSON or Python on Windows."""
+    """The path with backslash escapes, as in an unquoted shell word or a JSON string on Windows."""
     return path.replace("\\", "\\\\").replace(" ", "\\ ")
 
 

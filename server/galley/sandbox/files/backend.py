@@ -1,11 +1,12 @@
-"""What the two back ends have in common."""
+"""The interface of a back end."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from galley.changes import File
+from galley.sandbox.confine.policy import Policy
 from galley.sandbox.types import Command, Launch, Snapshot
 from galley.workspace.ignore import Ignores
 
@@ -23,37 +24,42 @@ class WrittenPaths:
 
 
 def is_cache(path: str) -> bool:
-    """Nearly every run of a test writes these, also deep inside an installed dependency."""
+    """Whether `path` lies in a tool's cache. Nearly every test run writes some, even inside a dependency."""
     names = r"__pycache__|\.(pytest|mypy|ruff)_cache|node_modules[/\\]\.(cache|vite[\w-]*)"
     return re.search(rf"[/\\]({names})($|[/\\])", path) is not None
 
 
-class Stage(Protocol):
-    """A place where commands run on a snapshot. All but `run` block, and are called one at a time."""
+class Backend(Protocol):
+    """A place where commands see a snapshot. Its methods block, and are called one at a time.
+
+    A command takes `set_up`, then its run, then `written_paths` and `keep`, and always `undo`.
+    """
 
     real_paths: dict[str, str]
-    """The real path for each one that a command sees in its place."""
+    """Maps each path that commands see in the place of a real one to that real path."""
     notes: list[str]
+    """What the model should know about the files that the command saw."""
 
     def prepare(self) -> None:
-        """Do what can be done before there is a command."""
+        """Do the work that needs no command yet."""
 
-    def set_up(self, command: Command, snapshot: Snapshot) -> Launch: ...
+    def set_up(self, command: Command, snapshot: Snapshot) -> tuple[Launch, Policy]: ...
 
-    async def run(self, launch: Launch, seconds: float, on_data: Callable[[bytes], None]) -> int | None: ...
+    def live_policy(self) -> Policy | None:
+        """The policy of a long-lived program that reads the real files; None if there is no way to confine one."""
 
     def read_rules(self, path: str) -> str:
         """The text of a .gitignore or the like, as the command left it."""
 
-    def traces(self, ignores: Ignores) -> WrittenPaths: ...
+    def written_paths(self, ignores: Ignores) -> WrittenPaths: ...
 
     def as_real(self, path: str, file: File) -> File:
         """What the command would have written in the real workspace."""
 
-    def keep(self, traces: WrittenPaths, written: Snapshot, refused: Collection[str]) -> None:
-        """Keep the ignored paths for the next command, and the times of what was written."""
+    def keep(self, paths: WrittenPaths, written: Snapshot, refused: Collection[str]) -> None:
+        """Keep the ignored paths for the next command, and the modification times of what was written."""
 
     def undo(self) -> None:
-        """Take back all that was not kept. It follows every command, however that ended."""
+        """Take back all that was not kept."""
 
     def close(self) -> None: ...

@@ -6,24 +6,25 @@ from collections.abc import Callable, Collection
 
 from galley.changes import File
 from galley.errors import GalleyError
+from galley.sandbox.files.upper import white_out
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import is_direct, is_folder, make_folders, remove, status_of
 from galley.sandbox.types import Snapshot
-from galley.sandbox.upper import white_out
 from galley.workspace.disk import read_file
 from galley.workspace.policy import folders_above
 
 WITHHELD = File("# Galley withholds this file as a secret.\n")
-"""A comment and not a gap, since scripts and makefiles fail on a missing `.env`."""
+"""What a secret file reads as. It exists, since scripts and makefiles fail on a missing `.env`."""
 SECOND = 1_000_000_000
 # Their caches know a source by its size and its modification time in whole seconds.
 _SCRIPTS = (".py", ".pyi", ".rb", ".php")
 
 
 class Layer:
-    """A path that leaves the snapshot stays here, with the real content under a new time.
+    """Keeps the snapshot's files written out under `base`.
 
-    The real file's own time is older than what was built from the draft, and so would cause no rebuild.
+    A path that leaves the snapshot stays, with the real content and a new time. For example: the draft edits a.c,
+    `make` builds a.o, and the edit is discarded. The real a.c is older than a.o, so `make` would keep that a.o.
     """
 
     def __init__(self, project: Project, base: str, locate: Callable[[str], str], whiteouts: bool) -> None:
@@ -105,7 +106,7 @@ class Layer:
         self.stale.discard(path)
 
     def note_written(self, written: Snapshot, has_folder: Callable[[str], bool]) -> None:
-        """A command gave these a time, and may have cached something under it. It also chose which folders stay."""
+        """Record a command's writes: the seconds that caches may know them by, and which emptied folders stay."""
         for path in written:
             self._seconds[path] = max(self._seconds.get(path, 0), int(time.time()))
         emptier = {folder for path, file in written.items() if not file for folder in folders_above(path)}

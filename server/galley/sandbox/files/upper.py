@@ -17,7 +17,7 @@ def white_out(path: str) -> None:
 
 
 def new_upper(folder: str, name: str, point: str) -> str:
-    """The top of an overlay has the mode of its upper folder."""
+    """Make an upper folder for `point`. It gets that folder's mode, which the overlay then shows."""
     upper = os.path.join(folder, name)
     os.mkdir(upper)
     os.chmod(upper, stat.S_IMODE(os.stat(point).st_mode) | 0o700)
@@ -30,7 +30,7 @@ def is_opaque(folder: str) -> bool:
 
 
 def _entries(folder: str) -> Iterator[str]:
-    """Its names, once they can be moved: moving a folder writes to that folder too."""
+    """The folder's names, each made movable first: moving a folder needs permission to write to it."""
     os.chmod(folder, os.lstat(folder).st_mode | 0o700)
     for entry in list(os.scandir(folder)):
         if entry.is_dir(follow_symlinks=False) and not os.access(entry.path, os.R_OK | os.W_OK | os.X_OK):

@@ -1,4 +1,4 @@
-"""The `copy` back end: a private copy of the project, kept in step with it. It confines nothing."""
+"""The `copy` back end: a private copy of the project, kept in step with it."""
 
 import contextlib
 import os
@@ -6,19 +6,19 @@ import shutil
 import stat
 import subprocess
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from galley.changes import File
 from galley.errors import GalleyError
-from galley.sandbox.backend import WrittenPaths, is_cache
-from galley.sandbox.clone import clone
+from galley.sandbox.confine.policy import Policy
 from galley.sandbox.environment import environment, shell_command
-from galley.sandbox.git_copy import GitCopy
-from galley.sandbox.layer import Layer
-from galley.sandbox.process import Unconfined
+from galley.sandbox.files.backend import WrittenPaths, is_cache
+from galley.sandbox.files.clone import clone
+from galley.sandbox.files.git_copy import GitCopy
+from galley.sandbox.files.layer import Layer
+from galley.sandbox.files.relocation import Relocation
 from galley.sandbox.project import Project
-from galley.sandbox.relocation import Relocation
 from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, remove, status_of, unlock
 from galley.sandbox.types import Command, Launch, Snapshot, listed
 from galley.workspace.git import text_of
@@ -34,7 +34,7 @@ _JUNCTION = 0xA0000003
 
 
 class CopyBackend:
-    """Dependencies and build folders are copied too: through a link, a build would write to the real ones."""
+    """Runs commands in a copy. It includes dependencies and build folders, since a build writes through links."""
 
     def __init__(self, project: Project, scratch: Scratch) -> None:
         self._project = project
@@ -47,7 +47,6 @@ class CopyBackend:
         self._layer = Layer(project, self._base, self._paths.to_copy, whiteouts=False)
         self._cursor = project.trees.cursor(self._paths.originals, _is_content, project.stop)
         self._cursor.before_listing = unlock
-        self._runner = Unconfined()
         self._gits: dict[str, GitCopy] = {}
         self._kept: dict[str, set[str]] = {}
         """What commands wrote under each outermost ignored path."""
@@ -66,7 +65,7 @@ class CopyBackend:
         if not self._made:
             self._sync({})
 
-    def set_up(self, command: Command, snapshot: Snapshot) -> Launch:
+    def set_up(self, command: Command, snapshot: Snapshot) -> tuple[Launch, Policy]:
         self._sync(snapshot)
         env = {
             name: self._paths.text_to_copy(value) for name, value in environment(self._project.expose).items()
@@ -84,17 +83,18 @@ class CopyBackend:
                 env[name] = os.path.join(self._scratch.path, name.lower())
         self._written = None
         line = self._paths.text_to_copy(command.line)
-        return Launch(shell_command(line), env, self._paths.to_copy(command.cwd))
+        launch = Launch(shell_command(line), env, self._paths.to_copy(command.cwd))
+        return launch, Policy(self._scratch.path, network=command.access == "network")
 
-    async def run(self, launch: Launch, seconds: float, on_data: Callable[[bytes], None]) -> int | None:
-        return await self._runner.run(launch, seconds, on_data)
+    def live_policy(self) -> None:
+        return None
 
     def read_rules(self, path: str) -> str:
         return text_of(self._paths.to_copy(path))
 
-    def traces(self, ignores: Ignores) -> WrittenPaths:
+    def written_paths(self, ignores: Ignores) -> WrittenPaths:
         written = self._look()
-        traces = WrittenPaths(git=any([git.was_written() for git in self._gits.values()]))  # noqa: C419
+        paths = WrittenPaths(git=any([git.was_written() for git in self._gits.values()]))  # noqa: C419
         self._ignored_in = {}
         for path in written:
             copy = self._paths.to_copy(path)
@@ -103,21 +103,21 @@ class CopyBackend:
             is_dir = is_folder(copy) if present else was_folder
             if ignored := ignores.outermost(path, is_dir):
                 self._ignored_in[path] = ignored
-                traces.ignored.add(ignored)
+                paths.ignored.add(ignored)
                 if not is_cache(path):
-                    traces.notable.add(ignored)
+                    paths.notable.add(ignored)
             elif is_internal(os.path.basename(path)):
-                traces.git = True
+                paths.git = True
             elif present and not is_dir:
-                traces.files[path] = copy
+                paths.files[path] = copy
             elif self._layer.laid.get(path) or (status_of(path) and not was_folder):
-                traces.files[path] = None
-        return traces
+                paths.files[path] = None
+        return paths
 
     def as_real(self, path: str, file: File) -> File:
         return self._paths.file_to_real(file)
 
-    def keep(self, traces: WrittenPaths, written: Snapshot, refused: Collection[str]) -> None:
+    def keep(self, paths: WrittenPaths, written: Snapshot, refused: Collection[str]) -> None:
         for path, ignored in self._ignored_in.items():
             self._kept.setdefault(ignored, set()).add(path)
             if path in self._layer.laid:
@@ -138,7 +138,6 @@ class CopyBackend:
 
     def close(self) -> None:
         self._cursor.close()
-        self._runner.close()
 
     def _look(self) -> set[str]:
         self._written = set(map(self._paths.to_real, self._cursor.read().keys() - self._paths.originals))
@@ -147,7 +146,7 @@ class CopyBackend:
     def _sync(self, snapshot: Snapshot) -> None:
         changed = self._project.take_changes()
         self._due |= changed
-        # What commands built gives way as a whole: half of one install over another would be neither.
+        # A kept folder that has changed for real is dropped whole. Two installs must not be mixed.
         if self._kept:
             for ignored in self._kept.keys() & {
                 each for path in changed for each in (path, *folders_above(path))
@@ -244,7 +243,7 @@ class CopyBackend:
             # An older time would not outdate what was built from the content before.
             if self._made:
                 os.utime(copy)
-        elif status.st_size <= MAX_RELOCATED_BYTES and (not is_dependency or _names_its_place(path)):
+        elif status.st_size <= MAX_RELOCATED_BYTES and (not is_dependency or _may_hold_paths(path)):
             file = File.from_bytes(Path(copy).read_bytes())
             if file.is_text and (text := self._paths.text_to_copy(file.text)) != file.text:
                 remove(copy)
@@ -268,7 +267,7 @@ def _link(target: str, path: str, to_folder: bool) -> None:
 
 
 def _is_cache(folder: str) -> bool:
-    """Tools make these again, and Cargo's alone can be many times the project."""
+    """Whether the folder is left out of the copy. Tools rebuild caches, and Cargo's can dwarf the project."""
     if os.path.basename(folder) == "__pycache__":
         return True
     return os.access(f"{folder}/CACHEDIR.TAG", os.F_OK) and not os.access(f"{folder}/pyvenv.cfg", os.F_OK)
@@ -278,7 +277,7 @@ def _is_content(folder: str) -> bool:
     return not is_internal(os.path.basename(folder))
 
 
-def _names_its_place(path: str) -> bool:
-    """Among installed packages only launchers and the files of editable installs hold absolute paths."""
+def _may_hold_paths(path: str) -> bool:
+    """Whether this file of an installed package may hold absolute paths: a launcher or an editable install."""
     folder = os.path.basename(os.path.dirname(path))
     return folder in (".bin", "site-packages", "node_modules") or path.endswith("direct_url.json")

@@ -5,45 +5,43 @@ import itertools
 import os
 import stat
 import time
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
+from collections.abc import Collection
 
 from galley.changes import File
-from galley.sandbox.backend import WrittenPaths, is_cache
-from galley.sandbox.bubblewrap import Bubblewrap, Mount, Overlay
-from galley.sandbox.confined import run_confined
+from galley.sandbox.confine.policy import Overlay, Policy
 from galley.sandbox.environment import environment, shell_command
-from galley.sandbox.host import Host
-from galley.sandbox.layer import Layer
+from galley.sandbox.files.backend import WrittenPaths, is_cache
+from galley.sandbox.files.layer import Layer
+from galley.sandbox.files.machine import Machine
+from galley.sandbox.files.upper import is_opaque, merge, move_entries, new_upper
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, remove, status_of
 from galley.sandbox.types import Command, Launch, Snapshot
-from galley.sandbox.upper import is_opaque, merge, move_entries, new_upper
 from galley.workspace.git import has_repository, text_of
 from galley.workspace.ignore import Ignores
 from galley.workspace.policy import folders_above, is_internal, is_within
 
 
 class OverlayBackend:
-    """Each layer holds a path under that whole path, so that one folder serves all roots.
+    """Shows the draft at the project's real path, as a stack of overlay layers.
 
-    Every command has a new upper folder. Reading it therefore costs what that command wrote, and no more.
+    A layer holds `/home/me/app/a.py` as `LAYER/home/me/app/a.py`, so one folder serves all roots. Every command
+    gets a new upper folder, which then holds only what that command wrote.
     """
 
-    def __init__(self, project: Project, scratch: Scratch, bubblewrap: Bubblewrap, host: Host) -> None:
+    def __init__(self, project: Project, scratch: Scratch, machine: Machine) -> None:
         self.real_paths: dict[str, str] = {}
         self.notes: list[str] = []
         self._project = project
         self._scratch = scratch
-        self._bubblewrap = bubblewrap
-        self._host = host
+        self._machine = machine
         self._kept, self._draft = scratch.new("kept"), scratch.new("draft")
         self._layer = Layer(project, self._draft, lambda path: self._draft + path, whiteouts=True)
         self._kept_paths: set[str] = set()
         self._numbers = itertools.count()
         self._start = ""
         self._is_unused = False
-        self._host_uppers: list[str] = []
+        self._machine_uppers: list[str] = []
         self._uppers: dict[str, str] = {}
         self._git_uppers: list[str] = []
         self._new_folders: list[str] = []
@@ -51,22 +49,24 @@ class OverlayBackend:
     def prepare(self) -> None:
         # Until a command has run, nothing here can be outdated, and the first changes are the whole tree.
         (self._project.refresh if self._layer.last_used else self._project.take_changes)()
-        self._host.refresh()
+        self._machine.hidden.refresh()
         self._renew()
 
-    def set_up(self, command: Command, snapshot: Snapshot) -> Launch:
+    def set_up(self, command: Command, snapshot: Snapshot) -> tuple[Launch, Policy]:
         changed = self._project.take_changes()
-        self._host.refresh()
-        self._give_way(changed)
+        self._machine.hidden.refresh()
+        self._drop_outdated(changed)
         wanted = self._layer.wanted(snapshot, changed)
         self._layer.release(wanted)
         self._layer.lay(wanted, changed)
-        return self.launch(shell_command(command.line), command.cwd, network=command.access == "network")
+        launch = Launch(shell_command(command.line), environment(self._project.expose), command.cwd)
+        return launch, self.policy(network=command.access == "network")
 
-    def launch(self, program: Sequence[str], cwd: str, *, network: bool = False) -> Launch:
+    def policy(self, *, network: bool = False) -> Policy:
+        """The mounts for one start, with new upper folders."""
         self._renew()
         self._is_unused = False
-        mounts = self._host.mounts(self._host_uppers)
+        mounts = self._machine.mounts(self._machine_uppers)
         self._uppers, self._git_uppers = {}, []
         for mount_root in self._project.mount_roots:
             layers = self._kept + mount_root, self._draft + mount_root
@@ -77,19 +77,15 @@ class OverlayBackend:
         for folder in self._outside_git_folders():
             self._git_uppers.append(new_upper(self._start, f"git{len(mounts)}", folder))
             mounts.append(Overlay(folder, self._git_uppers[-1]))
-        return self._confine(mounts, self._start, program, cwd, network)
+        return Policy(self._start, network, tuple(mounts))
 
-    def launch_live(self, program: Sequence[str], cwd: str) -> tuple[Launch, str]:
-        """For a program that outlasts changes to the files, which an overlay may not show. Also gives its folder."""
+    def live_policy(self) -> Policy:
+        """The project is read-only and has no overlay, since an overlay may not show later changes."""
         self._project.refresh()
-        self._host.refresh()
+        self._machine.hidden.refresh()
         folder = self._scratch.new(f"live{next(self._numbers)}")
-        mounts = self._host.mounts(self._new_host_uppers(folder), live=True)
-        launch = self._confine(mounts, folder, program, cwd, network=False)
-        return replace(launch, env=launch.env | {"CARGO_TARGET_DIR": "/tmp/galley-target"}), folder
-
-    async def run(self, launch: Launch, seconds: float, on_data: Callable[[bytes], None]) -> int | None:
-        return await run_confined(self._bubblewrap.program, launch, seconds, on_data)
+        mounts = self._machine.mounts(self._new_machine_uppers(folder), live=True)
+        return Policy(folder, mounts=tuple(mounts))
 
     def read_rules(self, path: str) -> str:
         layers = [self._upper_of(path)] if self._project.contains(path) else []
@@ -98,8 +94,8 @@ class OverlayBackend:
                 return text_of(each) if stat.S_ISREG(status.st_mode) and is_direct(each) else ""
         return ""
 
-    def traces(self, ignores: Ignores) -> WrittenPaths:
-        traces = WrittenPaths(git=any(map(os.listdir, self._git_uppers)))
+    def written_paths(self, ignores: Ignores) -> WrittenPaths:
+        paths = WrittenPaths(git=any(map(os.listdir, self._git_uppers)))
         self._new_folders = []
         pending = [(mount_root, upper, False) for mount_root, upper in self._uppers.items()]
         while pending:
@@ -110,44 +106,44 @@ class OverlayBackend:
             if not entries:
                 self._new_folders.append(folder)
             for name in self._names_below(folder) - entries.keys() if opaque else ():
-                self._trace_removal(f"{folder}/{name}", ignores, traces)
+                self._add_removal(f"{folder}/{name}", ignores, paths)
             for name, entry in entries.items():
                 path, is_dir = f"{folder}/{name}", entry.is_dir(follow_symlinks=False)
                 if is_dir:
                     os.chmod(entry.path, entry.stat().st_mode | 0o700)
                 if is_internal(name):
-                    traces.git |= name == ".git" and (not is_dir or bool(os.listdir(entry.path)))
+                    paths.git |= name == ".git" and (not is_dir or bool(os.listdir(entry.path)))
                     continue
                 gone = not (is_dir or entry.is_symlink() or entry.is_file())
                 if ignores.outermost(path, is_dir or (gone and bool(self._names_below(path)))):
-                    traces.ignored.add(path)
+                    paths.ignored.add(path)
                     if _has_more_than_caches(entry.path):
-                        traces.notable.add(path)
+                        paths.notable.add(path)
                 elif is_dir:
                     if self._is_file_below(path):
-                        traces.files[path] = None
+                        paths.files[path] = None
                     pending.append((path, entry.path, opaque))
                 else:
-                    self._trace_removal(path, ignores, traces)
+                    self._add_removal(path, ignores, paths)
                     if not gone:
-                        traces.files[path] = entry.path
-        return traces
+                        paths.files[path] = entry.path
+        return paths
 
     def as_real(self, path: str, file: File) -> File:
         return file
 
-    def keep(self, traces: WrittenPaths, written: Snapshot, refused: Collection[str]) -> None:
+    def keep(self, paths: WrittenPaths, written: Snapshot, refused: Collection[str]) -> None:
         for path, file in written.items():
-            if file and (source := traces.files[path]):
+            if file and (source := paths.files[path]):
                 self._layer.put(path, file, os.lstat(source).st_mtime_ns)
             elif path not in self._layer.laid:
                 # Its real file needs a new time if it comes back.
                 self._layer.laid[path] = None
                 self._layer.stale.add(path)
         self._layer.note_written(written, lambda folder: is_folder(self._upper_of(folder)))
-        for path in traces.files:
+        for path in paths.files:
             remove(self._kept + path)
-        for path in traces.ignored:
+        for path in paths.ignored:
             source = self._upper_of(path)
             if is_direct(source) and status_of(source):
                 make_folders(self._kept, os.path.dirname(self._kept + path))
@@ -166,46 +162,39 @@ class OverlayBackend:
         self._renew()
 
     def close(self) -> None:
-        self._host.close()
+        self._machine.hidden.close()
 
     def discard(self) -> None:
-        """Make way for another stage in the same scratch space."""
+        """Make way for another back end in the same scratch space."""
         self.close()
         remove(self._start)
 
     def _renew(self) -> None:
-        """The kernel may still be taking the last mounts down, and some refuse a folder that is in use."""
+        """Make new upper folders. The kernel may still be unmounting the old ones, and then refuses them."""
         if self._is_unused:
             return
         earlier, self._start = self._start, self._scratch.new(f"start{next(self._numbers)}")
-        uppers = self._new_host_uppers(self._start)
-        for old, new in zip(self._host_uppers, uppers, strict=False):
+        uppers = self._new_machine_uppers(self._start)
+        for old, new in zip(self._machine_uppers, uppers, strict=False):
             move_entries(old, new)
-        self._host_uppers, self._is_unused = uppers, True
+        self._machine_uppers, self._is_unused = uppers, True
         if earlier:
             remove(earlier)
-
-    def _confine(
-        self, mounts: list[Mount | Overlay], folder: str, program: Sequence[str], cwd: str, network: bool
-    ) -> Launch:
-        options = ["--chdir", cwd, *([] if network else ["--unshare-net"])]
-        argv = self._bubblewrap.argv(mounts, folder, options, program)
-        return Launch(argv, environment(self._project.expose), "/")
 
     def _upper_of(self, path: str) -> str:
         return next(upper + path[len(top) :] for top, upper in self._uppers.items() if is_within(path, top))
 
-    def _new_host_uppers(self, folder: str) -> list[str]:
-        points = [*self._host.overlaid, *self._host.replaced]
-        return [new_upper(folder, f"host{number}", point) for number, point in enumerate(points)]
+    def _new_machine_uppers(self, folder: str) -> list[str]:
+        points = [*self._machine.overlaid, *self._machine.replaced]
+        return [new_upper(folder, f"machine{number}", point) for number, point in enumerate(points)]
 
     def _outside_git_folders(self) -> set[str]:
-        """A linked worktree or a submodule that is opened by itself has its git folder elsewhere."""
+        """The git folders outside the project, as of a linked worktree or a submodule opened by itself."""
         found = (self._project.repository_at(top) for top in self._project.tops if has_repository(top))
         return {each.common for each in found if each.is_valid and not self._project.contains(each.common)}
 
-    def _give_way(self, changed: Collection[str]) -> None:
-        """Drop each kept path that has changed for real. Half of one install over another would be neither."""
+    def _drop_outdated(self, changed: Collection[str]) -> None:
+        """Drop each kept path that has changed for real. Two installs must not be mixed."""
         if self._kept_paths:
             touched = {each for path in changed for each in (path, *folders_above(path))}
             for path in list(self._kept_paths):
@@ -218,7 +207,7 @@ class OverlayBackend:
                 self._kept_paths.remove(path)
 
     def _names_below(self, folder: str) -> set[str]:
-        """What the command found in this folder, and perhaps a little more."""
+        """The names in this folder in any layer. It may include some that a whiteout hid from the command."""
         names: set[str] = set()
         for each in (self._draft + folder, self._kept + folder, folder):
             if is_folder(each):
@@ -234,7 +223,7 @@ class OverlayBackend:
                 return is_direct(each) and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode))
         return False
 
-    def _trace_removal(self, top: str, ignores: Ignores, traces: WrittenPaths) -> None:
+    def _add_removal(self, top: str, ignores: Ignores, paths: WrittenPaths) -> None:
         remove(self._kept + top)
         pending = [top]
         while pending:
@@ -243,7 +232,7 @@ class OverlayBackend:
             if is_internal(os.path.basename(path)) or ignores.outermost(path, not is_file):
                 continue
             if is_file:
-                traces.files[path] = None
+                paths.files[path] = None
             else:
                 pending += [f"{path}/{name}" for name in self._names_below(path)]
 

@@ -24,7 +24,7 @@ class GitCopy:
         self._own: _Stamps = {}
 
     def sync(self, repository: Repository) -> bool:
-        """Whether it had to be made anew."""
+        """Rebuild the git folder if the real one has changed, and say whether it did."""
         sources = dict(_sources(repository))
         real = _stamps(sources.values())
         if real == self._real and is_folder(self._folder):
@@ -48,7 +48,7 @@ class GitCopy:
         return True
 
     def was_written(self) -> bool:
-        """If so, the next `sync` makes it anew."""
+        """Whether a command changed the git folder. If so, the next `sync` rebuilds it."""
         if _stamps(_files(self._folder)) != self._own:
             self._real = None
         return self._real is None

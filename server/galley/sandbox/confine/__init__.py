@@ -1,0 +1,1 @@
+"""What commands may do: one module for each way of confining them."""

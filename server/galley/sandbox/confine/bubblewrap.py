@@ -1,0 +1,94 @@
+"""Confinement by bubblewrap: Linux namespaces, in which the machine is read-only and has no network."""
+
+import asyncio
+import contextlib
+import json
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from galley.sandbox.confine.policy import Mount, Policy
+from galley.sandbox.process import Process
+from galley.sandbox.types import Launch
+
+# bubblewrap before 0.11 cannot mount an overlay, so it is handed ones that are mounted already.
+_MOUNT_FIRST = 'cd "$1" && shift && mount --no-mtab --no-canonicalize --all --fstab fstab && exec "$@"'
+_ISOLATION = (
+    "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
+    "--die-with-parent", "--new-session", "--cap-drop", "ALL",
+    "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Bubblewrap:
+    program: str
+    mounts_overlays: bool
+
+    def confine(self, launch: Launch, policy: Policy) -> Launch:
+        folder, argv, table = policy.folder, [self.program, *_ISOLATION], []
+        program = ["--chdir", launch.cwd, *([] if policy.network else ["--unshare-net"]), "--", *launch.argv]
+        # An outer mount would cover an inner one made before it. At the same point, the later one wins.
+        for number, mount in enumerate(sorted(policy.mounts, key=lambda mount: len(mount.point))):
+            if isinstance(mount, Mount):
+                argv += [*mount.options, mount.point]
+                continue
+            work = os.path.join(folder, f"work{number}")
+            os.mkdir(work)
+            lower = (mount.point, *mount.layers)
+            if self.mounts_overlays:
+                argv += [word for layer in lower for word in ("--overlay-src", layer)]
+                argv += ["--overlay", mount.upper, work, mount.point]
+                continue
+            # The mount options name links to the layers, so that no path needs escaping.
+            names = [f"layer{number}-{depth}" for depth in range(len(lower) + 1)]
+            for name, layer in zip(names, (mount.upper, *reversed(lower)), strict=True):
+                os.symlink(layer, os.path.join(folder, name))
+            os.mkdir(merged := os.path.join(folder, f"merged{number}"))
+            layers = f"upperdir={names[0]},lowerdir={':'.join(names[1:])},workdir=work{number}"
+            table.append(f"overlay merged{number} overlay userxattr,{layers} 0 0\n")
+            argv += ["--bind", merged, mount.point]
+        if self.mounts_overlays:
+            return Launch([*argv, *program], launch.env, "/")
+        with open(os.path.join(folder, "fstab"), "w") as fstab:
+            fstab.writelines(table)
+        owner = os.stat(folder)
+        argv += ["--uid", str(owner.st_uid), "--gid", str(owner.st_gid), *program]
+        unshare = shutil.which("unshare") or "unshare"
+        outer = [unshare, "--map-root-user", "--mount", "/bin/sh", "-c", _MOUNT_FIRST, "sh", folder]
+        return Launch([*outer, *argv], launch.env, "/")
+
+    async def run(self, launch: Launch, seconds: float, on_data: Callable[[bytes], None]) -> int | None:
+        process, code = Process(on_data), None
+        reading, writing = os.pipe()
+        at = launch.argv.index(self.program) + 1
+        argv = [*launch.argv[:at], "--info-fd", str(writing), *launch.argv[at:]]
+        with open(reading, "rb", buffering=0) as report:
+            with open(writing, "wb"):
+                await process.start(replace(launch, argv=argv), pass_fds=[writing])
+            try:
+                code = await process.wait(seconds)
+                return code
+            finally:
+                if code is None:
+                    await process.kill()
+                if sys.platform == "linux":
+                    os.set_blocking(reading, False)
+                await _await_children(report.read(4096) or b"")
+                await process.close()
+
+
+async def _await_children(report: bytes) -> None:
+    """Wait until the sandbox's first process has no children, so that nothing writes while its files are read.
+
+    That process itself takes longer, since unmounting an overlay flushes the disk.
+    """
+    with contextlib.suppress(ValueError, FileNotFoundError, ProcessLookupError):
+        first = json.loads(report)["child-pid"]
+        for _ in range(400):
+            with open(f"/proc/{first}/task/{first}/children") as children:
+                if not children.read():
+                    return
+            await asyncio.sleep(0.001)

@@ -1,0 +1,152 @@
+"""Runs commands on one back end, one at a time."""
+
+import asyncio
+import contextlib
+import os
+import threading
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import TypeVar
+
+from galley.errors import GalleyError
+from galley.sandbox.environment import secret_values
+from galley.sandbox.output import BLANK, Capture
+from galley.sandbox.probe import Opened, open_best
+from galley.sandbox.process import disk_guard
+from galley.sandbox.scratch import remove
+from galley.sandbox.types import Capabilities, Command, Launch, Result, Snapshot
+from galley.sandbox.writes import with_writes
+from galley.settings import Settings
+from galley.workspace.policy import PathPolicy, is_within
+from galley.workspace.workspace import Workspace
+
+_T = TypeVar("_T")
+
+
+class Executor:
+    """One thread does all the work on files, in order. So a cancelled caller can leave without waiting for it."""
+
+    def __init__(self, workspace: Workspace, settings: Settings) -> None:
+        self._workspace = workspace
+        self._settings = settings
+        self._thread = ThreadPoolExecutor(1, "galley-sandbox")
+        self._stop = threading.Event()
+        self._turn = asyncio.Lock()
+        self._opened: Opened | None = None
+        self._has_command = False
+
+    async def capabilities(self) -> Capabilities:
+        if opened := self._current():
+            return opened.capabilities
+        async with self._turn:
+            return (await self._do(self._open)).capabilities
+
+    def prepare(self, *, costly: bool) -> None:
+        """Start on the work that precedes a command. A copy is made only if `costly`."""
+
+        def prepare() -> None:
+            # A command that is under way must keep its files.
+            if not self._has_command and (costly or self._open().capabilities.name != "copy"):
+                self._open().backend.prepare()
+
+        self._start(prepare)
+
+    async def run(self, command: Command, snapshot: Snapshot, on_output: Callable[[str], None]) -> Result:
+        async with self._turn:
+            try:
+                opened, launch, secrets = await self._do(lambda: self._set_up(command, snapshot))
+                capture = Capture(opened.backend.real_paths | dict.fromkeys(secrets, BLANK), on_output)
+                async with disk_guard(opened.scratch.path):
+                    code = await opened.confinement.run(launch, command.timeout, capture.feed)
+                capture.feed(b"", final=True)
+
+                def conclude() -> Result:
+                    tail, full = capture.finish(command.tail_chars)
+                    result = Result(code, tail, full, notes=tuple(opened.backend.notes))
+                    return with_writes(result, command, snapshot, opened.backend, opened.project, secrets)
+
+                return await self._do(conclude)
+            finally:
+                self._start(self._undo)
+
+    async def exposed_secrets(self) -> set[str]:
+        """The values of what the setting `expose` names, which are blanked in output."""
+        async with self._turn:
+            return await self._do(lambda: _exposed_secrets(self._open()))
+
+    @contextlib.asynccontextmanager
+    async def live(self, launch: Launch) -> AsyncIterator[Launch | None]:
+        await self.capabilities()
+        opened = self._opened
+        policy = await self._do(opened.backend.live_policy) if opened else None
+        if not (opened and policy):
+            yield None
+            return
+        try:
+            yield await self._do(lambda: opened.confinement.confine(launch, policy))
+        finally:
+            self._start(lambda: remove(policy.folder))
+
+    async def close(self) -> None:
+        if not self._stop.is_set():
+            self._stop.set()
+            closing = self._thread.submit(self._shut)
+            self._thread.shutdown(wait=False)
+            await asyncio.shield(asyncio.wrap_future(closing))
+
+    def _start(self, job: Callable[[], None]) -> None:
+        """Queue a job that nobody waits for. If it fails, the next command meets the same failure and reports it."""
+        if not self._stop.is_set():
+            self._thread.submit(job)
+
+    async def _do(self, job: Callable[[], _T]) -> _T:
+        if self._stop.is_set():
+            raise GalleyError("The session is closing.")
+        try:
+            return await asyncio.wrap_future(self._thread.submit(job))
+        except OSError as error:
+            raise GalleyError(f"The command's files could not be handled: {error}.") from error
+
+    def _current(self) -> Opened | None:
+        """What is open, unless the editor has since opened or closed a folder, or other files have become secret."""
+        opened, now = self._opened, self._workspace.policy
+        then = opened and opened.project.policy
+        is_same = then and (then.roots, then.secrets.patterns) == (now.roots, now.secrets.patterns)
+        return opened if is_same else None
+
+    def _open(self) -> Opened:
+        if opened := self._current():
+            return opened
+        self._shut()
+        self._opened = open_best(self._workspace, self._settings, self._stop)
+        threading.Thread(target=self._opened.scratch.sweep, name="galley-sweep").start()
+        return self._opened
+
+    def _set_up(self, command: Command, snapshot: Snapshot) -> tuple[Opened, Launch, set[str]]:
+        opened, self._has_command = self._open(), True
+        placed = replace(command, cwd=folder_of(command, snapshot, self._workspace.policy))
+        launch = opened.confinement.confine(*opened.backend.set_up(placed, snapshot))
+        return opened, launch, _exposed_secrets(opened)
+
+    def _undo(self) -> None:
+        self._has_command = False
+        if self._opened:
+            self._opened.backend.undo()
+
+    def _shut(self) -> None:
+        opened, self._opened = self._opened, None
+        if opened:
+            opened.close()
+
+
+def folder_of(command: Command, snapshot: Snapshot, policy: PathPolicy) -> str:
+    """The real path of the folder that the command starts in, which may exist only in the snapshot."""
+    folder = policy.resolve(command.cwd)
+    if not (os.path.isdir(folder) or any(snapshot[path] and is_within(path, folder) for path in snapshot)):
+        raise GalleyError(f"There is no folder {policy.display(folder)} to run the command in.")
+    return folder
+
+
+def _exposed_secrets(opened: Opened) -> set[str]:
+    return secret_values(opened.project.expose, opened.project.exposed_files())

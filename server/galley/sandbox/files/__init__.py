@@ -1,0 +1,1 @@
+"""How commands see the files: the back ends `overlay` and `copy`."""
