@@ -5,7 +5,8 @@ import threading
 from dataclasses import dataclass, field
 
 from galley.scripted.replies import call, pause, reply
-from tests.faults.oracle import DIGEST, Ledger, drafted, everywhere, hunks_of, signed
+from tests.faults.ledger import Ledger
+from tests.faults.oracle import DIGEST, drafted, everywhere, hunks_of, signed
 from tests.faults.unlucky import Log, of
 from tests.faults.user import NAMES
 
@@ -82,7 +83,7 @@ class Session:
             return self._edit(random, how, name, workspace, view[name])
         if len(work.names) > 1:
             # A rename can become a copy and a deletion.
-            self.ledger.contested |= work.names
+            self.ledger.stretches.contested |= work.names
             work.moved = {
                 mark for each in work.names for side in (workspace, view) for mark in side.get(each, ())
             }
@@ -132,7 +133,7 @@ class Session:
 
     def _create(self, name, workspace):
         lines = self._user.fresh("a", 8)
-        self.ledger.stands_on(name, workspace, [], 0, 0)
+        self.ledger.stretches.expect_edit(name, workspace, [], 0, 0)
         content = "".join(f"{mark}\n" for mark in lines)
         return Work(self._names(name), [call("write_file", path=name, content=content)], set(lines))
 
@@ -140,7 +141,7 @@ class Session:
         names = self._names(name) | (self._names(to) if to else set())
         if not to:
             for each in names:
-                self.ledger.stands_on(each, workspace, [], 0, 0)
+                self.ledger.stretches.expect_edit(each, workspace, [], 0, 0)
             return Work(
                 names,
                 [call("delete_file", path=name)],
@@ -151,7 +152,7 @@ class Session:
     def _edit(self, random, how, name, workspace, lines):
         names = self._names(name)
         start, end, new = self._user.change(random, "a", lines)
-        self.ledger.stands_on(name, workspace, lines, start, end)
+        self.ledger.stretches.expect_edit(name, workspace, lines, start, end)
         work = Work(names, [], set(new), set(lines[start:end]))
         work.own = work.removed - everywhere(workspace)
         # An undo can put a pending hunk's lines right beside it. Removing one of such a pair leaves the other.

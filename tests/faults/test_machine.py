@@ -1,13 +1,8 @@
-"""A seeded state machine on the real server. `world.py` has its actions, and `oracle.py` its judge."""
+"""A seeded state machine on the real server. `world.py` has its actions, and `ledger.py` its judge."""
 
-import asyncio
-import contextlib
+import functools
 import itertools
 import os
-import re
-import shutil
-import subprocess
-import sys
 import tempfile
 import traceback
 from collections import Counter
@@ -15,119 +10,121 @@ from pathlib import Path
 from random import Random
 
 import pytest
-from hypothesis import Phase, seed, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
-import galley
 from galley.scripted.server import ScriptedServer
+from tests.faults.unlucky import plant
 from tests.faults.world import World
 from tests.support.editor import HABITS
 
 ACTIONS = {
-    "types": 50, "undoes": 16, "saves": 10, "formats_and_saves": 3, "closes": 6, "writes_outside": 8,
-    "removes_or_renames": 1, "switches_branch": 4, "runs": 20, "starts_a_run": 10, "cancels": 2, "checks": 1,
-    "applies": 18, "applies_an_old_revision": 1, "reverts": 9, "discards": 6, "resolves": 7, "restarts": 0.5,
+    "types": 36, "types_at_a_hunk": 16, "undoes": 16, "saves": 10, "formats_and_saves": 3, "closes": 6,
+    "writes_outside": 8, "removes_or_renames": 1, "switches_branch": 4, "runs": 20, "starts_a_run": 10, "cancels": 2,
+    "checks": 2, "applies": 12, "applies_and_reverts": 6, "applies_an_old_revision": 1, "reverts": 6, "discards": 6,
+    "resolves": 10, "restarts": 0.5,
 }  # fmt: skip
+FLOORS = {
+    "clean hunks that had to be": 1000,
+    "clean hunks that might have conflicted": 100,
+    "conflicts judged by stretch": 200,
+    "conflicts judged by file": 20,
+    "fresh checks": 10,
+    "exact reverts": 6,
+    "reverts that kept the draft": 10,
+}
+"""How often each of the judge's rules must come into play in 1,000 actions. One that never does proves nothing."""
+KINDS = [*HABITS, "vscode", "vscode"]
 
 
-def explore(folder, monkeypatch, kind, number, steps):
-    """Act on one new project, and count what was done. Every fourth has a check."""
-    done = Counter()
+@pytest.fixture
+def explore(tmp_path, monkeypatch):
+    """`await explore(seed, steps)` acts on a new project, and counts what was done. Every fourth has a check."""
 
-    class Machine(RuleBasedStateMachine):
-        def __init__(self):
-            super().__init__()
-            self.open, self.world = contextlib.ExitStack(), None
-
-        def start(self):
-            self.runner = self.open.enter_context(asyncio.Runner())
-            server = self.open.enter_context(ScriptedServer())
+    async def run(seed, steps, *preparations):
+        random, kind = Random(seed), KINDS[seed % len(KINDS)]
+        with ScriptedServer() as server, tempfile.TemporaryDirectory(dir=tmp_path) as folder:
             monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
-            root = Path(self.open.enter_context(tempfile.TemporaryDirectory(dir=folder))).resolve()
-            self.world = World(root, server, kind, has_check=number % 4 == 3)
-            self.runner.run(self.world.open())
-            self.open.callback(lambda: self.runner.run(self.world.close()))
-
-        @rule(choice=st.integers(0, 2**32))
-        def act(self, choice):
-            if not self.world:
-                self.start()
-            # Hypothesis has no weights for rules, and likes to repeat a number.
-            random = Random(f"{number} {len(self.world.trace)} {choice}")
+            world = World(Path(folder).resolve(), server, kind, seed % 4 == 3, preparations)
+            await world.open()
             try:
-                self.runner.run(self.world.act(*random.choices(list(ACTIONS), ACTIONS.values()), random))
+                for action in random.choices(list(ACTIONS), ACTIONS.values(), k=steps):
+                    await world.act(action, Random(random.random()))
             except Exception as error:
-                error.add_note("\n".join([f"In {kind}, with seed {number}:", *self.world.trace]))
+                error.add_note("\n".join([f"In {kind}, with seed {seed}:", *world.trace]))
                 raise
+            finally:
+                await world.close()
+        return world.tally()
 
-        def teardown(self):
-            self.open.close()
-            if self.world:
-                done.update(self.world.tally())
-
-    options = settings(max_examples=2, stateful_step_count=steps, phases=[Phase.generate])
-    run_state_machine_as_test(seed(number)(Machine), settings=options)
-    return done
+    return run
 
 
-@pytest.mark.parametrize(("number", "kind"), list(enumerate(HABITS)), ids=list(HABITS))
-def test_the_promises_hold_after_every_action(tmp_path, monkeypatch, number, kind):
-    assert explore(tmp_path, monkeypatch, kind, number, 60)["actions"] >= 60
+def assert_floors(done):
+    scale = done["actions"] / 1000
+    assert not {name: done[name] for name, floor in FLOORS.items() if done[name] < floor * scale}
+    assert {name for name in done if " " in name} <= FLOORS.keys(), "A counter has no floor."
+
+
+async def test_the_promises_hold_after_every_action(explore):
+    done = Counter()
+    for seed in range(len(HABITS)):
+        done += await explore(seed, 120)
+    assert_floors(done)
 
 
 @pytest.mark.opt_in
 @pytest.mark.timeout(0)
-def test_a_long_run(tmp_path, monkeypatch):
+async def test_a_long_run(explore):
     """`GALLEY_ACTIONS` says how long, and `GALLEY_SEED` where to start. Run it with `-s` to see the counts."""
-    done, failed, kinds = Counter(), [], [*HABITS, "vscode", "vscode"]
-    for number in itertools.count(int(os.environ.get("GALLEY_SEED", 100))):
+    done, failed = Counter(), []
+    first = int(os.environ.get("GALLEY_SEED", Random().randrange(10**9)))
+    for seed in itertools.count(first):
         try:
-            done += explore(tmp_path, monkeypatch, kinds[number % len(kinds)], number, 500)
-        except Exception:  # noqa: BLE001 - one failure must not end an hour's search for others
-            failed.append(number)
+            done += await explore(seed, 250)
+        except Exception:  # noqa: BLE001 - one failure must not end the search for others
+            failed.append(seed)
             traceback.print_exc()
-        print(f"Up to seed {number}, failing at {failed}:", dict(done.most_common()), flush=True)
         if len(failed) == 5 or done["actions"] >= int(os.environ.get("GALLEY_ACTIONS", 100_000)):
             break
+    print(f"Seeds {first} to {seed}, failing at {failed}:", dict(done.most_common()))
     assert not failed
-    assert all(done[action] for action in ACTIONS)
+    assert_floors(done)
 
 
 PLANTS = {
     "a conflict is settled for the user": (
-        "draft/rebase.py",
-        "conflict=was is not None",
-        "conflict=False",
+        ("draft.rebase:_rebase_lines", "conflict=was is not None", "conflict=False"),
         "pending work does not include",
     ),
     "a partial apply drops the other hunks": (
-        "apply/plan.py",
-        "rest.to_change(rest.hunks)",
-        "rest.to_change(())",
+        ("apply.plan:draft_after_apply", "rest.to_change(rest.hunks)", "rest.to_change(())"),
         "The draft (has lost|no longer removes)",
     ),
     "a check outlives its content": (
-        "checks/results.py",
-        "if not _matches(result, view):\n            return False",
-        "if True:\n            return True",
+        ("checks.results:Evidence.holds", "if not _matches(result, view):", "return True\n    if False:"),
         "content that it did not run on",
+    ),
+    "a revert restores no content": (
+        ("apply.plan:plan_revert", "after=undone.merged", "after=current"),
+        "did not restore the files",
+    ),
+    "a revert puts no hunks back": (
+        ("apply.plan:draft_after_revert", "update.destination: change}", "update.destination: None}"),
+        "changed what the draft shows",
+    ),
+    "adjacent changes conflict": (
+        (
+            "text.merge:_overlap",
+            "start < other_end and other_start < end",
+            "start <= other_end and other_start <= end",
+        ),
+        "An invented conflict",
     ),
 }
 
 
-@pytest.mark.opt_in
-@pytest.mark.timeout(900)
-@pytest.mark.parametrize(("name", "right", "wrong", "complaint"), PLANTS.values(), ids=PLANTS)
-def test_a_planted_fault_is_caught(tmp_path, name, right, wrong, complaint):
-    planted = shutil.copytree(Path(galley.__file__).parent, tmp_path / "galley") / name
-    assert right in planted.read_text()
-    planted.write_text(planted.read_text().replace(right, wrong))
-    result = subprocess.run(
-        [sys.executable, "-m", "pytest", "-x", "--tb=line", f"--basetemp={tmp_path / 'runs'}", __file__],
-        env=os.environ | {"PYTHONPATH": str(tmp_path)},
-        capture_output=True,
-        text=True,
-    )
-    assert result.returncode == 1
-    assert re.search(f"AssertionError: .*{complaint}", result.stdout), result.stdout[-3000:]
+@pytest.mark.parametrize(("fault", "complaint"), PLANTS.values(), ids=PLANTS)
+async def test_a_planted_fault_is_caught(explore, fault, complaint):
+    with pytest.raises(AssertionError, match=complaint):
+        # These seeds have a check, and the editor that costs least.
+        for seed in (15, 19, 27, 43, 47, 55):
+            await explore(seed, 160, functools.partial(plant, *fault))

@@ -2,7 +2,10 @@
 
 import asyncio
 import functools
+import inspect
 import json
+import pkgutil
+import textwrap
 from unittest import mock
 
 from galley.scripted.replies import call
@@ -18,11 +21,20 @@ def edit(path, old, new):
 
 
 def impatient():
-    """Only the waits for a silent editor are shorter than a user's."""
+    """The waits for a silent editor are shorter than a user's."""
     from galley.apply import deliver
     from galley.lsp.plain import interface
 
     deliver.ARRIVAL_SECONDS, deliver.POLL_SECONDS, interface.FROZEN_SECONDS = 0.2, 0.002, 0.05
+
+
+def plant(name, right, wrong):
+    """In the server's process: give a function the code that it would have with `wrong` in place of `right`."""
+    function, made = pkgutil.resolve_name(f"galley.{name}"), {}
+    source = textwrap.dedent(inspect.getsource(function))
+    assert right in source, f"{name} has changed. Plant this fault anew."
+    exec(source.replace(right, wrong), function.__globals__, made)
+    function.__code__ = made[function.__name__].__code__
 
 
 def _serve(preparations, *arguments):
@@ -114,7 +126,7 @@ class Log:
                     events += [json.loads(line) for line in lines if line.startswith(b'{"type"')]
                 if done(events):
                     return events
-                await asyncio.sleep(0.002)
+                await asyncio.sleep(0.004)
 
 
 def of(kind, events):

@@ -32,32 +32,35 @@ class User:
 
     def disk(self, *, git=False):
         """Each file's mode and bytes."""
-        state = {}
-        for folder, folders, files in os.walk(self.root):
-            folders[:] = [each for each in folders if each != ".galley" and (git or each != ".git")]
-            for path in (os.path.join(folder, name) for name in files):
-                with open(path, "rb") as file:
-                    state[path[len(str(self.root)) + 1 :]] = os.fstat(file.fileno()).st_mode, file.read()
+        state, folders, start = {}, [self.root], len(str(self.root)) + 1
+        while folders:
+            for entry in list(os.scandir(folders.pop())):
+                if not entry.is_dir():
+                    with open(entry, "rb", buffering=0) as file:
+                        state[entry.path[start:]] = entry.stat().st_mode, file.read()
+                elif entry.name != ".galley" and (git or entry.name != ".git"):
+                    folders.append(entry)
         return state
 
     def buffers(self):
         named = ((str(path)[len(str(self.root)) + 1 :], each) for path, each in self.editor.buffers.items())
         return {name: buffer.text for name, buffer in named if not name.startswith(".galley")}
 
-    def workspace(self):
-        texts = {name: data.decode() for name, (_, data) in self.disk().items()} | self.buffers()
+    def workspace(self, disk=None):
+        files = (disk or self.disk()).items()
+        texts = {name: data.decode() for name, (_, data) in files if ".git" not in name} | self.buffers()
         return {name: marks(text) for name, text in texts.items()}
 
     def on_one_branch_only(self):
         other = {mark for _, data in self._other_branch.values() for mark in marks(data.decode())}
         return other ^ everywhere(self.workspace())
 
-    def types(self, random, name=None):
+    def types(self, random, name=None, near=None):
         if not (name := name or self._any(random, self.workspace())):
             return
         text = self.editor.open(name).text
         lines = text.splitlines(keepends=True)
-        start, end, new = self.change(random, "u", marks(text))
+        start, end, new = self.change(random, "u", marks(text), near)
         ending = "\r\n" if "\r\n" in text else "\n"
         first, last = (len("".join(lines[:number])) for number in (start, end))
         typed = "".join(mark + ending for mark in new)
@@ -133,8 +136,11 @@ class User:
                 self.editor.close(name)
                 self.editor.open(name)
 
-    def change(self, random, letter, lines):
+    def change(self, random, letter, lines, near=None):
+        """Where new marks replace which lines. With `near`, that is on that line or beside it."""
         start = random.randint(0, len(lines))
+        if near is not None:
+            start = min(max(0, near + random.choice([-1, 0, 0, 1])), len(lines))
         end = min(len(lines), start + random.choice([0, 1, 1, 2]))
         return start, end, self.fresh(letter, random.choice([1, 1, 2] if start == end else [0, 1, 1, 2]))
 

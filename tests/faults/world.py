@@ -4,8 +4,18 @@ import json
 from collections import Counter
 
 from tests.faults.agent import Script, Session
-from tests.faults.oracle import DIGEST, assert_bytes_kept, by_file, everywhere, modes, patched, signed
-from tests.faults.unlucky import UnluckyEditor
+from tests.faults.oracle import (
+    DIGEST,
+    assert_bytes_kept,
+    by_file,
+    drafted,
+    everywhere,
+    modes,
+    patched,
+    signed,
+)
+from tests.faults.stretches import Stretches
+from tests.faults.unlucky import UnluckyEditor, impatient
 from tests.faults.user import User
 from tests.support.editor import ReplyError
 
@@ -13,19 +23,22 @@ WORKS = {"edit": 20, "rewrite": 5, "sed": 3, "create": 3, "move": 2, "delete": 1
 
 
 class World:
-    def __init__(self, root, server, kind, has_check):
+    def __init__(self, root, server, kind, has_check, preparations):
         self.user = User(root)
         self.done, self.trace = Counter(), []
         self._kind, self._server = kind, server
         self._arguments = ["--set", f"check={json.dumps([DIGEST])}"] if has_check else []
+        self._preparations = (impatient, *preparations)
         server.author = script = Script()
         self.sessions = [Session(self.user, script) for _ in range(2)]
-        self._last_apply = self._shown = None
+        self._last_apply, self._told = None, ""
         self._unanswered = {}
         """The marks that a session's edit could have touched, if it did not arrive. A file may show it soon after."""
 
     async def open(self, buffers=None):
-        self.editor = self.user.editor = UnluckyEditor(self.user.root, self._kind, arguments=self._arguments)
+        self.editor = self.user.editor = UnluckyEditor(
+            self.user.root, self._kind, preparations=self._preparations, arguments=self._arguments
+        )
         await self.editor.start(buffers)
         self._accept_state()
 
@@ -70,6 +83,14 @@ class World:
             self._accept_state()
         return None
 
+    async def types_at_a_hunk(self, session, random):
+        if not (hunks := [hunk for hunk in session.hunks if hunk["kind"] == "lines"]):
+            return False
+        hunk = random.choice(hunks)
+        self.user.types(random, hunk["file"]["oldPath"], hunk["line"] - 1)
+        self._accept_state()
+        return None
+
     async def cancels(self, session, random):
         if not session.work:
             await self.starts_a_run(session, random)
@@ -100,8 +121,7 @@ class World:
         await self.editor.command("galley.discard", session=session.id, hunks=None if whole else _ids(chosen))
         self._settle(session, chosen)
         if whole and not session.work:
-            session.ledger.grounds.clear()
-            session.ledger.contested.clear()
+            session.ledger.stretches = Stretches()
         return None
 
     async def resolves(self, session, random):
@@ -148,6 +168,13 @@ class World:
         self._last_apply = (session, before, after) if lucky and after == patched(before, arrived) else None
         return None
 
+    async def applies_and_reverts(self, session, random):
+        if await self.applies(session, random) is False:
+            return False
+        await self._audit()
+        await self.reverts(session, random)
+        return None
+
     async def applies_an_old_revision(self, session, random):
         if not session.hunks:
             return False
@@ -170,12 +197,23 @@ class World:
         if lucky and last and last[0] is session and last[2] == before:
             assert _plain(after) == _plain(last[1]), "A revert did not restore the files."
             ledger.verified["exact reverts"] += 1
+        dropped = "not back in it" in self._told
+        if dropped:
+            is_plain = not any(hunk["conflict"] or hunk["kind"] in ("file", "rename") for hunk in hunks)
+            assert session.work or not is_plain, "A revert did not put its hunks back."
+        elif lucky and not session.work:
+            shown = _marks(drafted(before, session.proposal))
+            still = _marks(drafted(after, await self.editor.look(session.id, shown=False)))
+            assert shown & lost <= still and not back & still - shown, (
+                "A revert changed what the draft shows."
+            )
+            ledger.verified["reverts that kept the draft"] += 1
         pending = ledger.allowed | signed(session.hunks)
         for name in session.work.names if session.work else ():
             # A later change to the same lines takes the place of reverted hunks, also one that is not shown yet.
-            if ledger.was_disturbed(name, before, latest_only=True):
+            if ledger.stretches.was_disturbed(name, before, latest_only=True):
                 pending |= set(before.get(name, ()))
-        taken = {mark for mark in everywhere(before) if mark.lower() in lost}
+        taken = {mark for mark in everywhere(before) if mark.lower() in lost and not dropped}
         ledger.added |= taken - pending
         if session.work:
             session.work.own = session.work.own | taken
@@ -187,7 +225,9 @@ class World:
         ledger.allowed |= signed([hunk for hunk in hunks if hunk["file"]["oldPath"] in gone])
         # A hunk that is put back can be hidden on this branch, and show on the other.
         ledger.reverted |= ledger.applied - pending - self.user.on_one_branch_only()
-        ledger.contested |= before.keys() | after.keys()
+        ledger.stretches.contested |= {
+            name for name in {*before, *after} if before.get(name) != after.get(name)
+        }
         ledger.earlier, self._last_apply = {}, None
         return None
 
@@ -212,6 +252,7 @@ class World:
         editor.mishap, editor.on_save = mishap, user.format if luck == "formatter" else None
         told = await editor.deliver(command, session=session.id, **fields)
         editor.mishap = editor.on_save = None
+        self._told = told
         self.trace.append(f"  {luck}: {told}")
         assert "internal error" not in told
         assert_bytes_kept(disk, user.disk(), changed)
@@ -223,7 +264,7 @@ class World:
             self._unanswered[session] = everywhere(before)
         else:
             self._unanswered.pop(session, None)
-        self.done["complete edits" if lucky else "declined or half-made edits"] += 1
+        self.done["delivered" if lucky else "undelivered"] += 1
         after = user.workspace()
         for name, lines in typed.items():
             # No edit is made to a file that has changed under it, though the file may still be renamed.
@@ -248,7 +289,7 @@ class World:
         looks = [(each, await self.editor.look(each.id, shown=False)) for each in self.sessions if each.id]
         assert (self.user.disk(git=True), self.user.buffers()) == self._state, "Changed without acceptance."
         assert not [each for each in self.editor.messages if "internal error" in each]
-        workspace = self.user.workspace()
+        workspace = self.user.workspace(self._state[0])
         self.trace.append(f"  = { ({name: ' '.join(lines) for name, lines in workspace.items()}) }")
         for session, proposal in looks:
             session.sees(proposal)

@@ -1,0 +1,71 @@
+"""Where a conflict may be: only where someone else has changed the stretch of lines that a hunk stands on."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from tests.faults.oracle import marks, signed
+
+
+class Stretch(NamedTuple):
+    """The lines that a hunk replaces or, for an insertion, the two that it goes between."""
+
+    hunk: str
+    lines: str
+    added: frozenset
+
+
+class Stretches:
+    """A hunk of lines that was once seen clean is judged by its own stretch.
+
+    Any other is judged by its file: it is about the whole file, or it came into being as a conflict.
+    """
+
+    def __init__(self):
+        self.contested = set()
+        """The files in which someone else has changed the surroundings of an edit."""
+        self._surroundings = defaultdict(list)
+        self._seen = defaultdict(set)
+
+    def expect_edit(self, name, workspace, view, start, end):
+        """The agent is about to change the lines from `start` up to `end` of its view."""
+        lines = ["^", *workspace.get(name, []), "$"]
+        above = next((mark for mark in reversed(view[:start]) if mark in lines), "^")
+        below = next((mark for mark in view[end:] if mark in lines), "$")
+        around = " ".join(lines[lines.index(above) : lines.index(below) + 1])
+        self._surroundings[name].append(around if name in workspace else None)
+
+    def was_disturbed(self, name, workspace, *, latest_only=False):
+        """Whether someone else has changed the surroundings of an edit to this file."""
+        text = _text(workspace[name]) if name in workspace else None
+        known = self._surroundings[name][-1 if latest_only else 0 :]
+        return not all(each == text or (each and text and each in text) for each in known)
+
+    def audit(self, workspace, hunks):
+        """Yield a counter's name for each hunk."""
+        self.contested.update(name for name in self._surroundings if self.was_disturbed(name, workspace))
+        for hunk in hunks:
+            name, added = hunk["file"]["oldPath"], frozenset(signed([hunk], "+"))
+            lines, seen = workspace.get(name, []), self._seen[name]
+            if hunk["kind"] == "lines" and not hunk["conflict"]:
+                seen.add(Stretch(hunk["id"], _stretch_of(hunk, lines), added - signed([hunk], "-")))
+            if hunk["kind"] == "lines" and any(each.hunk == hunk["id"] for each in seen):
+                # A conflict can swallow several hunks. Lines that are there already would be doubled.
+                own = [each for each in seen if each.hunk == hunk["id"] or each.added & added]
+                is_open = any(each.lines not in _text(lines) or each.added & {*lines} for each in own)
+                is_open, scope = is_open or len({*lines}) < len(lines), "stretch"
+            else:
+                is_open, scope = {name, hunk["file"]["path"]} & self.contested, "file"
+            assert is_open or not hunk["conflict"], f"An invented conflict: {hunk['diff']!r}"
+            if hunk["conflict"]:
+                yield f"conflicts judged by {scope}"
+            else:
+                yield "clean hunks that might have conflicted" if is_open else "clean hunks that had to be"
+
+
+def _text(lines):
+    return " ".join(["^", *lines, "$"])
+
+
+def _stretch_of(hunk, lines):
+    removed = [line[1:] for line in marks(hunk["diff"]) if line.startswith("-")]
+    return " ".join(removed or ["^", *lines, "$"][hunk["line"] - 1 : hunk["line"] + 1])
