@@ -113,9 +113,9 @@ PLANTS = {
     ),
     "adjacent changes conflict": (
         (
-            "text.merge:_overlap",
-            "start < other_end and other_start < end",
-            "start <= other_end and other_start <= end",
+            "text.merge:overlap",
+            "a.start < b.end and b.start < a.end",
+            "a.start <= b.end and b.start <= a.end",
         ),
         "An invented conflict",
     ),

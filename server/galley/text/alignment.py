@@ -22,44 +22,28 @@ def as_numbers(*texts: Sequence[str]) -> list[list[int]]:
     return [list(map(numbers.setdefault, lines, fresh)) for lines in texts]
 
 
-def equal_runs(old: Sequence[str], new: Sequence[str]) -> Iterator[Run]:
+def equal_runs(old: list[int], new: list[int]) -> Iterator[Run]:
     """The runs of lines that both texts have, in order. They are as many as possible, or in long texts nearly so."""
-    return _runs(*as_numbers(old, new))
-
-
-def _runs(old: list[int], new: list[int]) -> Iterator[Run]:
     if len(old) * len(new) <= EXACT_PAIRS:
         return ((each.a, each.b, each.size) for each in Indel.editops(old, new).as_matching_blocks())
-    distance = Levenshtein.distance(old, new, score_cutoff=BAND, score_hint=32)
-    if distance <= BAND:
-        return _banded(old, new, distance)
+    if Levenshtein.distance(old, new, score_cutoff=BAND, score_hint=32) <= BAND:
+        return _banded(old, new)
     shared = set(old).intersection(new)
-    if not (shared.issuperset(old) and shared.issuperset(new)):
-        return _among(old, new, shared)
-    return _in_halves(old, new)
+    if shared.issuperset(old) and shared.issuperset(new):
+        return _in_halves(old, new)
+    # A line that only one text has cannot match, and a rewrite is mostly such lines. So align just the others.
+    places, new_places = ([index for index, line in enumerate(each) if line in shared] for each in (old, new))
+    runs = equal_runs([old[each] for each in places], [new[each] for each in new_places])
+    return ((places[a + line], new_places[b + line], 1) for a, b, size in runs for line in range(size))
 
 
-def _banded(old: list[int], new: list[int], distance: int) -> Iterator[Run]:
+def _banded(old: list[int], new: list[int]) -> Iterator[Run]:
+    """Take the runs that a fast search near the diagonal finds, and align the gaps between them exactly."""
     start = new_start = 0
-    for block in Levenshtein.editops(old, new, score_hint=max(32, distance)).as_matching_blocks():
-        if (block.a - start) * (block.b - new_start) > 1:
-            yield from _moved(_runs(old[start : block.a], new[new_start : block.b]), start, new_start)
+    for block in Levenshtein.editops(old, new, score_hint=32).as_matching_blocks():
+        yield from _moved(equal_runs(old[start : block.a], new[new_start : block.b]), start, new_start)
         yield block.a, block.b, block.size
         start, new_start = block.a + block.size, block.b + block.size
-
-
-def _among(old: list[int], new: list[int], shared: set[int]) -> Iterator[Run]:
-    """Align only the lines that both texts have. The others cannot match, and a rewrite is mostly those."""
-    places, new_places = ([index for index, line in enumerate(each) if line in shared] for each in (old, new))
-    pending = list(_runs([old[each] for each in places], [new[each] for each in new_places]))[::-1]
-    while pending:
-        a, b, size = pending.pop()
-        if not size:
-            continue
-        if places[a + size - 1] - places[a] == size - 1 == new_places[b + size - 1] - new_places[b]:
-            yield places[a], new_places[b], size
-        else:
-            pending += [(a + size // 2, b + size // 2, size - size // 2), (a, b, size // 2)]
 
 
 def _in_halves(old: list[int], new: list[int]) -> Iterator[Run]:
@@ -69,9 +53,9 @@ def _in_halves(old: list[int], new: list[int]) -> Iterator[Run]:
     a = min(range(middle - middle // 4, middle + middle // 4 + 1), key=lambda index: counts[old[index]])
     likes = [index for index, line in enumerate(new) if line == old[a]]
     b = likes[old[:a].count(old[a]) * len(likes) // counts[old[a]]]
-    yield from _runs(old[:a], new[:b])
+    yield from equal_runs(old[:a], new[:b])
     yield a, b, 1
-    yield from _moved(_runs(old[a + 1 :], new[b + 1 :]), a + 1, b + 1)
+    yield from _moved(equal_runs(old[a + 1 :], new[b + 1 :]), a + 1, b + 1)
 
 
 def _moved(runs: Iterator[Run], by: int, new_by: int) -> Iterator[Run]:

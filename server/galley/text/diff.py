@@ -5,7 +5,7 @@ from itertools import compress, count
 from operator import ne
 from typing import NamedTuple, Protocol
 
-from galley.text.alignment import equal_runs
+from galley.text.alignment import as_numbers, equal_runs
 from galley.text.lines import ending_near, ending_of
 
 
@@ -28,7 +28,8 @@ class Splice(NamedTuple):
 
 def diff(old: Sequence[str], new: Sequence[str]) -> list[Splice]:
     """The splices that turn `old` into `new`, in order, with an unchanged line between any two."""
-    head, tail = common_ends(old, new)
+    head = _common_length(old, new)
+    tail = _common_length(old[head:][::-1], new[head:][::-1])
     differences = _differences(old[head : len(old) - tail], new[head : len(new) - tail])
     splices = [
         Splice(head + start, head + end, tuple(new[head + new_start : head + new_end]))
@@ -37,12 +38,6 @@ def diff(old: Sequence[str], new: Sequence[str]) -> list[Splice]:
     slid = _slide_down(old, _join_upward(old, splices))
     # In a long text the alignment may be a little off, and then two splices that were joined can cancel out.
     return [each for each in slid if each.lines != tuple(old[each.start : each.end])]
-
-
-def common_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
-    """How many lines they share at the start, and how many more at the end."""
-    head = _common_length(old, new)
-    return head, _common_length(old[head:][::-1], new[head:][::-1])
 
 
 def splice(lines: Sequence[str], replacements: Iterable[Replacement]) -> list[str]:
@@ -77,7 +72,7 @@ def _common_length(left: Sequence[str], right: Sequence[str]) -> int:
 
 def _differences(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int, int, int]]:
     start = new_start = 0
-    for a, b, size in equal_runs(old, new):
+    for a, b, size in equal_runs(*as_numbers(old, new)):
         if size:
             if (a, b) != (start, new_start):
                 yield start, a, new_start, b

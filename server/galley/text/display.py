@@ -3,16 +3,17 @@
 import re
 import unicodedata
 
-_NOT_PLAIN = r"[^\t\n -~]+"
 # Unicode files these under letters, marks or symbols, yet they are drawn as nothing.
 _BLANK = "\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0"
 # Format characters that Arabic, Syriac and Kaithi draw as signs.
 _SIGNS = "\u0600\u0601\u0602\u0603\u0604\u0605\u06dd\u070f\u0890\u0891\u08e2\U000110bd\U000110cd"
 _JOINERS = "\u200c\u200d"
-_FLAGS = tuple(
+_FLAGS = "|".join(
     "\U0001f3f4" + "".join(chr(0xE0000 + ord(letter)) for letter in region) + "\U000e007f"
     for region in ("gbeng", "gbsct", "gbwls")
 )
+# The three flags and the keycap are drawn, though each has parts that would not be by themselves.
+_NOT_PLAIN = f"{_FLAGS}|\ufe0f\u20e3|[^\t\n -~]"
 
 
 def well_formed(text: str) -> str:
@@ -22,7 +23,11 @@ def well_formed(text: str) -> str:
 
 def visible(text: str) -> str:
     """`text` with escapes such as `\\x1b` and `\\u202e` for the characters that would not show as they are."""
-    return re.sub(_NOT_PLAIN, _visible_run, text.replace("\r\n", "\n"))
+    return re.sub(
+        _NOT_PLAIN,
+        lambda match: match[0] if _shows(match) else _escaped(match[0]),
+        text.replace("\r\n", "\n"),
+    )
 
 
 def one_line(text: str, limit: int | None = 100) -> str:
@@ -33,24 +38,12 @@ def one_line(text: str, limit: int | None = 100) -> str:
     return line if limit is None or (len(line) <= limit and head == text) else line[: limit - 1] + "…"
 
 
-def _visible_run(match: re.Match[str]) -> str:
-    run, shown, index = match[0], [], 0
-    while index < len(run):
-        if run.startswith(_FLAGS, index):
-            piece = run[index : index + len(_FLAGS[0])]
-            shown.append(piece)
-        else:
-            piece = run[index]
-            shown.append(piece if _shows(run, index) else _escaped(piece))
-        index += len(piece)
-    return "".join(shown)
-
-
-def _shows(run: str, index: int) -> bool:
-    character, before = run[index], run[index - 1 : index] if index else ""
+def _shows(match: re.Match[str]) -> bool:
+    character, before = match[0], match.string[match.start() - 1 : match.start()]
+    if len(character) > 1:
+        return True
     if _is_selector(character):
-        is_keycap = run[index : index + 2] == "\ufe0f\u20e3"
-        return is_keycap or (bool(before) and _is_drawn(before) and not _is_selector(before))
+        return before > "~" and _is_drawn(before) and not _is_selector(before)
     if character in _JOINERS:
         # Emoji, Persian and Indic scripts need these after their own characters. Latin letters never do.
         return before >= "\u0600" and _is_drawn(before)

@@ -91,11 +91,7 @@ def _place(
 
 def overlap(a: Replacement, b: Replacement) -> bool:
     """Whether they change the same lines or insert at the same place. Neighbours do not overlap."""
-    return _overlap(a.start, a.end, b.start, b.end)
-
-
-def _overlap(start: int, end: int, other_start: int, other_end: int) -> bool:
-    return (start < other_end and other_start < end) or start == end == other_start == other_end
+    return (a.start < b.end and b.start < a.end) or a.start == a.end == b.start == b.end
 
 
 def _regions(theirs: Sequence[Replacement], mine: Sequence[Splice]) -> Iterator[_Region]:
@@ -103,7 +99,7 @@ def _regions(theirs: Sequence[Replacement], mine: Sequence[Splice]) -> Iterator[
     spans += [(change.start, change.end, False, index) for index, change in enumerate(mine)]
     region = None
     for start, end, is_theirs, index in sorted(spans):
-        if region is None or not _overlap(region.start, region.end, start, end):
+        if region is None or not overlap(Splice(region.start, region.end, ()), Splice(start, end, ())):
             if region:
                 yield region
             region = _Region(start, end)
