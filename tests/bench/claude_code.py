@@ -7,7 +7,7 @@ import shlex
 import subprocess
 from unittest import mock
 
-from galley.scripted.prompts import Position, Prompt, Prompts, ToolResult
+from galley.scripted.prompts import Prompt, Prompts, ToolResult
 from galley.scripted.replies import call
 from galley.scripted.server import ScriptedServer
 from galley.workspace.listing import ripgrep
@@ -60,7 +60,7 @@ class LenientPrompts(Prompts):
                 if block["type"] == "tool_result":
                     failed, call_id = bool(block.get("is_error")), block["tool_use_id"]
                     self.results[call_id] = ToolResult(call_id, str(block.get("content")), failed, block)
-        return Prompt(body, Position(), [], Position())
+        return Prompt(body)
 
 
 @contextlib.contextmanager

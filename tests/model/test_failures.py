@@ -7,7 +7,7 @@ import anthropic
 import pytest
 from anthropic.lib.credentials import AccessToken
 
-from galley.model.failures import Circumstances, refusal
+from galley.model.failures import RequestTarget, refusal
 from galley.model.types import ModelError
 from galley.scripted.replies import fault, reply
 from galley.scripted.server import KEY, ScriptedServer
@@ -144,5 +144,5 @@ async def test_a_refused_token_from_a_profile_is_renewed_once(server, connect, m
     ],
 )
 def test_the_headers_that_the_sdk_obeys_are_obeyed(status, headers, expected):
-    error = refusal(status, {}, headers, Circumstances("anthropic", "host", SONNET))
+    error = refusal(status, {}, headers, RequestTarget("anthropic", "host", SONNET))
     assert (error.kind, error.retry_after) == expected

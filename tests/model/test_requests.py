@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from galley.events import Usage
-from galley.model.prices import SELLERS, Prices
-from galley.model.types import Limits
+from galley.model.prices import SELLERS, priced
 from galley.scripted.replies import call, fault, pause, reply, thinking
 from galley.scripted.rules import ModelCard
 from galley.workspace.folders import cache_folder
@@ -67,20 +66,25 @@ async def test_a_request_may_have_no_tools(server, model):
     assert "tools" not in server.requests[0]
 
 
+def limits(model):
+    traits = model.limits(SONNET)
+    return traits.context_window, traits.max_output
+
+
 async def test_limits_arrive_in_the_background_and_are_remembered(server, connect):
     answer = threading.Event()
     server.models_api, server.author = pause(answer), lambda body: "Hi."
     model = connect()
     talk = Conversation(model)
     await talk.step()
-    assert model.limits(SONNET) == Limits(200_000, 32_000)
+    assert limits(model) == (200_000, 32_000)
     answer.set()
-    await until(lambda: model.limits(SONNET) == Limits(1_000_000, 128_000))
+    await until(lambda: limits(model) == (1_000_000, 128_000))
     await talk.step()
     assert [each["max_tokens"] for each in server.requests] == [32_000, 128_000]
     assert server.lookups == [SONNET]
     assert connect().limits(SONNET).context_window == 1_000_000
-    assert connect(context_window=40_000).limits(SONNET) == Limits(40_000, 10_000)
+    assert limits(connect(context_window=40_000)) == (40_000, 10_000)
     assert connect(provider="vertex").limits(SONNET).context_window == 200_000
 
 
@@ -150,4 +154,4 @@ def test_cost_is_what_the_library_calculates(provider, name, fresh, output, read
     counts = {"output_tokens": output, "cache_read_tokens": read, "cache_write_tokens": written}
     theirs = genai_prices.Usage(input_tokens=fresh + read + written, **counts)
     expected = genai_prices.calc_price(theirs, name, provider_id=SELLERS[provider]).total_price
-    assert Prices(provider).priced(name, Usage(input_tokens=fresh, **counts)).cost == float(expected)
+    assert priced(provider, name, Usage(input_tokens=fresh, **counts)).cost == float(expected)

@@ -15,6 +15,7 @@ import msgspec
 
 from galley.draft.sensitive import PROJECT_SETTINGS
 from galley.errors import UsageError, what_is_invalid
+from galley.events import Usage
 from galley.settings import Settings, choices_of
 from galley.store.consent import Consent, load_consent, save_consent
 from galley.workspace.folders import config_folder
@@ -142,9 +143,9 @@ def _harms(settings: Settings, values: Mapping[str, Any], provider: str) -> dict
 
 
 def _is_priced(provider: str, model: str) -> bool:
-    from galley.model.prices import Prices
+    from galley.model.prices import priced
 
-    return Prices(provider).knows(model)
+    return priced(provider, model, Usage()).cost is not None
 
 
 def _widens(settings: Settings, key: str, value: Any) -> bool:

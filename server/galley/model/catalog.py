@@ -10,22 +10,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from galley.model.types import Limits
+from galley.model.types import Traits
 from galley.settings import Effort, Settings
 from galley.workspace.folders import cache_folder, make_private
 
 REMEMBERED = 32
 THINKS_ADAPTIVELY = r"claude-[a-z]+-(4-[6-9]|[5-9])"
 EFFORTS = get_args(Effort)
-
-
-class Traits(Struct, frozen=True):
-    context_window: int = 200_000
-    max_output: int = 32_000
-    adaptive: bool = False
-    efforts: tuple[str, ...] = ()
-    eager: bool = True
-    """Whether tools may ask for `eager_input_streaming`."""
 
 
 class _Description(Struct):
@@ -59,10 +50,6 @@ class Catalog:
         window = self._window or traits.context_window
         window = min(window, self._ceilings.get(model, window))
         return replace(traits, context_window=window, max_output=max(1, min(traits.max_output, window // 4)))
-
-    def limits(self, model: str) -> Limits:
-        traits = self.traits(model)
-        return Limits(traits.context_window, traits.max_output)
 
     def describe(self, model: str, answer: object) -> None:
         """Take in the Models API's answer."""

@@ -2,21 +2,21 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from galley.events import Usage
 from galley.model.assembly import Assembly
-from galley.model.catalog import Catalog, Traits
+from galley.model.catalog import Catalog
 from galley.model.encoding import encode
 from galley.model.failures import RefusedError
-from galley.model.types import Call, Delta, Limits, ModelError, Reply, Request
+from galley.model.types import Call, Delta, ModelError, Reply, Request, Traits
 from galley.process.imports import Loading
 from galley.settings import Settings
 
 if TYPE_CHECKING:
     from galley.model.endpoint import Endpoint
-    from galley.model.prices import Prices
 
 STALL_SECONDS = 300.0
 """How long a stream may be silent. It is the SDK's own limit."""
@@ -45,8 +45,8 @@ class AnthropicModel:
         with contextlib.suppress(Exception):  # `stream` meets it again, and reports it.
             await self._endpoint.get()
 
-    def limits(self, model: str) -> Limits:
-        return self._catalog.limits(model)
+    def limits(self, model: str) -> Traits:
+        return self._catalog.traits(model)
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Call | Reply, None]:
         """Stream one reply. If the API refuses an option, the request goes again without it, at no cost."""
@@ -137,17 +137,16 @@ class AnthropicModel:
         )
 
     async def _priced(self, model: str, usage: Usage) -> Usage:
-        return (await self._prices.get()).priced(model, usage)
+        return (await self._prices.get())(model, usage)
 
     def _load_endpoint(self) -> "Endpoint":
         from galley.model.endpoint import Endpoint
 
-        endpoint = Endpoint(self._settings.provider, self._stall_seconds)
-        if not self._endpoint.awaited:
-            self._prices.start()
-        return endpoint
+        return Endpoint(self._settings.provider, self._stall_seconds)
 
-    def _load_prices(self) -> "Prices":
-        from galley.model.prices import Prices
+    def _load_prices(self) -> Callable[[str, Usage], Usage]:
+        from galley.model.prices import priced
 
-        return Prices(self._settings.provider)
+        # The library loads its table on first use, which is better done here, off the event loop.
+        priced(self._settings.provider, self._settings.model, Usage())
+        return partial(priced, self._settings.provider)

@@ -7,8 +7,7 @@ from typing import Any
 import msgspec
 
 from galley.events import Block
-from galley.model.catalog import Traits
-from galley.model.types import Request
+from galley.model.types import Request, Traits
 from galley.text.display import well_formed
 
 

@@ -4,6 +4,8 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypedDict
 
+from msgspec import Struct
+
 from galley.errors import GalleyError
 from galley.events import Block, Usage
 
@@ -47,10 +49,15 @@ class Reply:
     usage: Usage
 
 
-@dataclass(frozen=True)
-class Limits:
-    context_window: int
-    max_output: int
+class Traits(Struct, frozen=True):
+    """A model's limits, and the options that it takes."""
+
+    context_window: int = 200_000
+    max_output: int = 32_000
+    adaptive: bool = False
+    efforts: tuple[str, ...] = ()
+    eager: bool = True
+    """Whether tools may ask for `eager_input_streaming`."""
 
 
 @dataclass
@@ -80,7 +87,7 @@ class Model(Protocol):
     def stream(self, request: Request) -> AsyncGenerator[Delta | Call | Reply, None]:
         """One attempt. It ends with a Reply or raises ModelError; retrying is the caller's job."""
 
-    def limits(self, model: str) -> Limits:
+    def limits(self, model: str) -> Traits:
         """The model's context window and reply limit, as far as they are known now."""
 
     async def close(self) -> None: ...

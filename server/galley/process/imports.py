@@ -14,7 +14,6 @@ class Loading(Generic[T]):
 
     def __init__(self, make: Callable[[], T]) -> None:
         self.value: T | None = None
-        self.awaited = False
         self._make = make
         self._future: Future[T] | None = None
         self._lock = threading.Lock()
@@ -31,7 +30,6 @@ class Loading(Generic[T]):
     async def get(self) -> T:
         if self.value is not None:
             return self.value
-        self.awaited = True
         return await asyncio.wrap_future(self.start())
 
     def _run(self, future: Future[T]) -> None:

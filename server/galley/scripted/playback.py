@@ -12,14 +12,8 @@ PIECE = 64
 """Characters in one delta."""
 
 
-@dataclass(frozen=True)
-class Due:
-    """What follows is not sent until this many seconds after the request arrived."""
-
-    seconds: float
-
-
-Cue = Json | Pause | Due
+Cue = Json | Pause | float
+"""An event, a pause, or the seconds after the request's arrival at which the next event is due."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +41,7 @@ def compose(reply: Reply, prompt: Prompt, usage: dict[str, int]) -> Playback:
         for kind, key, piece in deltas:
             tokens += 0 if key == "signature" else len(piece) / CHARACTERS_PER_TOKEN
             if reply.rate:
-                cues.append(Due(reply.first_token + tokens / reply.rate))
+                cues.append(reply.first_token + tokens / reply.rate)
             cues.append({"type": "content_block_delta", "index": index, "delta": {"type": kind, key: piece}})
         (stops if reply.overlap else cues).append({"type": "content_block_stop", "index": index})
 
@@ -64,7 +58,7 @@ def compose(reply: Reply, prompt: Prompt, usage: dict[str, int]) -> Playback:
     output = {"output_tokens": max(1, round(tokens))}
     ending = {"stop_reason": reply.stop, "stop_sequence": None}
     cues = [
-        *([Due(reply.first_token)] if reply.first_token else []),
+        *([float(reply.first_token)] if reply.first_token else []),
         {"type": "message_start", "message": opening},
         *cues,
         *stops,

@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
-from galley.scripted.playback import Due, Playback, compose
+from galley.scripted.playback import Playback, compose
 from galley.scripted.prompts import Prompts, ToolResult
 from galley.scripted.replies import Author, Fault, Json, Pause, Reply, ToolCall, Turn, fault, reply
 from galley.scripted.rules import MODELS, ModelCard, RejectedError
@@ -24,7 +24,7 @@ MAX_REQUEST = 32 * 1024 * 1024
 
 
 class Received(dict[str, Any]):
-    """The body of an accepted request. Times are from `time.monotonic()`. Requests share their messages."""
+    """The body of an accepted request. Times are from `time.monotonic()`."""
 
     arrived: float
     finished: float | None = None
@@ -157,7 +157,7 @@ class ScriptedServer:
         with self._lock:
             playback = compose(played, prompt, self._prompts.charge(prompt))
             if played.stop == "pause_turn":
-                self._prompts.allow_resuming(playback.end)
+                self._prompts.paused.add(playback.end.digest)
         request.usage = playback.message["usage"]
         return request, (played, playback)
 
@@ -261,8 +261,8 @@ class _Handler(BaseHTTPRequestHandler):
             events.clear()
 
         for cue in playback.cues:
-            if isinstance(cue, Due):
-                cue = Pause(max(0.0, request.arrived + cue.seconds - time.monotonic()))
+            if isinstance(cue, float):
+                cue = Pause(max(0.0, request.arrived + cue - time.monotonic()))
             if isinstance(cue, Pause):
                 flush()
                 self.scripted._wait(cue)
