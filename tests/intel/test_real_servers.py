@@ -51,7 +51,7 @@ def patience(monkeypatch):
     """What is tested here is what arrives, which must not depend on how busy the machine is."""
     monkeypatch.setattr(reporting, "STEP_SECONDS", 60)
     monkeypatch.setattr(reporting, "END_SECONDS", 60)
-    monkeypatch.setattr(reporting, "RECHECK_SECONDS", 0)
+    monkeypatch.setattr(reporting, "REFRESH_SECONDS", 0)
     monkeypatch.setattr("galley.intel.background_diagnosis.STEP_SECONDS", 60)
     monkeypatch.setattr("galley.intel.navigation.QUERY_SECONDS", 60)
 
