@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from galley.errors import GalleyError
-from galley.sandbox.output import KEPT_CHARS, Capture
+from galley.sandbox.output import KEPT_BYTES, Capture
 from galley.workspace.folders import cache_folder
 from tests.sandbox.bench import commit_all
 from tests.support.driver import until
@@ -147,10 +147,10 @@ async def test_a_gigabyte_of_output_takes_little_memory_and_disk(open_bench):
         tracemalloc.stop()
 
     kept = result.full_output
-    assert peak < 16 * KEPT_CHARS
-    assert len(kept) < 3 * KEPT_CHARS
+    assert peak < 16 * KEPT_BYTES
+    assert len(kept) < 3 * KEPT_BYTES
     assert (kept[:6], result.tail[:100], result.tail[-5:]) == ("first\n", "x" * 99 + "\n", "last\n")
-    assert "characters were not kept" in kept
+    assert "bytes were not kept" in kept
 
 
 async def test_output_is_plain_text(each_backend):

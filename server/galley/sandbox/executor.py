@@ -10,7 +10,8 @@ from dataclasses import replace
 from typing import TypeVar
 
 from galley.errors import GalleyError
-from galley.sandbox.environment import secret_values
+from galley.sandbox.confine.none import Unconfined
+from galley.sandbox.environment import host_environment, secret_values, secret_variables, shell_command
 from galley.sandbox.output import BLANK, Capture
 from galley.sandbox.probe import Opened, open_best
 from galley.sandbox.process import disk_guard
@@ -18,7 +19,7 @@ from galley.sandbox.scratch import remove
 from galley.sandbox.types import Capabilities, Command, Launch, Result, Snapshot
 from galley.sandbox.writes import with_writes
 from galley.settings import Settings
-from galley.workspace.policy import PathPolicy, is_within
+from galley.workspace.policy import is_within
 from galley.workspace.workspace import Workspace
 
 _T = TypeVar("_T")
@@ -57,23 +58,18 @@ class Executor:
             try:
                 opened, launch, secrets = await self._do(lambda: self._set_up(command, snapshot))
                 capture = Capture(opened.backend.real_paths | dict.fromkeys(secrets, BLANK), on_output)
-                async with disk_guard(opened.scratch.path):
-                    code = await opened.confinement.run(launch, command.timeout, capture.feed)
+                if command.access == "host":
+                    code = await Unconfined().run(launch, command.timeout, capture.feed, keep_daemons=True)
+                else:
+                    async with disk_guard(opened.scratch.path):
+                        code = await opened.confinement.run(launch, command.timeout, capture.feed)
                 capture.feed(b"", final=True)
-
-                def conclude() -> Result:
-                    tail, full = capture.finish(command.tail_chars)
-                    result = Result(code, tail, full, notes=tuple(opened.backend.notes))
-                    return with_writes(result, command, snapshot, opened.backend, opened.project, secrets)
-
-                return await self._do(conclude)
+                result = Result(code, *await self._do(lambda: capture.finish(command.tail_chars)))
+                if command.access == "host":
+                    return result
+                return await self._do(lambda: with_writes(result, command, snapshot, opened, secrets))
             finally:
                 self._start(self._undo)
-
-    async def exposed_secrets(self) -> set[str]:
-        """The values of what the setting `expose` names, which are blanked in output."""
-        async with self._turn:
-            return await self._do(lambda: _exposed_secrets(self._open()))
 
     @contextlib.asynccontextmanager
     async def live(self, launch: Launch) -> AsyncIterator[Launch | None]:
@@ -124,29 +120,30 @@ class Executor:
         return self._opened
 
     def _set_up(self, command: Command, snapshot: Snapshot) -> tuple[Opened, Launch, set[str]]:
-        opened, self._has_command = self._open(), True
-        placed = replace(command, cwd=folder_of(command, snapshot, self._workspace.policy))
-        launch = opened.confinement.confine(*opened.backend.set_up(placed, snapshot))
-        return opened, launch, _exposed_secrets(opened)
+        """Also gives the values to blank in the output: those of the secrets that the command can use."""
+        opened, policy = self._open(), self._workspace.policy
+        folder, variables = policy.resolve(command.cwd), [*opened.project.expose]
+        if not (
+            os.path.isdir(folder) or any(snapshot[path] and is_within(path, folder) for path in snapshot)
+        ):
+            raise GalleyError(f"There is no folder {policy.display(folder)} to run the command in.")
+        if command.access == "host":
+            launch = Launch(shell_command(command.line), host_environment(), folder)
+            # `AUTH_ENABLED=true` must not blank every "true".
+            variables += [name for name in secret_variables(os.environ) if len(os.environ[name]) >= 8]
+        else:
+            self._has_command = True
+            launch = opened.confinement.confine(
+                *opened.backend.set_up(replace(command, cwd=folder), snapshot)
+            )
+        return opened, launch, secret_values(variables, opened.project.exposed_files())
 
     def _undo(self) -> None:
-        self._has_command = False
-        if self._opened:
+        had_command, self._has_command = self._has_command, False
+        if had_command and self._opened:
             self._opened.backend.undo()
 
     def _shut(self) -> None:
         opened, self._opened = self._opened, None
         if opened:
             opened.close()
-
-
-def folder_of(command: Command, snapshot: Snapshot, policy: PathPolicy) -> str:
-    """The real path of the folder that the command starts in, which may exist only in the snapshot."""
-    folder = policy.resolve(command.cwd)
-    if not (os.path.isdir(folder) or any(snapshot[path] and is_within(path, folder) for path in snapshot)):
-        raise GalleyError(f"There is no folder {policy.display(folder)} to run the command in.")
-    return folder
-
-
-def _exposed_secrets(opened: Opened) -> set[str]:
-    return secret_values(opened.project.expose, opened.project.exposed_files())

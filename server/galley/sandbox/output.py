@@ -2,12 +2,11 @@
 
 import codecs
 import re
-from collections import deque
 from collections.abc import Callable, Mapping
 
 from galley.text.lines import with_newlines
 
-KEPT_CHARS = 2 << 20
+KEPT_BYTES = 2 << 20
 """How much of the start is kept, and how much of the end."""
 BLANK = "[secret]"
 
@@ -27,9 +26,7 @@ class Capture:
         self._on_output = on_output
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         self._held = ""
-        self._head: list[str] = []
-        self._tail: deque[str] = deque()
-        self._head_size = self._tail_size = self._dropped = 0
+        self._head, self._tail, self._dropped = bytearray(), bytearray(), 0
 
     def feed(self, data: bytes, final: bool = False) -> None:
         text = self._held + self._decode(data, final)
@@ -38,13 +35,15 @@ class Capture:
         for old, new in self._replacements:
             text = text.replace(old, new)
         if text:
-            self._keep(text)
+            (self._head if len(self._head) < KEPT_BYTES else self._tail).extend(text.encode(errors="replace"))
+            self._dropped += max(0, len(self._tail) - KEPT_BYTES)
+            del self._tail[:-KEPT_BYTES]
             self._on_output(text)
 
     def finish(self, tail_chars: int) -> tuple[str, str]:
         """The tail, and the whole output if there was more."""
-        gap = f"\n[{self._dropped:,} characters were not kept.]\n" if self._dropped else ""
-        text = plain("".join(self._head) + gap + "".join(self._tail))
+        gap = f"\n[{self._dropped:,} bytes were not kept.]\n" if self._dropped else ""
+        text = plain((self._head + gap.encode() + self._tail).decode(errors="replace"))
         if len(text) <= tail_chars:
             return text, ""
         tail = text[-tail_chars:]
@@ -63,15 +62,3 @@ class Capture:
                 if start >= 0 and len(text) - start <= 4 * len(self._replacements[0][0]):
                     cut, settled = start, False
         return cut
-
-    def _keep(self, text: str) -> None:
-        if self._head_size < KEPT_CHARS:
-            self._head.append(text)
-            self._head_size += len(text)
-            return
-        self._tail.append(text)
-        self._tail_size += len(text)
-        while self._tail_size - len(self._tail[0]) >= KEPT_CHARS:
-            size = len(self._tail.popleft())
-            self._tail_size -= size
-            self._dropped += size

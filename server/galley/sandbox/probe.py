@@ -85,7 +85,7 @@ def _overlay(project: Project) -> Opened | str:
             complaint = _complaint(backend, bubblewrap, project)
             if complaint is None:
                 return Opened(_OVERLAY, project, scratch, backend, bubblewrap)
-            backend.discard()
+            backend.close()
             if (mounts_overlays and writable) or "nknown option" in failure:
                 failure = complaint
         scratch.close()

@@ -5,7 +5,7 @@ import contextlib
 import shutil
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 
 from galley.errors import GalleyError
 from galley.process.reaper import signal_group
@@ -41,28 +41,22 @@ class Process(asyncio.SubprocessProtocol):
 
     async def _spawn(self, launch: Launch, pass_fds: Sequence[int]) -> int:
         loop = asyncio.get_running_loop()
+        # cmd.exe reads its line by rules of its own, which quoting it as an argument would break.
+        is_cmd = sys.platform == "win32" and launch.argv[-2:-1] == ["/c"]
+        spawn: Callable[..., Awaitable[tuple[asyncio.SubprocessTransport, object]]] = (
+            loop.subprocess_shell if is_cmd else loop.subprocess_exec
+        )
         try:
-            if sys.platform == "win32" and launch.argv[-2:-1] == ["/c"]:
-                # cmd.exe reads its line by rules of its own, which quoting it as an argument would break.
-                self.transport, _ = await loop.subprocess_shell(
-                    lambda: self,
-                    launch.argv[-1],
-                    stdin=subprocess.DEVNULL,
-                    stderr=subprocess.STDOUT,
-                    env=launch.env,
-                    cwd=launch.cwd,
-                )
-            else:
-                self.transport, _ = await loop.subprocess_exec(
-                    lambda: self,
-                    *launch.argv,
-                    stdin=subprocess.DEVNULL,
-                    stderr=subprocess.STDOUT,
-                    env=launch.env,
-                    cwd=launch.cwd,
-                    pass_fds=pass_fds,
-                    start_new_session=True,
-                )
+            self.transport, _ = await spawn(
+                lambda: self,
+                *(launch.argv[-1:] if is_cmd else launch.argv),
+                stdin=subprocess.DEVNULL,
+                stderr=subprocess.STDOUT,
+                env=launch.env,
+                cwd=launch.cwd,
+                pass_fds=pass_fds,
+                start_new_session=True,
+            )
         except OSError as error:
             raise GalleyError(f"The command could not start: {error.strerror}: {error.filename}.") from error
         return self.transport.get_pid()
@@ -73,8 +67,8 @@ class Process(asyncio.SubprocessProtocol):
         code = self.transport.get_returncode()
         return 128 - code if code and code < 0 else code
 
-    async def kill(self) -> None:
-        signal_group(self.transport.get_pid())
+    async def kill(self, *, gently: bool = False) -> None:
+        signal_group(self.transport.get_pid(), gently=gently)
         await self.wait(GRACE_SECONDS)
 
     async def close(self) -> None:

@@ -3,12 +3,13 @@
 import re
 import stat
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from galley.changes import File
 from galley.errors import GalleyError
-from galley.sandbox.files.backend import Backend, WrittenPaths
+from galley.sandbox.files.backend import WrittenPaths
+from galley.sandbox.probe import Opened
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import is_direct, status_of
 from galley.sandbox.types import Command, Result, Snapshot, Write, listed
@@ -24,14 +25,11 @@ _TOO_MUCH = (
 
 
 def with_writes(
-    result: Result,
-    command: Command,
-    snapshot: Snapshot,
-    backend: Backend,
-    project: Project,
-    secrets: Collection[str],
+    result: Result, command: Command, snapshot: Snapshot, opened: Opened, secrets: set[str]
 ) -> Result:
     """`result` with the command's writes added. A file that gained one of the exposed `secrets` is refused."""
+    backend, project = opened.backend, opened.project
+    result = replace(result, notes=tuple(backend.notes))
     paths = backend.written_paths(
         project.ignores(backend.read_rules, [path for path in snapshot if snapshot[path]])
     )

@@ -101,33 +101,27 @@ def _is_read_as_bash(line: str) -> bool:
     return shell()[-1] == "-c" or not re.search(r"['%^!]", line)
 
 
+@dataclass
 class _LiveOutput:
     """Sends output to the fronts: the first at once, then the newest at a rate that they can draw."""
 
-    def __init__(self, emit: Emit, call_id: str) -> None:
-        self._emit = emit
-        self._call_id = call_id
-        self._text = ""
-        self._skipped = 0
-        self._timer: asyncio.TimerHandle | None = None
+    emit: Emit
+    call_id: str
+    text: str = ""
+    size: int = 0
+    timer: asyncio.TimerHandle | None = None
 
     def add(self, text: str) -> None:
-        self._skipped += max(0, len(self._text) + len(text) - CHARS_PER_EVENT)
-        self._text = (self._text + text[-CHARS_PER_EVENT:])[-CHARS_PER_EVENT:]
-        if not self._timer:
-            self._tick()
+        self.text, self.size = (self.text + text)[-CHARS_PER_EVENT:], self.size + len(text)
+        if not self.timer:
+            self.flush()
 
     def flush(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-            self._timer = None
-        gap = f"\n[{self._skipped:,} characters skipped]\n" if self._skipped else ""
-        if self._text:
-            self._emit(ToolOutput(id=self._call_id, text=gap + plain(self._text)))
-        self._text, self._skipped = "", 0
-
-    def _tick(self) -> None:
-        had_text = bool(self._text)
-        self.flush()
-        if had_text:
-            self._timer = asyncio.get_running_loop().call_later(SECONDS_PER_EVENT, self._tick)
+        """Send what has gathered. Whatever comes next then waits for the timer."""
+        self.timer = (
+            asyncio.get_running_loop().call_later(SECONDS_PER_EVENT, self.flush) if self.text else None
+        )
+        gap = f"\n[{skipped:,} characters skipped]\n" if (skipped := self.size - len(self.text)) else ""
+        if self.text:
+            self.emit(ToolOutput(id=self.call_id, text=gap + plain(self.text)))
+        self.text, self.size = "", 0

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from galley.process.reaper import Reaper, signal_group
+from galley.process.reaper import Reaper
 from galley.sandbox.confine.policy import Policy
-from galley.sandbox.process import GRACE_SECONDS, Process
+from galley.sandbox.process import Process
 from galley.sandbox.types import Launch
 
 
@@ -28,8 +28,7 @@ class Unconfined:
                 try:
                     if code is None:
                         # This gives git the time to remove its locks.
-                        signal_group(leader, gently=True)
-                        await process.wait(GRACE_SECONDS)
+                        await process.kill(gently=True)
                 finally:
                     reaper.kill(daemons=code is None or not keep_daemons)
                     await process.close()

@@ -1,11 +1,10 @@
 """The `overlay` back end: the real project, the kept ignored paths, the snapshot, and on top one command's writes."""
 
 import contextlib
-import itertools
 import os
-import stat
+import tempfile
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from galley.changes import File
 from galley.sandbox.confine.policy import Overlay, Policy
@@ -38,9 +37,7 @@ class OverlayBackend:
         self._kept, self._draft = scratch.new("kept"), scratch.new("draft")
         self._layer = Layer(project, self._draft, lambda path: self._draft + path, whiteouts=True)
         self._kept_paths: set[str] = set()
-        self._numbers = itertools.count()
         self._start = ""
-        self._is_unused = False
         self._machine_uppers: list[str] = []
         self._uppers: dict[str, str] = {}
         self._git_uppers: list[str] = []
@@ -50,7 +47,6 @@ class OverlayBackend:
         # Until a command has run, nothing here can be outdated, and the first changes are the whole tree.
         (self._project.refresh if self._layer.last_used else self._project.take_changes)()
         self._machine.hidden.refresh()
-        self._renew()
 
     def set_up(self, command: Command, snapshot: Snapshot) -> tuple[Launch, Policy]:
         changed = self._project.take_changes()
@@ -64,8 +60,14 @@ class OverlayBackend:
 
     def policy(self, *, network: bool = False) -> Policy:
         """The mounts for one start, with new upper folders."""
-        self._renew()
-        self._is_unused = False
+        # The kernel may still be unmounting the last ones, and would then refuse them.
+        earlier, self._start = self._start, tempfile.mkdtemp(dir=self._scratch.path)
+        uppers = self._new_machine_uppers(self._start)
+        for old, new in zip(self._machine_uppers, uppers, strict=False):
+            move_entries(old, new)
+        self._machine_uppers = uppers
+        if earlier:
+            remove(earlier)
         mounts = self._machine.mounts(self._machine_uppers)
         self._uppers, self._git_uppers = {}, []
         for mount_root in self._project.mount_roots:
@@ -83,16 +85,14 @@ class OverlayBackend:
         """The project is read-only and has no overlay, since an overlay may not show later changes."""
         self._project.refresh()
         self._machine.hidden.refresh()
-        folder = self._scratch.new(f"live{next(self._numbers)}")
+        folder = tempfile.mkdtemp(dir=self._scratch.path)
         mounts = self._machine.mounts(self._new_machine_uppers(folder), live=True)
         return Policy(folder, mounts=tuple(mounts))
 
     def read_rules(self, path: str) -> str:
         layers = [self._upper_of(path)] if self._project.contains(path) else []
-        for each in (*layers, self._draft + path, self._kept + path, path):
-            if status := status_of(each):
-                return text_of(each) if stat.S_ISREG(status.st_mode) and is_direct(each) else ""
-        return ""
+        found = self._topmost(path, layers)
+        return text_of(found) if found and not os.path.islink(found) else ""
 
     def written_paths(self, ignores: Ignores) -> WrittenPaths:
         paths = WrittenPaths(git=any(map(os.listdir, self._git_uppers)))
@@ -120,7 +120,7 @@ class OverlayBackend:
                     if _has_more_than_caches(entry.path):
                         paths.notable.add(path)
                 elif is_dir:
-                    if self._is_file_below(path):
+                    if self._topmost(path):
                         paths.files[path] = None
                     pending.append((path, entry.path, opaque))
                 else:
@@ -159,27 +159,11 @@ class OverlayBackend:
 
     def undo(self) -> None:
         self._layer.last_used = time.time()
-        self._renew()
+        for upper in self._uppers.values():
+            remove(upper)
 
     def close(self) -> None:
         self._machine.hidden.close()
-
-    def discard(self) -> None:
-        """Make way for another back end in the same scratch space."""
-        self.close()
-        remove(self._start)
-
-    def _renew(self) -> None:
-        """Make new upper folders. The kernel may still be unmounting the old ones, and then refuses them."""
-        if self._is_unused:
-            return
-        earlier, self._start = self._start, self._scratch.new(f"start{next(self._numbers)}")
-        uppers = self._new_machine_uppers(self._start)
-        for old, new in zip(self._machine_uppers, uppers, strict=False):
-            move_entries(old, new)
-        self._machine_uppers, self._is_unused = uppers, True
-        if earlier:
-            remove(earlier)
 
     def _upper_of(self, path: str) -> str:
         return next(upper + path[len(top) :] for top, upper in self._uppers.items() if is_within(path, top))
@@ -217,18 +201,19 @@ class OverlayBackend:
                 break
         return names
 
-    def _is_file_below(self, path: str) -> bool:
-        for each in (self._draft + path, self._kept + path, path):
-            if status := status_of(each):
-                return is_direct(each) and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode))
-        return False
+    def _topmost(self, path: str, above: Iterable[str] = ()) -> str | None:
+        """Where the file or link at `path` is, in the highest layer that has anything there."""
+        found = next(filter(status_of, (*above, self._draft + path, self._kept + path, path)), None)
+        return (
+            found if found and is_direct(found) and (os.path.islink(found) or os.path.isfile(found)) else None
+        )
 
     def _add_removal(self, top: str, ignores: Ignores, paths: WrittenPaths) -> None:
         remove(self._kept + top)
         pending = [top]
         while pending:
             path = pending.pop()
-            is_file = self._is_file_below(path)
+            is_file = bool(self._topmost(path))
             if is_internal(os.path.basename(path)) or ignores.outermost(path, not is_file):
                 continue
             if is_file:
