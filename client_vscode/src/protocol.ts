@@ -252,6 +252,7 @@ export interface Step {
   input: Record<string, unknown>;
   status: StepStatus;
   result: string;
+  error: string;
   output: string;
   images: Record<string, unknown>[];
   seconds: number;

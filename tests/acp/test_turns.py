@@ -14,6 +14,7 @@ from acp import schema
 from galley import events
 from galley.acp.conversation import Conversation
 from galley.acp.updates import Translator
+from galley.app.transcript import Transcript
 from galley.scripted.replies import call, fault, pause, reply, thinking
 from galley.store.sessions import SessionStore
 from tests.support.driver import until
@@ -29,6 +30,13 @@ def edit(old="one", new="ONE"):
 
 def told(server):
     return json.dumps(server.requests[-1]["messages"])
+
+
+def replayed(log):
+    transcript = Transcript("s", str)
+    for event in log:
+        transcript.add(event)
+    return list(Translator(str, lambda _: 1000).replay(transcript.snapshot()))
 
 
 async def test_a_task_a_rejection_and_a_cancel_over_stdio(editor, server):
@@ -169,7 +177,7 @@ def test_a_loaded_session_lacks_rewound_runs_and_counts_every_cost():
             first_token_seconds=0,
         ),
     ]
-    updates = list(Translator(str, lambda _: 1000).replay(log))
+    updates = replayed(log)
     assert [each.content.text for each in updates if isinstance(each, schema.UserMessageChunk)] == ["Stands"]
     assert updates[-1].cost.amount == 4
 
@@ -285,8 +293,8 @@ def test_calls_with_the_same_id_stay_apart():
         return events.ToolFinished(id="0", name="search", output="", is_error=False, seconds=0, helper=helper)
 
     log = [started(), finished(), started(), started("0"), finished("0"), finished()]
-    ids = [update.tool_call_id for update in Translator(str, len).replay(log)]
-    assert [ids.index(each) for each in ids] == [0, 0, 2, 3, 3, 2]
+    ids = [update.tool_call_id for update in replayed(log)]
+    assert [ids.index(each) for each in ids] == [0, 0, 2, 2, 4, 4]
 
 
 async def test_a_cancel_reaches_a_message_that_waits_for_the_turn_before_it(start, server, monkeypatch):

@@ -35,7 +35,7 @@ async def checked(request, galley):
     from galley.sandbox.sandbox import Sandbox
 
     probing = galley()
-    sandbox = Sandbox(probing.app.workspace, probing.app.settings)
+    sandbox = Sandbox(probing.app.workspace, probing.client.settings)
     backend = await sandbox.backend()
     await sandbox.close()
     if request.param == "overlay" and not backend.confined:
@@ -88,8 +88,8 @@ async def test_checks_run_on_just_the_picked_hunks(checked):
     project = checked()
     await project.run(reply(set_to(5), set_to(2, name="other")), "Done.", "It is meant to fail.")
     bad, good = await project.hunks()
-    project.session.check([good.id])
-    await project.session.wait()
+    project.review.check([good.id])
+    await project.session.runner.wait()
     proposal = await project.review.proposal()
     assert [(c.exit_code, c.stale, c.hunks) for c in proposal.checks] == [
         (1, False, None),
@@ -110,8 +110,8 @@ async def test_the_pass_of_a_hunk_that_was_applied_is_not_shown_beside_the_rest(
     project = checked()
     await project.run(reply(set_to(5), set_to(2, name="other")), "Done.", "It is meant to fail.")
     _, good = await project.hunks()
-    project.session.check([good.id])
-    await project.session.wait()
+    project.review.check([good.id])
+    await project.session.runner.wait()
     await project.apply([good.id])
     proposal = await project.review.proposal()
     assert [detail.text for detail in proposal.details] == [f"exit status 1: {CHECK}"]
@@ -146,7 +146,7 @@ async def test_without_checks_only_commands_on_the_final_draft_are_shown(checked
     proposal = await project.review.proposal()
     assert (proposal.verdict, [check.command for check in proposal.checks]) == ("commands", [CHECK])
     with pytest.raises(UsageError, match="No check is configured"):
-        project.session.check()
+        project.review.check()
 
 
 async def test_an_unconfined_check_needs_approval(galley):
@@ -163,7 +163,7 @@ async def test_a_check_starts_behind_the_closing_words(checked):
     project.start(set_to(2), reply(pause(gate), "Done."))
     await until(sleeping)
     gate.set()
-    await project.session.wait()
+    await project.session.runner.wait()
     (result,) = project.of(CheckFinished)
     assert result.exit_code == 0
     assert result.started < project.of(CheckStarted)[0].time
@@ -179,7 +179,7 @@ async def test_a_check_that_started_early_is_repeated_if_the_disk_changed_since(
     await until(sleeping)
     (project.root / "notes.txt").write_text("other\n")
     gate.set()
-    await project.session.wait()
+    await project.session.runner.wait()
     assert (await project.review.proposal()).verdict == "failed"
 
 

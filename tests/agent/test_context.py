@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from galley.agent.task import Selection, Task
 from galley.changes import File
 from galley.events import Compacted, Notice, PlanUpdated, Problem, Question
 from galley.scripted.replies import call, fault, reply, thinking
+from galley.task import Selection, Task
 from galley.workspace.folders import config_folder
 from tests.support.files import write_tree
 
@@ -188,5 +188,5 @@ async def test_a_thousand_steps_in_a_small_window_are_never_rejected_and_resume(
     assert (finished.outcome, finished.steps) == ("done", 1000)
     await project.app.close()
     again = galley(context_window=40_000)
-    again.app.latest_session()
+    again.client.latest_session()
     assert (await again.run()).outcome == "done"

@@ -7,10 +7,10 @@ import pytest
 
 from galley.agent import retries
 from galley.agent.history import History
-from galley.agent.task import Task
 from galley.events import Compacted, ReplyFinished, RunStarted, ToolFinished, Usage
 from galley.scripted.prompts import Prompts
 from galley.scripted.replies import call, fault, pause, reply, thinking
+from galley.task import Task
 from tests.agent.test_context import EDIT, FILES, LONG, READ, SUMMARISERS, long_work
 from tests.support.driver import until
 
@@ -102,8 +102,8 @@ async def test_the_model_hears_that_it_may_edit_again(galley, undone_by):
         project.session.rewind(project.of(RunStarted)[-1].run)
     else:
         project.start()
-        project.session.cancel()
-        await project.session.wait()
+        project.session.runner.cancel()
+        await project.session.runner.wait()
     await project.run("Done.")
     assert "Edit mode" in project.told()
     await project.run("Done.")
@@ -116,7 +116,7 @@ async def test_a_discard_during_a_reply_that_is_cut_off_reaches_the_model(galley
     await until(lambda: len(server.requests) == 2)
     project.review.discard(reason="Leave a.py alone.")
     gate.set()
-    await project.session.wait()
+    await project.session.runner.wait()
     assert "Leave a.py alone." in project.told()
 
 

@@ -6,9 +6,9 @@ import threading
 import pytest
 
 from galley.agent import retries
-from galley.agent.task import Task
 from galley.events import Notice, Question, ReplyDropped, ReplyFinished, Steered, ToolFinished, ToolStarted
 from galley.scripted.replies import call, fault, pause, reply, thinking
+from galley.task import Task
 from tests.support.driver import until
 
 FILES = {"a.py": "one = 1\ntwo = 2\n", "b.py": "three = 3\n"}
@@ -55,7 +55,7 @@ async def test_a_call_starts_while_its_reply_streams_and_is_not_offered_until_it
     assert not project.of(ReplyFinished)
     assert await project.hunks() == []
     gate.set()
-    await project.session.wait()
+    await project.session.runner.wait()
     assert len(await project.hunks()) == 1
 
 
@@ -143,13 +143,13 @@ async def test_endless_calls_stop_at_a_limit_and_can_be_continued(galley, server
 
 async def test_waiting_for_the_user_is_not_counted(galley):
     project = galley(FILES, max_minutes=0.02)
-    project.app.warm_up()
+    project.client.model.warm_up()
     await project.run("Warm.")
     project.start(call("ask_user", question="Which?", options=["this", "that"]), "Done.")
     (question,) = await until(lambda: project.of(Question))
     await asyncio.sleep(1.3)
     project.session.questions.answer(question.id, "neither, really")
-    assert (await project.session.wait()).outcome == "done"
+    assert (await project.session.runner.wait()).outcome == "done"
     assert project.server.results[-1].text == "neither, really"
 
 
@@ -168,8 +168,8 @@ async def test_cancel_in_mid_reply_keeps_the_draft_so_far(galley):
     project, gate = galley(FILES), threading.Event()
     project.start(create(0), reply(EDIT, pause(gate)))
     await until(lambda: len(project.of(ToolFinished)) == 2)
-    project.session.cancel()
-    assert (await project.session.wait()).outcome == "cancelled"
+    project.session.runner.cancel()
+    assert (await project.session.runner.wait()).outcome == "cancelled"
     gate.set()
     assert [file.path for file in (await project.review.proposal()).files] == ["new0.txt"]
     assert (await project.run("Fine.")).outcome == "done"
@@ -179,8 +179,8 @@ async def test_cancel_between_a_call_and_its_result_leaves_a_valid_history(galle
     project = galley(FILES)
     project.start(reply(call("ask_user", question="Well?"), EDIT))
     await until(lambda: project.of(Question))
-    project.session.cancel()
-    await project.session.wait()
+    project.session.runner.cancel()
+    await project.session.runner.wait()
     assert project.session.questions.waiting == []
     assert (await project.run("Fine.")).outcome == "done"
     assert [result.is_error for result in server.results] == [True, True]
@@ -189,8 +189,8 @@ async def test_cancel_between_a_call_and_its_result_leaves_a_valid_history(galle
 async def test_cancel_at_once_still_ends_the_run(galley):
     project = galley(FILES)
     project.start()
-    project.session.cancel()
-    assert (await project.session.wait()).outcome == "cancelled"
+    project.session.runner.cancel()
+    assert (await project.session.runner.wait()).outcome == "cancelled"
 
 
 @pytest.mark.parametrize("during", [READ, "Done already."], ids=["a call", "the closing words"])
@@ -200,7 +200,7 @@ async def test_a_message_during_a_run_steers_its_next_step(galley, server, durin
     await until(lambda: server.requests)
     project.start(task="Use tabs.")
     gate.set()
-    assert (await project.session.wait()).summary == "As you wish."
+    assert (await project.session.runner.wait()).summary == "As you wish."
     assert project.told() == "Use tabs."
     assert len(project.of(Steered)) == 1
 
@@ -213,7 +213,7 @@ async def test_a_task_in_another_mode_gets_a_run_of_its_own(galley, server, firs
     project.start(reply(pause(gate), "First."), EDIT, "Second.", task=Task("One.", mode=first))
     project.start(task=Task("Two.", mode=second))
     gate.set()
-    assert (await project.session.wait()).summary == "Second."
+    assert (await project.session.runner.wait()).summary == "Second."
     assert project.drafted("a.py").splitlines()[0] == text
 
 
@@ -223,7 +223,7 @@ async def test_a_message_that_comes_too_late_for_its_run_reaches_the_next(galley
     await until(lambda: server.requests)
     project.start(task="Use tabs.")
     gate.set()
-    assert (await project.session.wait()).outcome == "limit"
+    assert (await project.session.runner.wait()).outcome == "limit"
     await project.run("Done.", task="Continue.")
     assert project.told() == "Use tabs.\nContinue."
 
@@ -241,7 +241,7 @@ async def test_helpers_run_at_once_on_the_small_model_and_only_read(galley, serv
 
     def author(request):
         messages = request["messages"]
-        if request["model"] != project.app.settings.small_model:
+        if request["model"] != project.client.settings.small_model:
             first = reply(call("delegate", task="First?"), call("delegate", task="Second?"))
             return [first, call("write_file", path="a.py", content="x\n"), "Done."][len(messages) // 2]
         if len(messages) == 1:

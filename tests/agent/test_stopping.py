@@ -60,8 +60,8 @@ async def test_a_cancelled_reply_counts_in_the_totals(galley, server):
     project = galley(FILES)
     project.start(reply("Well", pause(threading.Event())))
     await until(lambda: project.of(TextDelta))
-    project.session.cancel()
-    finished = await project.session.wait()
+    project.session.runner.cancel()
+    finished = await project.session.runner.wait()
     assert finished.usage.prompt_tokens > 1000
     assert finished.usage.cost > 0
     assert project.of(ReplyDropped)[0].usage == finished.usage
@@ -71,7 +71,7 @@ async def test_a_task_sent_right_after_a_cancel_gets_its_own_run(galley):
     project = galley(FILES)
     project.start(reply("Well", pause(threading.Event())))
     await until(lambda: project.of(TextDelta))
-    project.session.cancel()
+    project.session.runner.cancel()
     await project.run("As you wish.", task="No, do this.")
     assert [(each.outcome, each.summary) for each in project.of(RunFinished)] == [
         ("cancelled", ""),
@@ -83,9 +83,9 @@ async def test_a_second_cancel_also_stops_the_task_that_waits_for_its_run(galley
     project = galley(FILES)
     for task in ("First.", "Second."):
         project.start(task=task)
-        project.session.cancel()
-    assert (await project.session.wait()).outcome == "cancelled"
-    assert (len(project.of(RunStarted)), project.session.running) == (1, False)
+        project.session.runner.cancel()
+    assert (await project.session.runner.wait()).outcome == "cancelled"
+    assert (len(project.of(RunStarted)), project.session.runner.running) == (1, False)
 
 
 async def test_a_cancel_during_the_clean_up_of_a_dropped_reply_waits_for_it(galley, cleaning):
@@ -94,10 +94,10 @@ async def test_a_cancel_during_the_clean_up_of_a_dropped_reply_waits_for_it(gall
     await until(lambda: project.of(ToolStarted))
     started.set()
     await begun.wait()
-    project.session.cancel()
+    project.session.runner.cancel()
     await turns()
     may_end.set()
-    assert (await project.session.wait()).outcome == "cancelled"
+    assert (await project.session.runner.wait()).outcome == "cancelled"
     await turns()
     kinds = [type(event) for event in project.events if event.logged]
     assert kinds[-3:] == [ToolFinished, ReplyDropped, RunFinished]
@@ -120,10 +120,10 @@ async def test_a_cancel_is_not_lost_in_a_time_out_of_the_runs_own(galley, monkey
     monkeypatch.setattr(supervision, "open_run", slow_opening)
     project.start("Done.")
     await begun.wait()
-    project.session.cancel()
+    project.session.runner.cancel()
     await turns()
     may_end.set()
-    assert (await project.session.wait()).outcome == "cancelled"
+    assert (await project.session.runner.wait()).outcome == "cancelled"
 
 
 @pytest.mark.parametrize("attached", [False, True], ids=["by a call", "with the task"])
@@ -141,8 +141,8 @@ async def test_what_was_being_read_at_a_cancel_is_sent_when_asked_for(galley, se
         project.start(*[read][attached:], task="Explain @long.py" if attached else "Explain it")
         await reading.wait()
         await until(lambda: attached or project.of(ReplyFinished))
-        project.session.cancel()
-        await project.session.wait()
+        project.session.runner.cancel()
+        await project.session.runner.wait()
     await project.run(read, "Done.", task="Continue.")
     assert "x = 1" in server.results[-1].text
     assert str(server.requests[-1]["messages"]).count("Explain") == 1, "and the task is not lost"
@@ -152,30 +152,30 @@ async def test_what_was_being_read_at_a_cancel_is_sent_when_asked_for(galley, se
 async def test_a_check_that_is_stopped_still_finishes(galley, script):
     project = galley(FILES, sandbox="copy", allowed=["shell"], check=[f"echo begun; {script}"], max_steps=1)
     await project.run(EDIT)
-    project.session.check()
+    project.review.check()
     await until(lambda: project.of(CheckStarted))
     if "grep" in script:
         await until(sleeping)
-    project.session.cancel()
-    await project.session.wait()
+    project.session.runner.cancel()
+    await project.session.runner.wait()
     (result,) = project.of(CheckFinished)
     assert (result.id, result.exit_code) == (project.of(CheckStarted)[0].id, 1 if "grep" in script else None)
 
 
 @pytest.mark.parametrize("kind", [RunStarted, TextDelta, ToolStarted, RunFinished])
-async def test_a_listener_that_raises_fails_the_run_and_no_more(galley, server, kind):
+async def test_a_listener_that_raises_ends_no_run(galley, server, kind):
     project, later, faults = galley(FILES), [], [OSError("The screen is gone")]
 
     def listener(event):
         if isinstance(event, kind) and faults:
             raise faults.pop()
 
-    project.app.subscribe(listener)
-    project.app.subscribe(later.append)
+    project.client.subscribe(listener)
+    project.client.subscribe(later.append)
     server.author = lambda request: reply("Looking.", READ) if len(request["messages"]) == 1 else "Done."
     finished = await project.run()
-    assert kind is RunFinished or "The screen is gone" in finished.reason
-    assert (later, project.session.running) == (project.events, False)
+    assert finished.outcome == "done" and not faults
+    assert (later, project.session.runner.running) == (project.events, False)
     assert (await project.run(task="Continue.")).outcome == "done"
 
 
@@ -206,11 +206,11 @@ async def test_a_cancel_at_any_event_leaves_a_session_that_goes_on(galley, serve
 
         def react(event, session=session, seen=seen, count=count):
             if event.logged and next(seen) == count:
-                session.cancel()
+                session.runner.cancel()
             elif isinstance(event, Question):
                 session.questions.answer(event.id, "Yes.")
 
-        project.app.subscribe(react)
+        project.client.subscribe(react)
         finished = await project.run()
         opened = [each.id for each in project.events if isinstance(each, ToolStarted | Question)]
         closed = [each.id for each in project.events if isinstance(each, ToolFinished | QuestionAnswered)]
@@ -225,7 +225,7 @@ async def test_a_cancel_at_any_event_leaves_a_session_that_goes_on(galley, serve
         elif then == "resume":
             await project.app.close()
             project = galley(context_window=9000)
-            project.app.session(session.id)
+            project.client.session(session.id)
         assert (await project.run(task="Stop now.")).summary == "Stopped."
         await project.app.close()
     assert count > 25

@@ -11,5 +11,6 @@ async def test_a_check_that_was_cut_short_is_not_said_to_have_tested_older_conte
     log = SessionStore(str(project.root)).path_of(project.session.id)
     await project.app.close()
     log.write_bytes(log.read_bytes().partition(b'{"type":"check_finished"')[0])
-    proposal = await galley(**settings).app.latest_session().review.proposal()
+    (resumed := galley(**settings)).client.latest_session()
+    proposal = await resumed.review.proposal()
     assert proposal.evidence == "Untested: the check `true` gave no result. Galley stopped during this check."

@@ -5,7 +5,7 @@ import threading
 
 from msgspec.structs import replace
 
-from galley.app.app import WARM_SESSIONS
+from galley.app.app import IDLE_SESSIONS
 from galley.app.configuration import Configuration
 from galley.events import CheckFinished, Question, QuestionAnswered
 from galley.scripted.replies import call
@@ -30,11 +30,11 @@ async def crash(project):
 async def test_only_the_latest_sessions_keep_a_sandbox(galley, server):
     project, others = galley(FILES, sandbox="copy", allowed=["shell"]), sandboxes()
     first = project.session
-    for _ in range(WARM_SESSIONS + 2):
+    for _ in range(IDLE_SESSIONS + 2):
         await project.run(COMMAND, "Done.")
-        project.app.new_session()
-    await until(lambda: len(sandboxes() - others) == WARM_SESSIONS, seconds=10)
-    project.app.session(first.id)
+        project.client.new_session()
+    await until(lambda: len(sandboxes() - others) == IDLE_SESSIONS + 1, seconds=10)
+    project.client.session(first.id)
     await project.run(COMMAND, "Done.")
     assert "one = 1" in server.results[-1].text
 
@@ -42,7 +42,7 @@ async def test_only_the_latest_sessions_keep_a_sandbox(galley, server):
 async def test_a_change_of_settings_keeps_the_client_unless_it_concerns_the_model(galley, server):
     project = galley(FILES)
     for change, clients in [({}, 1), ({"max_steps": 5}, 1), ({"effort": "xhigh"}, 2)]:
-        project.app.configure(Configuration(replace(project.app.settings, **change)))
+        project.client.configuration = Configuration(replace(project.client.settings, **change))
         await project.run(call("read_file", path="a.py"), "Done.")
         # Each client asks the Models API once.
         assert len(await until(lambda wanted=clients: server.lookups[wanted - 1 :])) == 1
@@ -59,10 +59,10 @@ async def test_a_session_that_is_deleted_during_a_listing_is_left_out(galley, mo
 async def test_a_crash_during_a_checks_question_leaves_none_open(galley):
     project = galley(FILES, sandbox="copy", check=["true"])
     await project.run("Done.")
-    project.session.check()
+    project.review.check()
     await until(lambda: project.of(Question))
     await crash(project)
-    closing = galley().app.latest_session().past_events()[-2:]
+    closing = galley().client.latest_session().journal.past()[-2:]
     assert list(map(type, closing)) == [QuestionAnswered, CheckFinished]
 
 
@@ -72,12 +72,12 @@ async def test_the_end_of_a_crashed_run_is_history_and_no_live_event(galley):
     await until(lambda: project.of(Question))
     await crash(project)
     again = galley()
-    assert again.app.latest_session().past_events()[-1].outcome == "cancelled"
+    assert again.client.latest_session().journal.past()[-1].outcome == "cancelled"
     assert again.events == []
 
 
 async def test_a_session_that_never_ran_leaves_no_file(galley):
     project = galley(FILES)
-    project.app.new_session()
+    project.client.new_session()
     await project.app.close()
     assert list(SessionStore(os.fspath(project.root)).folder.iterdir()) == []

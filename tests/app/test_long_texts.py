@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from galley.apply import disk
+from galley.apply.editor import Editor
 from galley.draft.proposal import proposed_files
 from galley.errors import GalleyError
 from galley.events import ToolStarted
@@ -24,7 +25,7 @@ def during(project, tool, action):
         if isinstance(event, ToolStarted) and event.name == tool.name:
             asyncio.get_running_loop().call_soon(action)
 
-    project.app.subscribe(listen)
+    project.client.subscribe(listen)
 
 
 @pytest.mark.parametrize("tool", [EDIT, WRITE], ids=["edit", "write"])
@@ -109,11 +110,11 @@ async def test_closing_waits_for_a_long_apply(galley, held_apply):
     asyncio.get_running_loop().call_soon(go_on)
     await project.app.close()
     await applying
-    (resumed := galley()).app.latest_session()
+    (resumed := galley()).client.latest_session()
     assert not resumed.session.files.committed.changes
 
 
-class HunkByHunk:
+class HunkByHunk(Editor):
     """It reports each hunk by itself, as Neovim does, and a formatter follows."""
 
     def carries(self, update):

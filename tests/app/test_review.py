@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from galley.apply.editor import Editor
 from galley.errors import GalleyError
 from galley.scripted.replies import call, reply
 from tests.support.files import tree_state
@@ -129,8 +130,8 @@ async def test_a_conflict_is_shown_and_only_the_user_settles_it(galley, change, 
     with pytest.raises(GalleyError, match="conflict"):
         await project.review.apply()
     project.server.add("Nothing left to do.")
-    project.session.resolve(hunk.id, take)
-    await project.session.wait()
+    project.review.resolve(hunk.id, take)
+    await project.session.runner.wait()
     assert (path.read_text() if path.exists() else None) == mine
     await project.review.apply()
     assert (path.read_text() if path.exists() else None) == (theirs if take == "draft" else mine)
@@ -219,7 +220,7 @@ async def test_an_open_file_that_goes_through_the_disk_keeps_the_bytes_that_its_
     assert [(project.root / name).read_bytes() for name in ("a.txt", "b.txt")] == [saved, saved]
 
 
-class HabitEditor:
+class HabitEditor(Editor):
     """An editor whose habit decides which states its buffers go through."""
 
     def __init__(self, habit):

@@ -5,11 +5,15 @@ import stat
 
 import pytest
 
+from galley.app.client import Client
+from galley.app.configuration import Configuration
 from galley.errors import GalleyError, UsageError
 from galley.events import RunStarted
 from galley.scripted.replies import call, reply, thinking
 from galley.scripted.server import KEY
+from galley.settings import Settings
 from galley.store.sessions import SessionStore
+from galley.task import Task
 from tests.support.files import tree_state
 
 TEXT = "".join(f"line {n}\n" for n in range(1, 10))
@@ -33,7 +37,7 @@ async def test_resuming_writes_nothing_and_proposes_against_the_new_text(galley)
     before, again = tree_state(first.root), galley()
     (summary,) = await again.app.sessions()
     assert (summary.title, summary.outcome, summary.files) == ("Add a line.", "done", 1)
-    again.app.session(summary.session)
+    again.client.session(summary.session)
     await again.run("Still here.")
     assert "+elsewhere" in again.told()
     assert tree_state(first.root) == before
@@ -56,7 +60,7 @@ async def test_a_log_cut_anywhere_resumes_and_nothing_is_applied_twice(galley, s
         log.write_bytes(b"".join(lines[:count]) + lines[count][:25])
         (first.root / "a.txt").write_text(applied if count > intent else TEXT)
         again = galley()
-        again.app.latest_session()
+        again.client.latest_session()
         assert (await again.run()).outcome == "done"
         await again.apply()
         text = (first.root / "a.txt").read_text()
@@ -81,7 +85,7 @@ async def test_an_unreadable_log_is_named_and_left_alone(galley, damage, cause):
     again = galley()
     assert len(await again.app.sessions()) == 1
     with pytest.raises(GalleyError, match=cause):
-        again.app.latest_session()
+        again.client.latest_session()
     assert log.read_bytes() == damaged
 
 
@@ -89,24 +93,24 @@ async def test_one_process_holds_a_session_until_it_is_deleted(galley):
     first, second = galley(), galley()
     await first.run("Done.")
     with pytest.raises(GalleyError, match="another Galley"):
-        second.app.latest_session()
+        second.client.latest_session()
     with pytest.raises(GalleyError, match="another Galley"):
         await second.app.delete_session(first.session.id)
     await first.app.delete_session(first.session.id)
     assert await second.app.sessions() == []
     with pytest.raises(UsageError, match="no session"):
-        second.app.session("../../elsewhere")
+        second.client.session("../../elsewhere")
 
 
 async def test_applying_one_session_rebases_the_others(galley):
     project = galley({"a.txt": TEXT})
     await project.run(edit(2), "Done.")
     first = project.session
-    project.app.new_session()
+    project.client.new_session()
     await project.run(edit(7), "Done.")
     assert "added 2" not in project.drafted("a.txt")
     await project.apply()
-    project.app.session(first.id)
+    project.client.session(first.id)
     await project.apply()
     assert (project.root / "a.txt").read_text().count("added") == 2
 
@@ -119,7 +123,7 @@ async def test_rewinding_restores_the_conversation_and_the_draft_and_changes_no_
     project.session.rewind(project.of(RunStarted)[1].run)
     await project.app.close()
     again = galley()
-    again.app.latest_session()
+    again.client.latest_session()
     await again.run("Done.", task="Third.")
     assert again.drafted("a.txt") == TEXT.replace("2\n", "2\nadded 2\n") + "by hand\n"
     assert (project.root / "a.txt").read_text() == TEXT + "by hand\n"
@@ -158,6 +162,22 @@ async def test_a_full_disk_ends_the_run_blocks_applying_and_loses_nothing(galley
     await project.app.close()
     again = galley()
     assert [
-        event.task for event in again.app.latest_session().past_events() if isinstance(event, RunStarted)
+        event.task for event in again.client.latest_session().journal.past() if isinstance(event, RunStarted)
     ][1] == "Second."
     assert len(await again.hunks()) == 1
+
+
+async def test_each_client_has_its_own_session_settings_and_shown_revision(galley, server):
+    project = galley({"a.txt": TEXT})
+    other = Client(project.app, Configuration(Settings(model="claude-haiku-4-5")), can_ask=False)
+    await project.run(edit(2), "Done.")
+    await project.review.proposal()
+    assert other.current is None
+    server.add(edit(7), "Done.")
+    other.run(session := other.session(project.session.id), Task("More."))
+    await session.runner.wait()
+    assert [event.model for event in project.of(RunStarted)] == [Settings().model, "claude-haiku-4-5"]
+    await other.review(session).proposal()
+    with pytest.raises(GalleyError, match="has changed since"):
+        await project.review.apply()
+    assert len((await other.review(session).apply()).applied) == 2

@@ -16,7 +16,7 @@ class Mirror:
     def __init__(self, project):
         self.items, self.seen, self.seq = {}, [], -1
         self.take(project.session.transcript.snapshot())
-        project.app.follow(self.take)
+        project.client.follow(self.take)
 
     def take(self, update):
         assert update.seq > self.seq
@@ -74,7 +74,7 @@ async def test_a_resumed_session_shows_what_the_live_one_did(galley):
     assert len({item.id for item in live.seen if isinstance(item, Note) and item.retry_at}) == 1
     state = project.session.transcript.state
     await project.app.close()
-    resumed = galley().app.latest_session().transcript.snapshot()
+    resumed = galley().client.latest_session().transcript.snapshot()
     assert (resumed.items, resumed.state) == (list(live.items.values()), state)
 
 
@@ -85,7 +85,7 @@ async def test_joining_in_mid_reply_misses_and_repeats_nothing(galley):
     late = Mirror(project)
     assert late.lines() == ["Do the task.", "The start"]
     go_on.set()
-    await project.session.wait()
+    await project.session.runner.wait()
     assert list(late.items.values()) == project.session.transcript.snapshot().items
     assert [type(item) for item in late.items.values()][1:] == [Reply, Ending]
 
@@ -97,7 +97,7 @@ async def test_a_question_is_data_and_a_refused_step_is_denied(galley):
     assert (prompt.subject, prompt.free_text) == ("echo a\n\necho b", "")
     assert [option.key for option in prompt.options] == ["y", "s", "a", "n"]
     project.session.questions.answer(prompt.question, prompt.options[-1].value)
-    await project.session.wait()
+    await project.session.runner.wait()
     items = project.session.transcript.items
     assert items[prompt.id].result == "Denied"
     assert [item.status for item in items.values() if isinstance(item, Step)] == ["denied"]

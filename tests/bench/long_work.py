@@ -5,7 +5,6 @@ import random
 import statistics
 
 from galley.app.app import App
-from galley.app.configuration import load_configuration
 from galley.scripted.replies import call
 from galley.store.memory import Memory
 from tests.bench.measuring import Samples, against, galley_run, heading, play, within
@@ -66,9 +65,9 @@ async def thousand_steps(root, samples):
     first, last = statistics.median(gaps[:200]), statistics.median(gaps[-200:])
     against("the last 200 of 1,000 steps in a 40,000-token window, against the first 200", last, first)
     for _ in range(3):
-        app = App([str(root)], load_configuration(str(root)))
+        app = App([str(root)], ())
         with samples.timing("resume"):
-            app.latest_session()
+            app.open_session(app.store.ids()[0])
         await app.close()
     within("resuming that session", samples("resume"))
 

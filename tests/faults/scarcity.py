@@ -123,7 +123,7 @@ async def test_with_no_room_for_the_log_a_run_ends_an_apply_is_refused_and_nothi
 
     resumed = galley()
     (resumed.root / "b.txt").write_text(project.drafted("b.txt"))
-    resumed.app.latest_session()
+    resumed.client.latest_session()
     assert not resumed.review.can_revert, "The apply that was refused did not happen."
     (resumed.root / "b.txt").write_text(LONG)
     assert [hunk.id for hunk in await resumed.hunks()] == [second.id]
@@ -135,7 +135,7 @@ async def test_a_read_only_state_folder_is_named(galley):
     state_folder().mkdir(parents=True)
     project = galley()
     with permitting(state_folder(), 0o500), pytest.raises(GalleyError, match="Make that folder writable"):
-        project.app.new_session()
+        project.client.new_session()
     assert (await project.run("Done.")).outcome == "done"
 
 
@@ -160,7 +160,7 @@ async def test_with_no_room_for_scratch_space_a_command_fails_and_the_next_works
 async def test_past_the_inotify_limit_outside_changes_still_count(galley):
     files = {f"{folder}/a.txt": LONG for folder in "abcd"}
     project = galley(files, check=["true"], allowed=["shell"])
-    project.app.watch()
+    project.app.watcher.start()
     changed = []
     project.app.workspace.listeners.append(changed.append)
     await project.run(edit("c/a.txt"), call("run_shell", command="grep -c two c/a.txt"), "Done.")

@@ -58,22 +58,21 @@ async def test_a_damaged_log_opens_or_is_named(galley, rounds):
     await project.apply([(await project.hunks())[0].id])
     await project.review.revert()
     await project.run(call("write_file", path="d.txt", content="d\n"), "Done.")
-    project.session.rewind(project.session.last_run.run)
+    project.session.rewind(project.session.runner.last_run.run)
     project.review.discard([(await project.hunks())[0].id])
     session, before = project.session.id, tree_state(project.root)
     await project.app.close()
     path = SessionStore(str(project.root)).path_of(session)
-    lines, app, outcomes = path.read_bytes().splitlines(keepends=True), galley().app, Counter()
+    lines, client, outcomes = path.read_bytes().splitlines(keepends=True), galley().client, Counter()
     for number in range(rounds):
         path.write_bytes(data := damaged(Random(number), lines))
-        assert len(await app.sessions()) == 1
+        assert len(await client.app.sessions()) == 1
         try:
-            await app.session(session).review.proposal()
+            await client.review(client.session(session)).proposal()
             outcomes["opened"] += 1
         except GalleyError as error:
             assert str(path) in str(error) and path.read_bytes() == data, number
             outcomes["named"] += 1
-        if opened := app.open_sessions.pop(session, None):
-            await opened.close()
+        await client.app.close_session(session)
     print(dict(outcomes))
     assert len(outcomes) == 2 and tree_state(project.root) == before

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from galley.apply.editor import Editor
 from galley.errors import GalleyError
 from galley.events import ToolFinished
 from galley.scripted.replies import call, pause, reply
@@ -41,7 +42,7 @@ async def test_a_file_that_cannot_be_read_is_one_conflict_and_the_rest_goes_on(g
     blocked, clean = await project.hunks()
     assert blocked.conflict and cause in blocked.diff
     with pytest.raises(GalleyError, match=cause):
-        project.session.resolve(blocked.id, "draft")
+        project.review.resolve(blocked.id, "draft")
     assert (await project.run(call("read_file", path="a.txt"), "Done.")).outcome == "done"
     assert cause in project.server.results[-1].text
     await project.apply([clean.id])
@@ -74,11 +75,11 @@ async def test_a_later_change_to_the_same_lines_takes_the_place_of_reverted_hunk
     await until(lambda: len(project.of(ToolFinished)) == 2)
     if not is_under_way:
         gate.set()
-        await project.session.wait()
+        await project.session.runner.wait()
     path.write_text(applied)
     await project.review.revert()
     gate.set()
-    await project.session.wait()
+    await project.session.runner.wait()
     assert (path.read_text(), [hunk.conflict for hunk in await project.hunks()]) == (TEXT, [True])
     path.write_text(other_branch)
     assert project.drafted("a.txt") == "other\ntwig\n"
@@ -130,7 +131,7 @@ async def test_permissions_outlast_a_replacement_and_a_reverted_deletion(galley)
     (project.root / "b.txt").write_text("mine\n")
     (project.root / "b.txt").chmod(0o600)
     before = tree_state(project.root)
-    project.session.resolve((await project.hunks())[1].id, "draft")
+    project.review.resolve((await project.hunks())[1].id, "draft")
     await project.apply()
     assert tree_state(project.root) == {"b.txt": (0o100600, b"new\n")}
     await project.review.revert()
@@ -156,9 +157,9 @@ async def test_taking_the_drafts_side_does_not_settle_more_than_was_shown(galley
     project.start(reply(edit("a.txt", "line 5", "five"), pause(gate)), "Done.")
     await until(lambda: len(project.of(ToolFinished)) == 2)
     project.type("a.txt", TEXT.replace("line 2\nline 3\nline 4\nline 5", "mine"))
-    project.session.resolve((await project.hunks())[0].id, "draft")
+    project.review.resolve((await project.hunks())[0].id, "draft")
     gate.set()
-    await project.session.wait()
+    await project.session.runner.wait()
     assert [hunk.conflict for hunk in await project.hunks()] == [True]
 
 
@@ -185,7 +186,7 @@ async def test_a_file_that_was_removed_twice_is_created_without_a_conflict(galle
     assert [hunk.conflict for hunk in await project.hunks()] == [False]
 
 
-class Declining:
+class Declining(Editor):
     def carries(self, update):
         return True
 
@@ -220,7 +221,7 @@ async def test_half_a_move_with_an_edit_can_be_reverted(galley, half, rest, resu
     assert [(hunk.kind, hunk.id) for hunk in await project.hunks()] == [(rest, *report.pending)]
     if resumed:
         await project.app.close()
-        (project := galley()).app.latest_session()
+        (project := galley()).client.latest_session()
     await project.review.revert()
     assert (tree_state(project.root), await project.hunks()) == (before, hunks)
 
@@ -262,7 +263,7 @@ async def test_a_check_that_a_crash_cut_short_ends_without_a_result(galley):
     await project.app.close()
     cut_log_before(project, b"check_finished")
     resumed = galley(**settings)
-    *_, started, ended, _ = resumed.app.latest_session().past_events()
+    *_, started, ended, _ = resumed.client.latest_session().journal.past()
     assert (ended.id, ended.exit_code) == (started.id, None)
     assert (await resumed.review.proposal()).verdict != "passed"
 
@@ -276,7 +277,7 @@ async def test_a_crash_between_the_two_records_of_a_revert_puts_a_move_back_once
     await project.app.close()
     cut_log_before(project, b"reverted")
     resumed = galley()
-    resumed.app.latest_session()
+    resumed.client.latest_session()
     assert (await resumed.hunks(), resumed.review.can_revert) == (hunks, False)
 
 
@@ -288,7 +289,7 @@ async def test_a_crash_between_the_two_records_of_an_apply_does_not_propose_to_u
     await project.app.close()
     cut_log_before(project, b"applied")
     resumed = galley()
-    resumed.app.latest_session()
+    resumed.client.latest_session()
     assert [hunk.id for hunk in await resumed.hunks()] == [second.id]
     await resumed.review.revert()
     assert (project.root / "a.txt").read_text() == TEXT

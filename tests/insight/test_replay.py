@@ -7,11 +7,11 @@ from html.parser import HTMLParser
 import pytest
 
 from galley.events import RunStarted, ToolFinished
-from galley.insight.trace import runs_in
 from galley.scripted.replies import call, fault, pause, reply, thinking
 from galley.scripted.server import KEY
 from galley.store.log import read_log
 from galley.store.sessions import SessionStore
+from galley.telemetry.trace import runs_in
 
 FILES = {"app.py": "a = 1\nb = 2\nc = 3\n"}
 HOSTILE = '</pre><script>alert(1)</script><img src="https://example.com/x">\x1b[2J\u202e'
@@ -72,13 +72,13 @@ async def test_decisions_dropped_replies_and_rewinds_are_told(galley, command):
     await driver.run(edit("a = 1", "a = 10"), "One.")
     await driver.apply()
     edited = threading.Event()
-    driver.app.subscribe(lambda event: isinstance(event, ToolFinished) and edited.set())
+    driver.client.subscribe(lambda event: isinstance(event, ToolFinished) and edited.set())
     cut_off = reply(edit("b = 2", "b = 666"), pause(edited), "and", stop="max_tokens")
     second = await driver.run(cut_off, edit("b = 2", "b = 20"), "Two.", task="Second task")
     driver.session.rewind(second.run)
     _, out, _ = await command("replay")
     in_order(
-        out, "Applied 1 hunk", "rewound later", "taken back", "cut off", "+ b = 20", "Rewound", "- b = 20"
+        out, "accepted 1 hunk", "rewound later", "taken back", "cut off", "+ b = 20", "Rewound", "- b = 20"
     )
     assert "+ b = 666" not in out
     assert "- a = 10" not in out

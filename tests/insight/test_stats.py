@@ -40,7 +40,7 @@ def figures(**changed):
 async def test_the_figures_are_those_of_the_runs(galley, command):
     driver = galley(FILES)
     has_failed = threading.Event()
-    driver.app.subscribe(lambda event: "void.py" in getattr(event, "output", "") and has_failed.set())
+    driver.client.subscribe(lambda event: "void.py" in getattr(event, "output", "") and has_failed.set())
     cut_off = reply(call("read_file", path="void.py"), pause(has_failed), "and", stop="max_tokens")
     first = await driver.run(reply(READ, call("read_file", path="absent.py")), cut_off, "Done.")
     second = await driver.run(call("delegate", task="Look."), READ, "Seen.", "Done.")

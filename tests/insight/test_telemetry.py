@@ -10,7 +10,6 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
-from galley.insight.telemetry import attach
 from galley.scripted.replies import call, reply, thinking
 
 FILES = {"private.py": b"private_text = 'caf\xe9'\n"}
@@ -59,7 +58,6 @@ def collector():
 
 async def traced(galley, *turns, **settings):
     driver = galley(FILES, **settings)
-    attach(driver.app)
     finished = await driver.run(*turns or ["Done."], task="private task")
     for thread in threading.enumerate():
         if thread.name == "galley-otel":
@@ -141,7 +139,7 @@ async def test_a_failure_is_one_warning_and_the_run_is_done(galley, collector, c
         pass
     for address in (collector.url, closed.url.replace("//", "//user:password@"), "localhost:4318"):
         assert (await traced(galley, otel_endpoint=address)).outcome == "done"
-    monkeypatch.setitem(sys.modules, "galley.insight.otlp", None)
+    monkeypatch.setitem(sys.modules, "galley.telemetry.otlp", None)
     await traced(galley, otel_endpoint=collector.url)
     hints = ("status 401", "cannot be reached", "must be an address", "galley-agent[otel]")
     assert all(hint in message for hint, message in zip(hints, caplog.messages, strict=True))

@@ -6,12 +6,12 @@ import threading
 
 import pytest
 
-from galley.agent.task import Task
 from galley.events import ToolFinished, ToolStarted
 from galley.insight.replay.verify import verify
 from galley.scripted.replies import call, pause, reply
 from galley.store.log import read_log
 from galley.store.sessions import SessionStore
+from galley.task import Task
 from galley.tools import edit_file
 from tests.support.driver import until
 from tests.support.files import tree_state
@@ -140,8 +140,8 @@ async def test_a_cancelled_call_is_not_repeated(galley):
     driver, never = galley(FILES), threading.Event()
     driver.start(read(), reply(call("update_plan", steps=[]), pause(never)))
     await until(lambda: len(driver.of(ToolStarted)) == 2)
-    driver.session.cancel()
-    await driver.session.wait()
+    driver.session.runner.cancel()
+    await driver.session.runner.wait()
     assert await verified(driver) == (["read_file"], [])
 
 
@@ -153,7 +153,7 @@ async def test_typing_between_two_calls_of_one_reply_is_no_difference(galley):
     typed.set()
     await until(lambda: len(driver.of(ToolFinished)) == 2)
     both_read.set()
-    await driver.session.wait()
+    await driver.session.runner.wait()
     assert await verified(driver) == (["read_file"], ["read_file"])
 
 
@@ -184,7 +184,7 @@ async def test_whatever_the_user_does_a_real_session_verifies(galley, seed):
         elif isinstance(event, ToolFinished) and chance.random() < 0.05:
             driver.review.discard()
 
-    driver.app.subscribe(meddle)
+    driver.client.subscribe(meddle)
     for _ in range(5):
         driver.server.turns.clear()
         finished = await driver.run(*(some_reply() for _ in range(3)), "Done.")

@@ -16,8 +16,8 @@ def node_programs(home, monkeypatch):
 
 @pytest.fixture
 async def confinement(galley):
-    app = galley().app
-    sandbox = Sandbox(app.workspace, app.settings)
+    client = galley().client
+    sandbox = Sandbox(client.app.workspace, client.settings)
     backend = await sandbox.backend()
     await sandbox.close()
     if not backend.confined:

@@ -7,10 +7,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from galley.agent.task import Task
 from galley.events import Question, ToolFinished, ToolStarted
 from galley.mcp import connection as mcp_connection
 from galley.scripted.replies import call
+from galley.task import Task
 from tests.support.driver import until
 
 SCRIPT = str(Path(__file__).with_name("example_server.py"))
@@ -154,8 +154,8 @@ async def test_a_server_outlasts_a_cancelled_run_but_not_galley(galley):
     started = await processes(project)
     project.start(use("hang"))
     await until(lambda: len(project.of(ToolStarted)) == 2)
-    project.session.cancel()
-    assert (await project.session.wait()).outcome == "cancelled"
+    project.session.runner.cancel()
+    assert (await project.session.runner.wait()).outcome == "cancelled"
     started += await processes(project)
     assert started[0] == started[2]
     await project.app.close()

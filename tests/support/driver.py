@@ -4,10 +4,11 @@ import asyncio
 import os
 from pathlib import Path
 
-from galley.agent.task import Task
 from galley.app.app import App
+from galley.app.client import Client
 from galley.app.configuration import load_configuration
 from galley.events import Question
+from galley.task import Task
 from galley.workspace.buffer import Buffer
 
 
@@ -20,27 +21,26 @@ class Driver:
         self.answers = list(answers)
         self.events = []
         configuration = load_configuration(str(self.root), flags=settings)
-        self.app = App(
-            [*map(str, roots)], configuration, editor=editor, interactive=interactive, allowed=allowed
-        )
-        self.app.subscribe(self._listen)
+        self.app = App([*map(str, roots)], configuration.settings.secret_paths)
+        self.client = Client(self.app, configuration, editor=editor, can_ask=interactive, allowed=allowed)
+        self.client.subscribe(self._listen)
 
     @property
     def session(self):
-        return self.app.current or self.app.new_session()
+        return self.client.current or self.client.new_session()
 
     @property
     def review(self):
-        return self.session.review
+        return self.client.review(self.session)
 
     def start(self, *turns, task="Do the task."):
         self.server.add(*turns)
-        self.session.run(Task(task) if isinstance(task, str) else task)
+        self.client.run(self.session, Task(task) if isinstance(task, str) else task)
 
     async def run(self, *turns, task="Do the task."):
         """Play these replies, and return the RunFinished event."""
         self.start(*turns, task=task)
-        return await self.session.wait()
+        return await self.session.runner.wait()
 
     async def hunks(self):
         return (await self.review.proposal()).hunks
@@ -56,9 +56,7 @@ class Driver:
 
     def type(self, name, text):
         """Give a file an open buffer with this text."""
-        path = str(self.root / name)
-        self.app.workspace.buffers[path] = Buffer(text, 1)
-        self.app.workspace.changed(path)
+        self.app.workspace.set_buffer(str(self.root / name), Buffer(text, 1))
 
     def of(self, kind):
         return [event for event in self.events if isinstance(event, kind)]

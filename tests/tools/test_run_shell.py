@@ -104,7 +104,7 @@ async def test_typing_during_a_command_is_never_undone(either, typed, drafted, c
     project = either({"a.txt": "" if was_open else FILES["a.txt"]})
     if was_open:
         project.type("a.txt", FILES["a.txt"])
-    project.app.subscribe(lambda event: isinstance(event, ToolOutput) and project.type("a.txt", typed))
+    project.client.subscribe(lambda event: isinstance(event, ToolOutput) and project.type("a.txt", typed))
 
     await project.run(shell("sed -i s/one/1/ a.txt; echo written"), "Done.")
 
@@ -117,7 +117,7 @@ async def test_typing_during_a_command_is_never_undone(either, typed, drafted, c
 async def test_a_save_during_a_command_that_wrote_the_file_is_a_conflict(either, line):
     project = either()
     saved = FILES["a.txt"] + "four\n"
-    project.app.subscribe(
+    project.client.subscribe(
         lambda event: isinstance(event, ToolOutput) and (project.root / "a.txt").write_text(saved)
     )
 
@@ -180,7 +180,7 @@ async def test_a_resumed_session_has_its_outputs_and_hears_that_its_installs_are
     session = first.session.id
     await first.app.close()
     later = confined()
-    later.app.session(session)
+    later.client.session(session)
 
     pages = [call("read_file", path=f"output:{number}", limit=1) for number in (1, 2)]
     await later.run(shell("seq 77777 99999"), reply(*pages), shell("true"), "Done.")
@@ -193,7 +193,9 @@ async def test_a_resumed_session_has_its_outputs_and_hears_that_its_installs_are
 async def test_an_install_outlasts_a_change_of_an_unrelated_setting(confined):
     project = confined()
     await project.run(shell("mkdir node_modules; echo kept > node_modules/x"), "Done.")
-    project.app.configure(load_configuration(str(project.root), flags={"sandbox": "overlay", "max_steps": 9}))
+    project.client.configuration = load_configuration(
+        str(project.root), flags={"sandbox": "overlay", "max_steps": 9}
+    )
     await project.run(shell("cat node_modules/x"), "Done.")
     assert project.of(ToolFinished)[-1].output == "kept\nExit status 0."
 
@@ -214,7 +216,7 @@ async def test_a_confined_command_starts_while_the_reply_streams(confined):
     await until(lambda: project.of(ToolOutput))
     go_on.set()
 
-    assert (await project.session.wait()).outcome == "done"
+    assert (await project.session.runner.wait()).outcome == "done"
 
 
 async def test_an_unconfined_command_of_a_broken_reply_never_runs(copied, tmp_path):

@@ -12,6 +12,7 @@ from acp import PROTOCOL_VERSION, Client, RequestError, schema
 from galley import __version__
 from galley.acp.conversation import Conversation
 from galley.acp.incoming import Content, McpServer, mcp_settings
+from galley.app.app import App
 from galley.app.configuration import Configuration, load_configuration
 from galley.errors import GalleyError, UsageError
 from galley.settings import Mode, Permission
@@ -44,6 +45,8 @@ class GalleyAgent:
         self._allowed = allowed
         self._file_system = schema.FileSystemCapabilities()
         self._conversations: dict[str, Conversation] = {}
+        self._apps: dict[tuple[Sequence[str], Sequence[str]], App] = {}
+        """By folders and secret paths. Sessions on one workspace share its watcher and its servers."""
         self._folders: dict[str, str] = {}
         """The folder of each session that was opened or listed, since a deletion names none."""
 
@@ -75,8 +78,6 @@ class GalleyAgent:
 
     async def resume_session(self, cwd: str, session_id: str, **options: Any) -> schema.ResumeSessionResponse:
         conversation = await self._open(cwd, session_id, **options)
-        with _as_request_errors():
-            conversation.resume()
         conversation.announce_commands()
         return schema.ResumeSessionResponse(modes=_modes(conversation))
 
@@ -101,6 +102,9 @@ class GalleyAgent:
     async def close_session(self, session_id: str, **_: Any) -> None:
         if conversation := self._conversations.pop(session_id, None):
             await conversation.close()
+        for key in [key for key, app in self._apps.items() if not app.clients]:
+            if key in self._apps and not self._apps[key].clients:
+                await self._apps.pop(key).close()
 
     async def delete_session(self, session_id: str, **_: Any) -> None:
         await self.close_session(session_id)
@@ -143,8 +147,18 @@ class GalleyAgent:
                 with _as_request_errors(_NOT_FOUND):
                     SessionStore(os.path.realpath(cwd)).find(session_id)
                 await self.close_session(session_id)
+            key = tuple(map(os.path.realpath, folders)), configuration.settings.secret_paths
+            if key not in self._apps:
+                self._apps[key] = App(*key)
+                self._apps[key].repository_map.warm_up()
             conversation = Conversation(
-                self._client, self._file_system, folders, configuration, self._allowed, session_id
+                self._apps[key],
+                self._client,
+                self._file_system,
+                folders,
+                configuration,
+                self._allowed,
+                session_id,
             )
         self._conversations[conversation.session.id] = conversation
         self._folders[conversation.session.id] = cwd

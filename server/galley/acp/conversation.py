@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Collection, Sequence
 
-from acp import Client, schema
+import acp
+from acp import schema
 from acp.schema import StopReason
 
 from galley.acp.files import ClientFiles
@@ -12,15 +13,14 @@ from galley.acp.outbox import Outbox, TurnCancelledError
 from galley.acp.questions import choice_for
 from galley.acp.review import Reviewer
 from galley.acp.updates import Translator
-from galley.agent.skills import prompt_names
-from galley.agent.task import Task
 from galley.app.app import App
+from galley.app.client import Client
 from galley.app.configuration import Configuration
+from galley.app.items import Prompt, Update
 from galley.errors import GalleyError
-from galley.events import Event, Question, ReplyDropped, RunStarted
-from galley.insight.telemetry import attach
-from galley.model.client import AnthropicModel
+from galley.events import Event, ModeChanged, ReplyDropped, RunStarted
 from galley.settings import Mode, Permission
+from galley.task import Task
 from galley.text.display import one_line
 
 # A client drops updates for a session that it has not been told of yet.
@@ -38,7 +38,8 @@ _OUT_OF_TOKENS = ("max_tokens", "model_context_window_exceeded")
 class Conversation:
     def __init__(
         self,
-        client: Client,
+        app: App,
+        connection: acp.Client,
         file_system: schema.FileSystemCapabilities,
         folders: Sequence[str],
         configuration: Configuration,
@@ -47,28 +48,28 @@ class Conversation:
     ) -> None:
         self.mode: Mode = configuration.settings.mode
         self._warnings = list(configuration.warnings)
-        self._files = ClientFiles(client, file_system, folders)
-        model = AnthropicModel(configuration.settings)
-        self._app = App(
-            folders, configuration, editor=self._files, allowed=allowed, make_model=lambda _: model
-        )
-        self.session = self._app.new_session() if session_id is None else self._app.session(session_id)
+        self._files = ClientFiles(connection, file_system, folders)
+        self.app = app
+        session = app.open_session(session_id)
+        self._client = Client(app, configuration, editor=self._files, allowed=allowed)
+        self.session = self._client.session(session.id)
+        self._review = self._client.review(self.session)
         self._files.attach(self.session)
-        self._outbox = Outbox(client, self.session.id)
-        self._translator = Translator(self._files.locate, lambda name: model.limits(name).context_window)
-        self._reviewer = Reviewer(self.session, self._files, self._outbox)
-        self._asked = asyncio.Event()
+        self._outbox = Outbox(connection, self.session.id)
+        self._translator = Translator(
+            self._files.locate, lambda name: self._client.model.limits(name).context_window
+        )
+        self._reviewer = Reviewer(self._review, self._files, self._outbox)
         self._turn: asyncio.Task[StopReason] | None = None
         self._cancels = 0
         self._last_stop = ""
         """The API's stop reason for the reply that the run gave up on."""
-        self._app.subscribe(self._observe)
-        attach(self._app)
-        self._app.warm_up()
-        self._app.map_workspace()
+        self._client.subscribe(self._observe)
+        self._client.follow(self._show)
+        self._client.model.warm_up()
 
     def announce_commands(self) -> None:
-        described = dict.fromkeys(prompt_names(self._app.workspace), "A reusable prompt") | _COMMANDS
+        described = dict.fromkeys(self.app.prompt_names(), "A reusable prompt") | _COMMANDS
         commands = [
             schema.AvailableCommand(name=one_line(name, None), description=text, input=_input_of(name))
             for name, text in described.items()
@@ -76,20 +77,16 @@ class Conversation:
         update = schema.AvailableCommandsUpdate(available_commands=commands)
         asyncio.get_running_loop().call_later(ANNOUNCE_SECONDS, self._outbox.put, update)
 
-    def resume(self) -> None:
-        for event in self.session.past_events():
-            self._translator.count(event)
-
     async def replay(self) -> None:
-        self._outbox.put(*self._translator.replay(self.session.past_events()))
-        if self.session.review.hunks(None):
+        self._outbox.put(*self._translator.replay(self.session.transcript.snapshot()))
+        if self._review.hunks(None):
             self._outbox.say("This session has a pending draft. `/review` offers it.")
         await self._outbox.sent()
 
     async def prompt(self, content: Sequence[Content]) -> StopReason:
-        task = task_from(content, self.mode, self._app.workspace.policy)
-        if self._turn and not (self._turn.done() or self._turn.cancelling()) and self.session.running:
-            self.session.run(task)
+        task = task_from(content, self.mode, self.app)
+        if self._turn and not (self._turn.done() or self._turn.cancelling()) and self.session.runner.running:
+            self._client.run(self.session, task)
         else:
             # A message sent instead of an answer to the review is a follow-up, and the draft stays.
             cancels = self._cancels
@@ -114,10 +111,11 @@ class Conversation:
     async def close(self) -> None:
         self.cancel()
         await self._end_turn()
-        await self._app.close()
+        await self.app.close_session(self.session.id)
+        self._client.close()
 
     def _interrupt(self) -> None:
-        self.session.cancel()
+        self.session.runner.cancel()
         if self._turn and not self._turn.cancelling():
             self._turn.cancel()
 
@@ -126,10 +124,16 @@ class Conversation:
             self._interrupt()
             await asyncio.wait([self._turn])
 
+    def _show(self, update: Update) -> None:
+        if update.session == self.session.id:
+            self._outbox.put(*self._translator.updates(update, self.session.transcript.items))
+
     def _observe(self, event: Event) -> None:
-        self._outbox.put(*self._translator.updates(event))
-        if isinstance(event, Question):
-            self._asked.set()
+        if event.session != self.session.id:
+            return
+        if isinstance(event, ModeChanged):
+            self.mode = event.mode
+            self._outbox.put(schema.CurrentModeUpdate(current_mode_id=self.mode))
         elif isinstance(event, RunStarted):
             self._last_stop = ""
         elif isinstance(event, ReplyDropped) and event.retry_in is None and not event.helper:
@@ -144,11 +148,11 @@ class Conversation:
             if name.startswith("/") and name[1:] in _COMMANDS:
                 await self._command(name[1:], "".join(rest).strip())
                 return "end_turn"
-            draft, waiting = self.session.files.committed, self.session.questions.waiting
+            draft, waiting = self.session.files.committed, self.session.question
             if waiting:
-                self._answer(waiting[0], task.text.strip())
+                self.session.questions.answer(waiting.question, task.text.strip())
             else:
-                self.session.run(task)
+                self._client.run(self.session, task)
             if not await self._follow():
                 return "end_turn"
             return await self._conclude(may_forget=not waiting and self.session.files.committed is draft)
@@ -157,12 +161,11 @@ class Conversation:
             return "cancelled"
 
     async def _stop(self) -> None:
-        self.session.cancel()
-        await self.session.wait()
-        self._outbox.put(*self._translator.stopped())
+        self.session.runner.cancel()
+        await self.session.runner.wait()
 
     async def _command(self, name: str, argument: str) -> None:
-        review = self.session.review
+        review = self._review
         if name == "revert":
             await self._reviewer.revert()
         elif not review.hunks(None):
@@ -173,54 +176,37 @@ class Conversation:
             review.discard(None, argument)
             self._outbox.say("Discarded the draft.")
         else:
-            self.session.check()
+            review.check()
             await self._follow()
             self._outbox.say((await review.proposal(shown=False)).evidence)
 
     async def _follow(self) -> bool:
         """Whether the run, or the checks, have ended. If not, the next message answers a question."""
-        ended = asyncio.create_task(self.session.wait())
         try:
-            while not ended.done():
-                self._asked.clear()
-                if waiting := self.session.questions.waiting:
-                    if not await self._ask(waiting[0]):
-                        return False
-                    continue
-                asked = asyncio.create_task(self._asked.wait())
-                try:
-                    await asyncio.wait([ended, asked], return_when=asyncio.FIRST_COMPLETED)
-                finally:
-                    asked.cancel()
+            while prompt := await self.session.next_question():
+                if not await self._ask(prompt):
+                    return False
         except GalleyError:
             await self._stop()
             raise
-        finally:
-            ended.cancel()
         return True
 
-    async def _ask(self, question: Question) -> bool:
-        if question.kind == "review":
+    async def _ask(self, prompt: Prompt) -> bool:
+        if prompt.kind == "review":
             # The command's own approval follows, and can still call it off.
-            self._outbox.say(question.text)
+            self._outbox.say(prompt.title)
             await self._reviewer.review()
             answer: str | None = "allow"
         else:
-            answer = await choice_for(question, self._outbox)
-        if answer is not None and question in self.session.questions.waiting:
-            await self._files.fetch()
-            self._answer(question, answer)
+            answer = await choice_for(prompt, self._outbox)
+        await self._files.fetch()
+        if answer is not None and prompt == self.session.question:
+            self.session.questions.answer(prompt.question, answer)
         return answer is not None
-
-    def _answer(self, question: Question, answer: str) -> None:
-        self.session.questions.answer(question.id, answer)
-        if question.kind == "plan" and answer == "approve":
-            self.mode = "edit"
-            self._outbox.put(schema.CurrentModeUpdate(current_mode_id=self.mode))
 
     async def _conclude(self, *, may_forget: bool) -> StopReason:
         """`refusal` tells the client that the turn is forgotten, which must cost no edit and no earlier turn."""
-        finished, stop = self.session.last_run, self._last_stop
+        finished, stop = self.session.runner.last_run, self._last_stop
         assert finished, "A run has just ended."
         if finished.outcome == "cancelled":
             return "cancelled"
@@ -237,7 +223,7 @@ class Conversation:
         if stop in _OUT_OF_TOKENS:
             return "max_tokens"
         if finished.outcome == "limit":
-            spent = finished.usage.tokens >= self._app.settings.max_tokens
+            spent = finished.usage.tokens >= self._client.settings.max_tokens
             return "max_tokens" if spent else "max_turn_requests"
         return "end_turn"
 

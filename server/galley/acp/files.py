@@ -35,8 +35,6 @@ class ClientFiles:
     def attach(self, session: Session) -> None:
         self._session = session
         self._workspace = session.files.workspace
-        if self._offers.read_text_file:
-            self._workspace.fetch = self.fetch
 
     def locate(self, given: str) -> str | None:
         try:
@@ -53,10 +51,10 @@ class ClientFiles:
             else path
         )
 
-    async def fetch(self, given: str | None = None) -> None:
+    async def fetch(self, path: str | None = None) -> None:
         """Bring one file up to date, or else all that the draft touches or that are known to be unsaved."""
         try:
-            path = self._workspace.policy.resolve(given or ".")
+            path = self._workspace.policy.resolve(path or ".")
         except GalleyError:
             return
         draft = self._session.files.view.draft
@@ -154,12 +152,7 @@ class ClientFiles:
             return None
 
     def _hold(self, path: str, text: str | None) -> None:
-        buffers = self._workspace.buffers
-        if text is None:
-            buffers.pop(path, None)
-        else:
-            buffers[path] = Buffer(text, 0)
-        self._workspace.changed(path)
+        self._workspace.set_buffer(path, None if text is None else Buffer(text, 0))
 
 
 def _travels(file: File) -> bool:

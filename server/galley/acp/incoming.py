@@ -6,14 +6,14 @@ from typing import Any
 
 from acp import schema
 
-from galley.agent.task import MAX_ATTACHMENTS, Task
+from galley.app.app import App
 from galley.changes import File
 from galley.errors import GalleyError, UsageError
 from galley.events import Block
+from galley.images import image_block
 from galley.settings import Mode
+from galley.task import MAX_ATTACHMENTS, Task
 from galley.text.uris import path_named
-from galley.tools.images import image_block
-from galley.workspace.policy import PathPolicy
 
 Content = (
     schema.TextContentBlock
@@ -25,7 +25,7 @@ Content = (
 McpServer = schema.HttpMcpServer | schema.SseMcpServer | schema.AcpMcpServer | schema.McpServerStdio
 
 
-def task_from(prompt: Sequence[Content], mode: Mode, policy: PathPolicy) -> Task:
+def task_from(prompt: Sequence[Content], mode: Mode, app: App) -> Task:
     """A resource's name stays in the text where it stood, since the sentence may refer to it."""
     text, attachments, images, documents = "", [], [], []
     for block in prompt:
@@ -36,11 +36,11 @@ def task_from(prompt: Sequence[Content], mode: Mode, policy: PathPolicy) -> Task
                 images.append(_image("The image", block.data))
                 continue
             case schema.ResourceContentBlock():
-                piece = _name(block.uri, policy)
-                if path := _path(block.uri, policy):
+                piece = _name(block.uri, app)
+                if path := _path(block.uri, app):
                     attachments.append(path)
             case schema.EmbeddedResourceContentBlock():
-                piece = _name(block.resource.uri, policy)
+                piece = _name(block.resource.uri, app)
                 if isinstance(block.resource, schema.TextResourceContents):
                     documents.append((piece, block.resource.text))
                 else:
@@ -81,16 +81,16 @@ def _image(name: str, data: str) -> Block:
     return image
 
 
-def _path(uri: str, policy: PathPolicy) -> str | None:
+def _path(uri: str, app: App) -> str | None:
     """None unless it names something that the tools may read."""
     try:
         path = path_named(uri)
-        return policy.resolve(path) if path else None
+        return app.workspace.policy.resolve(path) if path else None
     except (GalleyError, ValueError, OSError):
         return None
 
 
-def _name(uri: str, policy: PathPolicy) -> str:
-    path = _path(uri, policy)
+def _name(uri: str, app: App) -> str:
+    path = _path(uri, app)
     _, mark, lines = uri.partition("#")
-    return policy.display(path) + mark + lines if path else uri
+    return app.workspace.policy.display(path) + mark + lines if path else uri

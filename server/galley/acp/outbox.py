@@ -12,7 +12,7 @@ from acp import Client, RequestError, schema
 from galley.errors import GalleyError
 from galley.text.display import visible, well_formed
 
-Update = (
+SessionUpdate = (
     schema.UserMessageChunk
     | schema.AgentMessageChunk
     | schema.AgentThoughtChunk
@@ -40,10 +40,10 @@ class Outbox:
     def __init__(self, client: Client, session_id: str) -> None:
         self._client = client
         self._session_id = session_id
-        self._waiting = deque[Update]()
+        self._waiting = deque[SessionUpdate]()
         self._sending: asyncio.Task[None] | None = None
 
-    def put(self, *updates: Update) -> None:
+    def put(self, *updates: SessionUpdate) -> None:
         self._waiting += updates
         if self._waiting and (self._sending is None or self._sending.done()):
             self._sending = asyncio.create_task(self._send())

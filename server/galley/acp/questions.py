@@ -3,45 +3,35 @@
 from acp import schema
 
 from galley.acp.outbox import OptionKind, Outbox, verbatim
-from galley.events import Question
+from galley.app.items import Prompt
 from galley.text.display import one_line
 
-_OPTIONS: dict[str, tuple[str, OptionKind]] = {
-    "allow": ("Allow once", "allow_once"),
-    "session": ("Allow in this session", "allow_always"),
-    "always": ("Always allow", "allow_always"),
-    "deny": ("Deny", "reject_once"),
-    "approve": ("Carry it out", "allow_once"),
-    "reject": ("Reject", "reject_once"),
-}
+_KINDS: dict[str, OptionKind] = {"once": "allow_once", "lasting": "allow_always", "refusal": "reject_once"}
 _OWN_WORDS = "own-words"
 
 
-async def choice_for(question: Question, outbox: Outbox) -> str | None:
+async def choice_for(prompt: Prompt, outbox: Outbox) -> str | None:
     """The option that the user chose, or None if they will write their answer."""
-    if question.kind == "ask" and not question.options:
-        outbox.say(question.text)
+    if not prompt.options:
+        outbox.say(prompt.title)
         return None
-    options: dict[str, tuple[str, OptionKind]]
-    if question.kind == "ask":
-        answers = {str(number): option for number, option in enumerate(question.options, 1)}
-        options = {number: (option, "allow_once") for number, option in answers.items()}
-        options[_OWN_WORDS] = "Answer in my own words", "reject_once"
-    else:
-        answers = {option: option for option in question.options}
-        options = {option: _OPTIONS[option] for option in question.options}
-    if question.kind == "plan":
-        options[_OWN_WORDS] = "Say what to change", "reject_once"
+    # The model wrote the options of its own question, so they cannot serve as ids.
+    options = {option.key if prompt.kind == "ask" else option.value: option for option in prompt.options}
+    offered = {name: (option.label, _KINDS[option.effect]) for name, option in options.items()}
+    if prompt.free_text:
+        offered[_OWN_WORDS] = prompt.free_text, "reject_once"
     # Some clients show only the title, so that of an approval says everything.
+    text = "\n\n".join(filter(None, (prompt.title, prompt.subject, prompt.detail)))
     call = schema.ToolCallStart(
-        tool_call_id=f"question-{question.id}",
-        title="Carry out this plan?" if question.kind == "plan" else one_line(question.text, None),
-        kind="switch_mode" if question.kind == "plan" else "other",
+        tool_call_id=f"question-{prompt.question}",
+        title=prompt.title if prompt.kind == "plan" else one_line(text, None),
+        kind="switch_mode" if prompt.kind == "plan" else "other",
         status="pending",
-        content=[verbatim(question.text)] if question.kind == "approval" else [],
+        content=[verbatim(text)] if prompt.subject else [],
     )
-    chosen = await outbox.ask(call, options)
-    outbox.finish(call, options[chosen][0], failed=chosen in ("deny", "reject"))
+    chosen = await outbox.ask(call, offered)
+    outbox.finish(call, offered[chosen][0], failed=chosen in options and options[chosen].effect == "refusal")
     if chosen == _OWN_WORDS:
         outbox.say("Your next message is the answer.")
-    return answers.get(chosen)
+        return None
+    return options[chosen].value

@@ -8,8 +8,7 @@ from acp import schema
 
 from galley.acp.files import ClientFiles
 from galley.acp.outbox import Detail, OptionKind, Outbox, detail, new_call_id, verbatim
-from galley.app.session import Session
-from galley.apply.plan import plan_apply
+from galley.app.review import Review
 from galley.changes import File
 from galley.errors import GalleyError
 from galley.events import Applied
@@ -30,8 +29,8 @@ _SIDES: dict[str, tuple[str, OptionKind]] = {
 
 
 class Reviewer:
-    def __init__(self, session: Session, files: ClientFiles, outbox: Outbox) -> None:
-        self._session = session
+    def __init__(self, review: Review, files: ClientFiles, outbox: Outbox) -> None:
+        self._review = review
         self._files = files
         self._outbox = outbox
 
@@ -39,7 +38,7 @@ class Reviewer:
         put_off: set[str] = set()
         while True:
             await self._files.fetch()
-            proposal = await self._session.review.proposal()
+            proposal = await self._review.proposal()
             rest = [(file, hunk) for file in proposal.files for hunk in file.hunks if hunk.id not in put_off]
             if conflict := next((pair for pair in rest if pair[1].conflict), None):
                 put_off |= await self._resolve(*conflict)
@@ -60,12 +59,12 @@ class Reviewer:
             self._outbox.say("The rest stays in the draft. `/review` offers it again.")
 
     async def revert(self) -> None:
-        applies = [event for event in self._session.past_events() if isinstance(event, Applied)]
+        applies = [event for event in self._review.session.journal.past() if isinstance(event, Applied)]
         await self._files.fetch_all(path for event in applies for path in event.paths)
         await _to_the_end(self._revert())
 
     async def _revert(self) -> None:
-        self._outbox.say((await self._session.review.revert()).message)
+        self._outbox.say((await self._review.revert()).message)
 
     async def _resolve(self, file: ProposedFile, hunk: ProposedHunk) -> set[str]:
         title = f"Conflict in {file.path}, line {hunk.line}: - is your text, and + the draft's"
@@ -75,13 +74,13 @@ class Reviewer:
         if side == "later":
             return {hunk.id}
         await self._files.fetch()
-        if hunk in self._session.review.hunks(None):
-            self._session.resolve(hunk.id, "mine" if side == "mine" else "draft")
+        if hunk in self._review.hunks(None):
+            self._review.resolve(hunk.id, "mine" if side == "mine" else "draft")
         return set()
 
     async def _offer(self, proposal: Proposal, title: str, ids: list[str]) -> set[str]:
         """The hunks that are not to be offered again."""
-        review = self._session.review
+        review = self._review
         call = _call(title, [*_evidence(proposal), *self._diffs(proposal, set(ids))])
         choice = await self._outbox.ask(call, _CHOICES)
         await self._files.fetch()
@@ -102,7 +101,7 @@ class Reviewer:
 
     async def _apply(self, call: schema.ToolCallStart, revision: int, ids: list[str]) -> None:
         try:
-            report = await self._session.review.apply(revision, ids)
+            report = await self._review.apply(revision, ids)
             words, failed = report.message, bool(report.pending)
         except GalleyError as error:
             words, failed = str(error), True
@@ -112,7 +111,7 @@ class Reviewer:
     def _diffs(self, proposal: Proposal, ids: set[str]) -> Iterator[Detail]:
         """A diff shows only text, so whatever else happens to a file is spelled out."""
         hunks = {hunk.id: (file, hunk) for file in proposal.files for hunk in file.hunks}
-        for update in plan_apply(self._session.files.committed_view, ids):
+        for update in self._review.updates(ids):
             for file, hunk in (hunks[each] for each in update.hunks):
                 operation = hunk.diff if hunk.kind == "rename" else f"\n{hunk.diff}".partition("\n@@")[0]
                 operation = operation.strip() or ("delete" if file.change == "delete" else "")

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from galley.agent.task import MAX_TASK_CHARACTERS
 from galley.errors import GalleyError
+from galley.task import MAX_TASK_CHARACTERS
 from galley.text.display import well_formed
 from galley.text.lines import bare_lines, split_once
 from galley.workspace.disk import read_file

@@ -12,12 +12,13 @@ from galley.agent.loop import run_loop
 from galley.agent.notifications import Notifications
 from galley.agent.prompt import mode_instruction, open_run, tell_rules
 from galley.agent.rules import Rules
-from galley.agent.task import Task, present
+from galley.agent.task import present
 from galley.checks.run import Checks
 from galley.draft.view import Basis
 from galley.events import CheckFinished, ModeChanged, Notice
 from galley.model.types import Model
 from galley.settings import Mode
+from galley.task import Task
 from galley.tools.builtin import tools_for
 from galley.tools.context import Context
 
@@ -111,6 +112,7 @@ class Run(Hooks):
         if (problems := await agent.context.intel.problems.before_end()) and agent.budget.steps_left:
             agent.tell(problems, "context")
             return False
+        await agent.context.fetch(None)
         failures = [result for result in await self._checks.run() if result.exit_code]
         gave_up = files.revision == self._failed_revision
         if not failures or gave_up or self._fix_attempts == FIX_ATTEMPTS or not agent.budget.steps_left:

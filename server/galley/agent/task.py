@@ -1,62 +1,20 @@
-"""A task, and the messages that carry it with what the user was looking at."""
+"""The messages that tell the model a task, with the files that the user was looking at."""
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 from galley.agent.agent import Agent
 from galley.agent.calls import call_context
 from galley.agent.history import text_block
-from galley.changes import File
 from galley.errors import GalleyError
 from galley.events import Block, MessageAdded, Problem
-from galley.settings import Mode
+from galley.task import MAX_ATTACHMENTS, Selection, Task
 from galley.tools.context import Context
 from galley.tools.read_file import read_file
-from galley.workspace.policy import PathPolicy
 
-MAX_TASK_CHARACTERS = 1_000_000
-MAX_ATTACHMENTS = 20
 MAX_PROBLEMS = 30
 LINES_AROUND_SELECTION = 150
 MAX_SELECTION_CHARACTERS = 8000
-
-
-@dataclass(frozen=True)
-class Selection:
-    first_line: int
-    """From 1."""
-    last_line: int
-    text: str = ""
-    """Empty for a bare cursor."""
-
-
-@dataclass(frozen=True)
-class Task:
-    text: str
-    mode: Mode | None = None
-    prompt: str = ""
-    """What the model is told in place of `text`, where that names a reusable prompt."""
-    path: str | None = None
-    """The active file."""
-    selection: Selection | None = None
-    problems: Sequence[Problem] = ()
-    attachments: Sequence[str] = ()
-    """Files and images in the workspace. `@path` in the text attaches one too."""
-    documents: Sequence[tuple[str, str]] = ()
-    """The name and the text of each thing that the user attached from outside the workspace."""
-    images: Sequence[Block] = ()
-    """Image blocks from elsewhere, such as the clipboard."""
-    without_instruction: tuple[File, File] | None = None
-    """The active file with and without the comment that gave the task. The draft starts by removing it."""
-
-    def attached(self, policy: PathPolicy) -> list[str]:
-        """What goes along with the text, as the user should see it named."""
-        lines = f":{s.first_line}-{s.last_line}" if (s := self.selection) and s.text else ""
-        active = [policy.display(self.path) + lines] if self.path else []
-        others = [*map(policy.display, self.attachments), *(name for name, _ in self.documents)]
-        return [*active, *others, *["image"] * len(self.images)]
 
 
 async def present(agent: Agent, task: Task) -> None:

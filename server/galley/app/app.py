@@ -1,176 +1,139 @@
-"""The application: one workspace and its sessions. A front makes one, calls it, and listens to its events."""
+"""The application: one workspace, and the sessions that all its clients share."""
 
 import asyncio
-import logging
-from collections.abc import Callable, Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 
-from galley.app.configuration import Configuration
+from galley.agent.skills import prompt_names
+from galley.app.client import Client
 from galley.app.items import Update
-from galley.app.services import Services
+from galley.app.questions import Grants
 from galley.app.session import Session
-from galley.apply.editor import Editor, NoEditor
-from galley.errors import GalleyError, UsageError
+from galley.errors import GalleyError
 from galley.events import Event
 from galley.intel.repository_map import RepositoryMap
 from galley.mcp.servers import McpServers
 from galley.model.client import AnthropicModel, client_settings
 from galley.model.types import Model
-from galley.settings import Permission, Settings
+from galley.settings import Settings
 from galley.store.memory import Memory
 from galley.store.sessions import SessionStore, SessionSummary
+from galley.telemetry.export import Exporter
+from galley.workspace.buffer import Buffer
+from galley.workspace.listing import list_files
 from galley.workspace.policy import PathPolicy
 from galley.workspace.watcher import Watcher
 from galley.workspace.workspace import Workspace
 
-log = logging.getLogger(__name__)
-
-WARM_SESSIONS = 3
-"""Older ones give up their sandbox, which may be a copy of the project, until their next run."""
+MAX_PATHS = 50_000
+IDLE_SESSIONS = 3
+"""How many stay open, with their sandboxes. The others are closed, and resumed from their logs when needed."""
 
 
 class App:
     def __init__(
         self,
         roots: Sequence[str],
-        configuration: Configuration,
+        secret_paths: Sequence[str],
         *,
-        editor: Editor | None = None,
-        interactive: bool = True,
-        allowed: Collection[Permission] = (),
+        buffers: dict[str, Buffer] | None = None,
         make_model: Callable[[Settings], Model] = AnthropicModel,
         store: SessionStore | None = None,
     ) -> None:
-        """Without `interactive`, every question goes unanswered. `allowed` approves in advance."""
-        self.workspace = Workspace(PathPolicy(roots, configuration.settings.secret_paths))
-        self.current: Session | None = None
-        """The session that was used last."""
-        self.open_sessions: dict[str, Session] = {}
-        self._make_model = make_model
-        self._models = [make_model(configuration.settings)]
+        """`buffers` are those of an editor that keeps them current by itself."""
+        self.workspace = Workspace(PathPolicy(roots, secret_paths), buffers)
         root = self.workspace.policy.roots[0]
-        self._services = Services(
-            configuration=configuration,
-            workspace=self.workspace,
-            watcher=Watcher(self.workspace),
-            model=self._models[0],
-            store=store or SessionStore(root),
-            memory=Memory(root),
-            mcp=McpServers(root),
-            repository_map=RepositoryMap(self.workspace),
-            editor=editor or NoEditor(),
-            interactive=interactive,
-            allowed=allowed,
-        )
+        self.watcher = Watcher(self.workspace)
+        self.store = store or SessionStore(root)
+        self.memory = Memory(root)
+        self.mcp = McpServers(root)
+        self.repository_map = RepositoryMap(self.workspace)
+        self.clients: list[Client] = []
+        self.open_sessions: dict[str, Session] = {}
+        """The one that was used last comes last."""
+        self.grants: defaultdict[str, Grants] = defaultdict(dict)
+        """What the user allowed for each session. It outlasts the closing of an idle one."""
+        self._make_model = make_model
+        self._models: dict[object, Model] = {}
+        self._telemetry = Exporter()
+        self._closing: set[asyncio.Task[None]] = set()
 
-    @property
-    def settings(self) -> Settings:
-        return self._services.settings
+    def model_for(self, settings: Settings) -> Model:
+        """Clients with the same settings share one, and so its connection."""
+        if (key := client_settings(settings)) not in self._models:
+            self._models[key] = self._make_model(settings)
+        return self._models[key]
 
-    def subscribe(self, listener: Callable[[Event], None]) -> None:
-        """`listener` gets every session's events on the event loop, and must be quick.
+    def change_folders(self, roots: Sequence[str], secret_paths: Sequence[str]) -> None:
+        self.workspace.set_policy(PathPolicy(roots, secret_paths))
+        self.watcher.wake()
 
-        If it raises, the run under way fails, since the user may no longer see it. Nothing else is cut short.
-        """
-        self._listen(lambda event, _: listener(event))
+    def publish(self, event: Event, update: Update | None) -> None:
+        # What a session emits as it opens, such as the end of a run that crashed, belongs to its past.
+        if session := self.open_sessions.get(event.session):
+            if session.runner.client:
+                self._telemetry.observe(event, session.runner.client.settings)
+            for client in list(self.clients) if event.shown else ():
+                client.notify(event, update)
 
-    def follow(self, listener: Callable[[Update], None]) -> None:
-        """Like `subscribe`, for the changes to every session's transcript."""
-        self._listen(lambda _, update: listener(update) if update else None)
-
-    def _listen(self, listener: Callable[[Event, Update | None], None]) -> None:
-        def guarded(event: Event, update: Update | None) -> None:
-            # What a session emits as it opens, such as the end of a run that crashed, belongs to its past.
-            if (session := self.open_sessions.get(event.session)) is None:
-                return
-            try:
-                listener(event, update)
-            except Exception as error:
-                log.debug("A listener failed", exc_info=True)
-                fault = GalleyError(f"Galley could not show its work, and the draft is kept: {error!r}")
-                if session.running:
-                    session.abort(fault)
-                else:
-                    log.warning("%s", fault)
-
-        self._services.listeners.append(guarded)
-
-    def warm_up(self) -> None:
-        """Start loading the SDK in the background. It needs no event loop."""
-        self._services.model.warm_up()
-
-    def map_workspace(self) -> None:
-        """Start on the repository map, for a front whose first task comes later."""
-        self._services.repository_map.warm_up()
-
-    def watch(self) -> None:
-        """Keep proposals and checks current as files change on disk. Correctness does not depend on it."""
-        self._services.watcher.start()
-
-    def configure(self, configuration: Configuration, roots: Sequence[str] | None = None) -> None:
-        """New settings or folders. A run under way keeps its settings."""
-        services, settings = self._services, configuration.settings
-        policy = self.workspace.policy
-        if client_settings(settings) != client_settings(services.settings):
-            # A run under way may still be using the old one.
-            self._models.append(self._make_model(settings))
-            services.model = self._models[-1]
-        if roots or settings.secret_paths != services.settings.secret_paths:
-            self.workspace.policy = PathPolicy(roots or policy.roots, settings.secret_paths)
-            services.watcher.wake()
-        services.configuration = configuration
-
-    def new_session(self) -> Session:
-        return self._open(SessionStore.new_id())
-
-    def session(self, session_id: str | None = None) -> Session:
-        """The session with that id, resumed if need be. By default, the one used last."""
+    def open_session(self, session_id: str | None) -> Session:
+        """The session with that id, resumed if need be, or else a new one."""
         if session_id is None:
-            if self.current is None:
-                raise UsageError("There is no session yet. Run a task first.")
+            session = Session(self, SessionStore.new_id())
         elif session_id in self.open_sessions:
-            self.current = self.open_sessions[session_id]
+            session = self.open_sessions.pop(session_id)
         else:
-            self._services.store.find(session_id)
-            return self._open(session_id)
-        return self.current
+            self.store.find(session_id)
+            session = Session(self, session_id)
+        in_use = {client.current for client in self.clients}
+        idle = [each for each in self.open_sessions.values() if each.is_idle and each not in in_use]
+        for each in idle[:-IDLE_SESSIONS]:
+            self._put_away(each)
+        self.open_sessions[session.id] = session
+        return session
 
-    def latest_session(self) -> Session:
-        """The workspace's most recently used session, from this process or an earlier one."""
-        if ids := self._services.store.ids():
-            return self.session(ids[0])
-        raise UsageError("This workspace has no session to continue. Run a task first.")
+    def prompt_names(self) -> list[str]:
+        """The user's reusable prompts, which a front can offer after `/`."""
+        return prompt_names(self.workspace)
 
-    def has_sessions(self) -> bool:
-        return bool(self._services.store.ids())
+    async def paths(self) -> list[str]:
+        """The workspace's files as the user names them, without ignored and secret ones."""
+        policy = self.workspace.policy
+        paths = (await list_files(policy.roots)).paths[:MAX_PATHS]
+        return await asyncio.to_thread(sorted, (policy.display(p) for p in paths if not policy.refusal(p)))
 
     async def sessions(self) -> list[SessionSummary]:
-        summaries = await asyncio.to_thread(self._services.store.summaries)
+        summaries = await asyncio.to_thread(self.store.summaries)
         for summary in summaries:
             session = self.open_sessions.get(summary.session)
-            summary.running = session is not None and session.running
+            summary.running = session is not None and session.runner.running
         return summaries
 
-    async def delete_session(self, session_id: str) -> None:
+    async def close_session(self, session_id: str) -> None:
+        """Cancel its work, and let another process open it."""
         if session := self.open_sessions.get(session_id):
-            if session.running:
-                raise GalleyError("Cancel the run before you delete its session.")
-            del self.open_sessions[session_id]
-            self.current = None if self.current is session else self.current
-            await session.close()
-        self._services.store.delete(session_id)
+            await session.stop()
+            if session_id in self.open_sessions:
+                await self._put_away(session)
+
+    async def delete_session(self, session_id: str) -> None:
+        if (session := self.open_sessions.get(session_id)) and session.runner.running:
+            raise GalleyError("Cancel the run before you delete its session.")
+        await self.close_session(session_id)
+        self.store.delete(session_id)
 
     async def close(self) -> None:
         """Cancel what runs, and end every process that was started."""
-        await asyncio.gather(*(session.close() for session in self.open_sessions.values()))
-        services = self._services
-        models = (model.close() for model in self._models)
-        await asyncio.gather(
-            services.watcher.close(), services.mcp.close(), services.repository_map.close(), *models
-        )
+        await asyncio.gather(*self._closing, *map(self.close_session, self.open_sessions))
+        models = (model.close() for model in self._models.values())
+        await asyncio.gather(self.watcher.close(), self.mcp.close(), self.repository_map.close(), *models)
 
-    def _open(self, session_id: str) -> Session:
-        used = {each: each.last_run.time for each in self.open_sessions.values() if each.last_run}
-        for session in sorted(used, key=used.__getitem__)[:-WARM_SESSIONS]:
-            session.rest()
-        self.current = self.open_sessions[session_id] = Session(self._services, session_id)
-        return self.current
+    def _put_away(self, session: Session) -> asyncio.Task[None]:
+        """Close an idle session. It can be opened again at once, while the result ends its processes."""
+        del self.open_sessions[session.id]
+        for client in self.clients:
+            client.current = None if client.current is session else client.current
+        closing = session.close()
+        self._closing.add(closing)
+        closing.add_done_callback(self._closing.discard)
+        return closing

@@ -49,6 +49,8 @@ class Step(Item, kw_only=True):
     status: StepStatus = "running"
     result: str = ""
     """The status in words, such as "exit status 1" or "denied". It is empty while there is nothing to say."""
+    error: str = ""
+    """If the tool itself failed: the first line of why."""
     output: str = ""
     images: list[Block] = []
     seconds: float = 0.0
@@ -97,6 +99,11 @@ class Note(Item, kw_only=True):
     level: Literal["info", "warning", "error"] = "info"
     retry_at: float | None = None
     """When the next attempt starts, in seconds since 1970, for a front that can count down."""
+
+    @property
+    def is_decision(self) -> bool:
+        """Whether it only records what the user did to the draft."""
+        return self.topic in ("accept", "revert", "discard")
 
 
 class Ending(Item, kw_only=True):

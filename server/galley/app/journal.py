@@ -2,33 +2,36 @@
 
 import time
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
-from galley.app.services import Services
 from galley.app.transcript import Transcript
 from galley.errors import GalleyError
 from galley.events import AnyEvent, ApplyStarted, Event
 from galley.store.log import LogWriter, read_log
 from galley.store.outputs import Outputs
 
+if TYPE_CHECKING:
+    from galley.app.app import App
+
 
 class Journal:
-    def __init__(self, services: Services, session: str, on_fault: Callable[[GalleyError], None]) -> None:
+    def __init__(self, app: "App", session: str, on_fault: Callable[[GalleyError], None]) -> None:
         self.run = ""
         self.observers: list[Callable[[Event], None]] = []
-        self.transcript = Transcript(session, lambda path: services.workspace.policy.display(path))
+        self.transcript = Transcript(session, lambda path: app.workspace.policy.display(path))
         self._seq = 0
-        self._services = services
+        self._app = app
         self._session = session
         self._on_fault = on_fault
-        self._path = services.store.path_of(session)
-        self._release = services.store.hold(session)
+        self._path = app.store.path_of(session)
+        self._release = app.store.hold(session)
         try:
             self._stored = read_log(self._path) if self._path.exists() else None
         except GalleyError:
             self._release()
             raise
-        self.outputs = Outputs(services.store.outputs_of(session))
-        self._log = LogWriter(self._path, session, services.workspace.policy.roots, self._stored)
+        self.outputs = Outputs(app.store.outputs_of(session))
+        self._log = LogWriter(self._path, session, app.workspace.policy.roots, self._stored)
 
     def restore(self) -> Sequence[Event]:
         """Give the observers what the log holds, once."""
@@ -61,9 +64,7 @@ class Journal:
                 self._on_fault(fault)
         update = self.transcript.add(event)
         self._observe(event)
-        if event.shown:
-            for listener in list(self._services.listeners):
-                listener(event, update)
+        self._app.publish(event, update)
 
     def close(self) -> None:
         self._log.close()

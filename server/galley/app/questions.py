@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 
@@ -12,24 +11,33 @@ from galley.events import Emit, Question, QuestionAnswered, QuestionKind
 from galley.settings import Permission
 from galley.store.consent import load_consent, save_consent
 
+Grants = dict[Permission, list[str]]
+
 APPROVALS = ("allow", "session", "always", "deny")
 
 
 class Questions:
     """A session's `User`. Where there is nobody to ask, each question is shown and goes unanswered."""
 
-    def __init__(self, emit: Emit, root: str, *, interactive: bool, allowed: Collection[Permission]) -> None:
+    def __init__(self, emit: Emit, root: str, granted: Grants, can_ask: Callable[[], bool]) -> None:
+        self.allowed: Collection[Permission] = ()
+        """What the client that started the work under way approved in advance."""
         self.while_waiting: Callable[[], AbstractContextManager[object]] = contextlib.nullcontext
         self._emit = emit
         self._root = root
-        self._interactive = interactive
-        self._allowed = allowed
+        self._granted = granted
+        self._can_ask = can_ask
         self._waiting: dict[str, tuple[Question, asyncio.Future[str]]] = {}
-        self._granted: defaultdict[Permission, list[str]] = defaultdict(list)
+        self._watchers: list[asyncio.Future[None]] = []
 
     @property
     def waiting(self) -> list[Question]:
         return [question for question, answer in self._waiting.values() if not answer.done()]
+
+    def next_change(self) -> asyncio.Future[None]:
+        """It is done when a question has next come or gone."""
+        self._watchers.append(asyncio.get_running_loop().create_future())
+        return self._watchers[-1]
 
     def answer(self, question_id: str, answer: str) -> None:
         if question_id not in self._waiting or self._waiting[question_id][1].done():
@@ -60,25 +68,33 @@ class Questions:
         )
         future: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         answer = None
-        if self._interactive:
+        if self._can_ask():
             self._waiting[question.id] = question, future
         try:
-            self._emit(question)
-            if self._interactive:
+            self._announce(question)
+            if self._can_ask():
                 with self.while_waiting():
                     answer = await future
         finally:
             self._waiting.pop(question.id, None)
-            self._emit(QuestionAnswered(id=question.id, answer=answer))
+            self._announce(QuestionAnswered(id=question.id, answer=answer))
         return answer
 
+    def _announce(self, event: Question | QuestionAnswered) -> None:
+        self._emit(event)
+        while self._watchers:
+            self._watchers.pop().set_result(None)
+
     def grants(self, permission: Permission) -> Sequence[str]:
-        return [*self._granted[permission], *load_consent(self._root).always.get(permission, ())]
+        return [
+            *self._granted.get(permission, ()),
+            *load_consent(self._root).always.get(permission, ()),
+        ]
 
     async def approve(
         self, permission: Permission, text: str, subjects: Sequence[str], *, must_ask: bool = False
     ) -> bool:
-        if not must_ask and ("network" if permission == "http" else permission) in self._allowed:
+        if not must_ask and ("network" if permission == "http" else permission) in self.allowed:
             return True
         title, _, subject = text.partition("\n\n")
         detail = f'"session" and "always" cover: {", ".join(subjects)}' if subjects else ""
@@ -86,7 +102,7 @@ class Questions:
             "approval", APPROVALS if subjects else ("allow", "deny"), title, subject, detail
         )
         if answer == "session":
-            self._granted[permission] += subjects
+            self._granted.setdefault(permission, []).extend(subjects)
         elif answer == "always":
             consent = load_consent(self._root)
             consent.always[permission] = sorted({*consent.always.get(permission, ()), *subjects})
@@ -95,4 +111,4 @@ class Questions:
 
     async def offer_review(self, text: str) -> bool:
         text += " Review the draft first if the command needs it. Go on?"
-        return not self._interactive or await self.ask(text, ("allow", "deny"), "review") != "deny"
+        return not self._can_ask() or await self.ask(text, ("allow", "deny"), "review") != "deny"

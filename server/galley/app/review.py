@@ -1,18 +1,18 @@
 """What the user can do with a proposal: look at it, apply, discard, resolve and revert."""
 
 import asyncio
-import time
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
 
-from galley.apply.deliver import Applier, Delivery
-from galley.apply.editor import Editor
+from galley.apply.deliver import Delivery
 from galley.apply.plan import plan_apply, plan_revert
-from galley.changes import Change, File
+from galley.changes import Change, File, FileUpdate
 from galley.checks import gate
-from galley.checks.results import Evidence
 from galley.checks.run import relevant_checks
 from galley.checks.verdict import weigh
 from galley.draft.hunks import with_hunks
+from galley.draft.patch import git_patch, repository_of
 from galley.draft.proposal import proposed_files
 from galley.draft.transaction import DraftTransaction
 from galley.draft.view import View
@@ -20,18 +20,20 @@ from galley.errors import GalleyError, UsageError
 from galley.events import (
     Data,
     Discarded,
-    Emit,
     Event,
     IgnoredWritten,
     Problem,
     ProblemsFound,
     Rewound,
-    RunFinished,
     RunStarted,
 )
 from galley.proposal import Gate, Proposal, ProposedFile, ProposedHunk
-from galley.settings import Settings
+from galley.task import Task
 from galley.text.format import count
+
+if TYPE_CHECKING:
+    from galley.app.client import Client
+    from galley.app.session import Session
 
 _NOT_MADE = "The editor did not make the edit, as happens if you type just then. Try again."
 
@@ -47,44 +49,42 @@ class Report(Data, kw_only=True):
     message: str
 
 
-class Review:
-    def __init__(
-        self,
-        session: str,
-        files: DraftTransaction,
-        applier: Applier,
-        editor: Editor,
-        evidence: Evidence,
-        emit: Emit,
-        settings: Callable[[], Settings],
-    ) -> None:
-        self._session = session
+@dataclass
+class Shown:
+    """What one client's user has seen of a session's proposal."""
+
+    revision: int | None = None
+    hunks: set[str] = field(default_factory=set)
+
+
+class Findings:
+    """What a session's runs noticed about its draft: new errors, and writes to ignored paths."""
+
+    def __init__(self, files: DraftTransaction) -> None:
+        self.problems: list[Problem] = []
+        self.ignored: dict[str, None] = {}
         self._files = files
-        self._applier = applier
-        self._editor = editor
-        self._evidence = evidence
-        self._emit = emit
-        self._settings = settings
-        self._problems: list[Problem] = []
-        self._ignored: dict[str, None] = {}
-        self._opened = time.time()
-        self._last_run: RunFinished | None = None
-        self._shown_revision: int | None = None
-        self._shown_hunks: set[str] = set()
 
     def observe(self, event: Event) -> None:
         if isinstance(event, ProblemsFound):
-            self._problems = event.problems
+            self.problems = event.problems
         elif isinstance(event, Discarded | Rewound):
-            self._problems = []
+            self.problems = []
         elif isinstance(event, IgnoredWritten):
-            self._ignored |= dict.fromkeys(event.paths)
-        elif isinstance(event, RunFinished):
-            self._last_run = event
-        elif isinstance(event, RunStarted):
-            self._last_run = None
-            if not self._files.committed.changes:
-                self._ignored = {}
+            self.ignored |= dict.fromkeys(event.paths)
+        elif isinstance(event, RunStarted) and not self._files.committed.changes:
+            self.ignored = {}
+
+
+class Review:
+    """One client's view of a session's proposal. It keeps no state of its own, so make one when needed."""
+
+    def __init__(self, session: "Session", client: "Client") -> None:
+        self.session = session
+        self.client = client
+        self._files = session.files
+        self._applier = session.applier
+        self._shown = client.shown[session.id]
 
     @property
     def can_revert(self) -> bool:
@@ -97,16 +97,16 @@ class Review:
             view, revision = self._files.committed_view, self._files.revision
             files = await asyncio.to_thread(proposed_files, view)
             proposal = Proposal(
-                session=self._session,
+                session=self.session.id,
                 revision=revision,
                 files=files,
                 evidence="",
-                problems=self._problems if files else [],
-                ignored=[self._display(path) for path in self._ignored],
+                problems=self.session.findings.problems if files else [],
+                ignored=[self._display(path) for path in self.session.findings.ignored],
                 can_revert=self.can_revert,
             )
             # The verdict comes last, so that it takes in what was typed meanwhile.
-            await weigh(proposal, self._evidence, view, self._settings().checks)
+            await weigh(proposal, self.session.evidence, view, self.client.settings.checks)
             # An apply or a discard meanwhile keeps the revision, so nothing would mark this one as old.
             if view.draft is self._files.committed or revision != self._files.revision:
                 break
@@ -114,29 +114,45 @@ class Review:
             self.mark_shown(proposal)
         return proposal
 
-    async def gate(self, run_checks: Callable[[list[str] | None], Awaitable[None]]) -> Gate:
+    async def gate(self) -> Gate:
         """Whether the draft may be applied unasked. Checks without a fresh result for it are run first."""
         proposal = await self.proposal()
-        hunks = gate.ordinary_hunks(proposal)
+        hunks, runner = gate.ordinary_hunks(proposal), self.session.runner
+        last_run = None if runner.running else runner.last_run
         view = self._files.committed_view.limited_to(hunks)
-        checks = relevant_checks(self._settings().checks, view) if hunks else []
+        checks = relevant_checks(self.client.settings.checks, view) if hunks else []
         ended = gate.exit_codes(proposal, hunks, checks)
         # A check that an earlier process could not run may have been allowed since.
-        is_resumed = self._last_run and self._last_run.time < self._opened
+        is_resumed = last_run and last_run.time < self.session.opened
         in_doubt = ended.keys() != {*checks} or (is_resumed and None in ended.values())
-        if in_doubt and not gate.draft_obstacle(proposal, self._last_run):
-            await run_checks(None if len(hunks) == len(proposal.hunks) else hunks)
+        if in_doubt and not gate.draft_obstacle(proposal, last_run):
+            self.check(None if len(hunks) == len(proposal.hunks) else hunks)
+            await runner.wait()
             proposal = await self.proposal()
             hunks = gate.ordinary_hunks(proposal)
-        obstacle = gate.draft_obstacle(proposal, self._last_run) or gate.check_obstacle(
-            proposal, hunks, checks
-        )
+        obstacle = gate.draft_obstacle(proposal, last_run) or gate.check_obstacle(proposal, hunks, checks)
         return Gate(proposal=proposal, hunks=hunks, obstacle=obstacle)
 
+    def check(self, hunks: Sequence[str] | None = None) -> None:
+        """Start the checks on the workspace plus these hunks. It returns at once."""
+        if not self.client.settings.check:
+            raise UsageError('No check is configured. Add one to galley.toml, such as check = ["pytest"].')
+        self.hunks(hunks)
+        self.session.runner.check(hunks, self.client)
+
+    def updates(self, hunks: Collection[str]) -> list[FileUpdate]:
+        """What applying these hunks would do to each file."""
+        return plan_apply(self._files.committed_view, hunks)
+
+    def patch(self, hunks: Collection[str]) -> bytes:
+        """These hunks as a patch for `git apply`."""
+        hashing, prefix = repository_of(self._files.workspace.policy.roots[0])
+        return git_patch(self.updates(hunks), lambda path: prefix + self._display(path), hashing)
+
     def mark_shown(self, proposal: Proposal) -> None:
-        if proposal.revision != self._shown_revision:
-            self._shown_revision, self._shown_hunks = proposal.revision, set()
-        self._shown_hunks.update(hunk.id for hunk in proposal.hunks)
+        if proposal.revision != self._shown.revision:
+            self._shown.revision, self._shown.hunks = proposal.revision, set()
+        self._shown.hunks.update(hunk.id for hunk in proposal.hunks)
 
     def versions(self, path: str) -> tuple[File | None, File | None]:
         """A proposed file as it is now, and with every hunk applied, the draft's side of conflicts too."""
@@ -150,18 +166,18 @@ class Review:
     async def apply(self, revision: int | None = None, hunks: Sequence[str] | None = None) -> Report:
         """The user's confirmation. By default it covers every hunk that they were shown and is not sensitive."""
         self._applier.catch_up()
-        if (self._shown_revision if revision is None else revision) not in (self._files.revision, None):
+        if (self._shown.revision if revision is None else revision) not in (self._files.revision, None):
             raise GalleyError("The draft has changed since that revision was shown. Review it again.")
-        if self._shown_revision != self._files.revision:
+        if self._shown.revision != self._files.revision:
             raise GalleyError("This revision has not been shown yet. Review the proposal first.")
         chosen = self.hunks(hunks)
         if conflicts := sum(hunk.conflict for hunk in chosen):
             raise GalleyError(f"Resolve the {count(conflicts, 'conflict')} first, or apply the other hunks.")
-        if any(hunk.id not in self._shown_hunks for hunk in chosen):
+        if any(hunk.id not in self._shown.hunks for hunk in chosen):
             raise GalleyError("The proposal has hunks that were not shown. Review it again.")
         passed_over = [hunk.id for hunk in chosen if hunk.sensitive and hunks is None]
-        updates = plan_apply(self._files.committed_view, {hunk.id for hunk in chosen} - {*passed_over})
-        delivery = await self._applier.deliver(updates, self._editor) if updates else Delivery()
+        updates = self.updates({hunk.id for hunk in chosen} - {*passed_over})
+        delivery = await self._applier.deliver(updates, self.client.editor) if updates else Delivery()
         report = self._report(delivery, "Applied")
         if passed_over:
             report.pending += passed_over
@@ -176,10 +192,10 @@ class Review:
             raise GalleyError("Nothing has been applied in this session, so there is nothing to revert.")
         apply_id, applied = next(reversed(self._applier.applied.items()))
         plans = [plan_revert(self._files.workspace, update) for update in applied.values()]
-        delivery = await self._applier.deliver([update for update, _ in plans], self._editor, apply_id)
+        delivery = await self._applier.deliver([update for update, _ in plans], self.client.editor, apply_id)
         report = self._report(delivery, "Reverted")
         # They were shown before they were applied.
-        self._shown_hunks.update(report.applied)
+        self._shown.hunks.update(report.applied)
         if kept := [self._display(update.path) for update, conflicted in plans if conflicted]:
             report.message += (
                 f" Where you have changed the same lines since, your text stays: {', '.join(kept)}."
@@ -204,18 +220,32 @@ class Review:
 
         if paths:
             self._files.amend(without)
-            self._emit(Discarded(paths=paths, hunks=sorted(ids), reason=reason))
+            self.session.journal.emit(Discarded(paths=paths, hunks=sorted(ids), reason=reason))
 
-    def overrule(self, conflict: str) -> None:
+    def resolve(self, hunk_id: str, take: Literal["mine", "draft", "redo"]) -> None:
+        """Settle a conflict. With "redo", the user's text stays and the agent makes its change again."""
+        file, hunk = self._conflict(hunk_id)
+        if take == "draft":
+            self._overrule(hunk_id)
+            return
+        self.discard([hunk_id], "It conflicted with their own change.")
+        if take == "redo":
+            text = (
+                f"Your change to {file.path} conflicted with mine. Make it again on top of my text, and keep what "
+                f"I wrote. Below, - is my text and + is your version, which lacks my change.\n{hunk.diff}"
+            )
+            self.client.run(self.session, Task(text, mode="edit"))
+
+    def _overrule(self, conflict: str) -> None:
         """Take the draft's side of a conflict. It becomes an ordinary hunk, which is still to be applied."""
         before = {
             hunk.id: hunk for each in self._files.committed_view.entries() for hunk in each.rebased.hunks
         }
         self._files.amend(lambda view: view.take_draft_side(before[conflict]))
         # A move onto the user's file turns into other hunks, which only spell out what they chose.
-        self._shown_hunks |= {hunk.id for hunk in self.hunks(None)} - before.keys()
+        self._shown.hunks |= {hunk.id for hunk in self.hunks(None)} - before.keys()
 
-    def conflict(self, hunk_id: str) -> tuple[ProposedFile, ProposedHunk]:
+    def _conflict(self, hunk_id: str) -> tuple[ProposedFile, ProposedHunk]:
         for file in proposed_files(self._files.committed_view):
             for hunk in file.hunks:
                 if hunk.id == hunk_id and hunk.conflict:

@@ -6,16 +6,14 @@ import logging
 import os
 from collections import deque
 from collections.abc import Coroutine, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from galley.agent.history import History, text_block
 from galley.agent.limits import Budget, RunEnded
 from galley.agent.notifications import Notifications
 from galley.agent.supervision import Run
-from galley.agent.task import Task
 from galley.app.journal import Journal
 from galley.app.questions import Questions
-from galley.app.services import Services
 from galley.app.toolbox import Toolbox
 from galley.checks.results import Evidence
 from galley.checks.run import Checks
@@ -32,6 +30,11 @@ from galley.events import (
     RunStarted,
     Steered,
 )
+from galley.task import Task
+
+if TYPE_CHECKING:
+    from galley.app.app import App
+    from galley.app.client import Client
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +42,7 @@ log = logging.getLogger(__name__)
 class Runner:
     def __init__(
         self,
-        services: Services,
+        app: "App",
         journal: Journal,
         files: DraftTransaction,
         questions: Questions,
@@ -48,33 +51,40 @@ class Runner:
         self.history = History()
         self.last_run: RunFinished | None = None
         self.running = False
-        self._services = services
+        self.client: Client | None = None
+        """The one that started the latest work, whose settings and approvals it has."""
+        self._app = app
         self._journal = journal
         self._files = files
         self._questions = questions
         self._evidence = evidence
         self._notifications = Notifications(files)
         self._inbox: deque[Task] = deque()
-        self._toolbox = Toolbox(services, files, questions, journal)
-        self._next: list[Task] = []
+        self.toolbox = Toolbox(app, files, questions, journal)
+        self._next: list[tuple[Task, Client]] = []
         """Tasks that wait for a run of their own: they are in another mode, or came while this one was stopping."""
         self._work: asyncio.Task[None] | None = None
         self._is_stopping = False
         self._fault: GalleyError | None = None
 
+    @property
+    def busy(self) -> bool:
+        """Whether a run or a round of checks is under way."""
+        return self._work is not None and not self._work.done()
+
     def observe(self, event: Event) -> None:
         self.history.observe(event)
         self._notifications.observe(event)
-        self._toolbox.observe(event)
+        self.toolbox.observe(event)
         if isinstance(event, RunFinished):
             self.last_run = event
 
-    def submit(self, task: Task) -> None:
+    def submit(self, task: Task, client: "Client") -> None:
         """Start a run, steer the one under way, or queue the task if it cannot join that one."""
         if self.running and (
             self._is_stopping or self._next or task.mode not in (None, self.history.run_mode)
         ):
-            self._next.append(task)
+            self._next.append((task, client))
             if not self._is_stopping:
                 self._journal.emit(
                     Notice(text="Your message waits for this run to end, and then starts its own.")
@@ -82,18 +92,20 @@ class Runner:
             return
         self._inbox.append(task)
         if self.running:
-            self._journal.emit(Steered(text=task.text, attached=task.attached(self._files.workspace.policy)))
+            self._journal.emit(
+                Steered(text=task.text, attached=task.attached(self._files.workspace.policy.display))
+            )
             return
         self.cancel()
         self.running, self._fault = True, None
-        self.history.run_mode = task.mode or self._services.settings.mode
-        self._start(self._run(task, self._work))
+        self.history.run_mode = task.mode or client.settings.mode
+        self._start(self._run(task, client, self._work), client)
 
-    def check(self, hunks: Sequence[str] | None) -> None:
+    def check(self, hunks: Sequence[str] | None, client: "Client") -> None:
         if self.running:
             raise GalleyError("A run is under way, and the checks follow when it ends.")
         self.cancel()
-        self._start(self._check(hunks, self._work))
+        self._start(self._check(hunks, client, self._work), client)
 
     def cancel(self) -> None:
         self._next = []
@@ -108,27 +120,21 @@ class Runner:
             self._fault = fault
             self.cancel()
 
-    async def wait(self) -> None:
+    async def wait(self) -> RunFinished | None:
+        """Wait until the run, or the checks, have ended. The result is how the last run did."""
         while self._work and not self._work.done():
             await asyncio.wait([self._work])
+        return self.last_run
 
-    def rest(self) -> None:
-        if self._work and self._work.done():
-            self._toolbox.renew()
-
-    async def close(self) -> None:
-        self.cancel()
-        await self.wait()
-        await self._toolbox.close()
-
-    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+    def _start(self, work: Coroutine[Any, Any, None], client: "Client") -> None:
+        self.client, self._questions.allowed = client, client.allowed
         self._work, self._is_stopping = asyncio.create_task(work), False
 
-    async def _run(self, task: Task, earlier: asyncio.Task[None] | None) -> None:
-        settings, previous_mode = self._services.settings, self.history.now.mode
+    async def _run(self, task: Task, client: "Client", earlier: asyncio.Task[None] | None) -> None:
+        settings, previous_mode = client.settings, self.history.now.mode
         mode, budget = task.mode or settings.mode, Budget(settings)
         self._journal.run = os.urandom(16).hex()
-        attached = task.attached(self._files.workspace.policy)
+        attached = task.attached(self._files.workspace.policy.display)
         self._journal.emit(RunStarted(task=task.text, mode=mode, model=settings.model, attached=attached))
         self._questions.while_waiting = budget.waiting_for_user
         outcome: Outcome = "done"
@@ -136,12 +142,12 @@ class Runner:
         try:
             async with budget.timed():
                 await _after(earlier)
-                context = self._toolbox.context(mode)
+                context = self.toolbox.context(client, mode)
                 if settings.check:
                     # Whether a result still holds is then known at once, and needs no scan at the end.
-                    self._services.watcher.start()
-                run = Run(context, self._inbox, self._notifications, self._checks())
-                summary = await run.carry_out(self._services.model, self.history, budget, previous_mode)
+                    self._app.watcher.start()
+                run = Run(context, self._inbox, self._notifications, self._checks(client))
+                summary = await run.carry_out(client.model, self.history, budget, previous_mode)
         except RunEnded as ended:
             outcome, reason = ended.outcome, str(ended)
         except asyncio.CancelledError:
@@ -162,21 +168,24 @@ class Runner:
         )
         self._journal.emit(finished)
         for each in waiting:
-            self.submit(each)
+            self.submit(*each)
 
-    async def _check(self, hunks: Sequence[str] | None, earlier: asyncio.Task[None] | None) -> None:
+    async def _check(
+        self, hunks: Sequence[str] | None, client: "Client", earlier: asyncio.Task[None] | None
+    ) -> None:
         self._questions.while_waiting = contextlib.nullcontext
         try:
             await _after(earlier)
             self._journal.emit(RoundStarted())
-            await self._checks().run(hunks, again=True)
+            await client.editor.fetch(None)
+            await self._checks(client).run(hunks, again=True)
         except Exception as error:  # noqa: BLE001 - the user is told
             self._journal.emit(Notice(text=_in_words(error), level="error"))
         finally:
             self._journal.emit(RoundFinished())
 
-    def _checks(self) -> Checks:
-        return Checks(self._toolbox.commands(), self._files, self._evidence, self._journal.emit)
+    def _checks(self, client: "Client") -> Checks:
+        return Checks(self.toolbox.commands(client), self._files, self._evidence, self._journal.emit)
 
 
 async def _after(earlier: asyncio.Task[None] | None) -> None:

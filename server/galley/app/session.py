@@ -1,25 +1,20 @@
-"""One conversation, with its draft and its log."""
+"""One conversation, with its draft and its log. Its parts are wired together here."""
 
 import asyncio
-import contextlib
-import dataclasses
-from collections.abc import Sequence
-from typing import Literal
+import time
+from typing import TYPE_CHECKING, Any
 
-from galley.agent.skills import expand_prompt
-from galley.agent.task import MAX_TASK_CHARACTERS, Task
 from galley.app.interrupted import close_interrupted
+from galley.app.items import Prompt
 from galley.app.journal import Journal
 from galley.app.questions import Questions
-from galley.app.review import Review
+from galley.app.review import Findings
 from galley.app.runner import Runner
-from galley.app.services import Services
 from galley.apply.deliver import Applier
 from galley.checks.results import Evidence
 from galley.draft.transaction import DraftTransaction
 from galley.errors import GalleyError, UsageError
 from galley.events import (
-    AnyEvent,
     Applied,
     CheckFinished,
     DraftChanged,
@@ -28,140 +23,101 @@ from galley.events import (
     ProposalChanged,
     Reverted,
     Rewound,
-    RunFinished,
 )
+
+if TYPE_CHECKING:
+    from galley.app.app import App
 
 # Typing changes the proposal at every key. Fronts hear of it at most this often.
 REFRESH_SECONDS = 0.05
 
 
 class Session:
-    def __init__(self, services: Services, session_id: str) -> None:
+    def __init__(self, app: "App", session_id: str) -> None:
         self.id = session_id
-        self._services = services
-        self._journal = journal = Journal(services, session_id, self.abort)
-        self.transcript = journal.transcript
+        self.opened = time.time()
+        self._app = app
         self._refresh: asyncio.TimerHandle | None = None
-        self._evidence = Evidence(services.watcher)
-        self.files = DraftTransaction(services.workspace, journal.emit)
-        self._applier = Applier(self.files, journal.emit)
-        self.review = Review(
-            session_id,
-            self.files,
-            self._applier,
-            services.editor,
-            self._evidence,
-            journal.emit,
-            lambda: services.settings,
-        )
+        self.journal = journal = Journal(app, session_id, lambda fault: self.runner.abort(fault))
+        self.transcript = journal.transcript
+        self.evidence = Evidence(app.watcher)
+        self.files = DraftTransaction(app.workspace, journal.emit)
+        self.applier = Applier(self.files, journal.emit)
+        self.findings = Findings(self.files)
         self.questions = Questions(
             journal.emit,
-            services.workspace.policy.roots[0],
-            interactive=services.interactive,
-            allowed=services.allowed,
+            app.workspace.policy.roots[0],
+            app.grants[session_id],
+            lambda: any(client.can_ask for client in app.clients),
         )
-        self._runner = Runner(services, journal, self.files, self.questions, self._evidence)
-        parts = (self.files, self._applier, self._evidence, self.review, self._runner)
+        self.runner: Runner = Runner(app, journal, self.files, self.questions, self.evidence)
+        parts = (self.files, self.applier, self.evidence, self.findings, self.runner)
         journal.observers += [part.observe for part in parts]
         close_interrupted(journal, journal.restore())
         journal.observers.append(self._observe)
-        services.workspace.listeners.append(self._file_changed)
-        services.watcher.follow(self.files.committed.changes)
-        self._applier.catch_up()
+        app.workspace.listeners.append(self._file_changed)
+        app.watcher.follow(self.files.committed.changes)
+        self.applier.catch_up()
 
     @property
-    def running(self) -> bool:
-        return self._runner.running
+    def is_idle(self) -> bool:
+        return not (self.runner.busy or self.applier.is_busy)
 
     @property
-    def last_run(self) -> RunFinished | None:
-        return self._runner.last_run
+    def question(self) -> Prompt | None:
+        """The question that has waited longest."""
+        waiting = {question.id for question in self.questions.waiting}
+        return next((prompt for prompt in self.transcript.waiting if prompt.question in waiting), None)
 
-    def past_events(self) -> list[AnyEvent]:
-        return self._journal.past()
-
-    def run(self, task: Task) -> None:
-        """Start a run, or steer the one under way. It returns at once."""
-        if not task.text.strip():
-            raise UsageError("The task is empty. Say what Galley should do.")
-        if len(task.text) > MAX_TASK_CHARACTERS:
-            raise UsageError(
-                f"A task has at most {MAX_TASK_CHARACTERS:,} characters. Put the rest in a file."
-            )
-        self._runner.submit(
-            dataclasses.replace(task, prompt=expand_prompt(self._services.workspace, task.text))
-        )
-
-    async def wait(self) -> RunFinished | None:
-        """Until the run, or the checks, have ended."""
-        await self._runner.wait()
-        return self.last_run
-
-    def cancel(self) -> None:
-        """The draft so far is kept."""
-        self._runner.cancel()
-
-    def abort(self, fault: GalleyError) -> None:
-        """End the run under way as failed."""
-        self._runner.abort(fault)
-
-    def check(self, hunks: Sequence[str] | None = None) -> None:
-        """Start the checks on the workspace plus these hunks. It returns at once."""
-        if not self._services.settings.check:
-            raise UsageError('No check is configured. Add one to galley.toml, such as check = ["pytest"].')
-        self.review.hunks(hunks)
-        self._runner.check(hunks)
-
-    def resolve(self, hunk_id: str, take: Literal["mine", "draft", "redo"]) -> None:
-        file, hunk = self.review.conflict(hunk_id)
-        if take == "draft":
-            self.review.overrule(hunk_id)
-            return
-        self.review.discard([hunk_id], "It conflicted with their own change.")
-        if take == "redo":
-            text = (
-                f"Your change to {file.path} conflicted with mine. Make it again on top of my text, and keep what "
-                f"I wrote. Below, - is my text and + is your version, which lacks my change.\n{hunk.diff}"
-            )
-            self.run(Task(text, mode="edit"))
+    async def next_question(self, shown: Prompt | None = None) -> Prompt | None:
+        """Wait until `question` is no longer the one `shown`, or the work has ended. Then return it."""
+        ended = asyncio.create_task(self.runner.wait())
+        try:
+            while self.question == shown and not ended.done():
+                changes: list[asyncio.Future[Any]] = [ended, self.questions.next_change()]
+                await asyncio.wait(changes, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            ended.cancel()
+        return self.question
 
     def rewind(self, run: str) -> None:
         """Take the conversation and the draft back to just before `run`. No file changes."""
-        if self.running:
+        if self.runner.running:
             raise GalleyError("Cancel the run before you rewind.")
-        if run not in self._runner.history.run_starts:
+        if run not in self.runner.history.run_starts:
             raise UsageError(f"This session has no run {run!r} to rewind to.")
-        self._journal.emit(Rewound(to=run))
+        self.journal.emit(Rewound(to=run))
         self.files.rewind(run)
 
-    def rest(self) -> None:
-        """Unless it is at work, give back what its next run can set up again."""
-        self._runner.rest()
+    async def stop(self) -> None:
+        """Cancel its work, and wait until it is idle."""
+        self.runner.cancel()
+        await self.runner.wait()
+        await self.applier.finish_writing()
 
-    async def close(self) -> None:
-        await self._runner.close()
-        await self._applier.finish_writing()
+    def close(self) -> asyncio.Task[None]:
+        """Close an idle session's log. The result ends its processes."""
         if self._refresh:
             self._refresh.cancel()
-        with contextlib.suppress(ValueError):
-            self._services.workspace.listeners.remove(self._file_changed)
-        self._journal.close()
+        self._app.workspace.listeners.remove(self._file_changed)
+        self.journal.close()
+        return asyncio.create_task(self.runner.toolbox.close())
 
     def _observe(self, event: Event) -> None:
         if isinstance(event, DraftChanged):
-            self._services.watcher.follow(event.changes)
+            self._app.watcher.follow(event.changes)
         if isinstance(event, DraftChanged | CheckFinished | ProblemsFound | Applied | Reverted):
             self._schedule_refresh(0)
 
     def _file_changed(self, path: str) -> None:
-        self._applier.notice(path)
+        self.applier.notice(path)
         draft = self.files.committed
-        if path in draft.changes or path in draft.sources or (draft.changes and self._evidence.results):
+        if path in draft.changes or path in draft.sources or (draft.changes and self.evidence.results):
             self._schedule_refresh(REFRESH_SECONDS)
 
     def _schedule_refresh(self, delay: float) -> None:
         def refresh() -> None:
             self._refresh = None
-            self._journal.emit(ProposalChanged(revision=self.files.revision))
+            self.journal.emit(ProposalChanged(revision=self.files.revision))
 
         self._refresh = self._refresh or asyncio.get_running_loop().call_later(delay, refresh)

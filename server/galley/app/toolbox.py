@@ -3,25 +3,31 @@
 import asyncio
 from collections.abc import Coroutine, Hashable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from galley.agent.agent import MAX_OUTPUT_CHARACTERS
+from galley.app.configuration import Configuration
 from galley.app.journal import Journal
-from galley.app.services import Services
 from galley.draft.transaction import DraftTransaction
 from galley.events import DraftChanged, Event, IgnoredWritten, Rewound, RunFinished
 from galley.intel.intel import Intel
 from galley.sandbox.sandbox import Sandbox
 from galley.sandbox.types import listed
-from galley.settings import Mode
+from galley.settings import Mode, Settings
 from galley.tools.commands import Commands
 from galley.tools.context import Context, User
 from galley.web.web import Web
 
+if TYPE_CHECKING:
+    from galley.app.app import App
+    from galley.app.client import Client
+
 
 class Toolbox:
-    def __init__(self, services: Services, files: DraftTransaction, user: User, journal: Journal) -> None:
+    def __init__(self, app: "App", files: DraftTransaction, user: User, journal: Journal) -> None:
         self._sent: set[Hashable] = set()
-        self._services = services
+        self._app = app
+        self._configuration = Configuration(Settings())
         self._files = files
         self._user = user
         self._journal = journal
@@ -34,28 +40,25 @@ class Toolbox:
         self._new_intel()
 
     def _new_sandbox(self) -> None:
-        services = self._services
-        self._sandbox_inputs, self._is_used = _sandbox_inputs(services), False
-        self._sandbox = Sandbox(services.workspace, services.settings)
+        self._sandbox_inputs, self._is_used = self._inputs(), False
+        self._sandbox = Sandbox(self._app.workspace, self._configuration.settings)
 
     def _new_intel(self) -> None:
-        services = self._services
-        self._configuration = services.configuration
         self._intel = Intel(
             self._files,
             self._journal.emit,
-            services.settings,
+            self._configuration.settings,
             self._sandbox,
             self._configuration.trusted,
-            services.repository_map,
+            self._app.repository_map,
         )
 
-    def commands(self) -> Commands:
-        """The way to run commands, under the settings as they are now."""
-        services = self._services
-        if _sandbox_inputs(services) != self._sandbox_inputs:
-            self.renew()
-        elif services.configuration != self._configuration:
+    def commands(self, client: "Client") -> Commands:
+        """The way to run commands, under the client's settings as they are now."""
+        before, self._configuration = self._configuration, client.configuration
+        if self._inputs() != self._sandbox_inputs:
+            self._renew()
+        elif before != self._configuration:
             self._retire(self._intel.close())
             self._new_intel()
         if self._ignored and not self._is_used:
@@ -66,29 +69,29 @@ class Toolbox:
         self._is_used = True
         outputs = self._journal.outputs
         return Commands(
-            self._sandbox, self._user, services.settings, services.workspace, outputs, self._notes
+            self._sandbox, self._user, self._configuration.settings, self._app.workspace, outputs, self._notes
         )
 
-    def context(self, mode: Mode) -> Context:
+    def context(self, client: "Client", mode: Mode) -> Context:
         """The context of one run, under the settings as they are now."""
-        services = self._services
         return Context(
-            settings=services.settings,
+            settings=client.settings,
             mode=mode,
             files=self._files,
             user=self._user,
             emit=self._journal.emit,
-            commands=self.commands(),
+            commands=self.commands(client),
             outputs=self._journal.outputs,
             intel=self._intel,
-            memory=services.memory,
-            mcp=services.mcp,
+            memory=self._app.memory,
+            mcp=self._app.mcp,
             web=Web(),
             documents=self._documents,
             sent=self._sent,
             output_limit=MAX_OUTPUT_CHARACTERS,
             call_id="",
             reply_confirmed=_no_reply,
+            fetch=client.editor.fetch,
         )
 
     def observe(self, event: Event) -> None:
@@ -100,7 +103,7 @@ class Toolbox:
         elif isinstance(event, IgnoredWritten):
             self._ignored |= dict.fromkeys(event.paths)
 
-    def renew(self) -> None:
+    def _renew(self) -> None:
         """Close the sandbox and the language servers. New ones start when they are needed."""
         if self._is_used:
             self._retire(_close(self._intel, self._sandbox))
@@ -110,15 +113,14 @@ class Toolbox:
     async def close(self) -> None:
         await asyncio.gather(*self._closing, _close(self._intel, self._sandbox))
 
+    def _inputs(self) -> object:
+        """All that a sandbox is built from. It keeps its installs through a change of any other setting."""
+        settings, policy = self._configuration.settings, self._app.workspace.policy
+        return settings.sandbox, settings.expose, policy.roots, policy.secrets.patterns
+
     def _retire(self, closing: Coroutine[None, None, None]) -> None:
         self._closing.add(task := asyncio.create_task(closing))
         task.add_done_callback(self._closing.discard)
-
-
-def _sandbox_inputs(services: Services) -> object:
-    """All that a sandbox is built from. It keeps its installs through a change of any other setting."""
-    settings, policy = services.settings, services.workspace.policy
-    return settings.sandbox, settings.expose, policy.roots, policy.secrets.patterns
 
 
 async def _close(intel: Intel, sandbox: Sandbox) -> None:

@@ -50,7 +50,7 @@ class Transcript:
         self._steps: dict[tuple[str, str], Step] = {}
         """The unfinished ones, by helper and call, since each helper's call ids are its own."""
         self._refused = False
-        """True from a refused approval until the step that asked for it has ended, which it does at once."""
+        """True from a question that was refused or not answered until its step has ended, which is at once."""
         self._decision: tuple[Note, _Decision] | None = None
 
     @property
@@ -129,7 +129,7 @@ class Transcript:
                 self._set(activity="Waiting for your answer")
             case events.QuestionAnswered() if isinstance(prompt := self.items.get(event.id), Prompt):
                 self._put(wording.answered(prompt, event.answer))
-                self._refused = prompt.kind in ("approval", "review") and event.answer in (None, "deny")
+                self._refused = event.answer is None or (event.answer == "deny" and not prompt.free_text)
                 self._set(activity="Going on")
             case events.PlanUpdated():
                 self._put(Plan(steps=event.steps))
@@ -173,14 +173,18 @@ class Transcript:
             self._set(activity=f"Trying again: {event.reason}")
 
     def _tool_finished(self, event: events.ToolFinished) -> None:
-        step = self._steps.pop((event.helper, event.id), None)
-        if step and (event.is_error or step.id in self.items):
-            kept = event.output[-OUTPUT_CHARACTERS:] if step.kind == "execute" else event.output
-            step = replace(step, output=kept[:OUTPUT_CHARACTERS], images=event.images, seconds=event.seconds)
-            if event.is_error:
-                self._put(self._unsuccessful(step, "failed", cancelled=event.cancelled))
-            else:
-                self._put(replace(step, status="failed" if step.result else "done"))
+        if (step := self._steps.pop((event.helper, event.id), None)) is None:
+            return
+        kept = (
+            event.output[-OUTPUT_CHARACTERS:] if step.kind == "execute" else event.output[:OUTPUT_CHARACTERS]
+        )
+        step = replace(step, output=kept, images=event.images, seconds=event.seconds)
+        if not event.is_error:
+            step = replace(step, status="failed" if step.result else "done")
+        elif (step := self._unsuccessful(step, "failed", cancelled=event.cancelled)).status == "failed":
+            step = replace(step, error=event.output.strip().partition("\n")[0][:500])
+        if step.id in self.items or step.error:
+            self._put(step)
 
     def _check_finished(self, event: events.CheckFinished) -> None:
         key, result = (event.helper, event.id), result_in_words(event)

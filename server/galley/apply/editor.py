@@ -7,6 +7,10 @@ from galley.changes import FileUpdate
 
 
 class Editor(Protocol):
+    async def fetch(self, path: str | None) -> None:
+        """For an editor that must be asked for its buffers: fetch this file's, or else all that matter."""
+        return
+
     def carries(self, update: FileUpdate) -> bool:
         """Whether it can safely make this change, the mode aside. Otherwise Galley writes it to disk.
 
@@ -23,7 +27,7 @@ class Editor(Protocol):
         """Save these files, which had no unsaved changes before. Return those that stay unsaved."""
 
 
-class NoEditor:
+class NoEditor(Editor):
     """Stands in where there is no editor, so that everything is written to disk."""
 
     def carries(self, update: FileUpdate) -> bool:

@@ -79,7 +79,6 @@ class Checks:
 
     async def run(self, hunks: Collection[str] | None = None, *, again: bool = False) -> list[CheckFinished]:
         """The result of each relevant check. Unless `again`, one that holds for this content is not repeated."""
-        await self._files.workspace.fetch(None)
         whole = self._files.committed_view
         view = whole if hunks is None else whole.limited_to(hunks)
         results = []

@@ -27,12 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from galley.agent.task import Task
     from galley.app.app import App
+    from galley.app.client import Client
     from galley.app.configuration import load_configuration
     from galley.cli.demo_project import FILES, TASK, script
     from galley.scripted.isolation import isolate
     from galley.scripted.server import ScriptedServer
+    from galley.task import Task
     from galley.terminal.terminal import Options, Terminal, has_terminal
 
     screen, interactive = Screen(sys.stderr), has_terminal()
@@ -57,14 +58,16 @@ def run(arguments: argparse.Namespace) -> int:
             os.environ.update(stack.enter_context(server).environment())
             # The script runs no other command, and on no other code than what is bundled.
             flags["allow_commands"] = [test_command]
-        app = App([str(project)], load_configuration(str(project), flags=flags), interactive=interactive)
-        app.warm_up()
+        configuration = load_configuration(str(project), flags=flags)
+        app = App([str(project)], configuration.settings.secret_paths)
+        client = Client(app, configuration, can_ask=interactive)
+        client.model.warm_up()
         screen.print(("bold", "Galley demo"))
         screen.paragraph(_LIVE if arguments.live else _SCRIPTED, "dim")
         screen.gap()
         screen.paragraph(TASK, "bold", ("cyan", "> "))
         manner = Options(interactive, yes=not interactive, demo=True)
-        exit_status = Terminal(app, screen, manner).run(app.new_session, Task(TASK))
+        exit_status = Terminal(client, screen, manner).run(client.new_session, Task(TASK))
     screen.gap()
     screen.paragraph('The temporary project is gone. In one of your own, try: galley run "your task"', "dim")
     return exit_status

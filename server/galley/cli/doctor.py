@@ -1,9 +1,32 @@
-"""`galley doctor`."""
+"""`galley doctor`: tries each part of the set-up for real."""
 
 import argparse
+import asyncio
+import platform
+import subprocess
 import sys
+import tempfile
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
 
+from galley import __version__
+from galley.app.configuration import load_configuration, project_settings
 from galley.cli import options
+from galley.errors import GalleyError, UsageError
+from galley.model.client import AnthropicModel
+from galley.sandbox.sandbox import Sandbox
+from galley.settings import Settings
+from galley.terminal import status
+from galley.terminal.screen import Screen, Style
+from galley.workspace.folders import config_folder, make_private, state_folder
+from galley.workspace.listing import ripgrep
+from galley.workspace.policy import PathPolicy
+from galley.workspace.workspace import Workspace
+
+PROGRAM_SECONDS = 10
+
+Finding = tuple[Style, str]
+_MARKS: dict[Style, str] = {"green": "✓", "yellow": "!", "red": "✗"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,10 +35,106 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    import asyncio
-
-    from galley.cli.diagnosis import Diagnosis
-    from galley.terminal.screen import Screen
-
     diagnosis = Diagnosis(options.current_folder(), Screen(sys.stdout))
     return asyncio.run(diagnosis.run(options.settings_from(arguments)))
+
+
+class Diagnosis:
+    def __init__(self, root: str, screen: Screen) -> None:
+        self._root = root
+        self._screen = screen
+        self._settings = Settings()
+        self._has_settings = False
+
+    async def run(self, flags: Mapping[str, Any]) -> int:
+        self._screen.print(
+            ("dim", f"Galley {__version__}, Python {platform.python_version()}, {platform.system()}")
+        )
+        parts: dict[str, Callable[[], Awaitable[Finding]]] = {
+            "settings": lambda: self._load_settings(flags),
+            "checks": self._checks,
+            "state": self._state,
+            "ripgrep": self._ripgrep,
+            "git": self._git,
+            "sandbox": self._sandbox,
+            "model": self._model,
+        }
+        exit_status = status.DONE
+        for name, examine in parts.items():
+            try:
+                style, text = await examine()
+            except GalleyError as error:
+                style, text = "red", str(error)
+                exit_status = exit_status or (
+                    status.USAGE if isinstance(error, UsageError) else status.FAILED
+                )
+            self._screen.paragraph(text, mark=(style, f"{_MARKS[style]} {name:<10}"))
+        return exit_status
+
+    async def _load_settings(self, flags: Mapping[str, Any]) -> Finding:
+        configuration = load_configuration(self._root, flags=flags)
+        self._settings, self._has_settings = configuration.settings, True
+        if configuration.warnings:
+            return "yellow", " ".join(configuration.warnings)
+        user_file = config_folder() / "config.toml"
+        files = [str(user_file)] if user_file.is_file() else []
+        if project_settings(self._root):
+            files.append("galley.toml (trusted)" if configuration.trusted else "galley.toml")
+        return "green", " and ".join(files) or f"the defaults; yours would go in {user_file}"
+
+    async def _checks(self) -> Finding:
+        if not self._has_settings:
+            return "yellow", "Not known until the settings are fixed. The lines below use the defaults."
+        if commands := [check.command for check in self._settings.checks]:
+            return "green", "\n".join(commands)
+        return "yellow", 'None. To have each draft tested, put check = ["pytest"] or the like in galley.toml.'
+
+    async def _state(self) -> Finding:
+        folder = state_folder()
+        try:
+            with tempfile.TemporaryFile(dir=make_private(folder)) as file:
+                file.write(b"\n")
+        except OSError as error:
+            raise GalleyError(f"Cannot write in {folder}: {error.strerror}. Make it writable.") from error
+        return "green", str(folder)
+
+    async def _ripgrep(self) -> Finding:
+        if version := _version(ripgrep()):
+            return "green", version
+        raise GalleyError("The ripgrep that comes with Galley does not start. Install galley-agent again.")
+
+    async def _git(self) -> Finding:
+        version = _version("git")
+        return (
+            ("green", version) if version else ("yellow", "Not found. Install it to use patches and history.")
+        )
+
+    async def _sandbox(self) -> Finding:
+        sandbox = Sandbox(Workspace(PathPolicy([self._root], self._settings.secret_paths)), self._settings)
+        try:
+            backend = await sandbox.backend()
+        finally:
+            await sandbox.close()
+        if backend.confined:
+            return "green", f"{backend.name}: commands are confined, and need no approval"
+        return (
+            "yellow",
+            f"{backend.name}: commands are not confined, so each needs approval. {backend.advice}",
+        )
+
+    async def _model(self) -> Finding:
+        model = AnthropicModel(self._settings)
+        try:
+            return "green", await model.diagnose()
+        finally:
+            await model.close()
+
+
+def _version(program: str) -> str:
+    try:
+        printed = subprocess.run(
+            [program, "--version"], capture_output=True, check=True, timeout=PROGRAM_SECONDS
+        )
+    except (OSError, subprocess.SubprocessError):
+        return ""
+    return printed.stdout.decode(errors="replace").partition("\n")[0].strip()

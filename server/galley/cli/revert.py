@@ -27,6 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 async def _revert(root: str, session_id: str) -> int:
     from galley.app.app import App
+    from galley.app.client import Client
     from galley.app.configuration import Configuration, load_configuration
     from galley.settings import Settings
 
@@ -35,9 +36,10 @@ async def _revert(root: str, session_id: str) -> int:
     except UsageError:
         # The apply that is to be taken back may be what broke the settings.
         configuration = Configuration(Settings())
-    app = App([root], configuration, interactive=False)
+    app = App([root], configuration.settings.secret_paths)
+    client = Client(app, configuration, can_ask=False)
     try:
-        report = await app.session(session_id).review.revert()
+        report = await client.review(client.session(session_id)).revert()
         screen = Screen(sys.stderr)
         screen.paragraph(report.message, "yellow" if report.pending else "green")
         if report.applied:

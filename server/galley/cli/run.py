@@ -10,9 +10,10 @@ from galley.errors import GalleyError, UsageError
 from galley.terminal.screen import Screen
 
 if TYPE_CHECKING:
-    from galley.agent.task import Task
     from galley.app.app import App
+    from galley.app.client import Client
     from galley.app.session import Session
+    from galley.task import Task
 
 _SETTINGS = ("model", "max_steps", "max_cost", "sandbox", "check", "mode")
 
@@ -48,36 +49,36 @@ def run(arguments: argparse.Namespace) -> int:
     if not (arguments.task or _names_session(arguments)):
         raise UsageError('Say what Galley should do, as in `galley run "fix the failing test"`.')
     from galley.app.app import App
+    from galley.app.client import Client
     from galley.app.configuration import load_configuration
-    from galley.insight.telemetry import attach
     from galley.terminal.terminal import Options, Terminal, has_terminal
 
     root, screen = options.current_folder(), Screen(sys.stderr)
     configuration = load_configuration(root, flags=options.settings_from(arguments, *_SETTINGS))
     manner = Options(has_terminal() and not arguments.json, yes=arguments.yes, json=arguments.json)
-    app = App([root], configuration, interactive=manner.interactive, allowed=arguments.allow)
+    app = App([root], configuration.settings.secret_paths)
+    client = Client(app, configuration, can_ask=manner.interactive, allowed=arguments.allow)
     if arguments.task:
-        app.warm_up()
-    attach(app)
+        client.model.warm_up()
     task = _task(arguments, app)
     for warning in configuration.warnings:
         screen.paragraph(warning, "yellow")
-    return Terminal(app, screen, manner).run(lambda: _session(arguments, app, screen), task)
+    return Terminal(client, screen, manner).run(lambda: _session(arguments, client, screen), task)
 
 
 def _names_session(arguments: argparse.Namespace) -> bool:
     return bool(arguments.resume or arguments.session is not None or arguments.rewind is not None)
 
 
-def _session(arguments: argparse.Namespace, app: "App", screen: Screen) -> "Session":
+def _session(arguments: argparse.Namespace, client: "Client", screen: Screen) -> "Session":
     from galley.cli.sessions import standing_runs
 
     if not _names_session(arguments):
-        return app.new_session()
-    session = app.latest_session() if arguments.session is None else app.session(arguments.session)
+        return client.new_session()
+    session = client.latest_session() if arguments.session is None else client.session(arguments.session)
     if arguments.rewind is not None:
         runs = [
-            run.run for run in standing_runs(session.past_events()) if run.run.startswith(arguments.rewind)
+            run.run for run in standing_runs(session.journal.past()) if run.run.startswith(arguments.rewind)
         ]
         if len(runs) != 1 or not arguments.rewind:
             raise UsageError(
@@ -89,8 +90,8 @@ def _session(arguments: argparse.Namespace, app: "App", screen: Screen) -> "Sess
 
 
 def _task(arguments: argparse.Namespace, app: "App") -> "Task | None":
-    from galley.agent.task import MAX_ATTACHMENTS, MAX_TASK_CHARACTERS, Task
-    from galley.tools.images import image_block
+    from galley.images import image_block
+    from galley.task import MAX_ATTACHMENTS, MAX_TASK_CHARACTERS, Task
     from galley.workspace.disk import read_file
 
     if not arguments.task:

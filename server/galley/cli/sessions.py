@@ -10,9 +10,9 @@ from galley.cli import options
 from galley.cli.reports import SHORT_MOMENT, moment, outcome_cell, price, short_run, show_table
 from galley.errors import UsageError
 from galley.events import Data, Event, Outcome, Rewound, RunFinished, RunStarted, Usage
-from galley.insight.trace import runs_in
 from galley.store.log import read_log
 from galley.store.sessions import SessionStore, SessionSummary
+from galley.telemetry.trace import runs_in
 from galley.terminal import status
 from galley.terminal.screen import Screen, Span
 from galley.text.format import count

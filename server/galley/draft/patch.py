@@ -4,6 +4,7 @@ import base64
 import hashlib
 import os
 import re
+import subprocess
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 
@@ -14,6 +15,7 @@ from galley.text.unified import unified
 
 _BYTES_IN_BINARY_LINE = 52
 _LENGTH_LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+GIT_SECONDS = 10
 
 
 def git_patch(updates: Iterable[FileUpdate], name: Callable[[str], str], hashing: str = "sha1") -> bytes:
@@ -80,3 +82,19 @@ def _quoted(name: str) -> str:
     """The name in C-style quotes if it needs them. They leave no doubt about where a name with spaces ends."""
     escaped = re.sub(rb'[^ -~]|["\\]', lambda match: b"\\%03o" % match[0][0], os.fsencode(name)).decode()
     return name if escaped == name and " " not in name else f'"{escaped}"'
+
+
+def repository_of(root: str) -> tuple[str, str]:
+    """The hash that git uses here, and the way from the repository's top down to `root`.
+
+    `git apply` reads paths from the top, and in a subfolder it silently skips those that start elsewhere.
+    """
+    try:
+        command = ["git", "rev-parse", "--show-object-format", "--show-prefix"]
+        printed = subprocess.run(
+            command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=GIT_SECONDS
+        ).stdout
+    except (OSError, subprocess.SubprocessError):
+        return "sha1", ""
+    hashing, _, prefix = os.fsdecode(printed).removesuffix("\n").partition("\n")
+    return "sha256" if hashing == "sha256" else "sha1", prefix

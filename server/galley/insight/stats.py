@@ -9,9 +9,9 @@ from typing import Any, Literal
 from galley.errors import GalleyError
 from galley.events import Data, Outcome, ReplyFinished, Usage
 from galley.insight.evals.results import EvalSummary, latest_summary
-from galley.insight.trace import TRACED, Run, Span, runs_in
 from galley.store.log import read_log
 from galley.store.sessions import SessionStore
+from galley.telemetry.trace import TRACED, Run, Span, runs_in
 
 Measure = Literal["steps", "tokens", "cost", "cache_hit_rate", "tool_error_rate"]
 

@@ -1,6 +1,5 @@
 """The commands of `workspace/executeCommand`. None of them waits for the model."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, TypeVar, get_type_hints
 
@@ -18,9 +17,6 @@ from galley.lsp.plain.interface import PlainInterface
 from galley.lsp.project import Project
 from galley.lsp.tasks import task_from
 from galley.store.sessions import SessionSummary
-from galley.workspace.listing import list_files
-
-MAX_PATHS = 50_000
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[object]])
 
@@ -77,20 +73,20 @@ class Commands:
         if given.new and given.session:
             raise UsageError("Give galley.run either `session` or `new`, not both.")
         project.load(self._documents.path_of(given.uri) if given.uri else None)
-        app = project.require_app()
-        task, previous = task_from(given, self._documents, app.workspace), app.current
+        client = project.require_client()
+        task, previous = task_from(given, self._documents, client.app), client.current
         is_new = given.new or not (given.session or previous)
         session = project.new_session() if is_new else project.session(given.session)
         try:
-            session.run(task)
+            client.run(session, task)
         except GalleyError:
-            app.current = previous
+            client.current = previous
             raise
         return messages.Started(session=session.id)
 
     @_command("galley.cancel")
     async def cancel(self, given: messages.OfSession) -> None:
-        self._project.session(given.session).cancel()
+        self._project.session(given.session).runner.cancel()
 
     @_command("galley.answer")
     async def answer(self, given: messages.Answer) -> None:
@@ -100,7 +96,7 @@ class Commands:
     async def proposal(self, given: messages.GetProposal) -> messages.LocatedProposal:
         if not (given.session or self._project.current):
             return messages.LocatedProposal(evidence="There is no session yet.")
-        proposal = await self._project.session(given.session).review.proposal(shown=given.shown)
+        proposal = await self._project.review(given.session).proposal(shown=given.shown)
         root, uri = self._project.require_app().workspace.policy.roots[0], self._documents.uri_of_shown
         files = [
             messages.LocatedFile(**asdict(file), uri=uri(root, file.path), old_uri=uri(root, file.old_path))
@@ -110,39 +106,37 @@ class Commands:
 
     @_command("galley.file")
     async def file(self, given: messages.OfFile) -> messages.FileVersions:
-        versions = self._project.session(given.session).review.versions(given.path)
+        versions = self._project.review(given.session).versions(given.path)
         binary = any(file and not (file.is_text or file.is_link) for file in versions)
         before, after = (None if file is None else "" if binary else file.text for file in versions)
         return messages.FileVersions(before=before, after=after, binary=binary)
 
     @_command("galley.apply")
     async def apply(self, given: messages.Apply) -> Report:
-        return await self._project.session(given.session).review.apply(given.revision, given.hunks)
+        return await self._project.review(given.session).apply(given.revision, given.hunks)
 
     @_command("galley.resolve")
     async def resolve(self, given: messages.Resolve) -> None:
         if given.take == "redo":
             self._project.load()
-        self._project.session(given.session).resolve(given.hunk, given.take)
+        self._project.review(given.session).resolve(given.hunk, given.take)
 
     @_command("galley.discard")
     async def discard(self, given: messages.Discard) -> None:
-        self._project.session(given.session).review.discard(given.hunks, given.reason or "")
+        self._project.review(given.session).discard(given.hunks, given.reason or "")
 
     @_command("galley.check")
     async def check(self, given: messages.Hunks) -> None:
         self._project.load()
-        self._project.session(given.session).check(given.hunks)
+        self._project.review(given.session).check(given.hunks)
 
     @_command("galley.revert")
     async def revert(self, given: messages.OfSession) -> Report:
-        return await self._project.session(given.session).review.revert()
+        return await self._project.review(given.session).revert()
 
     @_command("galley.paths")
     async def paths(self, _: messages.Arguments) -> list[str]:
-        policy = self._project.require_app().workspace.policy
-        paths = (await list_files(policy.roots)).paths[:MAX_PATHS]
-        return await asyncio.to_thread(sorted, (policy.display(p) for p in paths if not policy.refusal(p)))
+        return await self._project.require_app().paths()
 
     @_command("galley.sessions")
     async def sessions(self, _: messages.Arguments) -> list[SessionSummary]:
@@ -153,7 +147,9 @@ class Commands:
         if not (given.session or self._project.current):
             return messages.PastEvents()
         session = self._project.session(given.session)
-        return messages.PastEvents(session=session.id, running=session.running, events=session.past_events())
+        return messages.PastEvents(
+            session=session.id, running=session.runner.running, events=session.journal.past()
+        )
 
     @_command("galley.transcript")
     async def transcript(self, given: messages.OfSession) -> Update:
@@ -168,7 +164,7 @@ class Commands:
     @_command("galley.newSession")
     async def new_session(self, _: messages.Arguments) -> None:
         """The session is made with its first task, so that no empty one is stored."""
-        self._project.require_app().current = None
+        self._project.require_client().current = None
 
     @_command("galley.deleteSession")
     async def delete_session(self, given: messages.DeleteSession) -> None:

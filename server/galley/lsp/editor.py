@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from lsprotocol import types as lsp
 
 from galley.apply.disk import remove_empty_folders
+from galley.apply.editor import Editor
 from galley.changes import File, FileUpdate
 from galley.errors import GalleyError
 from galley.lsp.edits import text_edits
@@ -22,7 +23,7 @@ SAVE_SECONDS = 15
 Step = lsp.TextDocumentEdit | lsp.CreateFile | lsp.RenameFile | lsp.DeleteFile
 
 
-class LspEditor:
+class LspEditor(Editor):
     def __init__(self, peer: Peer, workspace: Callable[[], Workspace]) -> None:
         self._peer = peer
         self._documents = peer.documents

@@ -9,10 +9,11 @@ from typing import Any
 from lsprotocol import types as lsp
 
 from galley.app.app import App
+from galley.app.client import Client
 from galley.app.configuration import Configuration, load_configuration
+from galley.app.review import Review
 from galley.app.session import Session
 from galley.errors import GalleyError, UsageError
-from galley.insight.telemetry import attach
 from galley.lsp.editor import LspEditor
 from galley.lsp.peer import Peer
 from galley.settings import Permission, Settings
@@ -28,10 +29,10 @@ class Project:
         peer: Peer,
         flags: Mapping[str, Any],
         allowed: Collection[Permission],
-        on_open: Callable[[App], None],
+        on_open: Callable[[Client], None],
     ) -> None:
-        """`on_open` gets each new application: there is another whenever the first folder changes."""
-        self.app: App | None = None
+        """`on_open` gets each new client: there is another whenever the first folder changes."""
+        self.client: Client | None = None
         """None while there is no folder."""
         self.has_stored_sessions = False
         """Whether the folder had sessions when it was opened."""
@@ -46,8 +47,12 @@ class Project:
         peer.documents.listeners.append(self._buffer_changed)
 
     @property
+    def app(self) -> App | None:
+        return self.client.app if self.client else None
+
+    @property
     def current(self) -> Session | None:
-        return self.app.current if self.app else None
+        return self.client.current if self.client else None
 
     @property
     def open_sessions(self) -> Mapping[str, Session]:
@@ -57,18 +62,24 @@ class Project:
         """Whether a task can start from this file."""
         return not (self.app and self._peer.documents.folders and self.app.workspace.policy.refusal(path))
 
-    def require_app(self) -> App:
-        if self.app is None:
+    def require_client(self) -> Client:
+        if self.client is None:
             raise UsageError("No folder is open. Open one, or run the task from a saved file.")
-        return self.app
+        return self.client
+
+    def require_app(self) -> App:
+        return self.require_client().app
 
     def session(self, session_id: str | None) -> Session:
-        session = self.require_app().session(session_id)
-        self.require_app().watch()
+        session = self.require_client().session(session_id)
+        self.require_app().watcher.start()
         return session
 
     def new_session(self) -> Session:
-        return self.session(self.require_app().new_session().id)
+        return self.session(self.require_client().new_session().id)
+
+    def review(self, session_id: str | None) -> Review:
+        return self.require_client().review(self.session(session_id))
 
     def change_settings(self, params: object) -> None:
         """Editors also send this notification with nothing for Galley in it, which must not drop the settings."""
@@ -95,13 +106,13 @@ class Project:
         if self.app and roots[:1] != self.app.workspace.policy.roots[:1]:
             # Sessions, trust and relative paths all belong to the first folder.
             self._closing.append(asyncio.create_task(self.app.close()))
-            self.app = None
+            self.client = None
         if not roots:
             return
         try:
             configuration = load_configuration(roots[0], self._editor_settings(), self._flags)
         except UsageError as error:
-            self._configure(roots, Configuration(self.app.settings if self.app else Settings()))
+            self._configure(roots, Configuration(self.client.settings if self.client else Settings()))
             self._peer.connection.show(str(error), lsp.MessageType.Error)
             raise SettingsError(str(error)) from error
         self._configure(roots, configuration)
@@ -114,21 +125,23 @@ class Project:
         await asyncio.gather(*self._closing, *([self.app.close()] if self.app else []))
 
     def _configure(self, roots: list[str], configuration: Configuration) -> None:
-        if self.app:
-            self.app.configure(configuration, None if roots == self.app.workspace.policy.roots else roots)
+        secret_paths = configuration.settings.secret_paths
+        if client := self.client:
+            if (roots, secret_paths) != (client.app.workspace.policy.roots, client.settings.secret_paths):
+                client.app.change_folders(roots, secret_paths)
+            client.configuration = configuration
             return
-        self.app = App(roots, configuration, editor=self.editor, allowed=self._allowed)
-        self.app.workspace.buffers = self._peer.documents.buffers
-        self.has_stored_sessions = self.app.has_sessions()
-        attach(self.app)
-        self._on_open(self.app)
-        self.app.warm_up()
-        self.app.map_workspace()
+        app = App(roots, secret_paths, buffers=self._peer.documents.buffers)
+        self.client = Client(app, configuration, editor=self.editor, allowed=self._allowed)
+        self.has_stored_sessions = bool(app.store.ids())
+        self._on_open(self.client)
+        self.client.model.warm_up()
+        app.repository_map.warm_up()
 
     def _imply_root(self, path: str) -> None:
         if self.app and self._implied_root and self.app.workspace.policy.root_of(path):
             return
-        if any(session.running for session in self.open_sessions.values()):
+        if any(session.runner.running for session in self.open_sessions.values()):
             raise GalleyError(f"A run is under way in another folder than that of {path}. Cancel it first.")
         # A repository of dotfiles must not make the whole home folder the workspace.
         above = [folder for folder in Path(path).parents if not Path.home().is_relative_to(folder)]

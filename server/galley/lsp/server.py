@@ -10,7 +10,7 @@ from lsprotocol import types as lsp
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidRequest, JsonRpcServerNotInitialized
 
 from galley import __version__
-from galley.app.app import App
+from galley.app.client import Client
 from galley.app.items import Update
 from galley.app.wire import to_wire
 from galley.errors import UsageError, what_is_invalid
@@ -92,7 +92,7 @@ class Server:
         project.refresh()
         return lsp.InitializeResult(_capabilities(peer), lsp.ServerInfo("galley", __version__))
 
-    def _subscribe(self, options: Options, app: App) -> None:
+    def _subscribe(self, options: Options, client: Client) -> None:
         notify, plain = self._connection.notify, self._plain
 
         def observe(event: Event) -> None:
@@ -107,10 +107,10 @@ class Server:
             if options.items:
                 notify("galley/items", to_wire(update))
             elif plain and not self._closing:
-                plain.follow(app.open_sessions[update.session], update)
+                plain.follow(client.app.open_sessions[update.session], update)
 
-        app.subscribe(observe)
-        app.follow(follow)
+        client.subscribe(observe)
+        client.follow(follow)
 
     def _exit(self, _: object = None) -> None:
         self.exit_status = 0 if self._closing else 1

@@ -4,17 +4,17 @@ from typing import Literal
 
 from lsprotocol import types as lsp
 
-from galley.agent.task import MAX_ATTACHMENTS, Selection, Task
+from galley.app.app import App
 from galley.changes import File
 from galley.errors import UsageError
 from galley.events import Block, Problem
+from galley.images import image_block
 from galley.lsp.documents import Documents
 from galley.lsp.instructions import instruction_at
 from galley.lsp.messages import Diagnostic, Image, Run
+from galley.task import MAX_ATTACHMENTS, Selection, Task
 from galley.text.lines import split_lines
 from galley.text.positions import Encoding, index_of
-from galley.tools.images import image_block
-from galley.workspace.workspace import Workspace
 
 _SEVERITIES: dict[int | None, Literal["error", "warning", "information", "hint"]] = {
     1: "error",
@@ -24,7 +24,8 @@ _SEVERITIES: dict[int | None, Literal["error", "warning", "information", "hint"]
 }
 
 
-def task_from(run: Run, documents: Documents, workspace: Workspace) -> Task:
+def task_from(run: Run, documents: Documents, app: App) -> Task:
+    workspace = app.workspace
     path = documents.path_of(run.uri) if run.uri else None
     # The task is still sent from a secret or a file outside the workspace, but nothing of that file is.
     if path and workspace.policy.refusal(path):

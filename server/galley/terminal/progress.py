@@ -1,12 +1,24 @@
-"""A session's events as lines for a person, live or from its log."""
+"""A transcript's updates as lines on a terminal. A line that has been printed is never changed."""
 
 import time
 
-from galley import events
-from galley.checks.verdict import scope_of
+from galley.app.items import (
+    AnyItem,
+    Append,
+    Ending,
+    Message,
+    Note,
+    Plan,
+    Prompt,
+    Reply,
+    State,
+    Step,
+    Update,
+)
+from galley.events import Outcome
 from galley.terminal.command_output import CommandOutput
 from galley.terminal.screen import Screen, Span, Style
-from galley.text.format import count, dollars, duration, spending, tokens
+from galley.text.format import dollars, duration, tokens
 
 _SPINNER = "|/-\\"
 _PLAN_MARKS: dict[str, tuple[Style, str]] = {
@@ -14,191 +26,128 @@ _PLAN_MARKS: dict[str, tuple[Style, str]] = {
     "active": ("cyan", "  ▸ "),
     "pending": ("dim", "  ○ "),
 }
-_NOTICE_STYLES: dict[str, Style] = {"info": "dim", "warning": "yellow", "error": "red"}
-_ENDINGS: dict[events.Outcome, tuple[Style, str]] = {
-    "done": ("green", "Done"),
-    "limit": ("yellow", "Reached a limit"),
-    "stuck": ("yellow", "Stuck"),
-    "cancelled": ("yellow", "Cancelled"),
-    "failed": ("red", "Failed"),
-}
-# These tools cause an event of their own, which says more than their title.
-_SELF_SHOWING = ("update_plan", "ask_user", "remember")
+_LEVELS: dict[str, Style] = {"info": "dim", "warning": "yellow", "error": "red"}
+_OUTCOMES: dict[Outcome, Style] = {"done": "green", "failed": "red"}
 
 
 class Progress:
     def __init__(self, screen: Screen, *, unattended: bool = False) -> None:
         self._screen = screen
         self._unattended = unattended
+        self._state = State()
         self._outputs: dict[str, CommandOutput] = {}
-        self._questions: dict[str, events.Question] = {}
-        self._titles: dict[str, str] = {}
-        self._last_call = self._last_check = ""
-        self._activity = "Working"
-        self._started = time.time()
-        self._usage = events.Usage()
-        self._streamed = False
-        self._has_answered = False
+        """Of each step that is running."""
+        self._helpers_replies: set[str] = set()
+        self._streaming = self._last_step = ""
 
     def status(self) -> list[list[Span]]:
         """What is going on right now, for a terminal that can redraw it."""
-        now = time.time()
-        facts = [self._activity, f"{now - self._started:.0f} s"]
-        if self._usage.tokens:
-            facts += [f"{tokens(self._usage.tokens)} tokens", dollars(self._usage.cost)]
+        now, state = time.time(), self._state
+        facts = [state.activity, *[f"{now - state.started:.0f} s"] * state.running]
+        if state.running and state.usage.tokens:
+            facts += [f"{tokens(state.usage.tokens)} tokens", dollars(state.usage.cost)]
         latest: list[list[Span]] = [
             [("dim", f"  │ {output.latest}")] for output in self._outputs.values() if output.latest
         ]
         return [*latest, [], [("cyan", _SPINNER[int(now * 5) % 4]), ("dim", " " + " · ".join(facts))]]
 
-    def show(self, event: events.Event) -> None:
+    def show(self, update: Update) -> None:
+        self._state = update.state or self._state
+        for each in update.removed:
+            self._outputs.pop(each, None)
+        for item in update.items:
+            self.show_item(item)
+        for more in update.appended:
+            self._append(more)
+
+    def show_item(self, item: AnyItem) -> None:
         screen = self._screen
-        match event:
-            case events.RunStarted():
-                self._started, self._usage = event.time, events.Usage()
-            case events.RequestStarted():
-                self._activity = "A helper is working" if event.helper else "Waiting for the model"
-            case events.TextDelta() if not event.helper:
-                self._activity = "Thinking" if event.thinking else "Writing"
-                if not event.thinking:
-                    self._say(event.text)
-            case events.ReplyFinished():
-                self._reply_finished(event)
-            case events.ReplyDropped():
-                self._reply_dropped(event)
-            case events.ToolStarted():
-                self._has_answered = True
-                self._titles[event.id] = event.title
-                if event.name == "ask_user":
-                    self._last_call = event.id
-                elif event.name not in _SELF_SHOWING:
-                    self._activity = "Running a command" if event.name == "run_shell" else "Working"
-                    self._step(event.title, helper=bool(event.helper))
-                    self._last_call = event.id
-            case events.ToolOutput():
-                self._outputs.setdefault(event.id, CommandOutput(screen)).add(event.text)
-            case events.ToolFinished():
-                self._tool_finished(event)
-            case events.CheckStarted():
-                self._activity, self._last_check = "Checking", event.id
-                self._step(f"Check {event.command}")
-            case events.CheckFinished():
-                self._check_finished(event)
-            case events.Question():
-                self._questions[event.id] = event
-                self._question(event)
-            case events.QuestionAnswered():
-                self._answered(self._questions.pop(event.id, None), event.answer)
-            case events.Steered():
+        match item:
+            case Message(starts_run=False):
                 screen.gap()
-                screen.paragraph(event.text, "bold", ("cyan", "> "))
-            case events.PlanUpdated():
-                self._step("Plan")
-                for step in event.steps:
-                    screen.paragraph(
-                        step.text, "dim" if step.status == "done" else "plain", _PLAN_MARKS[step.status]
-                    )
-            case events.Remembered():
-                text = f"Remembered {event.key}: {event.value}" if event.value else f"Forgot {event.key}"
-                screen.paragraph(text, mark=("cyan", "● "))
-            case events.Compacted():
-                before, after = tokens(event.tokens_before), tokens(event.tokens_after)
-                self._step(f"Summarised the conversation: {before} tokens became {after}")
-            case events.Notice():
-                screen.paragraph(event.text, _NOTICE_STYLES[event.level])
-            case events.RunFinished():
-                self._run_finished(event)
+                screen.paragraph(item.text, "bold", ("cyan", "> "))
+            case Reply() if item.parent:
+                self._helpers_replies.add(item.id)
+            case Reply(streaming=False):
+                if item.text and self._streaming != item.id:
+                    self._append(Append(id=item.id, field="text", text=item.text))
+                screen.end_line()
+            case Step():
+                self._step(item)
+            case Prompt():
+                self._prompt(item)
+            case Plan():
+                self._title("Plan")
+                for step in item.steps:
+                    style: Style = "dim" if step.status == "done" else "plain"
+                    screen.paragraph(step.text, style, _PLAN_MARKS[step.status])
+            case Note(retry_at=float(at)):
+                # A missing network ends the run after a few quick tries, and should be told only once.
+                if (wait := at - time.time()) >= 1 or self._state.usage.tokens:
+                    when = f" in {duration(wait)}" if wait > 0 else ""
+                    screen.paragraph(f"{item.text} Retrying{when}.", "yellow", ("yellow", "! "))
+            case Note():
+                screen.paragraph(item.text, _LEVELS[item.level])
+            case Ending():
+                style = _OUTCOMES.get(item.outcome, "yellow")
+                screen.gap()
+                if item.reason and item.outcome != "cancelled":
+                    screen.paragraph(item.reason, style)
+                if item.figures:
+                    screen.print((style, item.title), ("dim", f" · {item.figures}"))
 
-    def _say(self, text: str) -> None:
-        if not self._streamed:
-            self._streamed = self._has_answered = True
-            self._screen.gap()
-        self._screen.flow(text)
+    def _append(self, more: Append) -> None:
+        if more.id in self._outputs:
+            self._outputs[more.id].add(more.text)
+        elif more.field == "text" and more.id not in self._helpers_replies:
+            if self._streaming != more.id:
+                self._streaming = more.id
+                self._screen.gap()
+            self._screen.flow(more.text)
 
-    def _step(self, title: str, *, helper: bool = False) -> None:
+    def _title(self, title: str, *, of_helper: bool = False) -> None:
         verb, space, rest = title.partition(" ")
-        if helper:
+        if of_helper:
             self._screen.brief(("dim", f"  ↳ {title}"))
         else:
             self._screen.brief(("cyan", "● "), ("bold", verb), space + rest)
 
-    def _reply_finished(self, event: events.ReplyFinished) -> None:
-        self._usage = event.total
-        if event.helper:
+    def _step(self, step: Step) -> None:
+        # Steps run side by side, and a result must not seem to belong to another.
+        if step.id not in self._outputs or (step.result and step.id != self._last_step):
+            self._title(step.title, of_helper=bool(step.parent))
+            self._last_step = step.id
+        output = self._outputs.setdefault(step.id, CommandOutput(self._screen))
+        if step.status == "running":
             return
-        # A log holds no deltas.
-        texts = [block["text"] for block in event.content if block["type"] == "text"]
-        if texts and not self._streamed:
-            self._say("\n".join(texts))
-        self._screen.end_line()
-        self._streamed = False
-
-    def _reply_dropped(self, event: events.ReplyDropped) -> None:
-        # Without a retry the run ends, and its own reason follows.
-        if event.retry_in is not None:
-            self._activity = "Waiting to retry"
-            # A missing network ends it after a few quick tries, and should be told only once.
-            if self._has_answered or event.retry_in >= 1:
-                when = f" in {duration(event.retry_in)}" if event.retry_in else ""
-                self._screen.paragraph(f"{event.reason} Retrying{when}.", "yellow", ("yellow", "! "))
-        self._streamed = self._streamed and bool(event.helper)
-
-    def _tool_finished(self, event: events.ToolFinished) -> None:
-        if output := self._outputs.pop(event.id, None):
-            output.finish()
-        title = self._titles.pop(event.id, "")
-        if event.is_error:
-            # Calls run side by side, and an error must not seem to belong to another.
-            if event.id != self._last_call:
-                self._step(title, helper=bool(event.helper))
-            self._last_call = ""
-            self._screen.brief(("red", "  ✗ "), ("dim", event.output.strip().partition("\n")[0][:500]))
-
-    def _check_finished(self, event: events.CheckFinished) -> None:
-        if event.configured and event.id != self._last_check:
-            self._step(f"Check {event.command}")
-            self._screen.print(("green", "  ✓ passed when the agent ran it, on the same content"))
-            return
-        output = self._outputs.pop(event.id, None) or CommandOutput(self._screen)
+        del self._outputs[step.id]
         # A check that ran ahead of its turn, or is in a log, had no live output.
-        if not (output.lines or output.latest) and (event.configured or event.exit_code is not None):
-            output.add(event.output)
+        if step.tool == "check" and not (output.lines or output.latest):
+            output.add(step.output)
         output.finish()
-        scope = scope_of(event.hunks)
-        if event.exit_code:
-            self._screen.print(("red", f"  ✗ exit status {event.exit_code}{scope}"))
-        elif event.exit_code == 0 and event.configured:
-            self._screen.print(("green", f"  ✓ passed{scope}"))
-        elif event.configured:
-            self._screen.print(("yellow", f"  ✗ no result{scope}"))
+        if step.status == "passed":
+            self._screen.print(("green", f"  ✓ {step.result}"))
+        elif step.error:
+            self._screen.brief(("red", "  ✗ "), ("dim", step.error))
+        elif step.result:
+            self._screen.print(("red" if step.status == "failed" else "yellow", f"  ✗ {step.result}"))
 
-    def _question(self, event: events.Question) -> None:
-        # The plan itself has just been streamed.
-        text = event.text.rpartition("\n\n")[2] if event.kind == "plan" else event.text
-        self._screen.gap()
-        self._screen.paragraph(text, "bold" if event.kind in ("ask", "plan") else "plain", ("yellow", "? "))
-        if event.kind == "ask":
-            for number, option in enumerate(event.options, 1):
-                self._screen.paragraph(option, mark=("cyan", f"  {number} "))
-
-    def _answered(self, question: events.Question | None, answer: str | None) -> None:
-        if answer is not None:
-            self._screen.paragraph(answer, "bold", ("cyan", "> "))
-        elif self._unattended and question and question.kind == "approval":
-            self._screen.paragraph(
+    def _prompt(self, prompt: Prompt) -> None:
+        screen = self._screen
+        if prompt.waiting:
+            parts = (
+                (prompt.subject, prompt.title) if prompt.kind == "plan" else (prompt.title, prompt.subject)
+            )
+            text = "\n\n".join(filter(None, (*parts, prompt.detail)))
+            screen.gap()
+            screen.paragraph(text, "bold" if prompt.free_text else "plain", ("yellow", "? "))
+            for option in prompt.options if prompt.kind == "ask" else ():
+                screen.paragraph(option.label, mark=("cyan", f"  {option.key} "))
+        elif prompt.answer is not None:
+            screen.paragraph(prompt.answer, "bold", ("cyan", "> "))
+        elif self._unattended and prompt.kind == "approval":
+            screen.paragraph(
                 "Denied, since nobody can be asked. --allow approves in advance.", "yellow", "  "
             )
         else:
-            self._screen.paragraph("Not answered.", "yellow", "  ")
-
-    def _run_finished(self, event: events.RunFinished) -> None:
-        screen, (style, ending) = self._screen, _ENDINGS[event.outcome]
-        self._outputs.clear()
-        self._streamed = False
-        screen.gap()
-        if event.reason and event.outcome != "cancelled":
-            screen.paragraph(event.reason, style)
-        if event.usage.tokens or event.outcome != "failed":
-            facts = [count(event.steps, "step"), duration(event.time - self._started)]
-            facts += [spending(event.usage)] if event.usage.tokens else []
-            screen.print((style, ending), ("dim", "".join(f" · {fact}" for fact in facts)))
+            screen.paragraph(f"{prompt.result}.", "yellow", "  ")

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from galley.agent.task import Selection, Task
-from galley.app.session import Session
+from galley.app.review import Review
 from galley.errors import GalleyError
 from galley.proposal import Proposal, ProposedFile, ProposedHunk
+from galley.task import Selection, Task
 from galley.terminal.input import Follower
 from galley.terminal.keyboard import Keyboard, legend
 from galley.terminal.proposal import show_hunk, show_summary
@@ -52,14 +52,13 @@ _WORDS = {
 
 
 class Reviewer:
-    def __init__(
-        self, session: Session, screen: Screen, keyboard: Keyboard, follower: Follower, *, has_checks: bool
-    ) -> None:
-        self._session = session
+    def __init__(self, review: Review, screen: Screen, keyboard: Keyboard, follower: Follower) -> None:
+        self._review = review
+        self._session = review.session
         self._screen = screen
         self._keyboard = keyboard
         self._follower = follower
-        self._has_checks = has_checks
+        self._has_checks = bool(review.client.settings.check)
         self._picks: dict[str, bool] = {}
         """Each hunk that has been decided, in the order of deciding."""
         self._arrived = True
@@ -70,7 +69,7 @@ class Reviewer:
     async def review(self) -> bool:
         """Whether all that was picked has arrived, and no check fails on it, or else on the whole draft."""
         self._picks, self._arrived = {}, True
-        proposal, on_screen, revision = await self._session.review.proposal(), None, None
+        proposal, on_screen, revision = await self._review.proposal(), None, None
         while proposal.files:
             if proposal.revision != revision:
                 show_summary(self._screen, proposal)
@@ -93,7 +92,7 @@ class Reviewer:
                         on_screen = None
             except GalleyError as error:
                 self._screen.paragraph(str(error), "red")
-            proposal = await self._session.review.proposal()
+            proposal = await self._review.proposal()
         return self._arrived
 
     def _is_open(self, hunk: ProposedHunk) -> bool:
@@ -109,7 +108,7 @@ class Reviewer:
 
     def _keys(self, proposal: Proposal, hunk: ProposedHunk) -> list[str]:
         keys = ["m", "t", "redo", "n"] if hunk.conflict else ["y", "n", "a", "d"]
-        at_rest = not self._session.running
+        at_rest = not self._session.runner.running
         offered = {
             "a": not hunk.sensitive,
             "redo": at_rest,
@@ -123,7 +122,7 @@ class Reviewer:
     async def _decide(
         self, proposal: Proposal, file: ProposedFile, hunk: ProposedHunk
     ) -> Literal["show again"] | None:
-        keys, session = self._keys(proposal, hunk), self._session
+        keys = self._keys(proposal, hunk)
         labels = {key: _LABELS[key] for key in keys if key in _LABELS} | {"?": "help"}
         line = await self._keyboard.read(lambda: [[], legend(labels)])
         word, _, rest = line.partition(" ")
@@ -143,14 +142,14 @@ class Reviewer:
                 self._picks.popitem()
             case "d":
                 reason = rest or await self._keyboard.read(list, "Why? The agent is told. Enter skips this.")
-                session.review.discard([hunk.id], reason)
+                self._review.discard([hunk.id], reason)
                 self._screen.paragraph(f"discarded: {reason}" if reason else "discarded", "dim", "   ")
             case "m" | "t":
                 self._picks.pop(hunk.id, None)
-                session.resolve(hunk.id, "mine" if key == "m" else "draft")
+                self._review.resolve(hunk.id, "mine" if key == "m" else "draft")
                 self._screen.print(("dim", "   kept yours" if key == "m" else "   took the draft's side"))
             case "redo":
-                session.resolve(hunk.id, "redo")
+                self._review.resolve(hunk.id, "redo")
                 return await self._after_run()
             case "f":
                 if text := rest or await self._keyboard.read(list, "What should change?"):
@@ -165,7 +164,7 @@ class Reviewer:
                         show_hunk(self._screen, each, other)
                 return "show again"
             case "r":
-                self._screen.paragraph((await session.review.revert()).message)
+                self._screen.paragraph((await self._review.revert()).message)
             case _:
                 self._screen.gap()
                 for each_key in keys:
@@ -178,7 +177,7 @@ class Reviewer:
         self._screen.paragraph(text, "bold", ("cyan", "> "))
         selection = Selection(hunk.new_line, hunk.new_line)
         path = None if file.change == "delete" else file.path
-        self._session.run(Task(text, mode="edit", path=path, selection=selection))
+        self._review.client.run(self._session, Task(text, mode="edit", path=path, selection=selection))
 
     async def _after_run(self) -> Literal["show again"]:
         await self.follow()
@@ -191,7 +190,7 @@ class Reviewer:
         self._screen.print(
             ("bold", f"Checking {count(len(picked), 'picked hunk') if picked else 'all the hunks'}")
         )
-        self._session.check(picked or None)
+        self._review.check(picked or None)
         await self.follow()
 
     async def _conclude(self, proposal: Proposal) -> bool:
@@ -210,7 +209,7 @@ class Reviewer:
                 question += " The checks have not run on just those."
         elif proposal.verdict == "stale":
             question = proposal.evidence
-        if question and self._has_checks and not self._session.running:
+        if question and self._has_checks and not self._session.runner.running:
             labels = {"y": "apply them", "c": "check them", "b": "back", "n": "apply nothing"}
             word = (await self._keyboard.read(lambda: [[], [("bold", question)], legend(labels)])).lower()
             key = _WORDS.get(word, word)
@@ -222,7 +221,7 @@ class Reviewer:
                 return key in ("q", "n")
         self._screen.gap()
         try:
-            report = await self._session.review.apply(proposal.revision, picked)
+            report = await self._review.apply(proposal.revision, picked)
         except GalleyError:
             self._picks, self._arrived = {}, False
             raise

@@ -1,11 +1,13 @@
 """The one way that text reaches a terminal. Whatever it holds, it stays text there."""
 
+import bisect
 import os
 import re
 import sys
-import unicodedata
 from collections.abc import Callable, Iterator
 from typing import Literal, TextIO
+
+import wcwidth
 
 from galley.text.display import visible
 
@@ -146,24 +148,13 @@ def shown_lines(text: str) -> list[str]:
 
 
 def cells(text: str) -> int:
-    return len(text) if text.isascii() else sum(map(_cells_of, text))
-
-
-def _cells_of(character: str) -> int:
-    if unicodedata.combining(character):
-        return 0
-    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+    """How many columns the text takes."""
+    return len(text) if text.isascii() else wcwidth.width(text)
 
 
 def _fitting(text: str, room: int) -> int:
-    """How many of the first characters fit."""
-    if text.isascii():
-        return max(0, min(len(text), room))
-    for index, character in enumerate(text):
-        room -= _cells_of(character)
-        if room < 0:
-            return index
-    return len(text)
+    """How many of the first characters fit in `room` columns."""
+    return max(0, bisect.bisect(range(len(text) + 1), room, key=lambda end: cells(text[:end])) - 1)
 
 
 def _parts(span: Span) -> tuple[Style, str]:

@@ -6,15 +6,19 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from galley.agent.task import Task
-from galley.app.app import App
+from msgspec.structs import replace
+
+from galley.app.client import Client
+from galley.app.items import Note, Update
+from galley.app.review import Review
 from galley.app.session import Session
 from galley.app.wire import to_wire
 from galley.errors import GalleyError
 from galley.events import Applied, Event, Outcome, ProposalChanged
+from galley.task import Task
 from galley.terminal import status
 from galley.terminal.input import Follower
 from galley.terminal.keyboard import Keyboard, StopError
@@ -55,8 +59,8 @@ def has_terminal() -> bool:
 
 
 class Terminal:
-    def __init__(self, app: App, screen: Screen, options: Options) -> None:
-        self._app = app
+    def __init__(self, client: Client, screen: Screen, options: Options) -> None:
+        self._client = client
         self._screen = screen
         self._options = options
         self._progress = Progress(screen, unattended=not options.interactive)
@@ -64,7 +68,8 @@ class Terminal:
         self._stopped_with: int | None = None
         self._output_fault: OSError | None = None
         self._applied = False
-        app.subscribe(self._show)
+        client.subscribe(self._print_event)
+        client.follow(self._show)
 
     def run(self, open_session: Callable[[], Session], task: Task | None) -> int:
         """Without a task, it offers the draft that the session has."""
@@ -79,8 +84,8 @@ class Terminal:
                 exit_status = await self._work
             except (asyncio.CancelledError, StopError):
                 exit_status = self._stopped_with or status.CANCELLED
-                session.cancel()
-                await session.wait()
+                session.runner.cancel()
+                await session.runner.wait()
             # After a hang-up or a closed pipe there is nobody to tell.
             with contextlib.suppress(OSError):
                 await self._advise(session)
@@ -88,34 +93,46 @@ class Terminal:
                 raise self._output_fault
             return exit_status
         finally:
-            await self._app.close()
+            await self._client.app.close()
 
     def _stop(self, exit_status: int) -> None:
         if self._stopped_with is None and self._work:
             self._stopped_with = exit_status
             self._work.cancel()
 
-    def _show(self, event: Event) -> None:
+    def _show(self, update: Update) -> None:
+        # The review says for itself how an accept or a discard went.
+        items = [item for item in update.items if not (isinstance(item, Note) and item.is_decision)]
+        if not self._options.json:
+            with self._writing():
+                self._progress.show(replace(update, items=items))
+
+    def _print_event(self, event: Event) -> None:
         self._applied |= isinstance(event, Applied)
-        try:
-            if not self._options.json:
-                self._progress.show(event)
-            elif not isinstance(event, ProposalChanged):
+        if self._options.json and not isinstance(event, ProposalChanged):
+            with self._writing():
                 print(json.dumps(to_wire(event)), flush=True)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        """Output that cannot be written, as to a closed pipe, stops the run."""
+        try:
+            yield
         except OSError as error:
             self._output_fault = error
             self._stop(status.FAILED)
 
     async def _attend(self, session: Session, task: Task | None) -> int:
-        options, screen, settings = self._options, self._screen, self._app.settings
-        reviewer = self._reviewer(session) if options.interactive else None
-        earlier = session.last_run
+        options, screen, settings = self._options, self._screen, self._client.settings
+        review = self._client.review(session)
+        reviewer = self._reviewer(review) if options.interactive else None
+        earlier = session.runner.last_run
         if task:
-            session.run(task)
+            self._client.run(session, task)
             if not (options.json or options.demo):
                 screen.print(("dim", f"{settings.model} · session {session.id}"))
-            await (reviewer.follow() if reviewer else session.wait())
-        proposal = await session.review.proposal()
+            await (reviewer.follow() if reviewer else session.runner.wait())
+        proposal = await review.proposal()
         sound = True
         if task and (settings.mode == "ask" or not proposal.files):
             self._without_review(session)
@@ -124,26 +141,20 @@ class Terminal:
         elif reviewer and not options.yes:
             sound = await reviewer.review()
         else:
-            sound = await self._unattended(session)
-        ran = session.last_run if session.last_run is not earlier else None
+            sound = await self._unattended(review)
+        ran = session.runner.last_run if session.runner.last_run is not earlier else None
         if ran and options.json and ran.reason:
             screen.paragraph(ran.reason)
         return (ran and _STATUSES[ran.outcome]) or (status.DONE if sound else status.FAILED)
 
-    def _reviewer(self, session: Session) -> Reviewer:
+    def _reviewer(self, review: Review) -> Reviewer:
         keyboard = Keyboard(self._screen)
-        follower = Follower(session, self._screen, keyboard, self._progress)
-        self._app.subscribe(follower.observe)
-        return Reviewer(session, self._screen, keyboard, follower, has_checks=bool(self._app.settings.check))
+        follower = Follower(review, self._screen, keyboard, self._progress)
+        return Reviewer(review, self._screen, keyboard, follower)
 
-    async def _unattended(self, session: Session) -> bool:
+    async def _unattended(self, review: Review) -> bool:
         """Print the patch or, with `--yes`, apply it. False if the draft needs a review."""
-
-        async def run_checks(hunks: list[str] | None) -> None:
-            session.check(hunks)
-            await session.wait()
-
-        gate = await session.review.gate(run_checks)
+        gate = await review.gate()
         if not self._options.json:
             show_summary(self._screen, gate.proposal)
         if self._options.demo:
@@ -151,16 +162,16 @@ class Terminal:
                 for hunk in file.hunks:
                     show_hunk(self._screen, file, hunk)
         if self._options.yes:
-            return await apply_if_sound(session, gate, self._screen)
+            return await apply_if_sound(review, gate, self._screen)
         if not self._options.json:
-            print_patch(session, gate, self._screen)
+            print_patch(review, gate, self._screen)
         return not gate.obstacle
 
     def _without_review(self, session: Session) -> None:
-        ran = session.last_run
+        ran = session.runner.last_run
         if self._options.json or not ran or ran.outcome != "done":
             return
-        if self._app.settings.mode == "edit":
+        if self._client.settings.mode == "edit":
             self._screen.print(("dim", "The draft is empty, so there is nothing to review."))
         elif not sys.stdout.isatty():
             # An answer or a plan is the result of its run, so a redirection gets it.
@@ -169,11 +180,11 @@ class Terminal:
     async def _advise(self, session: Session) -> None:
         if self._options.demo:
             return
-        screen, last_run = self._screen, session.last_run
+        screen, last_run = self._screen, session.runner.last_run
         if self._applied:
             screen.print(("dim", "To take it back: galley revert"))
         with contextlib.suppress(GalleyError):
-            if pending := len(session.review.hunks(None)):
+            if pending := len(self._client.review(session).hunks(None)):
                 text = (
                     f"The draft keeps {count(pending, 'hunk')}. To review: galley run --session {session.id}"
                 )

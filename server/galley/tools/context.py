@@ -42,6 +42,10 @@ class User(Protocol):
         """Let them review the pending draft before something acts on the real files. False calls it off."""
 
 
+async def _nothing_to_fetch(path: str | None) -> None:
+    """Only an editor that must be asked for its buffers has anything to fetch."""
+
+
 @dataclass(frozen=True)
 class Context:
     settings: Settings
@@ -64,6 +68,8 @@ class Context:
     call_id: str
     reply_confirmed: Callable[[], Awaitable[object]]
     """A call starts while its reply streams. Await this before a question or an effect outside the draft."""
+    fetch: Callable[[str | None], Awaitable[None]] = _nothing_to_fetch
+    """The editor's `fetch`, which brings its unsaved text up to date."""
     delegate: Callable[["Context", str], Awaitable[str]] | None = None
     """Runs a helper. Only a run's own calls have one."""
 

@@ -8,8 +8,8 @@ from msgspec import Meta
 
 from galley.changes import File
 from galley.errors import GalleyError
+from galley.images import image_block
 from galley.tools.context import Context
-from galley.tools.images import image_block
 from galley.tools.registry import Output, tool
 from galley.web.addresses import is_named, is_plainly_private, is_under_wildcard
 from galley.web.web import Page, Target

@@ -9,11 +9,11 @@ from typing import Any, Literal
 
 from galley.changes import File
 from galley.errors import GalleyError
+from galley.images import image_block
 from galley.mcp.types import Answer, Catalogue, RemoteTool
 from galley.settings import McpServer
 from galley.text.display import visible, well_formed
 from galley.tools.context import Context
-from galley.tools.images import image_block
 from galley.tools.registry import Output, tool
 
 MAX_IMAGES = 5

@@ -9,13 +9,13 @@ from msgspec import Meta
 
 from galley.changes import File
 from galley.errors import GalleyError
+from galley.images import image_block
 from galley.intel.outline import outline
 from galley.intel.source import source_of
 from galley.text.lines import BOM, split_lines
 from galley.tools.contents import require_text
 from galley.tools.context import Context
 from galley.tools.folders import entries
-from galley.tools.images import image_block
 from galley.tools.paging import Window, page, page_of_document
 from galley.tools.paths import locate, missing
 from galley.tools.registry import Output, tool

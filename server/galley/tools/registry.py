@@ -71,7 +71,7 @@ class Tool:
                 raise GalleyError(f"Nothing may change in {context.mode} mode. Describe the change instead.")
             values = self._validated(arguments)
             async with asyncio.timeout(self.seconds):
-                await context.files.workspace.fetch(values.get("path") or None)
+                await context.fetch(values.get("path") or None)
                 result = await self.function(context, **values)
         except GalleyError as error:
             result = Output(str(error), is_error=True)

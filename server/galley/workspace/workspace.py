@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 
 from galley.changes import REGULAR, File
 from galley.errors import GalleyError
@@ -23,13 +23,11 @@ def alike(a: File | None, b: File | None) -> bool:
 
 
 class Workspace:
-    def __init__(self, policy: PathPolicy) -> None:
+    def __init__(self, policy: PathPolicy, buffers: dict[str, Buffer] | None = None) -> None:
         self.policy = policy
-        self.buffers: dict[str, Buffer] = {}
-        """By real path. Whoever changes one calls `changed`."""
+        self.buffers = {} if buffers is None else buffers
+        """By real path. An editor that supplies them calls `changed`; any other calls `set_buffer`."""
         self.listeners: list[Callable[[str], None]] = []
-        self.fetch: Callable[[str | None], Awaitable[None]] = _nothing_to_fetch
-        """For an editor that must be asked for its buffers: fetch them, and the path that a tool names."""
         self.trees = Trees()
         self._disk = DiskCache()
 
@@ -53,14 +51,21 @@ class Workspace:
         """The unsaved buffers that tools and commands may see."""
         return [path for path in self.buffers if self.is_unsaved(path) and not self.policy.refusal(path)]
 
+    def set_policy(self, policy: PathPolicy) -> None:
+        self.policy = policy
+
+    def set_buffer(self, path: str, buffer: Buffer | None) -> None:
+        """Give a file unsaved text or, with None, go back to the disk's."""
+        if buffer is None:
+            self.buffers.pop(path, None)
+        else:
+            self.buffers[path] = buffer
+        self.changed(path)
+
     def changed(self, path: str) -> None:
         """Tell the listeners that a buffer or a file has a new state. It runs at every keystroke."""
         for listener in self.listeners:
             listener(path)
-
-
-async def _nothing_to_fetch(path: str | None) -> None:
-    """An LSP client sends its buffers unasked."""
 
 
 def _mode_of(path: str) -> int:

@@ -1,16 +1,15 @@
 """A session's log on the screen, step by step."""
 
-from collections.abc import Callable
-
 from galley import events
+from galley.app.transcript import Transcript
 from galley.cli.reports import moment, short_run
 from galley.insight.replay.files import StepDiffs
-from galley.insight.trace import Run, Span, runs_in
 from galley.store.log import LogContent
+from galley.telemetry.trace import Run, Span, runs_in
 from galley.terminal.progress import Progress
 from galley.terminal.proposal import show_hunk
 from galley.terminal.screen import Screen
-from galley.text.format import count, duration, spending
+from galley.text.format import duration, spending
 from galley.workspace.policy import PathPolicy
 
 
@@ -18,7 +17,12 @@ def show_steps(screen: Screen, log: LogContent, only_run: str | None, *, full: b
     runs = {run.id: run for run in runs_in(log.events)}
     spans = {id(span.opening): span for run in runs.values() for span in run.spans}
     progress, diffs = Progress(screen), StepDiffs(log.header.roots)
-    display = PathPolicy(log.header.roots).display
+    transcript = Transcript(log.header.session, PathPolicy(log.header.roots).display)
+
+    def show(event: events.Event) -> None:
+        if update := transcript.add(event):
+            progress.show(update)
+
     for event in log.events:
         changed = diffs.of(event) if isinstance(event, events.DraftChanged) else []
         if only_run not in (None, event.run):
@@ -26,19 +30,23 @@ def show_steps(screen: Screen, log: LogContent, only_run: str | None, *, full: b
         span = spans.get(id(event))
         if isinstance(event, events.RunStarted):
             _heading(screen, runs[event.run])
-        if span and span.kind == "model":
-            _step(screen, progress, span, full)
-        elif isinstance(event, events.ReplyDropped):
+        if isinstance(event, events.CheckFinished) and not event.configured:
+            show(events.ToolOutput(id=event.id, text=event.output))
+        if isinstance(event, events.ReplyDropped):
             screen.paragraph(f"Dropped: {event.reason}", "yellow", ("yellow", "! "))
+        elif isinstance(event, events.Rewound):
+            screen.paragraph(f"Rewound to just before run {short_run(event.to)}.", "cyan")
         elif not isinstance(event, events.ReplyFinished):
-            progress.show(event)
+            show(event)
+        if span and span.kind == "model":
+            _step(screen, span, full)
+            # Calls start while their reply streams, so the log has them first. A reader wants the words first.
+            if isinstance(span.closing, events.ReplyFinished):
+                show(span.closing)
         if span and span.void:
             screen.print(("yellow", "  ✗ taken back with its reply"))
         if full:
             _told(screen, event)
-        if decision := _decision(event, display):
-            screen.gap()
-            screen.paragraph(decision, "cyan")
         for file in changed:
             for hunk in file.hunks:
                 show_hunk(screen, file, hunk)
@@ -57,8 +65,8 @@ def _heading(screen: Screen, run: Run) -> None:
     screen.paragraph(run.started.task, "bold", ("cyan", "> "))
 
 
-def _step(screen: Screen, progress: Progress, span: Span, full: bool) -> None:
-    """A step's heading and words. They are shown before its calls, although the log has the calls first."""
+def _step(screen: Screen, span: Span, full: bool) -> None:
+    """A step's heading and, with `full`, its thinking."""
     facts = f" · {duration(span.seconds)}" + (f" · {spending(span.usage)}" if span.usage.tokens else "")
     if span.helper:
         screen.print(("dim", f"  ↳ {span.title} · {span.model}{facts}"))
@@ -69,7 +77,6 @@ def _step(screen: Screen, progress: Progress, span: Span, full: bool) -> None:
         for block in span.closing.content if full else ():
             if block["type"] == "thinking":
                 screen.paragraph(block["thinking"], "dim", "  ")
-        progress.show(span.closing)
 
 
 def _told(screen: Screen, event: events.Event) -> None:
@@ -84,16 +91,3 @@ def _told(screen: Screen, event: events.Event) -> None:
             return
     for line in "\n\n".join(texts).split("\n"):
         screen.paragraph(line.removesuffix("\r"), "dim", ("dim", "  > "))
-
-
-def _decision(event: events.Event, display: Callable[[str], str]) -> str:
-    match event:
-        case events.Applied():
-            return f"Applied {count(len(event.hunks), 'hunk')} to {', '.join(map(display, event.paths))}."
-        case events.Reverted():
-            return f"Reverted {', '.join(map(display, event.paths))}."
-        case events.Discarded():
-            return f"Discarded {count(len(event.hunks), 'hunk')}. {event.reason}".strip()
-        case events.Rewound():
-            return f"Rewound to just before run {short_run(event.to)}."
-    return ""

@@ -11,9 +11,9 @@ import jinja2
 from galley import events
 from galley.cli.reports import moment, percent, short_run
 from galley.insight.replay.files import StepDiffs
-from galley.insight.trace import Kind, Run, Span, runs_in
 from galley.proposal import ProposedFile
 from galley.store.log import LogContent
+from galley.telemetry.trace import Kind, Run, Span, runs_in
 from galley.text import format as figures
 from galley.text.display import visible
 from galley.text.lines import split_once

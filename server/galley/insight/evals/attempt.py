@@ -12,21 +12,21 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from galley.app.app import App
+from galley.app.client import Client
 from galley.app.configuration import Configuration
 from galley.draft.draft import Draft
 from galley.draft.view import View
 from galley.errors import GalleyError, UsageError
 from galley.events import Event
-from galley.insight import telemetry
 from galley.insight.evals.ceiling import Ceiling, MeteredModel
 from galley.insight.evals.person import Person
 from galley.insight.evals.results import Attempt
 from galley.insight.evals.scoring import judge_calls, judge_outcome
 from galley.insight.evals.task import EvalTask
-from galley.insight.trace import runs_in
 from galley.sandbox.sandbox import Sandbox
 from galley.settings import Permission, Settings
 from galley.store.sessions import SessionStore, workspace_folder
+from galley.telemetry.trace import runs_in
 from galley.workspace.disk import write_file
 from galley.workspace.policy import PathPolicy
 from galley.workspace.workspace import Workspace
@@ -69,21 +69,18 @@ async def _attempt(
     settings = _settings_for(task, conditions.settings)
     model = MeteredModel(settings, conditions.ceiling)
     app = App(
-        [root],
-        Configuration(settings),
-        interactive=bool(task.definition.replies),
-        allowed=conditions.allowed,
-        make_model=lambda _: model,
-        store=SessionStore.at(conditions.logs),
+        [root], settings.secret_paths, make_model=lambda _: model, store=SessionStore.at(conditions.logs)
+    )
+    client = Client(
+        app, Configuration(settings), can_ask=bool(task.definition.replies), allowed=conditions.allowed
     )
     events: list[Event] = []
     try:
-        person, session = Person(task, app.workspace), app.new_session()
-        app.subscribe(lambda event: events.append(event) if event.logged else None)
-        app.subscribe(lambda event: person.react(session, event))
-        telemetry.attach(app)
-        session.run(person.request())
-        finished = await session.wait()
+        person, session = Person(task, app.workspace), client.new_session()
+        client.subscribe(lambda event: events.append(event) if event.logged else None)
+        client.subscribe(lambda event: person.react(session, event))
+        client.run(session, person.request())
+        finished = await session.runner.wait()
     finally:
         await app.close()
         for run in runs_in(events):

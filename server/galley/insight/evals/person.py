@@ -4,10 +4,10 @@ import asyncio
 import os
 from collections import deque
 
-from galley.agent.task import Selection, Task
 from galley.app.session import Session
 from galley.events import Event, Question, RequestStarted, ToolFinished
 from galley.insight.evals.task import EvalTask, Typing, typed
+from galley.task import Selection, Task
 from galley.text.lines import split_lines
 from galley.workspace.buffer import Buffer
 from galley.workspace.workspace import Workspace
@@ -65,8 +65,7 @@ class Person:
     def _type(self, typing: Typing) -> None:
         path = self.path_of(typing.path)
         self.texts[typing.path] = typed(self.texts[typing.path], typing)
-        self._workspace.buffers[path] = Buffer(self.texts[typing.path], version=1)
-        self._workspace.changed(path)
+        self._workspace.set_buffer(path, Buffer(self.texts[typing.path], version=1))
 
 
 def _answer(session: Session, question: Question, reply: str) -> None:

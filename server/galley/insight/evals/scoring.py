@@ -11,10 +11,10 @@ from galley.draft.view import View
 from galley.events import ToolStarted
 from galley.insight.evals.person import Person
 from galley.insight.evals.task import EvalTask, Expectation
-from galley.insight.trace import Span
 from galley.sandbox.sandbox import Sandbox
 from galley.sandbox.types import Command
 from galley.settings import Settings
+from galley.telemetry.trace import Span
 from galley.tools.builtin import tools_for
 
 OUTPUT_CHARACTERS = 3000

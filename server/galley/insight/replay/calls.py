@@ -13,13 +13,13 @@ from galley.draft.transaction import DraftTransaction
 from galley.errors import GalleyError
 from galley.events import ToolFinished, ToolStarted
 from galley.insight.replay.files import RecordedWorkspace
-from galley.insight.trace import Span
 from galley.intel.intel import Intel
 from galley.mcp.servers import McpServers
 from galley.sandbox.sandbox import Sandbox
 from galley.settings import Mode, Settings
 from galley.store.memory import Memory
 from galley.store.outputs import Outputs
+from galley.telemetry.trace import Span
 from galley.tools.builtin import tools_for
 from galley.tools.commands import Commands
 from galley.tools.context import Context
@@ -69,7 +69,7 @@ class CallReplayer:
         settings, root = Settings(), workspace.policy.roots[0]
         self._workspace = workspace
         self._tools = tools_for(settings)
-        user, outputs = Questions(_unheard, root, interactive=False, allowed=()), Outputs(Path(os.devnull))
+        user, outputs = Questions(_unheard, root, {}, can_ask=lambda: False), Outputs(Path(os.devnull))
         files = DraftTransaction(workspace, _unheard)
         # No repeatable tool uses the sandbox, a server, the memory or the web, and none starts until it is used.
         self._context = Context(

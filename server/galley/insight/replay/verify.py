@@ -15,10 +15,10 @@ from galley.draft.transaction import DraftTransaction
 from galley.events import Event
 from galley.insight.replay.calls import CallReplayer, RecordedCall
 from galley.insight.replay.files import RecordedWorkspace, difference
-from galley.insight.trace import runs_in
 from galley.proposal import ProposedFile
 from galley.settings import Mode
 from galley.store.log import LogContent
+from galley.telemetry.trace import runs_in
 
 _STOPPED = "the run stopped before it was recorded in full"
 _MOVED = "its file was edited during the step, and the log does not say which text it met"

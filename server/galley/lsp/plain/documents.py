@@ -28,8 +28,8 @@ class OwnDocuments:
         session = self._project.current
         if session is None:
             return NoReview()
-        proposal = await session.review.proposal(shown=False)
-        return ReviewContent(session, proposal, has_checks=bool(self._project.require_app().settings.check))
+        review = self._project.require_client().review(session)
+        return ReviewContent(review, await review.proposal(shown=False))
 
     async def _transcript(self) -> TranscriptContent:
         return TranscriptContent(self._project.current, self._transcript_lines)

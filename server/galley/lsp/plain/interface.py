@@ -166,10 +166,12 @@ class PlainInterface:
         if isinstance(result, Report):
             kind = lsp.MessageType.Warning if result.pending else lsp.MessageType.Info
             self._peer.connection.show(result.message, kind)
-        elif command == "galley.check" and session and not session.running:
-            await session.wait()
-            if not session.running:
-                evidence = (await session.review.proposal(shown=False)).evidence
+        elif command == "galley.check" and session and not session.runner.running:
+            await session.runner.wait()
+            if not session.runner.running:
+                evidence = (
+                    await self._project.require_client().review(session).proposal(shown=False)
+                ).evidence
                 self._peer.connection.show(f"Galley: {evidence}")
         await self._own.refresh_now()
         # This editor's documents are replaced, never edited, which is only right while the user is in them.
@@ -183,10 +185,10 @@ def _session_entries(session: Session, inside: str) -> list[tuple[str, str, str 
     entries: list[tuple[str, str, str | None]] = []
     if session.files.committed.changes and inside != "review":
         entries.append(("open the review", "galley.open", "review"))
-    if session.running:
+    if session.runner.running:
         entries.append(("cancel the run", "galley.cancel", None))
     if inside != "transcript":
         entries.append(("open the transcript", "galley.open", "transcript"))
-    if session.review.can_revert and inside != "review":
+    if session.applier.applied and inside != "review":
         entries.append(("revert the last apply", "galley.revert", None))
     return [*entries, ("start a new session", "galley.newSession", None)]

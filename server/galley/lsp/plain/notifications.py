@@ -124,8 +124,8 @@ class Notifications:
             case items.Note(topic="notice", level="warning" | "error"):
                 kind = lsp.MessageType.Error if item.level == "error" else lsp.MessageType.Warning
                 self._connection.show(f"Galley: {item.text}", kind)
-            case items.Ending() if session.last_run and session.id in self._project.open_sessions:
-                self._connection.spawn(self._run_finished(session, session.last_run))
+            case items.Ending() if session.runner.last_run and session.id in self._project.open_sessions:
+                self._connection.spawn(self._run_finished(session, session.runner.last_run))
 
     def _may_take_focus(self, session: Session) -> bool:
         """True if the user has typed nothing since the run began, and has no unsent text in our documents."""
@@ -134,7 +134,7 @@ class Notifications:
         return session is self._project.current and self.keystrokes == keystrokes and not writing
 
     async def _run_finished(self, session: Session, event: RunFinished) -> None:
-        files = (await session.review.proposal(shown=False)).files
+        files = (await self._project.require_client().review(session).proposal(shown=False)).files
         if event.outcome != "done":
             kind = lsp.MessageType.Error if event.outcome == "failed" else lsp.MessageType.Warning
             self._connection.show(
@@ -142,7 +142,7 @@ class Notifications:
             )
         if session is not self._project.current:
             self._connection.show(f"Galley: the run of session {session.id} has ended.")
-        elif event.outcome == "cancelled" or session.running:
+        elif event.outcome == "cancelled" or session.runner.running:
             return
         elif files and session.files.revision != self._starts.get(session.id, (0, 0))[1]:
             text = f"Galley: {count(len(files), 'file')} to review. Open it with a code action."

@@ -31,7 +31,7 @@ class Progress:
     def _cancel(self, params: lsp.WorkDoneProgressCancelParams) -> None:
         for session, (token, _) in self._shown.items():
             if token == params.token:
-                session.cancel()
+                session.runner.cancel()
 
     async def _report(self, session: Session, token: str, changed: asyncio.Event) -> None:
         connection, create = self._peer.connection, lsp.WorkDoneProgressCreateParams(token)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from lsprotocol import types as lsp
 
-from galley.app.session import Session
+from galley.app.review import Review
 from galley.lsp.plain.code_actions import action
 from galley.lsp.plain.review_text import TITLE, file_key, review_sections
 from galley.lsp.plain.sections import TOP, Reading, Section
@@ -24,18 +24,19 @@ class NoReview:
 
 
 class ReviewContent:
-    def __init__(self, session: Session, proposal: Proposal, *, has_checks: bool) -> None:
-        self.session = session
-        self.sections = review_sections(proposal, session.last_run, running=session.running)
+    def __init__(self, review: Review, proposal: Proposal) -> None:
+        self.session = session = review.session
+        self._review = review
+        self.sections = review_sections(proposal, session.runner.last_run, running=session.runner.running)
         self._proposal = proposal
-        self._has_checks = has_checks
+        self._has_checks = bool(review.client.settings.check)
         self._places: dict[str, tuple[ProposedFile, ProposedHunk | None]] = {}
         for file in proposal.files:
             self._places |= {file_key(file): (file, None)} | {hunk.id: (file, hunk) for hunk in file.hunks}
 
     def seen(self) -> None:
         if self._proposal.revision == self.session.files.revision:
-            self.session.review.mark_shown(self._proposal)
+            self._review.mark_shown(self._proposal)
 
     def actions(self, reading: Reading, line: int) -> list[lsp.CodeAction]:
         file, hunk = self._places.get(reading.place(line)[0], (None, None))

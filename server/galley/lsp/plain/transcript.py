@@ -45,14 +45,14 @@ class TranscriptContent:
     def actions(self, reading: Reading, line: int) -> list[lsp.CodeAction]:
         actions, session = [], self.session
         if text := typed_text(reading):
-            verb = "Steer the run" if session and session.running else "Run"
+            verb = "Steer the run" if session and session.runner.running else "Run"
             title = f"{'Answer' if self.question_for(text) else verb}: “{one_line(text, 80)}”"
             actions.append(action(title, "galley.send", document="transcript"))
         if session:
             actions += [
                 each for prompt in self._waiting() for each in answers(session.id, prompt, in_transcript=True)
             ]
-            if not session.running and (run := reading.place(line)[0]) in self._runs:
+            if not session.runner.running and (run := reading.place(line)[0]) in self._runs:
                 title = f"Rewind to before run {self._runs[run]}"
                 actions.append(action(title, "galley.rewind", session=session.id, run=run))
         return actions

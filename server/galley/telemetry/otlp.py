@@ -15,9 +15,9 @@ from opentelemetry.util.re import parse_env_headers
 
 from galley import __version__
 from galley.errors import GalleyError
-from galley.insight.conventions import GenAiSpan, Value, spans_of
-from galley.insight.trace import Run
 from galley.settings import Settings
+from galley.telemetry.conventions import GenAiSpan, Value, spans_of
+from galley.telemetry.trace import Run
 from galley.text.display import visible, well_formed
 
 SECONDS = 5.0

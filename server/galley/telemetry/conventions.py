@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from galley import events
 from galley.events import Block, Usage
-from galley.insight.trace import Run, Span
 from galley.settings import Settings
+from galley.telemetry.trace import Run, Span
 
 Value = str | int | float | bool | list[str]
 

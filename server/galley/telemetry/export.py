@@ -2,38 +2,35 @@
 
 import logging
 import threading
-from typing import TYPE_CHECKING
 
 from galley.errors import GalleyError
 from galley.events import Event, RunFinished, RunStarted
 from galley.settings import Settings
-
-if TYPE_CHECKING:
-    from galley.app.app import App
+from galley.telemetry.trace import runs_in
 
 log = logging.getLogger(__name__)
 
 
-def attach(app: "App") -> None:
-    """Export each of the app's runs when it ends, under the settings that it started with."""
-    under_way: dict[str, tuple[Settings, list[Event]]] = {}
+class Exporter:
+    def __init__(self) -> None:
+        self._under_way: dict[str, tuple[Settings, list[Event]]] = {}
 
-    def listen(event: Event) -> None:
-        if isinstance(event, RunStarted) and app.settings.otel_endpoint:
-            under_way[event.run] = app.settings, []
-        if event.logged and event.run in under_way:
-            under_way[event.run][1].append(event)
+    def observe(self, event: Event, settings: Settings) -> None:
+        """Collect a run's events, and send them at its end, under the settings that it started with."""
+        if isinstance(event, RunStarted) and settings.otel_endpoint:
+            self._under_way[event.run] = settings, []
+        if event.logged and event.shown and event.run in self._under_way:
+            self._under_way[event.run][1].append(event)
             if isinstance(event, RunFinished):
                 # It is no daemon, so a process that ends with its run waits for the spans to leave.
-                threading.Thread(target=_send, args=under_way.pop(event.run), name="galley-otel").start()
-
-    app.subscribe(listen)
+                threading.Thread(
+                    target=_send, args=self._under_way.pop(event.run), name="galley-otel"
+                ).start()
 
 
 def _send(settings: Settings, events: list[Event]) -> None:
     try:
-        from galley.insight.otlp import export
-        from galley.insight.trace import runs_in
+        from galley.telemetry.otlp import export
 
         export(runs_in(events)[0], settings)
     except ImportError:

@@ -1,0 +1,110 @@
+"""One connection to a workspace's application: an editor, a terminal, or one thread of an ACP client."""
+
+import dataclasses
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING
+
+from galley.agent.skills import expand_prompt
+from galley.app.configuration import Configuration
+from galley.app.items import Update
+from galley.app.review import Review, Shown
+from galley.app.session import Session
+from galley.apply.editor import Editor, NoEditor
+from galley.errors import UsageError
+from galley.events import Event
+from galley.model.types import Model
+from galley.settings import Permission, Settings
+from galley.task import MAX_TASK_CHARACTERS, Task
+
+if TYPE_CHECKING:
+    from galley.app.app import App
+
+log = logging.getLogger(__name__)
+
+
+class Client:
+    """Sessions are shared between clients. A run has the settings and approvals of the one that started it."""
+
+    def __init__(
+        self,
+        app: "App",
+        configuration: Configuration,
+        *,
+        editor: Editor | None = None,
+        can_ask: bool = True,
+        allowed: Collection[Permission] = (),
+    ) -> None:
+        """A question waits only while some client `can_ask`. `allowed` approves in advance."""
+        self.app = app
+        self.configuration = configuration
+        self.editor = editor or NoEditor()
+        self.can_ask = can_ask
+        self.allowed = allowed
+        self.current: Session | None = None
+        """The session that this client used last."""
+        self.shown: defaultdict[str, Shown] = defaultdict(Shown)
+        """By session: what this client's user has seen of the proposal, and so may apply."""
+        self._listeners: list[Callable[[Event, Update | None], None]] = []
+        app.clients.append(self)
+
+    @property
+    def settings(self) -> Settings:
+        return self.configuration.settings
+
+    @property
+    def model(self) -> Model:
+        return self.app.model_for(self.settings)
+
+    def subscribe(self, listener: Callable[[Event], None]) -> None:
+        """`listener` gets every session's events on the event loop, and must be quick."""
+        self._listeners.append(lambda event, _: listener(event))
+
+    def follow(self, listener: Callable[[Update], None]) -> None:
+        """Like `subscribe`, for the changes to every session's transcript."""
+        self._listeners.append(lambda _, update: listener(update) if update else None)
+
+    def notify(self, event: Event, update: Update | None) -> None:
+        """Call the listeners. One that fails ends no run, since another client may be following it."""
+        for listener in list(self._listeners):
+            try:
+                listener(event, update)
+            except Exception:
+                log.exception("Galley could not show an event.")
+
+    def new_session(self) -> Session:
+        self.current = self.app.open_session(None)
+        return self.current
+
+    def session(self, session_id: str | None = None) -> Session:
+        """The session with that id, resumed if need be. By default, the one used last."""
+        if session_id is not None:
+            self.current = self.app.open_session(session_id)
+        if self.current is None:
+            raise UsageError("There is no session yet. Run a task first.")
+        return self.current
+
+    def latest_session(self) -> Session:
+        """The workspace's most recently used session, from this process or an earlier one."""
+        if ids := self.app.store.ids():
+            return self.session(ids[0])
+        raise UsageError("This workspace has no session to continue. Run a task first.")
+
+    def run(self, session: Session, task: Task) -> None:
+        """Start a run, or steer the one under way. It returns at once."""
+        if not task.text.strip():
+            raise UsageError("The task is empty. Say what Galley should do.")
+        if len(task.text) > MAX_TASK_CHARACTERS:
+            raise UsageError(
+                f"A task has at most {MAX_TASK_CHARACTERS:,} characters. Put the rest in a file."
+            )
+        prompt = expand_prompt(self.app.workspace, task.text)
+        session.runner.submit(dataclasses.replace(task, prompt=prompt), self)
+
+    def review(self, session: Session) -> Review:
+        return Review(session, self)
+
+    def close(self) -> None:
+        """Disconnect. The runs that it started go on."""
+        self.app.clients.remove(self)

@@ -1,0 +1,1 @@
+"""Runs as timed spans, and their export to OpenTelemetry."""
