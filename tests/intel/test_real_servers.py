@@ -52,7 +52,6 @@ def patience(monkeypatch):
     monkeypatch.setattr(reporting, "STEP_SECONDS", 60)
     monkeypatch.setattr(reporting, "END_SECONDS", 60)
     monkeypatch.setattr(reporting, "REFRESH_SECONDS", 0)
-    monkeypatch.setattr("galley.intel.background_diagnosis.STEP_SECONDS", 60)
     monkeypatch.setattr("galley.intel.navigation.QUERY_SECONDS", 60)
 
 

@@ -1,20 +1,24 @@
-"""Finding definitions by name with no server: ripgrep picks the files, and the parser decides."""
+"""Lookups across files with no language server: ripgrep picks the files, and the parser reads them."""
 
 import asyncio
+import heapq
 import re
 from typing import NamedTuple
 
 from galley.intel.grammars import GRAMMARS, extensions_of, language_of
+from galley.intel.outline import top_names
 from galley.intel.snapshot import Snapshot
+from galley.intel.source import one_line
 from galley.intel.symbols import Symbol, named, word_regex
 from galley.workspace.policy import PathPolicy
-from galley.workspace.search import Found
+from galley.workspace.search import Found, Scope
 
 MAX_DEFINITIONS = 20
 MAX_IN_A_FILE = 200
 ENOUGH_CHARACTERS = 150_000
 """Once a definition has been found, parsing stops after this many characters."""
 MAX_CHARACTERS = 2_000_000
+MAX_OUTLINED_CHARACTERS = 3_000_000
 MAX_PASSED_OVER = 40
 """After this many files that were too long, no shorter one is looked for."""
 
@@ -104,3 +108,28 @@ async def _parse_in_turn(
     # Beside a plain definition, the other files are nearly always calls and imports.
     is_plain = any(paths[each.path] for each in found)
     return Definitions(found, [path for path in unread if paths[path] or not is_plain])
+
+
+async def folder_outline(snapshot: Snapshot, folder: str, room: int) -> str:
+    """A line for each file with its top-level names, the folder's own files before those of its subfolders."""
+    policy = snapshot.view.workspace.policy
+    listing = await Scope(policy, snapshot.overlay, folder).files()
+
+    def choose() -> tuple[list[str], int]:
+        paths = [path for path, _ in listing.files if language_of(path)]
+        return heapq.nsmallest(room, paths, key=lambda each: policy.display(each).count("/")), len(paths)
+
+    paths, total = await asyncio.to_thread(choose)
+    lines: list[str] = []
+    spent = 0
+    for path in paths:
+        text = snapshot.source(path) or ""
+        names = await snapshot.parser.skim(top_names, path, text) or ""
+        line = one_line(f"{policy.display(path)}: {names}", 1000).rstrip(":")
+        room, spent = room - len(line) - 1, spent + len(text)
+        if lines and (room < 0 or spent > MAX_OUTLINED_CHARACTERS):
+            break
+        lines.append(line)
+    if len(lines) < total:
+        lines.append(f"[{total - len(lines):,} more files. Outline a subfolder for those.]")
+    return "\n".join(lines)

@@ -67,7 +67,7 @@ class LspClient:
         self._awaited: dict[str, int] = {}
         self._published: dict[str, lsp_types.Published] = {}
         self._numbers_versions = False
-        self._heard = asyncio.Event()
+        self._heard = asyncio.Future[None]()
 
     async def initialize(self) -> None:
         params = {
@@ -163,13 +163,9 @@ class LspClient:
 
     async def _wait_for_message(self, seconds: float | None = None) -> bool:
         """Wait for a notification from the server. False if none came in time."""
-        self._heard.clear()
-        hearing = asyncio.create_task(self._heard.wait())
-        try:
-            waits = [hearing, self.connection.ended]
-            done, _ = await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            hearing.cancel()
+        self._heard = asyncio.Future()
+        waits = [self._heard, self.connection.ended]
+        done, _ = await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         if self.connection.ended.done():
             raise ServerError("has stopped")
         return bool(done)
@@ -247,5 +243,6 @@ class LspClient:
                 return None
             case _:
                 raise NotImplementedError
-        self._heard.set()
+        if not self._heard.done():
+            self._heard.set_result(None)
         return None

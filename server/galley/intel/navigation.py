@@ -5,7 +5,8 @@ Each raises a GalleyError that says why, if the server does not answer in time.
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
+from itertools import groupby
 from typing import NamedTuple
 
 from galley.errors import GalleyError
@@ -15,7 +16,7 @@ from galley.intel.server_process import ServerProcess
 from galley.intel.snapshot import Snapshot
 from galley.intel.symbols import word_regex
 from galley.intel.target import Target
-from galley.text.lines import split_lines
+from galley.text.lines import BOM, split_lines, split_once
 from galley.text.positions import index_of, width
 
 QUERY_SECONDS = 10.0
@@ -117,3 +118,30 @@ def _edits_by_path(edit: lsp_types.WorkspaceEdit) -> dict[str, list[lsp_types.Te
     for uri, each in pairs:
         edits.setdefault(lsp_types.path_of(uri), []).extend(each)
     return {path: each for path, each in edits.items() if each}
+
+
+def renamed(text: str, edits: Iterable[lsp_types.TextEdit], name: str) -> str:
+    """Apply a rename's edits. One that is not on the old `name` was meant for another text, and is refused."""
+    mark = BOM if text.startswith(BOM) else ""
+    lines = list(split_once(text.removeprefix(BOM)))
+    # A file with two names, through a link, gets each edit twice. Insertions at one place keep their order.
+    ordered = sorted(dict.fromkeys(edits), key=lambda each: (each.range.start, each.range.end))
+    for number, group in groupby(ordered, lambda each: each.range.start.line):
+        line = lines[number] if 0 <= number < len(lines) else ""
+        pieces: list[str] = []
+        done = 0
+        for edit in group:
+            first, last = (
+                index_of(line, each.character, "utf-16") for each in (edit.range.start, edit.range.end)
+            )
+            # ServerPool replace the name, perhaps with more around it, or add an alias right before or after it.
+            on_name = name in line[first:last] or (
+                first == last and (line.endswith(name, 0, first) or line.startswith(name, last))
+            )
+            fits = edit.range.end.line == number and done <= first
+            if not (fits and on_name) or "\n" in edit.new_text or "\r" in edit.new_text:
+                raise GalleyError(f"the server's edit of line {number + 1} does not fit the text")
+            pieces += line[done:first], edit.new_text
+            done = last
+        lines[number] = "".join(pieces) + line[done:]
+    return mark + "".join(lines)

@@ -33,19 +33,19 @@ class ServerPool:
         """The servers for this kind of file, the main one first, whether or not they can be used."""
         if self._sandbox is None:
             return []
-        extension = extension_of(path)
-        if extension not in self._by_extension:
+        if (extension := extension_of(path)) not in self._by_extension:
             profiles = profiles_for(
                 extension, self._workspace.policy.roots[0], self._settings.language_servers
             )
             if profiles and not self._by_name:
                 self._workspace.listeners.append(self._note_change)
-            for each in profiles:
-                if each.name not in self._by_name:
-                    self._by_name[each.name] = ServerProcess(
-                        each, self._workspace, self._sandbox, self._trusted, self.warn
-                    )
-            self._by_extension[extension] = [self._by_name[each.name] for each in profiles]
+            new = (
+                ServerProcess(each, self._workspace, self._sandbox, self._trusted, self.warn)
+                for each in profiles
+            )
+            self._by_extension[extension] = [
+                self._by_name.setdefault(each.profile.name, each) for each in new
+            ]
         return self._by_extension[extension]
 
     def main_for(self, path: str) -> ServerProcess:

@@ -12,9 +12,8 @@ from msgspec import Meta
 from galley.errors import GalleyError
 from galley.events import Problem
 from galley.intel.diagnosis import Diagnoser, file_problems
-from galley.intel.folder_outline import folder_outline
 from galley.intel.grammars import language_of
-from galley.intel.lookup import MAX_DEFINITIONS, Definition, definitions
+from galley.intel.lookup import MAX_DEFINITIONS, Definition, definitions, folder_outline
 from galley.intel.navigation import FilePosition, find_definitions, find_references, within_wait
 from galley.intel.outline import line_span, outline
 from galley.intel.problem_reporter import format_problems, merged

@@ -7,8 +7,7 @@ from msgspec import Meta
 
 from galley.changes import File
 from galley.errors import GalleyError
-from galley.intel.navigation import Renaming, plan_rename
-from galley.intel.renaming import renamed
+from galley.intel.navigation import Renaming, plan_rename, renamed
 from galley.intel.source import source_of
 from galley.sandbox.types import listed
 from galley.text.format import count
