@@ -35,7 +35,7 @@ async def test_a_listing_past_its_limit_says_so(tmp_path):
 async def test_cancelling_or_running_out_of_time_ends_the_process(tmp_path):
     os.mkfifo(pipe := str(tmp_path / "pipe"))
     others = psutil.Process().children()
-    assert not (await run_ripgrep(["x", pipe], max_bytes=100, seconds=0.05)).complete
+    assert not (await run_ripgrep(["x", pipe], max_bytes=100, seconds=0.05))[1]
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(run_ripgrep(["x", pipe], max_bytes=100), 0.1)
     assert set(psutil.Process().children()) <= set(others)

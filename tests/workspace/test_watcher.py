@@ -36,8 +36,7 @@ class Watched:
         self.watcher = watcher.Watcher(self.workspace)
 
     async def start(self):
-        self.watcher.start()
-        await self.watcher.started.wait()
+        await self.watcher.changed_since(time.time())
 
     async def now(self):
         """A moment that the file system's coarser clock has reached too."""
@@ -219,12 +218,11 @@ async def test_a_scan_names_the_folder_of_a_deleted_file(watched, deleted, folde
 async def test_a_scan_sees_a_deletion_that_leaves_only_ignored_files(watched, folder):
     write_tree(watched.root, {".gitignore": "*.log\n", f"{folder}/code": "", f"{folder}/old.log": ""})
     moment = await watched.now()
-    write_tree(watched.root, {"logs/new.log": ""})
+    write_tree(watched.root, {f"{folder}/new.log": ""})
     (watched.root / folder / "code").unlink()
     assert folder in await watched.since(moment)
-    await watched.restart()
     moment = await watched.now()
-    write_tree(watched.root, {"logs/newer.log": ""})
+    write_tree(watched.root, {f"{folder}/newer.log": ""})
     assert await watched.since(moment) == []
 
 

@@ -65,25 +65,18 @@ class DiskCache:
         self._lock = threading.Lock()
 
     def read(self, path: str) -> File | None:
-        with self._lock:
-            return self._read(path)
-
-    def _read(self, path: str) -> File | None:
         stamp = stamp_of(path)
-        if stamp and time.time() - max(stamp.modified_ns, stamp.changed_ns) / 1e9 < SETTLED_SECONDS:
-            stamp = None
-        known_stamp, known = self._files.pop(path, (None, None))
-        self._size -= len(known.text) if known else 0
-        file = known if stamp and stamp == known_stamp else read_file(path)
-        if file is None:
-            return None
-        if known == file and known and known.mode == file.mode:
-            file = known
-        self._files[path] = stamp, file
-        self._size += len(file.text)
-        while self._size > CACHED_BYTES and len(self._files) > 1:
-            self._size -= len(self._files.popitem(last=False)[1][1].text)
-        return file
+        is_settled = stamp and time.time() - max(stamp.modified_ns, stamp.changed_ns) / 1e9 > SETTLED_SECONDS
+        with self._lock:
+            known_stamp, known = self._files.pop(path, (None, None))
+            self._size -= len(known.text) if known else 0
+            if file := known if stamp and stamp == known_stamp else read_file(path):
+                file = known if known and known == file and known.mode == file.mode else file
+                self._files[path] = stamp if is_settled else None, file
+                self._size += len(file.text)
+            while self._size > CACHED_BYTES and len(self._files) > 1:
+                self._size -= len(self._files.popitem(last=False)[1][1].text)
+            return file
 
 
 def write_file(path: str, file: File) -> None:

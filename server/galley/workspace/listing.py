@@ -19,12 +19,6 @@ MAX_LISTING_BYTES = 32 << 20
 MAX_LISTING_SECONDS = 20
 
 
-class Printed(NamedTuple):
-    output: bytearray
-    complete: bool
-    """False if ripgrep was stopped at a limit, perhaps in the middle of a line."""
-
-
 class Listing(NamedTuple):
     paths: list[str]
     """Absolute, in no order. Links are neither listed nor followed."""
@@ -56,9 +50,9 @@ async def list_files(
     complete = True
     for folder in filter(os.path.isdir, folders):
         arguments = [*walk_options(folder, roots or folders), *options, "--files", "--null", "--", folder]
-        printed = await run_ripgrep(arguments, max_bytes=max_bytes, seconds=MAX_LISTING_SECONDS)
-        paths += os.fsdecode(bytes(printed.output)).split("\0")[:-1]
-        complete &= printed.complete
+        output, whole = await run_ripgrep(arguments, max_bytes=max_bytes, seconds=MAX_LISTING_SECONDS)
+        paths += os.fsdecode(output).split("\0")[:-1]
+        complete &= whole
     return Listing(paths if len(folders) == 1 else list(dict.fromkeys(paths)), complete)
 
 
@@ -83,23 +77,22 @@ def walk_options(path: str, roots: Sequence[str]) -> list[str]:
 
 async def run_ripgrep(
     arguments: Sequence[str], *, max_bytes: int, seconds: float | None = None, given: bytes = b""
-) -> Printed:
-    """Run it with `given` as standard input. Unreadable files are skipped; a bad pattern is an error."""
+) -> tuple[bytes, bool]:
+    """Its output for this standard input, and False if a limit stopped it. A bad pattern is an error."""
     pipe = asyncio.subprocess.PIPE
     try:
         process = await asyncio.create_subprocess_exec(
             *(ripgrep(), "--no-config", "--no-messages", "--no-ignore-messages", *arguments),
-            stdin=pipe if given else asyncio.subprocess.DEVNULL,
+            stdin=pipe,
             stdout=pipe,
             stderr=pipe,
             limit=1 << 20,
         )
     except OSError as error:
         raise GalleyError(f"Cannot start ripgrep: {error.strerror}.") from error
-    assert process.stdout and process.stderr
-    if process.stdin:
-        process.stdin.write(given)
-        process.stdin.close()
+    assert process.stdin and process.stdout and process.stderr
+    process.stdin.write(given)
+    process.stdin.close()
     output, complete = bytearray(), False
     try:
         with contextlib.suppress(TimeoutError):
@@ -117,4 +110,4 @@ async def run_ripgrep(
     if complete and process.returncode not in (0, 1) and complaint:
         # After a blank line it recommends flags, which the caller cannot give.
         raise GalleyError(complaint.decode(errors="replace").removeprefix("rg: ").split("\n\n")[0].strip())
-    return Printed(output, complete)
+    return bytes(output), complete

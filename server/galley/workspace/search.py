@@ -19,11 +19,14 @@ from galley.text.lines import uniform
 from galley.workspace.disk import read_file
 from galley.workspace.listing import list_files, run_ripgrep, walk_options
 from galley.workspace.policy import PathPolicy, is_within, require_passable
+from galley.workspace.secrets import compile_globs
 
 MAX_OUTPUT_BYTES = 8 << 20
 MAX_COLUMNS = 300
 
-_STANDARD_INPUT = "<stdin>"
+_FORMAT = (
+    f"--heading --with-filename -n --null --crlf --max-columns={MAX_COLUMNS} --max-columns-preview".split()
+)
 _SIMPLE_NAME = r"[\w*.-]*(\{[\w*.-]+(,[\w*.-]+)+\})?[\w*.-]*"
 
 
@@ -54,45 +57,45 @@ class Scope:
     """File endings such as `.py`, in place of a glob."""
 
     async def files(self) -> Found:
-        listing = await list_files(self._targets, roots=self.policy.roots, options=self._name_filter)
-        on_disk = [*listing.paths, *filter(os.path.isfile, self._targets)]
-        found = await asyncio.to_thread(
-            self._sorted, dict.fromkeys(on_disk, b""), dict.fromkeys(self._laid_over, b"")
+        paths, complete = await list_files(self._targets, roots=self.policy.roots, options=self._name_filter)
+        on_disk = dict.fromkeys([*paths, *filter(os.path.isfile, self._targets)], b"")
+        return Found(
+            await asyncio.to_thread(self._sorted, on_disk, dict.fromkeys(self._laid_over, b"")), complete
         )
-        return Found(found, listing.complete)
 
     async def search(self, pattern: str) -> Found:
         require_passable(pattern, "A pattern")
-        texts = {path: _searchable(file) for path, file in self._laid_over.items() if file.is_text}
-        # The overlay goes through the first run's standard input, so that it costs no second process.
-        runs = [
-            [*walk_options(each, self.policy.roots), "--", each] for each in self._targets if _is_real(each)
-        ]
-        runs = runs or [["--"]]
-        given = b"".join(texts.values())
-        if given or runs == [["--"]]:
-            runs[0].insert(runs[0].index("--") + 1, "-")
-        options = [
-            *("--heading", "--with-filename", "--line-number", "--null", "--crlf", *self._name_filter),
-            *(f"--max-columns={MAX_COLUMNS}", "--max-columns-preview", f"--regexp={pattern}"),
-        ]
-        outputs, complete = [], True
-        for arguments in runs:
-            feed = given if arguments is runs[0] else b""
-            output, whole = await run_ripgrep([*options, *arguments], max_bytes=MAX_OUTPUT_BYTES, given=feed)
-            if not whole:
-                # Which part came first is chance. Sorted, ripgrep uses one thread, but can stop early.
-                ordered = ["--sort=path", *options, *arguments]
-                output, _ = await run_ripgrep(ordered, max_bytes=MAX_OUTPUT_BYTES, given=feed)
-                del output[output.rfind(b"\n", 0, MAX_OUTPUT_BYTES) + 1 :]
-            outputs.append(output)
-            complete &= whole
-        files = await asyncio.to_thread(self._collected, outputs, texts)
+        texts = {
+            path: uniform(file.text).encode(errors="replace")
+            for path, file in self._laid_over.items()
+            if file.is_text
+        }
+        # ripgrep would wait for ever on a named pipe.
+        real = [each for each in self._targets if os.path.isdir(each) or os.path.isfile(each)]
+        runs = [self._run(pattern, [*walk_options(each, self.policy.roots), "--", each]) for each in real]
+        runs += [self._run(pattern, ["-"], b"".join(texts.values()))] if texts or not real else []
+        results = await asyncio.gather(*runs)
+        on_disk = {path: block for blocks, _ in results for path, block in blocks.items()}
+        laid_over = _by_file(on_disk.pop("<stdin>", b""), texts)
+        files = await asyncio.to_thread(self._sorted, on_disk, laid_over)
         # ripgrep takes a file whose lines end in a bare CR for one line, so those are laid over and searched again.
         uncounted = [path for path, block in files if b"\r" in block and re.search(rb"\r[^\n]", block)]
         if uncounted and (again := await asyncio.to_thread(self._texts_on_disk, uncounted)):
             return await replace(self, overlay={**self.overlay, **again}).search(pattern)
-        return Found(files, complete, texts.keys())
+        return Found(files, all(complete for _, complete in results), texts.keys())
+
+    async def _run(self, pattern: str, where: list[str], given: bytes = b"") -> tuple[dict[str, bytes], bool]:
+        """Each file's matches in one place, and whether those are all."""
+        arguments = [*_FORMAT, *self._name_filter, f"--regexp={pattern}", *where]
+        output, complete = await run_ripgrep(arguments, max_bytes=MAX_OUTPUT_BYTES, given=given)
+        if not complete:
+            # Which part came first is chance. Sorted, ripgrep uses one thread, but can stop early.
+            output, _ = await run_ripgrep(
+                ["--sort=path", *arguments], max_bytes=MAX_OUTPUT_BYTES, given=given
+            )
+            output = output[: output.rfind(b"\n", 0, MAX_OUTPUT_BYTES) + 1]
+        sections = (section.partition(b"\0") for section in re.split(rb"\n\r?\n", output))
+        return {os.fsdecode(name): block.rstrip(b"\n") for name, found, block in sections if found}, complete
 
     def _texts_on_disk(self, paths: Sequence[str]) -> dict[str, File]:
         texts, room = {}, MAX_OUTPUT_BYTES
@@ -114,38 +117,21 @@ class Scope:
             if file and any(is_within(path, target) for target in self._targets)
         }
 
-    def _collected(self, outputs: Sequence[bytearray], texts: Mapping[str, bytes]) -> list[tuple[str, bytes]]:
-        blocks = {}
-        for output in outputs:
-            for section in re.split(rb"\n\r?\n", output):
-                name, separator, block = section.partition(b"\0")
-                if separator:
-                    blocks[os.fsdecode(name)] = block.rstrip(b"\n")
-        laid_over = _by_file(blocks.pop(_STANDARD_INPUT, b""), texts)
-        return self._sorted(blocks, laid_over)
+    def _sorted(self, on_disk: dict[str, bytes], laid_over: dict[str, bytes]) -> list[tuple[str, bytes]]:
+        blocks = {path: block for path, block in on_disk.items() if path not in self.overlay} | laid_over
+        fits, is_secret = self._glob_test(), self.policy.secrets.covers
+        found = [(path, block) for path, block in blocks.items() if fits(path) and not is_secret(path)]
+        return sorted(found, key=lambda each: each[0].split(os.sep))
 
-    def _sorted(
-        self, on_disk: Mapping[str, bytes], laid_over: Mapping[str, bytes]
-    ) -> list[tuple[str, bytes]]:
-        blocks = {path: block for path, block in on_disk.items() if path not in self.overlay} | dict(
-            laid_over
-        )
-        fits, is_secret = self._glob_test, self.policy.secrets.covers
-        paths = sorted((path for path in blocks if fits(path) and not is_secret(path)), key=_tree_order)
-        return [(path, blocks[path]) for path in paths]
-
-    @cached_property
     def _glob_test(self) -> Callable[[str], bool]:
         """Whether a path fits the glob. Given to ripgrep, it would bring ignored files back and miss the overlay."""
         if not self.glob:
             return lambda path: path.endswith(self.extensions or "")
-        excluding, pattern = self.glob.startswith("!"), self.glob.removeprefix("!").rstrip("/")
-        relative = pattern.removeprefix("./").lstrip("/") if "/" in pattern else f"**/{pattern}"
-        bases = {each.replace(os.sep, "/").rstrip("/") for each in (*self._targets, *self.policy.roots)}
-        globs = [f"{glob.escape(base)}/{relative}" for base in bases] + [pattern] * os.path.isabs(pattern)
-        if excluding or self.glob.endswith("/"):
-            globs += [f"{each}/**" for each in globs]
-        expression = re.compile("|".join(glob.translate(globs, flags=glob.G | glob.D | glob.B | glob.C)[0]))
+        excluding, bases = self.glob.startswith("!"), {*self._targets, *self.policy.roots}
+        inside = excluding or self.glob.endswith("/")
+        expression = compile_globs(
+            bases, [self.glob.removeprefix("!")], glob.BRACE | glob.CASE, inside=inside
+        )
         return lambda path: bool(expression.match(path)) != excluding
 
     @property
@@ -159,23 +145,8 @@ class Scope:
         return [f"--type-add=wanted:{name}", "--type=wanted"]
 
 
-def _is_real(path: str) -> bool:
-    """Whether it is a folder or a regular file. ripgrep would wait for ever on a named pipe."""
-    return os.path.isdir(path) or os.path.isfile(path)
-
-
-def _tree_order(path: str) -> str:
-    return path.replace(os.sep, "\0")
-
-
-def _searchable(file: File) -> bytes:
-    return uniform(file.text).encode(errors="replace")
-
-
 def _by_file(block: bytes, texts: Mapping[str, bytes]) -> dict[str, bytes]:
     """Split the matches in the joined `texts` by file, with each file's own line numbers."""
-    if not block:
-        return {}
     paths, starts = list(texts), [0, *accumulate(text.count(b"\n") for text in texts.values())]
     lines: dict[str, list[str]] = {}
     for number, text in matches(block):

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from wcmatch import glob
@@ -37,16 +37,18 @@ class Secrets:
         self.patterns = tuple(patterns)
         # Many file systems take any case for a name.
         self._prefixes = tuple(place.lower() + os.sep for place in self.places)
-        self._added = _compile(roots, [pattern for pattern in patterns if not pattern.startswith("!")])
-        self._released = _compile(roots, [pattern[1:] for pattern in patterns if pattern.startswith("!")])
+        added = [os.path.expanduser(each) for each in patterns if not each.startswith("!")]
+        released = [os.path.expanduser(each[1:]) for each in patterns if each.startswith("!")]
+        self._added = compile_globs(roots, added, glob.IGNORECASE, inside=True)
+        self._released = compile_globs(roots, released, glob.IGNORECASE, inside=True)
 
     def covers(self, path: str) -> bool:
-        if self._released and self._released.match(path):
+        if self._released.match(path):
             return False
         name = os.path.basename(path)
         return bool(
             (path.lower() + os.sep).startswith(self._prefixes)
-            or (self._added and self._added.match(path))
+            or self._added.match(path)
             or (_has_secret_name(name) and not os.path.isdir(path))
             or (name.lower().endswith(_MAYBE_KEY) and _holds_key(path))
         )
@@ -68,18 +70,14 @@ def _holds_key(path: str) -> bool:
     return b"PRIVATE KEY" in head or b"-----BEGIN" not in head
 
 
-def _compile(roots: Sequence[str], patterns: Sequence[str]) -> re.Pattern[str] | None:
-    """As in .gitignore, a pattern without a slash matches at any depth, and a folder covers its content."""
-    if not patterns:
-        return None
-    globs = []
-    for pattern in (os.path.expanduser(pattern).rstrip("/") for pattern in patterns):
-        if os.path.isabs(pattern):
-            globs.append(Path(pattern).as_posix())
-        else:
-            relative = pattern.removeprefix("./") if "/" in pattern else f"**/{pattern}"
-            globs += [f"{glob.escape(Path(root).as_posix())}/{relative}" for root in roots]
-    expressions, _ = glob.translate(
-        [*globs, *(f"{each}/**" for each in globs)], flags=glob.G | glob.D | glob.I
-    )
-    return re.compile("|".join(expressions))
+def compile_globs(
+    bases: Iterable[str], patterns: Iterable[str], flags: int, *, inside: bool
+) -> re.Pattern[str]:
+    """As in .gitignore, a pattern without a slash matches at any depth. With `inside`, a folder covers its content."""
+    globs, prefixes = [], [glob.escape(Path(base).as_posix().rstrip("/")) for base in bases]
+    for pattern in (pattern.rstrip("/") for pattern in patterns):
+        relative = pattern.removeprefix("./").lstrip("/") if "/" in pattern else f"**/{pattern}"
+        globs += [f"{prefix}/{relative}" for prefix in prefixes]
+        globs += [Path(pattern).as_posix()] if os.path.isabs(pattern) else []
+    globs += [f"{each}/**" for each in globs] if inside else []
+    return re.compile("|".join(glob.translate(globs, flags=glob.G | glob.D | flags)[0]) or "(?!)")

@@ -11,6 +11,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 from galley.errors import GalleyError
 from galley.workspace.inotify import Inotify
@@ -36,77 +37,70 @@ class Trees:
     """Shares one tree among all who name the same folders, and one allowance of watches among all trees."""
 
     def __init__(self) -> None:
-        self._trees: dict[frozenset[str], _Tree] = {}
-        self._lock = threading.Lock()
+        self.open: dict[frozenset[str], Tree] = {}
+        self.lock = threading.Lock()
 
     def cursor(self, tops: Iterable[str], enters: FolderTest, stop: threading.Event) -> "Cursor":
         """The tree holds each folder that any of its cursors `enters`. Setting `stop` ends a long read."""
-        with self._lock:
-            if (key := frozenset(tops)) not in self._trees:
-                self._trees[key] = _Tree(key, Inotify(self._count_watches))
-            cursor = Cursor(self, self._trees[key], enters, stop)
-            self._trees[key].cursors += (cursor,)
+        with self.lock:
+            if (key := frozenset(tops)) not in self.open:
+                self.open[key] = Tree(key, Inotify(self._count_watches))
+            self.open[key].cursors += (cursor := Cursor(self, self.open[key], enters, stop),)
             return cursor
 
-    def release(self, cursor: "Cursor", tree: "_Tree") -> None:
-        with self._lock:
-            tree.cursors = tuple(each for each in tree.cursors if each is not cursor)
-            if not tree.cursors and self._trees.get(tree.tops) is tree:
-                del self._trees[tree.tops]
-                tree.inotify.close()
-
     def _count_watches(self) -> int:
-        return sum(len(tree.inotify.watched) for tree in list(self._trees.values()))
+        return sum(len(tree.inotify.watched) for tree in list(self.open.values()))
 
 
+@dataclass(eq=False)
 class Cursor:
     """One reader's place in a tree's changes. Cursors may be on different threads."""
 
-    def __init__(self, trees: Trees, tree: "_Tree", enters: FolderTest, stop: threading.Event) -> None:
-        self.folders = tree.folders
-        """Each folder's entries by name, with a stamp that is negative for a folder."""
-        self.inotify = tree.inotify
-        self.enters = enters
-        self.stop = stop
-        self.on_change: Callable[[], object] = lambda: None
-        """Called on another reader's thread when that one has found changes."""
-        self.before_listing: Callable[[str], None] = lambda folder: None
-        self.unread: Changes | None = None
-        """None until the first read."""
-        self._trees, self._tree = trees, tree
+    trees: Trees
+    tree: "Tree"
+    enters: FolderTest
+    stop: threading.Event
+    on_change: Callable[[], object] = lambda: None
+    """Called on another reader's thread when that one has found changes."""
+    before_listing: Callable[[str], None] = lambda folder: None
+    unread: Changes | None = None
+    """None until the first read."""
+
+    @property
+    def folders(self) -> dict[str, dict[str, int]]:
+        return self.tree.folders
 
     def read(self, polls: FolderTest | None = None, *, rules_changed: bool = False) -> Changes:
         """What has changed since the last read; the first time, every path. It blocks.
 
         `polls` limits which unwatched folders are listed. `rules_changed` says that `enters` has new answers.
         """
-        with self._tree.lock:
+        with self.tree.lock:
             if self.unread is None:
-                self.unread, rules_changed = dict(self._tree.entries()), True
-            self._tree.refresh(self, polls, rules_changed)
+                self.unread, rules_changed = dict(self.tree.entries()), True
+            self.tree.refresh(self, polls, rules_changed)
             changes, self.unread = self.unread, {}
             return changes
 
-    def entries(self) -> Changes:
-        with self._tree.lock:
-            return dict(self._tree.entries())
-
     def close(self) -> None:
-        self._trees.release(self, self._tree)
+        with self.trees.lock:
+            if self.tree.cursors == (self,):
+                self.trees.open.pop(self.tree.tops).inotify.close()
+            self.tree.cursors = tuple(each for each in self.tree.cursors if each is not self)
 
 
-class _Tree:
+class Tree:
     """Unfinished work is kept here, so that a read that is stopped loses nothing for the other cursors."""
 
     def __init__(self, tops: frozenset[str], inotify: Inotify) -> None:
         self.tops = tops
         self.inotify = inotify
         self.folders: dict[str, dict[str, int]] = {}
+        """Each folder's entries by name, with a stamp that is negative for a folder."""
         self.cursors: tuple[Cursor, ...] = ()
         self.lock = threading.Lock()
         self._inodes: dict[str, int | None] = {}
         self._polled: set[str] = set()
-        self._skipped: set[str] = set()
         self._to_list: set[str] = set()
         self._to_enter: deque[str] = deque()
         self._written: set[str] = set()
@@ -127,7 +121,9 @@ class _Tree:
         installed = set(filter(dependency_folder, self._polled))
         self._to_list |= polled if polls else polled - installed
         if rules_changed:
-            self._to_enter += self._skipped
+            self._to_enter += (
+                path for path, is_folder in self.entries() if is_folder and path not in self.folders
+            )
         self._work(reader)
         installs = set(map(dependency_folder, self._changes)) if installed else ()
         self._to_list.update(each for each in installed if dependency_folder(each) in installs)
@@ -158,9 +154,8 @@ class _Tree:
                 self._to_list.add(top)
 
     def _work(self, reader: Cursor) -> None:
-        for folder in sorted(self._to_list):
-            if folder in self.folders:
-                self._compare(folder, reader)
+        for folder in filter(self.folders.__contains__, sorted(self._to_list)):
+            self._compare(folder, reader)
         self._to_list.clear()
         while self._to_enter:
             if reader.stop.is_set():
@@ -170,13 +165,9 @@ class _Tree:
                     f"Commands cannot run in a workspace of over {MAX_ENTRIES:,} files. Open a smaller folder."
                 )
             parent, name = os.path.split(folder := self._to_enter.popleft())
-            if self.folders.get(parent, {}).get(name, 0) >= 0:
-                continue
-            if any(each.unread is not None and each.enters(folder) for each in self.cursors):
-                self._skipped.discard(folder)
+            is_there = self.folders.get(parent, {}).get(name, 0) < 0
+            if is_there and any(each.unread is not None and each.enters(folder) for each in self.cursors):
                 self._compare(folder, reader)
-            else:
-                self._skipped.add(folder)
 
     def _compare(self, folder: str, reader: Cursor) -> None:
         with contextlib.suppress(OSError):
@@ -225,7 +216,6 @@ class _Tree:
         while pending:
             self.inotify.forget(folder := pending.pop())
             self._polled.discard(folder)
-            self._skipped.discard(folder)
             entries = [
                 (os.path.join(folder, name), n < 0) for name, n in self.folders.pop(folder, {}).items()
             ]

@@ -4,15 +4,14 @@ import contextlib
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from galley.sandbox.scratch import is_folder, remove
+from galley.workspace.disk import stamp_of
 from galley.workspace.git import Repository
 
 _SHARED = ("config", "packed-refs", "shallow", "refs", "reftable", "info", "logs/refs/stash")
 _LEAD_BACK = ("commondir", "gitdir")
-
-_Stamps = dict[str, tuple[int, int, int]]
 
 
 class GitCopy:
@@ -20,13 +19,13 @@ class GitCopy:
         """`top` is the copy of the repository's top folder."""
         self._top = top
         self._folder = os.path.join(top, ".git")
-        self._real: _Stamps | None = None
-        self._own: _Stamps = {}
+        self._real: object = None
+        self._own: object = None
 
     def sync(self, repository: Repository) -> bool:
         """Rebuild the git folder if the real one has changed, and say whether it did."""
         sources = dict(_sources(repository))
-        real = _stamps(sources.values())
+        real = {path: stamp_of(path) for path in sources.values()}
         if real == self._real and is_folder(self._folder):
             return False
         remove(self._folder)
@@ -44,14 +43,17 @@ class GitCopy:
         )
         for name in {"config"} | (sources.keys() & {"config.worktree"}):
             self._append(name, settings)
-        self._real, self._own = real, _stamps(_files(self._folder))
+        self._real, self._own = real, self._stamps()
         return True
 
     def was_written(self) -> bool:
         """Whether a command changed the git folder. If so, the next `sync` rebuilds it."""
-        if _stamps(_files(self._folder)) != self._own:
+        if self._stamps() != self._own:
             self._real = None
         return self._real is None
+
+    def _stamps(self) -> object:
+        return {path: stamp_of(path) for path in _files(self._folder)}
 
     def _append(self, name: str, text: str) -> None:
         path = os.path.join(self._folder, name)
@@ -75,12 +77,3 @@ def _files(top: str) -> Iterator[str]:
         yield top
     for folder, _, names in os.walk(top):
         yield from (os.path.join(folder, name) for name in names if not name.endswith(".lock"))
-
-
-def _stamps(paths: Iterable[str]) -> _Stamps:
-    stamps = {}
-    for path in paths:
-        with contextlib.suppress(OSError):
-            status = os.stat(path)
-            stamps[path] = status.st_ino, status.st_size, status.st_mtime_ns
-    return stamps
