@@ -8,11 +8,10 @@ from galley.intel.intel import Intel
 from galley.settings import Settings
 from galley.store.outputs import Outputs
 from galley.tools.context import Context
-from galley.tools.edit_file import edit_file
+from galley.tools.edit_file import edit_file, write_file
 from galley.tools.move_and_delete import delete_file, move_file
 from galley.tools.read_file import read_file
 from galley.tools.search import search
-from galley.tools.write_file import write_file
 from galley.workspace.buffer import Buffer
 from galley.workspace.folders import cache_folder
 from galley.workspace.policy import PathPolicy

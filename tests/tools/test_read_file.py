@@ -1,16 +1,18 @@
 import base64
+import io
 import json
 import os
-import struct
 
 import pytest
+from PIL import Image
 
 from tests.support.file_tools import TOOLS, FileTools
 from tests.support.files import write_tree
 
 
-def png(width, height):
-    return b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", width, height) + b"\0\0\0\0IEND"
+def picture(kind, width=2, height=3):
+    Image.new("RGB", (width, height)).save(data := io.BytesIO(), kind)
+    return data.getvalue()
 
 
 def test_the_definitions_are_small():
@@ -78,9 +80,9 @@ async def test_a_folder_is_listed_as_the_view_has_it(tmp_path):
     [
         (b"\x7fELF\0\0", "binary file of 6 bytes"),
         ("text".encode("utf-16"), "UTF-16"),
-        (png(9000, 1), "limit for an image"),
-        (png(1, 1) + bytes(4_000_000), "limit for an image"),
-        (png(1, 1)[:18], "damaged PNG"),
+        (picture("png", 9000, 1), "limit for an image"),
+        (picture("png") + bytes(4_000_000), "limit for an image"),
+        (picture("png")[:-15], "damaged PNG"),
     ],
     ids=["binary", "UTF-16", "wide", "heavy", "cut short"],
 )
@@ -88,16 +90,9 @@ async def test_what_cannot_be_shown_is_named(tmp_path, content, message):
     assert message in await FileTools(tmp_path, {"a": content}).refused("read_file", path="a")
 
 
-@pytest.mark.parametrize(
-    ("kind", "content"),
-    [
-        ("png", png(2, 3)),
-        ("gif", b"GIF89a\2\0\3\0"),
-        ("jpeg", b"\xff\xd8\xff\xe0\0\4ab\xff\xc0\0\x11\x08\0\2\0\3"),
-        ("webp", b"RIFF\0\0\0\0WEBPVP8L\0\0\0\0\x2f\1\0\0\0"),
-    ],
-)
-async def test_images_are_known_by_their_content(tmp_path, kind, content):
+@pytest.mark.parametrize("kind", ["png", "gif", "jpeg", "webp"])
+async def test_images_are_known_by_their_content(tmp_path, kind):
+    content = picture(kind)
     (image,) = (await FileTools(tmp_path, {"a.txt": content}).call("read_file", path="a.txt")).images
     assert image["source"]["media_type"] == f"image/{kind}"
     assert base64.b64decode(image["source"]["data"]) == content

@@ -3,7 +3,7 @@
 from galley.settings import Settings
 from galley.tools.code_info import code_info
 from galley.tools.delegate import delegate
-from galley.tools.edit_file import edit_file
+from galley.tools.edit_file import edit_file, write_file
 from galley.tools.http_get import http_get
 from galley.tools.mcp import mcp
 from galley.tools.memory import recall, remember
@@ -14,7 +14,6 @@ from galley.tools.rename_symbol import rename_symbol
 from galley.tools.run_shell import run_shell
 from galley.tools.search import search
 from galley.tools.user import ask_user, update_plan
-from galley.tools.write_file import write_file
 
 
 def tools_for(settings: Settings) -> dict[str, Tool]:

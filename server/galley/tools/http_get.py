@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+from functools import partial
 from typing import Annotated
 
 from msgspec import Meta
@@ -26,7 +27,7 @@ async def http_get(context: Context, url: str, offset: Annotated[int, Meta(ge=0)
         await asyncio.to_thread(importlib.import_module, "galley.web.fetching")
         from galley.web.fetching import fetch
 
-        context.web.keep(url, page := await fetch(url, _Admission(context)))
+        context.web.keep(url, page := await fetch(url, partial(_admit, context)))
     head, failed = f"URL: {page.url}\nDomain: {page.host}", page.status >= 300
     if page.status != 200:
         head += f"\nStatus: {page.status}"
@@ -50,47 +51,40 @@ def _part(page: Page, offset: int, room: int) -> str:
     return (text[offset:] or "[No text. The page may need JavaScript.]") + cut
 
 
-class _Admission:
-    """Asks the user about each new host. `--allow network` and wildcards cover only public addresses."""
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
-
-    async def admit(self, target: Target) -> None:
-        if is_plainly_private(target.host):
-            await self._require(
-                target, target.host, "It is on this machine or a private network.", by_name=True
-            )
-        elif target.proxied:
-            reason = "It goes through your proxy, which may reach a private network."
-            await self._require(target, f"{target.host} through a proxy", reason, by_name=True)
-        elif not is_under_wildcard(target.host, self._context.settings.allow_hosts):
-            await self._require(target, target.host, "", by_name=False)
-
-    async def admit_private(self, target: Target, address: str) -> None:
+async def _admit(context: Context, target: Target, private_address: str) -> None:
+    """Ask the user about each new host. `--allow network` and wildcards cover only public addresses."""
+    host, private = target.host, "on this machine or a private network"
+    if is_plainly_private(host):
+        if not private_address:
+            await _require(context, target, host, f"It is {private}.")
+    elif private_address:
         # Whoever approved an ordinary name was not told where it leads.
-        if not is_plainly_private(target.host):
-            reason = f"The name leads to {address}, which is on this machine or a private network."
-            await self._require(target, f"{target.host} at a private address", reason, by_name=True)
+        reason = f"The name leads to {private_address}, which is {private}."
+        await _require(context, target, f"{host} at a private address", reason)
+    elif target.proxied:
+        reason = "It goes through your proxy, which may reach a private network."
+        await _require(context, target, f"{host} through a proxy", reason)
+    elif not is_under_wildcard(host, context.settings.allow_hosts):
+        await _require(context, target, host, "")
 
-    async def _require(self, target: Target, subject: str, reason: str, *, by_name: bool) -> None:
-        context = self._context
-        if is_named(target.host, target.port, context.settings.allow_hosts):
+
+async def _require(context: Context, target: Target, subject: str, reason: str) -> None:
+    if is_named(target.host, target.port, context.settings.allow_hosts):
+        return
+    redirect = f"{target.redirected_from} redirects to it." if target.redirected_from else ""
+    sentences = (
+        f"Get this page from {target.host}?",
+        redirect,
+        reason,
+        'A URL can carry what the model has read. "allow" covers this host until the run ends.',
+    )
+    async with context.web.asking:
+        if subject in context.web.approved or subject in context.user.grants("http"):
             return
-        redirect = f"{target.redirected_from} redirects to it." if target.redirected_from else ""
-        sentences = (
-            f"Get this page from {target.host}?",
-            redirect,
-            reason,
-            'A URL can carry what the model has read. "allow" covers this host until the run ends.',
-        )
-        async with context.web.asking:
-            if subject in context.web.approved or subject in context.user.grants("http"):
-                return
-            text = f"{' '.join(filter(None, sentences))}\n\n{target.url}"
-            if not await context.user.approve("http", text, [subject], must_ask=by_name):
-                raise GalleyError(
-                    f"{target.url} was not approved, and nothing was sent to it. {f'{reason} '.lstrip()}"
-                    "Go on without it. The user can name the host in `allow_hosts`."
-                )
-            context.web.approved.add(subject)
+        text = f"{' '.join(filter(None, sentences))}\n\n{target.url}"
+        if not await context.user.approve("http", text, [subject], must_ask=bool(reason)):
+            raise GalleyError(
+                f"{target.url} was not approved, and nothing was sent to it. {f'{reason} '.lstrip()}"
+                "Go on without it. The user can name the host in `allow_hosts`."
+            )
+        context.web.approved.add(subject)

@@ -16,9 +16,10 @@ from galley.text.lines import BOM, split_lines
 from galley.tools.contents import require_text
 from galley.tools.context import Context
 from galley.tools.folders import entries
-from galley.tools.paging import Window, page, page_of_document
+from galley.tools.paging import Window, page
 from galley.tools.paths import locate, missing
 from galley.tools.registry import Output, tool
+from galley.workspace import disk
 from galley.workspace.policy import is_internal, is_within
 
 DEFAULT_LINES = 2000
@@ -53,15 +54,15 @@ async def read_file(
     """Read a file as NUMBER|text lines, with your edits in place. Also shows an image or lists a folder.
     In every tool, a path is relative to the workspace or absolute.
     """
-    window = Window(max(1, offset), limit or DEFAULT_LINES, column or 1, context.output_limit)
+    window = Window(offset, limit or DEFAULT_LINES, column or 1, context.output_limit)
     if document := _document(context, path):
-        if offset < 0:
-            raise GalleyError(f"{path} can be read only from its start. Give an offset from 1.")
-        return (await asyncio.to_thread(page_of_document, document, window)).text
+        file = await asyncio.to_thread(disk.read_file, os.path.realpath(document))
+        if file is None:
+            raise GalleyError(f"{path} is gone.")
+        require_text(path, file)
+        return page(split_lines(file.text.removeprefix(BOM)), window).text
     real = locate(context, path)
     while file := context.files.read(real):
-        if offset < 0:
-            window = window._replace(offset=max(1, len(split_lines(file.text)) + offset + 1))
         output, last = _show(context, real, file, window)
         # Only what was really shown counts as read, since `write_file` may replace that without a conflict.
         if context.files.read(real, shown=True) == file:
@@ -71,10 +72,7 @@ async def read_file(
     if not context.files.view.is_folder(real):
         context.files.read(real, shown=True)
         raise await missing(context, real)
-    names = await entries(context, real)
-    if offset < 0:
-        window = window._replace(offset=max(1, len(names) + offset + 1))
-    return page(names, window, len(names), numbers=False).text
+    return page(await entries(context, real), window, numbers=False).text
 
 
 def _show(context: Context, path: str, file: File, window: Window) -> tuple[str | Output, int]:
@@ -84,8 +82,8 @@ def _show(context: Context, path: str, file: File, window: Window) -> tuple[str 
         return Output(f"{name} is this image.", [image]), 0
     require_text(name, file)
     lines = split_lines(file.text.removeprefix(BOM))
-    text, last = page(lines, window, len(lines))
-    key = _Sent(path, file.digest, window.offset, last, window.column)
+    text, first, last = page(lines, window)
+    key = _Sent(path, file.digest, first, last, window.column)
     earlier = [each for each in context.sent if isinstance(each, _Sent) and each.path == path]
     if key in earlier:
         reminder = f"[Lines {key.first}-{last} of {name} are unchanged since you last read them.]"

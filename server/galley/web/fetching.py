@@ -18,7 +18,7 @@ from galley.errors import GalleyError
 from galley.process.workers import JobError, Pool
 from galley.web.addresses import is_plainly_private, is_public
 from galley.web.markdown import readable
-from galley.web.web import Admission, Page, Target
+from galley.web.web import Admit, Page, Target
 
 MAX_URL_CHARACTERS = 4000
 MAX_BYTES = 4 << 20
@@ -48,19 +48,19 @@ class _Clock:
         self.seconds = deadline - now()
 
 
-async def fetch(given: str, admission: Admission) -> Page:
+async def fetch(given: str, admit: Admit) -> Page:
     url, previous, clock = _parsed(given.strip()), "", _Clock(MAX_SECONDS)
     for _ in range(MAX_REDIRECTS + 1):
         host = url.raw_host.decode().removesuffix(".")
         proxy = None if is_plainly_private(host) else await asyncio.to_thread(_proxy_for, url)
         port = url.port or (443 if url.scheme == "https" else 80)
         target = Target(str(url), host, port, previous, bool(proxy))
-        await admission.admit(target)
+        await admit(target, "")
         try:
             async with clock.running():
                 addresses = [host] if proxy else await resolve(url.raw_host.decode(), port)
             if not proxy and (private := [address for address in addresses if not is_public(address)]):
-                await admission.admit_private(target, private[0])
+                await admit(target, private[0])
             async with clock.running(), _response(url, addresses, proxy) as response:
                 if not response.has_redirect_location:
                     return await _page(target, response)

@@ -1,8 +1,8 @@
 """Requests, pages, and what one run remembers of the web. None of it needs the HTTP library."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 KEPT_PAGES = 16
 
@@ -29,14 +29,9 @@ class Page:
     is_cut: bool = False
 
 
-class Admission(Protocol):
-    """Decides whether a request may be sent. Each method raises GalleyError to refuse."""
-
-    async def admit(self, target: Target) -> None:
-        """Called before anything is sent, even to a name server."""
-
-    async def admit_private(self, target: Target, address: str) -> None:
-        """Called before connecting to an address that is not public."""
+Admit = Callable[[Target, str], Awaitable[None]]
+"""Raises GalleyError to refuse a request. It is called before anything is sent, even to a name server, and again
+with the address if that is not public."""
 
 
 class Web:
