@@ -7,8 +7,7 @@ import threading
 
 import pytest
 
-from galley.insight.evals.attempt import Conditions
-from galley.insight.evals.ceiling import Ceiling
+from galley.insight.evals.conditions import Conditions
 from galley.insight.evals.results import EvalResult, evals_folder, load_result
 from galley.insight.evals.suite import eval_settings, planned_attempts, run_suite
 from galley.insight.evals.task import BUNDLED, load_suite
@@ -310,7 +309,7 @@ async def test_mistakes_are_named_before_any_request(command, suite, server, set
 async def test_an_interrupted_eval_keeps_what_it_scored_and_spent(suite, server):
     tasks, settings = load_suite([suite()]), eval_settings({})
     result = EvalResult(id="cut", started=0, suite="s", model="m", attempts=planned_attempts(tasks, 3))
-    conditions = Conditions(settings, ["shell"], evals_folder() / result.id, Ceiling(10))
+    conditions = Conditions(settings, ["shell"], evals_folder() / result.id, 10)
     server.add(FIX, "Done.", FIX, reply(pause(threading.Event())))
     running = asyncio.create_task(run_suite(tasks, result, conditions, 1, print))
     await until(lambda: len(server.requests) == 4)
@@ -322,4 +321,4 @@ async def test_an_interrupted_eval_keeps_what_it_scored_and_spent(suite, server)
         ("skipped", True),
         ("skipped", False),
     ]
-    assert stored.summary.cost == pytest.approx(conditions.ceiling.spent)
+    assert stored.summary.cost == pytest.approx(conditions.spent)

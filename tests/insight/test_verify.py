@@ -32,9 +32,9 @@ def log_path(driver):
     return SessionStore(str(driver.root)).path_of(driver.session.id)
 
 
-async def verified(driver):
+async def verified(driver, path=None):
     """The names of the calls that were verified, and of those that were not."""
-    result = await verify(read_log(log_path(driver)))
+    result = await verify(read_log(path or log_path(driver)))
     assert result.difference is None
     return [each.name for each in result.verified], [each.name for each, _ in result.unverified]
 
@@ -74,9 +74,10 @@ async def test_nothing_with_an_effect_or_unrecorded_input_is_repeated(galley, co
         edit("made = 1", "made = 2"),
         "Done.",
     )
+    path = log_path(driver)
     await driver.app.close()
     before = tree_state(home)
-    done, not_done = await verified(driver)
+    done, not_done = await verified(driver, path)
     assert done == ["read_file", "edit_file"]
     assert sorted(not_done) == ["read_file", "read_file", "remember", "run_shell", "run_shell", "search"]
     status, out, _ = await command("replay", "--verify")

@@ -15,8 +15,7 @@ from galley.cli import options
 from galley.cli.eval_report import Scoreboard, show_result
 from galley.cli.reports import number, show_table, write_report
 from galley.errors import UsageError
-from galley.insight.evals.attempt import Conditions
-from galley.insight.evals.ceiling import Ceiling
+from galley.insight.evals.conditions import Conditions
 from galley.insight.evals.results import (
     EvalResult,
     compare,
@@ -24,8 +23,10 @@ from galley.insight.evals.results import (
     load_result,
     stored_results,
 )
-from galley.insight.evals.suite import eval_settings, planned_attempts, run_suite
+from galley.insight.evals.suite import eval_settings, flaws_of, planned_attempts, run_suite
 from galley.insight.evals.task import BUNDLED, EvalTask, load_suite
+from galley.scripted.isolation import isolate
+from galley.scripted.server import ScriptedServer
 from galley.settings import Permission, Settings
 from galley.store.sessions import SessionStore
 from galley.terminal import status
@@ -118,9 +119,8 @@ def _evaluate(tasks: Sequence[EvalTask], settings: Settings, arguments: argparse
         model=settings.model,
         attempts=planned_attempts(tasks, arguments.repeat),
     )
-    ceiling, interrupted = Ceiling(arguments.max_cost), False
-    conditions = Conditions(settings, arguments.allow, evals_folder() / result.id, ceiling)
-    board = Scoreboard(sys.stderr, result, ceiling)
+    conditions = Conditions(settings, arguments.allow, evals_folder() / result.id, arguments.max_cost)
+    board, interrupted = Scoreboard(sys.stderr, result, conditions), False
     try:
         asyncio.run(board.follow(run_suite(tasks, result, conditions, arguments.jobs, board.report)))
     except KeyboardInterrupt:
@@ -147,10 +147,6 @@ def _exit_status(result: EvalResult, threshold: float) -> int:
 
 
 async def _validate(tasks: Sequence[EvalTask], settings: Settings, allowed: Sequence[Permission]) -> int:
-    from galley.insight.evals.validation import flaws_of
-    from galley.scripted.isolation import isolate
-    from galley.scripted.server import ScriptedServer
-
     screen, flawed = Screen(sys.stdout), 0
     screen.paragraph(
         "Scripted: each task's own solution is played. This checks the tasks, not a model.", "dim"

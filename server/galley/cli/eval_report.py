@@ -7,7 +7,7 @@ from collections.abc import Coroutine
 from typing import Any, TextIO
 
 from galley.cli.reports import percent, price, show_table
-from galley.insight.evals.ceiling import Ceiling
+from galley.insight.evals.conditions import Conditions
 from galley.insight.evals.results import Attempt, Comparison, EvalResult, Tally
 from galley.terminal.screen import Screen, Span
 from galley.text.format import count, dollars, duration
@@ -28,18 +28,16 @@ _UNPRICED = (
 class Scoreboard:
     """A line for each attempt that ends, and below them a bar, where the terminal can redraw one."""
 
-    def __init__(self, stream: TextIO, result: EvalResult, ceiling: Ceiling) -> None:
+    def __init__(self, stream: TextIO, result: EvalResult, conditions: Conditions) -> None:
         self._stream = stream
         self._screen = Screen(stream)
         self._result = result
-        self._ceiling = ceiling
+        self._conditions = conditions
         self._ended: list[Attempt] = []
 
     async def follow(self, work: Coroutine[Any, Any, None]) -> None:
-        facts = count(len(self._result.attempts), "attempt"), self._result.model
-        self._screen.print(
-            ("bold", f"Eval {self._result.id}"), ("dim", "".join(f" · {each}" for each in facts))
-        )
+        facts = f" · {count(len(self._result.attempts), 'attempt')} · {self._result.model}"
+        self._screen.print(("bold", f"Eval {self._result.id}"), ("dim", facts))
         redrawing = asyncio.create_task(self._redraw())
         try:
             await work
@@ -52,15 +50,10 @@ class Scoreboard:
         if attempt.usage.cost is None and all(each.usage.cost is not None for each in self._ended):
             self._screen.paragraph(_UNPRICED, "yellow")
         self._ended.append(attempt)
-        facts = (
-            attempt.status,
-            count(attempt.steps, "step"),
-            duration(attempt.seconds),
-            price(attempt.usage.cost),
-        )
+        spent = f"{count(attempt.steps, 'step')} · {duration(attempt.seconds)} · {price(attempt.usage.cost)}"
         place = f"[{len(self._ended)}/{len(self._result.attempts)}] "
         self._screen.brief(
-            ("dim", place), _MARKS[attempt.status], attempt.task, ("dim", "  " + " · ".join(facts))
+            ("dim", place), _MARKS[attempt.status], attempt.task, ("dim", f"  {attempt.status} · {spent}")
         )
         self._draw(*self._bar())
 
@@ -71,10 +64,8 @@ class Scoreboard:
 
     def _bar(self) -> list[Span]:
         ended, planned = len(self._ended), len(self._result.attempts)
-        filled, money = (
-            BAR_CELLS * ended // planned,
-            f"{dollars(self._ceiling.spent)} of ${self._ceiling.dollars:g}",
-        )
+        filled = BAR_CELLS * ended // planned
+        money = f"{dollars(self._conditions.spent)} of ${self._conditions.ceiling:g}"
         facts = f" {ended}/{planned} · {money} · {time.time() - self._result.started:.0f} s"
         return [("cyan", "●" * filled), ("dim", "○" * (BAR_CELLS - filled) + facts)]
 

@@ -1,149 +1,143 @@
-"""A run as spans in OpenTelemetry's GenAI conventions. What anyone wrote is kept apart, under `content`."""
+"""A run as OTLP spans, in OpenTelemetry's GenAI conventions. Importing this needs the `otel` extra."""
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyValue
+from opentelemetry.proto.trace.v1 import trace_pb2 as otlp
 
 from galley import events
-from galley.events import Block, Usage
+from galley.events import Block
 from galley.settings import Settings
 from galley.telemetry.trace import Run, Span
+from galley.text.display import well_formed
 
-Value = str | int | float | bool | list[str]
+Attributes = dict[str, Any]
 
 MAX_TEXT_CHARACTERS = 100_000
-_PROVIDERS = {
-    "anthropic": "anthropic",
-    "bedrock": "aws.bedrock",
-    "vertex": "gcp.vertex_ai",
-    "foundry": "azure.ai.inference",
-}
+_PROVIDERS = {"bedrock": "aws.bedrock", "vertex": "gcp.vertex_ai", "foundry": "azure.ai.inference"}
+_CONTENT = (
+    "gen_ai.input.",
+    "gen_ai.output.",
+    "gen_ai.tool.call.arguments",
+    "gen_ai.tool.call.result",
+    "galley.check.",
+)
+"""The attributes that hold what somebody wrote. They are sent only with `otel_content`."""
 
 
-@dataclass
-class GenAiSpan:
-    name: str
-    id: bytes
-    parent: bytes
-    start: float
-    end: float
-    error: str
-    """A word for what went wrong, or empty. It never quotes anything."""
-    attributes: dict[str, Value]
-    content: dict[str, Value] = field(default_factory=dict)
-    is_client: bool = False
+def spans_of(run: Run, settings: Settings) -> Iterator[otlp.Span]:
+    def encoded(name: str, start: float, end: float, attributes: Attributes, parent: bytes) -> otlp.Span:
+        attributes = {
+            "gen_ai.provider.name": _PROVIDERS.get(settings.provider, settings.provider),
+            "gen_ai.conversation.id": run.started.session,
+            "session.id": run.started.session,
+            **{k: v for k, v in attributes.items() if settings.otel_content or not k.startswith(_CONTENT)},
+        }
+        return otlp.Span(
+            trace_id=bytes.fromhex(run.id),
+            span_id=hashlib.sha256(f"{run.id} {next(numbers)}".encode()).digest()[:8],
+            parent_span_id=parent,
+            name=well_formed(name),
+            kind=otlp.Span.SPAN_KIND_CLIENT if name.startswith("chat ") else otlp.Span.SPAN_KIND_INTERNAL,
+            start_time_unix_nano=round(start * 1e9),
+            end_time_unix_nano=round(end * 1e9),
+            attributes=key_values(attributes),
+            status=otlp.Status(code=otlp.Status.STATUS_CODE_ERROR) if attributes["error.type"] else None,
+        )
 
-
-def spans_of(run: Run, settings: Settings) -> Iterator[GenAiSpan]:
-    shared: dict[str, Value] = {
-        "gen_ai.provider.name": _PROVIDERS[settings.provider],
-        "gen_ai.conversation.id": run.started.session,
-        "session.id": run.started.session,
-    }
-    root = _agent_span(run)
-    root.attributes |= shared
-    yield root
-    calls: dict[str, bytes] = {}
-    news: dict[str, list[Block]] = {"": [_message("user", [_text(run.started.task)])]}
-    for number, span in enumerate(run.spans):
-        own, parent = _span_id(run, number), calls.get(span.helper, root.id)
-        error = "interrupted" if span.closing is None else f"{span.kind}_error" if span.failed else ""
-        made = GenAiSpan(span.kind, own, parent, span.start, span.end, error, {"galley.step": span.step})
-        made.attributes |= shared | {"openinference.span.kind": "CHAIN"}
+    numbers = iter(range(len(run.spans) + 1))
+    yield (root := encoded("invoke_agent galley", run.started.time, run.end, _agent(run), b""))
+    parents: dict[str, bytes] = {}
+    # Only what is new in each request: the whole history every time would grow with its square.
+    unsent = defaultdict(list[Block], {"": [_message("user", [_text(run.started.task)])]})
+    for span in run.spans:
+        error = "interrupted" if span.closing is None else f"{span.kind}_error" if span.failed else None
+        name: str = span.kind
+        attributes = {"galley.step": span.step, "openinference.span.kind": "CHAIN", "error.type": error}
         if span.kind in ("model", "summary"):
-            _describe_chat(made, span, news.get(span.helper, []))
+            name, attributes = f"chat {span.model}", attributes | _chat(span, unsent[span.helper])
             if span.is_step:
-                news[span.helper] = []
+                del unsent[span.helper]
         elif isinstance(call := span.opening, events.ToolStarted):
-            calls[call.id] = own
             result = span.closing.output if isinstance(span.closing, events.ToolFinished) else ""
-            _describe_call(made, call, result, span.void)
+            name, attributes = f"execute_tool {call.name}", attributes | _call(call, result, span.void)
             if not span.void:
                 part = {"type": "tool_call_response", "id": call.id, "response": result}
-                news.setdefault(span.helper, []).append(_message("tool", [part]))
+                unsent[span.helper].append(_message("tool", [part]))
         elif isinstance(check := span.closing, events.CheckFinished):
-            made.content = {"galley.check.command": check.command, "galley.check.output": check.output}
-        yield made
+            attributes |= {"galley.check.command": check.command, "galley.check.output": check.output}
+        yield (
+            made := encoded(name, span.start, span.end, attributes, parents.get(span.helper, root.span_id))
+        )
+        if isinstance(span.opening, events.ToolStarted):
+            parents[span.opening.id] = made.span_id
 
 
-def _agent_span(run: Run) -> GenAiSpan:
+def _agent(run: Run) -> Attributes:
+    """The root's. Usage stands only on the requests, since a viewer adds it up over the trace."""
     outcome, summary = (run.finished.outcome, run.finished.summary) if run.finished else ("cancelled", "")
-    # Usage stands only on the requests, since a viewer adds it up over the trace.
-    attributes: dict[str, Value] = {
+    return {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.name": "galley",
         "gen_ai.request.model": run.started.model,
+        "gen_ai.input.messages": _json([_message("user", [_text(run.started.task)])]),
+        "gen_ai.output.messages": _reply([_text(summary)], outcome),
         "openinference.span.kind": "AGENT",
         "galley.mode": run.started.mode,
         "galley.outcome": outcome,
         "galley.steps": run.steps,
+        "error.type": None if outcome in ("done", "cancelled") else outcome,
     }
-    content: dict[str, Value] = {
-        "gen_ai.input.messages": _json([_message("user", [_text(run.started.task)])]),
-        "gen_ai.output.messages": _json([_reply([_text(summary)], outcome)]),
-    }
-    error = "" if outcome in ("done", "cancelled") else outcome
-    return GenAiSpan(
-        "invoke_agent galley", _span_id(run, -1), b"", run.started.time, run.end, error, attributes, content
-    )
 
 
-def _describe_chat(made: GenAiSpan, span: Span, news: Sequence[Block]) -> None:
-    made.name, made.is_client = f"chat {span.model}", True
-    made.attributes |= _usage(span.usage) | {
+def _chat(span: Span, messages: list[Block]) -> Attributes:
+    attributes: Attributes = {
         "gen_ai.operation.name": "chat",
         "gen_ai.request.model": span.model,
+        "gen_ai.input.messages": _json(messages) if span.kind == "model" else None,
+        # Unlike the Messages API, the conventions count cached tokens as input.
+        "gen_ai.usage.input_tokens": span.usage.prompt_tokens,
+        "gen_ai.usage.output_tokens": span.usage.output_tokens,
+        "gen_ai.usage.cache_read.input_tokens": span.usage.cache_read_tokens,
+        "gen_ai.usage.cache_creation.input_tokens": span.usage.cache_write_tokens,
+        "gen_ai.usage.cost": span.usage.cost,
         "openinference.span.kind": "LLM",
         "galley.summary": span.kind == "summary",
     }
-    if span.kind == "model":
-        # Only what is new in this request: the whole history each time would grow with its square.
-        made.content["gen_ai.input.messages"] = _json(news)
     if isinstance(reply := span.closing, events.ReplyFinished):
-        made.attributes["gen_ai.response.finish_reasons"] = [reply.stop_reason]
-        made.attributes["gen_ai.response.time_to_first_chunk"] = reply.first_token_seconds
-        parts = [part for block in reply.content if (part := _part(block))]
-        made.content["gen_ai.output.messages"] = _json([_reply(parts, reply.stop_reason)])
+        attributes["gen_ai.response.finish_reasons"] = [reply.stop_reason]
+        attributes["gen_ai.response.time_to_first_chunk"] = reply.first_token_seconds
+        attributes["gen_ai.output.messages"] = _reply(
+            [*filter(None, map(_part, reply.content))], reply.stop_reason
+        )
+    return attributes
 
 
-def _describe_call(made: GenAiSpan, call: events.ToolStarted, result: str, void: bool) -> None:
-    made.name = f"execute_tool {call.name}"
-    made.attributes |= {
+def _call(call: events.ToolStarted, result: str, void: bool) -> Attributes:
+    return {
         "gen_ai.operation.name": "execute_tool",
         "gen_ai.tool.name": call.name,
-        "gen_ai.tool.call.id": call.id,
         "gen_ai.tool.type": "function",
+        "gen_ai.tool.call.id": call.id,
+        "gen_ai.tool.call.arguments": _json(call.input),
+        "gen_ai.tool.call.result": result,
         "openinference.span.kind": "TOOL",
         "galley.void": void,
     }
-    made.content = {"gen_ai.tool.call.arguments": _json(call.input), "gen_ai.tool.call.result": result}
-
-
-def _usage(usage: Usage) -> dict[str, Value]:
-    tokens: dict[str, Value] = {
-        # Unlike the Messages API, the conventions count cached tokens as input.
-        "gen_ai.usage.input_tokens": usage.prompt_tokens,
-        "gen_ai.usage.output_tokens": usage.output_tokens,
-        "gen_ai.usage.cache_read.input_tokens": usage.cache_read_tokens,
-        "gen_ai.usage.cache_creation.input_tokens": usage.cache_write_tokens,
-    }
-    return tokens if usage.cost is None else tokens | {"gen_ai.usage.cost": usage.cost}
 
 
 def _part(block: Block) -> Block | None:
-    match block["type"]:
-        case "text":
-            return _text(block["text"])
-        case "thinking":
-            return {"type": "reasoning", "content": block["thinking"]}
-        case "tool_use":
-            return {
-                "type": "tool_call",
-                "id": block["id"],
-                "name": block["name"],
-                "arguments": block["input"],
-            }
+    match block:
+        case {"type": "text", "text": text}:
+            return _text(text)
+        case {"type": "thinking", "thinking": thinking}:
+            return {"type": "reasoning", "content": thinking}
+        case {"type": "tool_use", "id": call_id, "name": name, "input": arguments}:
+            return {"type": "tool_call", "id": call_id, "name": name, "arguments": arguments}
     return None
 
 
@@ -155,13 +149,21 @@ def _message(role: str, parts: list[Block]) -> Block:
     return {"role": role, "parts": parts}
 
 
-def _reply(parts: list[Block], reason: str) -> Block:
-    return _message("assistant", parts) | {"finish_reason": reason}
+def _reply(parts: list[Block], reason: str) -> str:
+    return _json([_message("assistant", parts) | {"finish_reason": reason}])
 
 
 def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _span_id(run: Run, number: int) -> bytes:
-    return hashlib.sha256(f"{run.id} {number}".encode()).digest()[:8]
+def key_values(attributes: Mapping[str, object]) -> list[KeyValue]:
+    """The attributes in OTLP's form. One that is None is left out."""
+    return [KeyValue(key=key, value=_value(value)) for key, value in attributes.items() if value is not None]
+
+
+def _value(value: Any) -> AnyValue:
+    if isinstance(value, list):
+        return AnyValue(array_value=ArrayValue(values=map(_value, value)))
+    field = {bool: "bool_value", int: "int_value", float: "double_value"}.get(type(value))
+    return AnyValue(**{field: value}) if field else AnyValue(string_value=well_formed(value))

@@ -8,17 +8,17 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import httpx2
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, InstrumentationScope, KeyValue
+from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
-from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span, Status
+from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span
 from opentelemetry.util.re import parse_env_headers
 
 from galley import __version__
 from galley.errors import GalleyError
 from galley.settings import Settings
-from galley.telemetry.conventions import GenAiSpan, Value, spans_of
+from galley.telemetry.conventions import key_values, spans_of
 from galley.telemetry.trace import Run
-from galley.text.display import visible, well_formed
+from galley.text.display import visible
 
 SECONDS = 5.0
 BATCH_BYTES = 1 << 20
@@ -26,7 +26,6 @@ _PATH = "/v1/traces"
 
 
 def export(run: Run, settings: Settings) -> None:
-    spans = (_span(run, span, settings.otel_content) for span in spans_of(run, settings))
     try:
         url = httpx2.URL(settings.otel_endpoint or "")
         if url.scheme not in ("http", "https") or not url.host:
@@ -34,7 +33,7 @@ def export(run: Run, settings: Settings) -> None:
         url = url.copy_with(path=url.path.rstrip("/").removesuffix(_PATH) + _PATH)
         headers = {**_ambient_headers(url), "content-type": "application/x-protobuf"}
         with httpx2.Client(timeout=SECONDS, headers=headers) as client:
-            for batch in _batches(spans):
+            for batch in _batches(spans_of(run, settings)):
                 response = client.post(url, content=_request(batch).SerializeToString())
                 if not response.is_success:
                     raise GalleyError(f"{visible(url.host)} answered with status {response.status_code}.")
@@ -67,38 +66,6 @@ def _batches(spans: Iterable[Span]) -> Iterator[list[Span]]:
 
 
 def _request(spans: list[Span]) -> ExportTraceServiceRequest:
-    resource = Resource(attributes=_pairs({"service.name": "galley", "service.version": __version__}))
+    resource = Resource(attributes=key_values({"service.name": "galley", "service.version": __version__}))
     scope = ScopeSpans(scope=InstrumentationScope(name="galley", version=__version__), spans=spans)
     return ExportTraceServiceRequest(resource_spans=[ResourceSpans(resource=resource, scope_spans=[scope])])
-
-
-def _span(run: Run, span: GenAiSpan, with_content: bool) -> Span:
-    attributes = span.attributes | (span.content if with_content else {})
-    return Span(
-        trace_id=bytes.fromhex(run.id),
-        span_id=span.id,
-        parent_span_id=span.parent,
-        name=well_formed(span.name),
-        kind=Span.SPAN_KIND_CLIENT if span.is_client else Span.SPAN_KIND_INTERNAL,
-        start_time_unix_nano=round(span.start * 1e9),
-        end_time_unix_nano=round(span.end * 1e9),
-        attributes=_pairs(attributes | ({"error.type": span.error} if span.error else {})),
-        status=Status(code=Status.STATUS_CODE_ERROR if span.error else Status.STATUS_CODE_UNSET),
-    )
-
-
-def _pairs(attributes: Mapping[str, Value]) -> list[KeyValue]:
-    return [KeyValue(key=key, value=_value(value)) for key, value in attributes.items()]
-
-
-def _value(value: Value) -> AnyValue:
-    match value:
-        case bool():
-            return AnyValue(bool_value=value)
-        case int():
-            return AnyValue(int_value=value)
-        case float():
-            return AnyValue(double_value=value)
-        case str():
-            return AnyValue(string_value=well_formed(value))
-    return AnyValue(array_value=ArrayValue(values=map(_value, value)))

@@ -6,8 +6,7 @@ import sys
 from pathlib import Path
 
 from galley.cli import options
-from galley.cli.replay.differences import show_verification
-from galley.cli.replay.steps import show_steps
+from galley.cli.replay.text import show_steps, show_verification
 from galley.cli.replay.timeline import timeline_page
 from galley.cli.reports import short_run, write_report
 from galley.errors import GalleyError, UsageError

@@ -3,8 +3,8 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from importlib import resources
+from typing import NamedTuple
 
 import jinja2
 
@@ -30,32 +30,20 @@ _TIME_LABELS: dict[Kind | None, str] = {
 _MONEY_LABELS = {"model": "Steps", "helper": "Helpers", "summary": "Summaries", "failed": "Dropped replies"}
 
 
-@dataclass(frozen=True)
-class Share:
+class Share(NamedTuple):
     style: str
     label: str
     amount: float
     text: str
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     """A span, or a change to the draft."""
 
-    time: float
     span: Span | None = None
     texts: Sequence[tuple[str, str]] = ()
     """Each under its heading."""
     file: ProposedFile | None = None
-
-
-@dataclass(frozen=True)
-class Section:
-    run: Run
-    time: list[Share]
-    money: list[Share]
-    rows: list[Row]
-    dearest: float
 
 
 def timeline_page(log: LogContent, only_run: str | None) -> str:
@@ -80,12 +68,8 @@ def timeline_page(log: LogContent, only_run: str | None) -> str:
     }
     template = resources.files("galley.cli.replay").joinpath("timeline.html").read_text("utf-8")
     runs = [run for run in runs_in(log.events) if only_run in (None, run.id)]
-    rows = _rows(log, runs)
-    sections = [
-        Section(run, _time(run), _money(run), rows[run.id], max([0, *(s.usage.cost or 0 for s in run.spans)]))
-        for run in runs
-    ]
-    return environment.from_string(template).render(header=log.header, sections=sections)
+    context = {"header": log.header, "runs": runs, "rows": _rows(log, runs), "time": _time, "money": _money}
+    return environment.from_string(template).render(context)
 
 
 def _rows(log: LogContent, runs: Sequence[Run]) -> dict[str, list[Row]]:
@@ -97,11 +81,11 @@ def _rows(log: LogContent, runs: Sequence[Run]) -> dict[str, list[Row]]:
         if span := spans.get(id(event)):
             news = "\n\n".join(told.pop(span.helper, ())) if span.kind == "model" else ""
             texts = [(heading, _cut(text)) for heading, text in (("Told first", news), *_texts(span)) if text]
-            rows[event.run].append(Row(span.start, span, texts))
+            rows[event.run].append(Row(span, texts))
         elif isinstance(event, events.MessageAdded):
             told[event.helper] += [block.get("text", "[an image]") for block in event.content]
         elif isinstance(event, events.DraftChanged):
-            rows[event.run] += [Row(event.time, file=file) for file in diffs.of(event) if is_running]
+            rows[event.run] += [Row(file=file) for file in diffs.of(event) if is_running]
         elif isinstance(event, events.RunStarted | events.RunFinished):
             is_running = isinstance(event, events.RunStarted)
             told.clear()
@@ -112,10 +96,8 @@ def _texts(span: Span) -> Iterator[tuple[str, str]]:
     match span.opening:
         case events.ToolStarted(input=arguments):
             for name, value in arguments.items():
-                yield (
-                    name,
-                    value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False),
-                )
+                shown = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+                yield name, shown
         case events.Question(text=text):
             yield "Question", text
         case events.Compacted(tokens_before=before, tokens_after=after):
@@ -133,12 +115,8 @@ def _texts(span: Span) -> Iterator[tuple[str, str]]:
 
 
 def _time(run: Run) -> list[Share]:
-    spent = run.time_spent()
-    shares = [
-        Share(kind or "idle", label, spent[kind], _duration(spent[kind]))
-        for kind, label in _TIME_LABELS.items()
-    ]
-    return [share for share in shares if share.amount >= 0.001]
+    spent = [(kind, seconds) for kind in _TIME_LABELS if (seconds := run.time_spent()[kind]) >= 0.001]
+    return [Share(kind or "idle", _TIME_LABELS[kind], seconds, _duration(seconds)) for kind, seconds in spent]
 
 
 def _money(run: Run) -> list[Share]:

@@ -5,41 +5,27 @@ import glob
 import os
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Collection
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import AsyncIterator
 
 from msgspec.structs import replace
 
 from galley.app.app import App
 from galley.app.client import Client
 from galley.app.configuration import Configuration
-from galley.draft.draft import Draft
-from galley.draft.view import View
 from galley.errors import GalleyError, UsageError
 from galley.events import Event
-from galley.insight.evals.ceiling import Ceiling, MeteredModel
+from galley.insight.evals.conditions import Conditions, MeteredModel
 from galley.insight.evals.person import Person
 from galley.insight.evals.results import Attempt
 from galley.insight.evals.scoring import judge_calls, judge_outcome
 from galley.insight.evals.task import EvalTask
 from galley.sandbox.sandbox import Sandbox
-from galley.settings import Permission, Settings
+from galley.settings import Settings
 from galley.store.sessions import SessionStore, workspace_folder
 from galley.telemetry.trace import runs_in
 from galley.workspace.disk import write_file
 from galley.workspace.policy import PathPolicy
 from galley.workspace.workspace import Workspace
-
-
-@dataclass(frozen=True)
-class Conditions:
-    """What all the attempts of one eval share."""
-
-    settings: Settings
-    allowed: Collection[Permission]
-    logs: Path
-    ceiling: Ceiling
 
 
 async def attempt_task(task: EvalTask, attempt: Attempt, conditions: Conditions) -> None:
@@ -53,21 +39,11 @@ async def attempt_task(task: EvalTask, attempt: Attempt, conditions: Conditions)
         attempt.status, attempt.reason = "error", str(error)
 
 
-async def faults_untouched(task: EvalTask, conditions: Conditions) -> list[str]:
-    """What is wrong with the outcome when the agent does nothing at all."""
-    async with _set_up(task, conditions) as (root, judge):
-        workspace = Workspace(PathPolicy([root]))
-        person = Person(task, workspace)
-        person.finish()
-        faults, _ = await judge_outcome(task, View(workspace, Draft()), person, "", judge)
-    return faults
-
-
 async def _attempt(
     task: EvalTask, conditions: Conditions, root: str, judge: Sandbox, attempt: Attempt
 ) -> None:
     settings = _settings_for(task, conditions.settings)
-    model = MeteredModel(settings, conditions.ceiling)
+    model = MeteredModel(settings, conditions)
     app = App(
         [root], settings.secret_paths, make_model=lambda _: model, store=SessionStore.at(conditions.logs)
     )
@@ -88,7 +64,7 @@ async def _attempt(
             attempt.steps, attempt.seconds = run.steps, run.seconds
     assert finished, "A run reports its end."
     if model.held_back:
-        attempt.status, attempt.reason = "skipped", conditions.ceiling.reason
+        attempt.status, attempt.reason = "skipped", conditions.ceiling_reached
     elif finished.outcome == "failed" and model.fault and model.fault.kind != "overflow":
         attempt.status, attempt.reason = "error", finished.reason
     else:

@@ -1,17 +1,22 @@
-"""Running a suite's attempts, several at once."""
+"""Running a suite's attempts, several at once, and checking its tasks without a model."""
 
 import asyncio
+import math
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from galley.app.configuration import load_configuration
-from galley.insight.evals.attempt import Conditions, attempt_task
+from galley.insight.evals.attempt import attempt_task
+from galley.insight.evals.conditions import Conditions
 from galley.insight.evals.results import Attempt, EvalResult, save_result
-from galley.insight.evals.task import EvalTask
-from galley.settings import Settings
+from galley.insight.evals.task import SOLUTION, EvalTask, Solution
+from galley.scripted.replies import ToolCall
+from galley.scripted.server import ScriptedServer
+from galley.settings import Permission, Settings
 
 # These give the agent the user's own services and secrets, which are meant for the user's own projects.
 _LEFT_OUT = ("mcp_servers", "expose", "allow_commands", "allow_hosts")
@@ -47,8 +52,8 @@ async def run_suite(
 
     async def work() -> None:
         for attempt in waiting:
-            if conditions.ceiling.is_reached:
-                attempt.reason = conditions.ceiling.reason
+            if conditions.ceiling_reached:
+                attempt.reason = conditions.ceiling_reached
             elif not _is_hopeless(result):
                 await attempt_task(by_name[attempt.task], attempt, conditions)
                 save_result(result)
@@ -69,3 +74,28 @@ def _is_hopeless(result: EvalResult) -> bool:
     """The API has failed and has never answered, as without a key."""
     failed = any(attempt.status == "error" for attempt in result.attempts)
     return failed and not any(attempt.usage.tokens for attempt in result.attempts)
+
+
+async def flaws_of(
+    task: EvalTask, server: ScriptedServer, settings: Settings, allowed: Collection[Permission]
+) -> list[str]:
+    """What is wrong with the task, which must fail untouched and pass with its solution. No result is stored."""
+
+    async def play(solution: Solution) -> Attempt:
+        server.turns.clear()
+        for call in solution.calls:
+            server.add(ToolCall(call["tool"], {key: value for key, value in call.items() if key != "tool"}))
+        server.author = lambda _: solution.answer
+        (attempt,) = planned_attempts([task], 1)
+        own = Settings(sandbox=settings.sandbox, secret_paths=settings.secret_paths)
+        with tempfile.TemporaryDirectory(prefix="galley-logs-", ignore_cleanup_errors=True) as logs:
+            await attempt_task(task, attempt, Conditions(own, allowed, Path(logs), math.inf))
+        return attempt
+
+    untouched = await play(Solution())
+    flaws = ["It passes untouched."] if untouched.is_scored and not untouched.outcome_faults else []
+    if task.solution is None:
+        return [*flaws, f"It has no {SOLUTION}."]
+    solved = await play(task.solution)
+    faults = [solved.reason, *solved.outcome_faults, *solved.call_faults, solved.test_output.strip()]
+    return [*flaws, *(["Its solution does not pass."] if any(faults) else []), *filter(None, faults)]

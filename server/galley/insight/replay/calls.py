@@ -1,30 +1,21 @@
 """Replaying one recorded tool call, and telling when the log holds too little for that."""
 
-import dataclasses
 import os
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from galley.agent.agent import MAX_OUTPUT_CHARACTERS
 from galley.agent.calls import CANCELLED
-from galley.app.questions import Questions
 from galley.draft.transaction import DraftTransaction
 from galley.errors import GalleyError
 from galley.events import ToolFinished, ToolStarted
 from galley.insight.replay.files import RecordedWorkspace
 from galley.intel.intel import Intel
-from galley.mcp.servers import McpServers
-from galley.sandbox.sandbox import Sandbox
 from galley.settings import Mode, Settings
-from galley.store.memory import Memory
-from galley.store.outputs import Outputs
 from galley.telemetry.trace import Span
 from galley.tools.builtin import tools_for
-from galley.tools.commands import Commands
 from galley.tools.context import Context
 from galley.tools.registry import Output
-from galley.web.web import Web
 
 # Only these are ever called. They touch nothing but the files that they name, so a new tool is safe by default.
 _REPEATABLE = ("read_file", "edit_file", "write_file", "move_file", "delete_file", "update_plan")
@@ -66,30 +57,9 @@ class RecordedCall:
 
 class CallReplayer:
     def __init__(self, workspace: RecordedWorkspace) -> None:
-        settings, root = Settings(), workspace.policy.roots[0]
         self._workspace = workspace
-        self._tools = tools_for(settings)
-        user, outputs = Questions(_unheard, root, {}, can_ask=lambda: False), Outputs(Path(os.devnull))
-        files = DraftTransaction(workspace, _unheard)
-        # No repeatable tool uses the sandbox, a server, the memory or the web, and none starts until it is used.
-        self._context = Context(
-            settings=settings,
-            mode="edit",
-            files=files,
-            user=user,
-            emit=_unheard,
-            commands=Commands(Sandbox(workspace, settings), user, settings, workspace, outputs, []),
-            outputs=outputs,
-            intel=Intel(files, _unheard, settings, None, trusted=False),
-            memory=Memory(root),
-            mcp=McpServers(root),
-            web=Web(),
-            documents={},
-            sent=set(),
-            output_limit=MAX_OUTPUT_CHARACTERS,
-            call_id="",
-            reply_confirmed=_confirmed,
-        )
+        self._tools = tools_for(Settings())
+        self._intel = Intel(DraftTransaction(workspace, _unheard), _unheard, Settings(), None, trusted=False)
 
     def edits(self, name: str) -> bool:
         return name in self._tools and self._tools[name].edits
@@ -113,8 +83,21 @@ class CallReplayer:
         return ""
 
     async def run(self, call: RecordedCall, files: DraftTransaction, mode: Mode, output_limit: int) -> Output:
-        limit = output_limit or MAX_OUTPUT_CHARACTERS
-        context = dataclasses.replace(self._context, files=files, mode=mode, output_limit=limit, sent=set())
+        # No repeatable tool uses these, and one that did must not reach the real thing.
+        absent: dict[str, Any] = dict.fromkeys(("user", "commands", "outputs", "memory", "mcp", "web"))
+        context = Context(
+            settings=Settings(),
+            mode=mode,
+            files=files,
+            emit=_unheard,
+            intel=self._intel,
+            documents={},
+            sent=set(),
+            output_limit=output_limit or MAX_OUTPUT_CHARACTERS,
+            call_id="",
+            reply_confirmed=_confirmed,
+            **absent,
+        )
         tool = self._tools[call.name]
         output = await tool.call(context, call.started.input)
         # A second read of the same lines gives only a reminder, and the log does not say whether this was one.
@@ -130,8 +113,7 @@ class CallReplayer:
             return None
 
     async def close(self) -> None:
-        await self._context.intel.close()
-        await self._context.commands.sandbox.close()
+        await self._intel.close()
 
     def _is_recorded(self, path: str | None, files: DraftTransaction, may_be_absent: bool) -> bool:
         """Whether the log has all that a tool would read here. For a folder or a missing file, it lacks the listing."""
