@@ -2,20 +2,20 @@
 
 /** Each command's argument and result. */
 export interface Commands {
-  run: [{ session?: string | null; task: string; new?: boolean | null; uri?: string | null; range?: Range | null; mode?: Mode | null; diagnostics?: Diagnostic[] | null; files?: string[] | null; images?: Image[] | null; instruction?: boolean | null }, Started];
+  run: [{ task: string; session?: string | null; new?: boolean | null; uri?: string | null; range?: Range | null; mode?: Mode | null; diagnostics?: Diagnostic[] | null; files?: string[] | null; images?: Image[] | null; instruction?: boolean | null }, Started];
   cancel: [{ session?: string | null }, null];
-  answer: [{ session?: string | null; question: string; answer: string }, null];
+  answer: [{ question: string; answer: string; session?: string | null }, null];
   proposal: [{ session?: string | null; shown?: boolean }, Proposal];
-  file: [{ session?: string | null; path: string }, FileVersions];
+  file: [{ path: string; session?: string | null }, FileVersions];
   apply: [{ session?: string | null; hunks?: string[] | null; revision?: number | null }, Report];
-  resolve: [{ session?: string | null; hunk: string; take: "draft" | "mine" | "redo" }, null];
+  resolve: [{ hunk: string; take: "draft" | "mine" | "redo"; session?: string | null }, null];
   discard: [{ session?: string | null; hunks?: string[] | null; reason?: string | null }, null];
   check: [{ session?: string | null; hunks?: string[] | null }, null];
   revert: [{ session?: string | null }, Report];
   paths: [object, string[]];
   sessions: [object, SessionSummary[]];
   transcript: [{ session?: string | null }, Update];
-  rewind: [{ session?: string | null; run: string }, null];
+  rewind: [{ run: string; session?: string | null }, null];
   newSession: [object, null];
   deleteSession: [{ session: string }, null];
 }

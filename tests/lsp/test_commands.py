@@ -1,5 +1,4 @@
 import base64
-import struct
 import threading
 
 import pytest
@@ -8,9 +7,9 @@ from galley.scripted.replies import call, pause, reply
 from tests.lsp.scripts import edit, propose
 from tests.support.editor import ReplyError
 from tests.support.files import write_tree
+from tests.support.pictures import PIXEL
 
 LINES = "".join(f"line{number} = {number}\n" for number in range(20))
-GIF = b"GIF89a" + struct.pack("<HH", 1, 1) + b"\0\0\0;"
 BAD_ARGUMENTS = [
     ("galley.nothing", [{}], "no command"),
     ("galley.run", [], "missing required field `task`"),
@@ -62,7 +61,7 @@ async def test_a_task_carries_the_selection_diagnostics_and_attachments(connect,
         range=span,
         diagnostics=[{"range": span, "message": "too long", "severity": 2, "source": "lint", "code": 7}],
         files=[editor.uri("b.md")],
-        images=[{"mediaType": "image/gif", "data": base64.b64encode(GIF).decode()}],
+        images=[{"mediaType": "image/png", "data": base64.b64encode(PIXEL).decode()}],
     )
     for words in ('lines="1-1">\nchosen\n', "a.py:1: warning: too long (lint)", "attached words"):
         assert words in told(server)

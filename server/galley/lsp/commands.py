@@ -1,7 +1,8 @@
-"""The commands of `workspace/executeCommand`. None of them waits for the model."""
+"""The commands of `workspace/executeCommand`, which docs/protocol.md describes. None waits for the model."""
 
+import inspect
 from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple, TypeVar, get_type_hints
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 from lsprotocol import types as lsp
@@ -11,19 +12,49 @@ from galley.app.items import State, Update
 from galley.app.review import Report
 from galley.app.wire import to_wire
 from galley.errors import GalleyError, UsageError, what_is_invalid
-from galley.lsp import messages
-from galley.lsp.documents import Documents
+from galley.events import AnyEvent, Data
+from galley.lsp.plain.document import DocumentKind
 from galley.lsp.plain.interface import PlainInterface
 from galley.lsp.project import Project
-from galley.lsp.tasks import task_from
+from galley.lsp.tasks import Run, task_from
+from galley.proposal import Proposal, ProposedFile
 from galley.store.sessions import SessionSummary
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[object]])
 
 
+class Started(Data, kw_only=True):
+    session: str
+
+
+class FileVersions(Data, kw_only=True):
+    """A file now and with all its hunks: None where there is no file, and empty if it is binary."""
+
+    before: str | None
+    after: str | None
+    binary: bool
+
+
+class PastEvents(Data, kw_only=True):
+    session: str | None
+    running: bool
+    events: list[AnyEvent]
+
+
+class LocatedFile(ProposedFile, kw_only=True):
+    """A proposed file, with its paths as the client's URIs."""
+
+    uri: str
+    old_uri: str
+
+
+class LocatedProposal(Proposal, kw_only=True):
+    files: list[LocatedFile] = []  # type: ignore[assignment]
+
+
 class Command(NamedTuple):
-    handler: Callable[["Commands", Any], Awaitable[object]]
-    argument: type[messages.Arguments]
+    handler: Callable[..., Awaitable[object]]
+    argument: type[msgspec.Struct]
     result: Any
     shorthand: str
     """The key that a plain string stands for, if the command takes one in place of an object."""
@@ -32,20 +63,25 @@ class Command(NamedTuple):
 COMMANDS: dict[str, Command] = {}
 
 
-def _command(name: str, shorthand: str = "") -> Callable[[Handler], Handler]:
-    """List a method in `COMMANDS`. Its annotations give the types of the argument and the result."""
+def _command(name: str, shorthand: str = "", argument: Any = None) -> Callable[[Handler], Handler]:
+    """List a method in `COMMANDS`. Its parameters are the keys of the argument, unless `argument` gives them."""
 
     def register(handler: Handler) -> Handler:
-        argument, result = get_type_hints(handler).values()
-        COMMANDS[name] = Command(handler, argument, result, shorthand)
+        signature = inspect.signature(handler)
+        fields = [
+            (each.name, each.annotation, msgspec.NODEFAULT if each.default is each.empty else each.default)
+            for each in list(signature.parameters.values())[1:]
+        ]
+        # An unknown key is an error: ignoring a misspelt `hunks` would apply them all.
+        keys = argument or msgspec.defstruct(name, fields, kw_only=True, forbid_unknown_fields=True)
+        COMMANDS[name] = Command(handler, keys, signature.return_annotation, shorthand)
         return handler
 
     return register
 
 
 class Commands:
-    def __init__(self, documents: Documents, project: Project, plain: PlainInterface | None) -> None:
-        self._documents = documents
+    def __init__(self, project: Project, plain: PlainInterface | None) -> None:
         self._project = project
         self._plain = plain
 
@@ -65,119 +101,120 @@ class Commands:
             given = msgspec.convert({} if value in (None, []) else value, command.argument)
         except msgspec.ValidationError as error:
             raise UsageError(f"Fix the argument of {name}: {what_is_invalid(error)}.") from error
-        return await command.handler(self, given)
+        return await command.handler(self, **asdict(given))
 
-    @_command("galley.run", "task")
-    async def run(self, given: messages.Run) -> messages.Started:
-        project = self._project
+    @_command("galley.run", "task", Run)
+    async def run(self, **keys: Any) -> Started:
+        project, given = self._project, Run(**keys)
         if given.new and given.session:
             raise UsageError("Give galley.run either `session` or `new`, not both.")
-        project.load(self._documents.path_of(given.uri) if given.uri else None)
-        client = project.require_client()
-        task, previous = task_from(given, self._documents, client.app), client.current
+        project.load(project.peer.documents.path_of(given.uri) if given.uri else None)
+        client = project.client
+        task, previous = task_from(given, project.peer.documents, client.app), client.current
         is_new = given.new or not (given.session or previous)
-        session = project.new_session() if is_new else project.session(given.session)
+        session = project.session(client.new_session().id if is_new else given.session)
         try:
             client.run(session, task)
         except GalleyError:
             client.current = previous
             raise
-        return messages.Started(session=session.id)
+        return Started(session=session.id)
 
     @_command("galley.cancel")
-    async def cancel(self, given: messages.OfSession) -> None:
-        self._project.session(given.session).runner.cancel()
+    async def cancel(self, session: str | None = None) -> None:
+        self._project.session(session).runner.cancel()
 
     @_command("galley.answer")
-    async def answer(self, given: messages.Answer) -> None:
-        self._project.session(given.session).questions.answer(given.question, given.answer)
+    async def answer(self, question: str, answer: str, session: str | None = None) -> None:
+        self._project.session(session).questions.answer(question, answer)
 
     @_command("galley.proposal")
-    async def proposal(self, given: messages.GetProposal) -> messages.LocatedProposal:
-        if not (given.session or self._project.current):
-            return messages.LocatedProposal(evidence="There is no session yet.")
-        proposal = await self._project.review(given.session).proposal(shown=given.shown)
-        root, uri = self._project.require_app().workspace.policy.roots[0], self._documents.uri_of_shown
-        files = [
-            messages.LocatedFile(**asdict(file), uri=uri(root, file.path), old_uri=uri(root, file.old_path))
-            for file in proposal.files
-        ]
-        return replace(messages.LocatedProposal(**asdict(proposal)), files=files)
+    async def proposal(self, session: str | None = None, shown: bool = True) -> LocatedProposal:
+        if not (session or self._project.current):
+            return LocatedProposal(evidence="There is no session yet.")
+        proposal, uri = await self._project.review(session).proposal(shown=shown), self._project.uri_of
+        files = [LocatedFile(**asdict(f), uri=uri(f.path), old_uri=uri(f.old_path)) for f in proposal.files]
+        return replace(LocatedProposal(**asdict(proposal)), files=files)
 
     @_command("galley.file")
-    async def file(self, given: messages.OfFile) -> messages.FileVersions:
-        versions = self._project.review(given.session).versions(given.path)
+    async def file(self, path: str, session: str | None = None) -> FileVersions:
+        versions = self._project.review(session).versions(path)
         binary = any(file and not (file.is_text or file.is_link) for file in versions)
         before, after = (None if file is None else "" if binary else file.text for file in versions)
-        return messages.FileVersions(before=before, after=after, binary=binary)
+        return FileVersions(before=before, after=after, binary=binary)
 
     @_command("galley.apply")
-    async def apply(self, given: messages.Apply) -> Report:
-        return await self._project.review(given.session).apply(given.revision, given.hunks)
+    async def apply(
+        self, session: str | None = None, hunks: list[str] | None = None, revision: int | None = None
+    ) -> Report:
+        return await self._project.review(session).apply(revision, hunks)
 
     @_command("galley.resolve")
-    async def resolve(self, given: messages.Resolve) -> None:
-        if given.take == "redo":
+    async def resolve(
+        self, hunk: str, take: Literal["mine", "draft", "redo"], session: str | None = None
+    ) -> None:
+        if take == "redo":
             self._project.load()
-        self._project.review(given.session).resolve(given.hunk, given.take)
+        self._project.review(session).resolve(hunk, take)
 
     @_command("galley.discard")
-    async def discard(self, given: messages.Discard) -> None:
-        self._project.review(given.session).discard(given.hunks, given.reason or "")
+    async def discard(
+        self, session: str | None = None, hunks: list[str] | None = None, reason: str | None = None
+    ) -> None:
+        self._project.review(session).discard(hunks, reason or "")
 
     @_command("galley.check")
-    async def check(self, given: messages.Hunks) -> None:
+    async def check(self, session: str | None = None, hunks: list[str] | None = None) -> None:
         self._project.load()
-        self._project.review(given.session).check(given.hunks)
+        self._project.review(session).check(hunks)
 
     @_command("galley.revert")
-    async def revert(self, given: messages.OfSession) -> Report:
-        return await self._project.review(given.session).revert()
+    async def revert(self, session: str | None = None) -> Report:
+        return await self._project.review(session).revert()
 
     @_command("galley.paths")
-    async def paths(self, _: messages.Arguments) -> list[str]:
-        return await self._project.require_app().paths()
+    async def paths(self) -> list[str]:
+        return await self._project.client.app.paths()
 
     @_command("galley.sessions")
-    async def sessions(self, _: messages.Arguments) -> list[SessionSummary]:
+    async def sessions(self) -> list[SessionSummary]:
         return await self._project.app.sessions() if self._project.app else []
 
     @_command("galley.history")
-    async def history(self, given: messages.OfSession) -> messages.PastEvents:
-        if not (given.session or self._project.current):
-            return messages.PastEvents()
-        session = self._project.session(given.session)
-        return messages.PastEvents(
-            session=session.id, running=session.runner.running, events=session.journal.past()
-        )
+    async def history(self, session: str | None = None) -> PastEvents:
+        if not (session or self._project.current):
+            return PastEvents(session=None, running=False, events=[])
+        found = self._project.session(session)
+        return PastEvents(session=found.id, running=found.runner.running, events=found.journal.past())
 
     @_command("galley.transcript")
-    async def transcript(self, given: messages.OfSession) -> Update:
-        if not (given.session or self._project.current):
+    async def transcript(self, session: str | None = None) -> Update:
+        if not (session or self._project.current):
             return Update(session="", seq=0, state=State())
-        return self._project.session(given.session).transcript.snapshot()
+        return self._project.session(session).transcript.snapshot()
 
     @_command("galley.rewind")
-    async def rewind(self, given: messages.Rewind) -> None:
-        self._project.session(given.session).rewind(given.run)
+    async def rewind(self, run: str, session: str | None = None) -> None:
+        self._project.session(session).rewind(run)
 
     @_command("galley.newSession")
-    async def new_session(self, _: messages.Arguments) -> None:
+    async def new_session(self) -> None:
         """The session is made with its first task, so that no empty one is stored."""
-        self._project.require_client().current = None
+        self._project.client.current = None
 
     @_command("galley.deleteSession")
-    async def delete_session(self, given: messages.DeleteSession) -> None:
-        await self._project.require_app().delete_session(given.session)
+    async def delete_session(self, session: str) -> None:
+        await self._project.client.app.delete_session(session)
 
     @_command("galley.open", "document")
-    async def open(self, given: messages.Open) -> None:
-        self._require_plain().open(given)
+    async def open(self, document: DocumentKind = "review", session: str | None = None) -> None:
+        self._require_plain().open(document, session)
 
     @_command("galley.send", "document")
-    async def send(self, given: messages.Send) -> None:
-        with self._require_plain().sending(given.document) as typed:
-            await (self.run(typed) if isinstance(typed, messages.Run) else self.answer(typed))
+    async def send(self, document: Literal["review", "transcript"] = "review") -> None:
+        own = self._require_plain().documents[document]
+        await self._execute(*own.typed_command())
+        own.drop_notes()
 
     def _require_plain(self) -> PlainInterface:
         if self._plain is None:

@@ -64,15 +64,8 @@ class Documents:
                 return (named / Path(path).relative_to(real)).as_uri()
         return Path(path).as_uri()
 
-    def uri_of_shown(self, root: str, shown: str) -> str:
-        """The URI of a path from a proposal, which may be relative to `root`."""
-        return self.uri_of(os.path.normpath(os.path.join(root, shown)))
-
     def named(self, uri: str) -> Document | None:
         return self._open.get(uri)
-
-    def last_opened(self) -> Document | None:
-        return next(reversed(self._open.values()), None)
 
     def at(self, path: str) -> Document | None:
         """The document of a real path. If it is open under two names, the one that changed last."""

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from lsprotocol import types as lsp
 
@@ -85,10 +86,8 @@ class LspEditor(Editor):
         if operation and operation not in self._quirks.operations:
             return False
         # A URI names the target of a link, and has no agreed form for a name that is not UTF-8.
-        if (
-            any(file and file.is_link for file in (before, after))
-            or not File(update.path + update.to).is_utf8
-        ):
+        is_link = any(file and file.is_link for file in (before, after))
+        if is_link or not File(update.path + update.to).is_utf8:
             return False
         if operation in ("create", "rename") and (
             os.path.lexists(update.destination) or self._documents.at(update.destination)
@@ -128,11 +127,8 @@ class LspEditor(Editor):
             return [*guard, lsp.DeleteFile(uri=uri)], [], []
         old, new = update.before.text if update.before else "", update.after.text
         if not update.to:
-            return (
-                [] if update.before else [lsp.CreateFile(uri=uri)],
-                self._text_step(update.path, old, new),
-                [],
-            )
+            create: list[Step] = [] if update.before else [lsp.CreateFile(uri=uri)]
+            return create, self._text_step(update.path, old, new), []
         rename = lsp.RenameFile(old_uri=uri, new_uri=self._documents.uri_of(update.to))
         if update.path in self._documents.buffers:
             # Only the old name has a version to compare.
@@ -148,28 +144,16 @@ class LspEditor(Editor):
         version = max(buffer.version, self._quirks.least_version) if buffer else None
         return lsp.OptionalVersionedTextDocumentIdentifier(self._documents.uri_of(path), version)
 
-    def _send(self, steps: list[Step], label: str | None) -> asyncio.Future[None]:
-        """Send the edit before returning. The future fails if the editor declines it."""
-        if self._quirks.versioned_edits:
-            edit = lsp.WorkspaceEdit(document_changes=steps)
-        else:
-            edit = lsp.WorkspaceEdit(
-                changes={
-                    step.text_document.uri: [each for each in step.edits if isinstance(each, lsp.TextEdit)]
-                    for step in steps
-                    if isinstance(step, lsp.TextDocumentEdit)
-                }
-            )
+    async def _send(self, steps: list[Step], label: str | None) -> None:
+        edit = lsp.WorkspaceEdit(document_changes=steps)
+        if not self._quirks.versioned_edits:
+            texts: list[Any] = [step for step in steps if isinstance(step, lsp.TextDocumentEdit)]
+            edit = lsp.WorkspaceEdit(changes={step.text_document.uri: step.edits for step in texts})
         params = lsp.ApplyWorkspaceEditParams(edit=edit, label=label)
-        sent = self._peer.connection.request(lsp.WORKSPACE_APPLY_EDIT, params, EDIT_SECONDS)
-
-        async def accepted() -> None:
-            answer = await sent
-            if not answer.get("applied"):
-                reason = str(answer.get("failureReason") or "it was declined, or a file changed just then")
-                raise GalleyError(f"The editor did not take the edit: {reason.rstrip('.')}.")
-
-        return asyncio.ensure_future(accepted())
+        answer = await self._peer.connection.request(lsp.WORKSPACE_APPLY_EDIT, params, EDIT_SECONDS)
+        if not answer.get("applied"):
+            reason = str(answer.get("failureReason") or "it was declined, or a file changed just then")
+            raise GalleyError(f"The editor did not take the edit: {reason.rstrip('.')}.")
 
 
 def _endings(file: File) -> set[str]:

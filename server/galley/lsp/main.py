@@ -19,14 +19,14 @@ async def serve(flags: Mapping[str, Any], allowed: Collection[Permission]) -> in
     logging.basicConfig(format="galley: %(message)s")
     # pygls logs a traceback for every error reply, and most of ours are expected.
     logging.getLogger("pygls").setLevel(logging.CRITICAL)
-    writer = Writer(sink)
-    connection = Connection(writer)
+    connection, writer = Connection(), Writer(sink)
+    connection.set_writer(writer)
     server = Server(connection, flags, allowed)
     for name in ("SIGTERM", "SIGINT", "SIGHUP"):
         if number := getattr(signal, name, None):
             # Windows has no signal handlers in the loop, and ends a process without a signal.
             with contextlib.suppress(NotImplementedError):
-                asyncio.get_running_loop().add_signal_handler(number, connection.stop)
+                asyncio.get_running_loop().add_signal_handler(number, connection.stopped.set)
     try:
         await connection.listen(Reader(source))
     finally:

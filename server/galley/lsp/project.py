@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -32,27 +33,36 @@ class Project:
         on_open: Callable[[Client], None],
     ) -> None:
         """`on_open` gets each new client: there is another whenever the first folder changes."""
-        self.client: Client | None = None
-        """None while there is no folder."""
+        self._client: Client | None = None
         self.has_stored_sessions = False
         """Whether the folder had sessions when it was opened."""
         self._on_open = on_open
-        self.editor = LspEditor(peer, lambda: self.require_app().workspace)
-        self._peer = peer
+        self.editor = LspEditor(peer, lambda: self.client.app.workspace)
+        self.peer = peer
         self._flags = flags
         self._allowed = allowed
         self._implied_root: list[str] = []
         self._warned: set[str] = set()
         self._closing: list[asyncio.Task[None]] = []
-        peer.documents.listeners.append(self._buffer_changed)
+        peer.documents.listeners.append(lambda path: self.app.workspace.changed(path) if self.app else None)
+
+    @property
+    def client(self) -> Client:
+        if self._client is None:
+            raise UsageError("No folder is open. Open one, or run the task from a saved file.")
+        return self._client
+
+    @property
+    def root(self) -> str:
+        return self.client.app.workspace.policy.roots[0]
 
     @property
     def app(self) -> App | None:
-        return self.client.app if self.client else None
+        return self._client.app if self._client else None
 
     @property
     def current(self) -> Session | None:
-        return self.client.current if self.client else None
+        return self._client.current if self._client else None
 
     @property
     def open_sessions(self) -> Mapping[str, Session]:
@@ -60,37 +70,30 @@ class Project:
 
     def covers(self, path: str) -> bool:
         """Whether a task can start from this file."""
-        return not (self.app and self._peer.documents.folders and self.app.workspace.policy.refusal(path))
-
-    def require_client(self) -> Client:
-        if self.client is None:
-            raise UsageError("No folder is open. Open one, or run the task from a saved file.")
-        return self.client
-
-    def require_app(self) -> App:
-        return self.require_client().app
+        return not (self.app and self.peer.documents.folders and self.app.workspace.policy.refusal(path))
 
     def session(self, session_id: str | None) -> Session:
-        session = self.require_client().session(session_id)
-        self.require_app().watcher.start()
+        session = self.client.session(session_id)
+        self.client.app.watcher.start()
         return session
 
-    def new_session(self) -> Session:
-        return self.session(self.require_client().new_session().id)
+    def uri_of(self, shown: str) -> str:
+        """The URI of a path from a proposal, which may be relative to the first folder."""
+        return self.peer.documents.uri_of(os.path.normpath(os.path.join(self.root, shown)))
 
     def review(self, session_id: str | None) -> Review:
-        return self.require_client().review(self.session(session_id))
+        return self.client.review(self.session(session_id))
 
     def change_settings(self, params: object) -> None:
         """Editors also send this notification with nothing for Galley in it, which must not drop the settings."""
         settings = params.get("settings") if isinstance(params, dict) else None
         if isinstance(settings, dict) and "galley" in settings:
-            self._peer.options.settings = settings["galley"]
+            self.peer.options.settings = settings["galley"]
             self.refresh()
 
     def change_folders(self, params: lsp.DidChangeWorkspaceFoldersParams) -> None:
-        self._peer.documents.remove_folders(folder.uri for folder in params.event.removed)
-        self._peer.documents.add_folders(folder.uri for folder in params.event.added)
+        self.peer.documents.remove_folders(folder.uri for folder in params.event.removed)
+        self.peer.documents.add_folders(folder.uri for folder in params.event.added)
         self.refresh()
 
     def refresh(self) -> None:
@@ -100,42 +103,42 @@ class Project:
 
     def load(self, active_file: str | None = None) -> None:
         """Read the settings again. With no folder, the repository or folder of `active_file` stands in."""
-        if active_file and not self._peer.documents.folders:
+        if active_file and not self.peer.documents.folders:
             self._imply_root(active_file)
-        roots = list(self._peer.documents.folders) or self._implied_root
+        roots = list(self.peer.documents.folders) or self._implied_root
         if self.app and roots[:1] != self.app.workspace.policy.roots[:1]:
             # Sessions, trust and relative paths all belong to the first folder.
             self._closing.append(asyncio.create_task(self.app.close()))
-            self.client = None
+            self._client = None
         if not roots:
             return
         try:
             configuration = load_configuration(roots[0], self._editor_settings(), self._flags)
         except UsageError as error:
-            self._configure(roots, Configuration(self.client.settings if self.client else Settings()))
-            self._peer.connection.show(str(error), lsp.MessageType.Error)
+            self._configure(roots, Configuration(self._client.settings if self._client else Settings()))
+            self.peer.connection.show(str(error), lsp.MessageType.Error)
             raise SettingsError(str(error)) from error
         self._configure(roots, configuration)
         for warning in configuration.warnings:
             if warning not in self._warned:
                 self._warned.add(warning)
-                self._peer.connection.show(warning, lsp.MessageType.Warning)
+                self.peer.connection.show(warning, lsp.MessageType.Warning)
 
     async def close(self) -> None:
         await asyncio.gather(*self._closing, *([self.app.close()] if self.app else []))
 
     def _configure(self, roots: list[str], configuration: Configuration) -> None:
         secret_paths = configuration.settings.secret_paths
-        if client := self.client:
+        if client := self._client:
             if (roots, secret_paths) != (client.app.workspace.policy.roots, client.settings.secret_paths):
                 client.app.change_folders(roots, secret_paths)
             client.configuration = configuration
             return
-        app = App(roots, secret_paths, buffers=self._peer.documents.buffers)
-        self.client = Client(app, configuration, editor=self.editor, allowed=self._allowed)
+        app = App(roots, secret_paths, buffers=self.peer.documents.buffers)
+        self._client = Client(app, configuration, editor=self.editor, allowed=self._allowed)
         self.has_stored_sessions = bool(app.store.ids())
-        self._on_open(self.client)
-        self.client.model.warm_up()
+        self._on_open(self._client)
+        self._client.model.warm_up()
         app.repository_map.warm_up()
 
     def _imply_root(self, path: str) -> None:
@@ -150,11 +153,7 @@ class Project:
             self._implied_root = [str(root)]
 
     def _editor_settings(self) -> Mapping[str, Any]:
-        settings = self._peer.options.settings or {}
+        settings = self.peer.options.settings or {}
         if not isinstance(settings, dict):
             raise UsageError("Galley's settings in the editor must be an object of keys and values.")
         return settings
-
-    def _buffer_changed(self, path: str) -> None:
-        if self.app:
-            self.app.workspace.changed(path)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import msgspec
+import psutil
 from lsprotocol import types as lsp
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidRequest, JsonRpcServerNotInitialized
 
@@ -19,13 +20,13 @@ from galley.lsp.capabilities import InitializeParams, quirks_of
 from galley.lsp.commands import COMMANDS, Commands
 from galley.lsp.connection import Connection
 from galley.lsp.documents import Documents
-from galley.lsp.parent import when_gone
 from galley.lsp.peer import Options, Peer
 from galley.lsp.plain.interface import PlainInterface
 from galley.lsp.project import Project
 from galley.settings import Permission
 
 CLOSE_SECONDS = 10
+POLL_SECONDS = 2
 
 
 class Server:
@@ -41,7 +42,7 @@ class Server:
         self._plain: PlainInterface | None = None
         """None for a client that draws its own interface."""
         self._closing: asyncio.Task[None] | None = None
-        connection.guard(self._refusal)
+        connection.refusal = self._refusal
         connection.on_request(lsp.INITIALIZE, InitializeParams, self._initialize)
         connection.on_request(lsp.SHUTDOWN, object, self.close)
         connection.on_notification(lsp.EXIT, object, self._exit)
@@ -74,8 +75,8 @@ class Server:
         documents.add_folders(params.folder_uris)
         peer = Peer(connection, documents, quirks_of(params), options)
         self._project = project = Project(peer, self._flags, self._allowed, partial(self._subscribe, options))
-        self._plain = PlainInterface(peer, project) if options.is_plain else None
-        commands = Commands(documents, project, self._plain)
+        self._plain = PlainInterface(project) if options.is_plain else None
+        commands = Commands(project, self._plain)
         connection.on_request(lsp.WORKSPACE_EXECUTE_COMMAND, lsp.ExecuteCommandParams, commands.execute)
         listen = connection.on_notification
         listen(lsp.TEXT_DOCUMENT_DID_OPEN, lsp.DidOpenTextDocumentParams, documents.did_open)
@@ -88,7 +89,7 @@ class Server:
             project.change_folders,
         )
         if params.process_id:
-            when_gone(params.process_id, self._exit)
+            connection.spawn(self._exit_with(params.process_id))
         project.refresh()
         return lsp.InitializeResult(_capabilities(peer), lsp.ServerInfo("galley", __version__))
 
@@ -101,7 +102,7 @@ class Server:
             if isinstance(event, ProposalChanged) and options.items:
                 notify("galley/proposalChanged", {"session": event.session})
             elif isinstance(event, ProposalChanged) and plain:
-                plain.proposal_changed()
+                plain.documents["review"].refresh()
 
         def follow(update: Update) -> None:
             if options.items:
@@ -112,9 +113,20 @@ class Server:
         client.subscribe(observe)
         client.follow(follow)
 
+    async def _exit_with(self, editor: int) -> None:
+        """Exit when the editor dies, if it is an ancestor. An id from outside a container may be anyone's."""
+
+        def is_ancestor() -> bool:
+            return any(process.pid == editor for process in psutil.Process().parents())
+
+        if is_ancestor():
+            while is_ancestor():
+                await asyncio.sleep(POLL_SECONDS)
+            self._exit()
+
     def _exit(self, _: object = None) -> None:
         self.exit_status = 0 if self._closing else 1
-        self._connection.stop()
+        self._connection.stopped.set()
 
 
 def _capabilities(peer: Peer) -> lsp.ServerCapabilities:

@@ -1,8 +1,9 @@
-"""Turning the argument of `galley.run` into a task."""
+"""The argument of `galley.run`, and turning it into a task."""
 
-from typing import Literal
+from typing import Any
 
 from lsprotocol import types as lsp
+from msgspec import Struct
 
 from galley.app.app import App
 from galley.changes import File
@@ -11,17 +12,41 @@ from galley.events import Block, Problem
 from galley.images import image_block
 from galley.lsp.documents import Documents
 from galley.lsp.instructions import instruction_at
-from galley.lsp.messages import Diagnostic, Image, Run
+from galley.settings import Mode
 from galley.task import MAX_ATTACHMENTS, Selection, Task
 from galley.text.lines import split_lines
 from galley.text.positions import Encoding, index_of
 
-_SEVERITIES: dict[int | None, Literal["error", "warning", "information", "hint"]] = {
-    1: "error",
-    2: "warning",
-    3: "information",
-    4: "hint",
-}
+_SEVERITIES: dict[int | None, Any] = {2: "warning", 3: "information", 4: "hint"}
+
+
+class Diagnostic(Struct):
+    """The part of an LSP diagnostic that is used. Unlike lsprotocol's, it takes a severity that is unknown."""
+
+    range: lsp.Range
+    message: str
+    severity: int | None = None
+    source: str | None = None
+
+
+class Image(Struct):
+    """`mediaType` is ignored, since the content shows the format."""
+
+    data: bytes
+
+
+class Run(Struct, forbid_unknown_fields=True):
+    task: str
+    session: str | None = None
+    new: bool | None = None
+    uri: str | None = None
+    range: lsp.Range | None = None
+    mode: Mode | None = None
+    diagnostics: list[Diagnostic] | None = None
+    files: list[str] | None = None
+    images: list[Image] | None = None
+    instruction: bool | None = None
+    """The task is the comment at the start of `range`, which the draft then removes."""
 
 
 def task_from(run: Run, documents: Documents, app: App) -> Task:

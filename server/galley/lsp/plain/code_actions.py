@@ -1,10 +1,13 @@
 """The code actions that start a task from a file. Editors ask at every cursor move, so this reads few lines."""
 
+from collections.abc import Iterator
+from functools import partial
+
 from lsprotocol import types as lsp
 
 from galley.lsp.documents import Document
 from galley.lsp.instructions import MAX_LINES, instruction_at
-from galley.lsp.messages import Diagnostic
+from galley.lsp.tasks import Diagnostic
 from galley.settings import Mode
 from galley.text.display import one_line
 
@@ -27,6 +30,10 @@ def action(
     return lsp.CodeAction(title=title, kind=kind, command=lsp.Command(title, command, arguments=[given]))
 
 
+def line_start(line: int) -> lsp.Range:
+    return lsp.Range(lsp.Position(line, 0), lsp.Position(line, 0))
+
+
 def task_actions(document: Document, params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
     return [*_on_instructions(document, params.range), *_on_diagnostics(params), *_on_selection(params)]
 
@@ -35,42 +42,25 @@ def _on_instructions(document: Document, selected: lsp.Range) -> list[lsp.CodeAc
     first = selected.start.line
     count = min(MAX_SEARCHED_LINES, max(1, selected.end.line + bool(selected.end.character) - first))
     lines = document.buffer.lines(first, first + count + MAX_LINES)
-    actions = []
-    for index in range(min(count, len(lines))):
-        if found := instruction_at(lines[index : index + MAX_LINES]):
-            at = lsp.Position(first + index, 0)
-            actions.append(
-                action(
-                    f"Galley: “{one_line(found.text, 200)}”",
-                    "galley.run",
-                    task=found.text,
-                    uri=document.uri,
-                    range=lsp.Range(at, at),
-                    instruction=True,
-                )
-            )
-    return actions
+    run = partial(action, command="galley.run", uri=document.uri, instruction=True)
+    return [
+        run(f"Galley: “{one_line(found.text, 200)}”", task=found.text, range=line_start(first + index))
+        for index in range(min(count, len(lines)))
+        if (found := instruction_at(lines[index : index + MAX_LINES]))
+    ]
 
 
-def _on_diagnostics(params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
-    actions = []
+def _on_diagnostics(params: lsp.CodeActionParams) -> Iterator[lsp.CodeAction]:
     others = [diagnostic for diagnostic in params.context.diagnostics if diagnostic.source != SOURCE]
     for diagnostic in others[:MAX_DIAGNOSTICS]:
+        # A diagnostic can quote the file, so its text goes in as context and never as the task.
         told = {key: getattr(diagnostic, key) for key in Diagnostic.__struct_fields__}
+        run = partial(action, uri=params.text_document.uri, range=diagnostic.range, diagnostics=[told])
         for verb, mode in (("Fix", "edit"), ("Explain", "ask")):
-            # A diagnostic can quote the file, so its text goes in as context and never as the task.
-            actions.append(
-                action(
-                    f"Galley: {verb} “{one_line(diagnostic.message, 60)}”",
-                    "galley.run",
-                    task=f"{verb} the diagnostic on line {diagnostic.range.start.line + 1}.",
-                    mode=mode,
-                    uri=params.text_document.uri,
-                    range=diagnostic.range,
-                    diagnostics=[told],
-                )
+            task = f"{verb} the diagnostic on line {diagnostic.range.start.line + 1}."
+            yield run(
+                f"Galley: {verb} “{one_line(diagnostic.message, 60)}”", "galley.run", task=task, mode=mode
             )
-    return actions
 
 
 def _on_selection(params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
@@ -78,15 +68,9 @@ def _on_selection(params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
     # Helix's cursor is a selection of one character.
     if end.line == start.line and end.character - start.character <= 1:
         return []
+    run = partial(
+        action, kind=lsp.CodeActionKind.RefactorRewrite, uri=params.text_document.uri, range=params.range
+    )
     return [
-        action(
-            f"Galley: {title}",
-            "galley.run",
-            lsp.CodeActionKind.RefactorRewrite,
-            task=task,
-            mode=mode,
-            uri=params.text_document.uri,
-            range=params.range,
-        )
-        for title, task, mode in _ON_SELECTION
+        run(f"Galley: {title}", "galley.run", task=task, mode=mode) for title, task, mode in _ON_SELECTION
     ]

@@ -3,24 +3,20 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Awaitable, Callable, Sequence
-from pathlib import Path
-from typing import Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
 
 from lsprotocol import types as lsp
 
-from galley.errors import GalleyError
+from galley.errors import GalleyError, UsageError
 from galley.lsp.documents import Document
-from galley.lsp.peer import Peer
+from galley.lsp.plain import scratch
+from galley.lsp.plain.code_actions import action, line_start
 from galley.lsp.plain.review import ReviewContent
-from galley.lsp.plain.scratch import (
-    document_path,
-    remove_abandoned,
-    remove_document,
-    remove_empty_folder,
-    write_document,
-)
-from galley.lsp.plain.sections import Layout, Notes, Reading, Section, without_modelines
+from galley.lsp.plain.review_text import TITLE
+from galley.lsp.plain.sections import TOP, Layout, Notes, Reading, Section, without_modelines
+from galley.lsp.plain.sessions import SessionsContent
+from galley.lsp.plain.transcript import LineCache, TranscriptContent
 from galley.lsp.project import Project
 from galley.text.display import well_formed
 from galley.text.lines import ending_near, split_lines
@@ -32,37 +28,31 @@ SHOW_SECONDS = 10
 ECHO_SECONDS = 1.5
 
 
-class Rendering(Protocol):
-    """One version of a document."""
-
-    @property
-    def sections(self) -> Sequence[Section]: ...
-
-    def actions(self, reading: Reading, line: int) -> list[lsp.CodeAction]: ...
+DocumentKind = Literal["review", "transcript", "sessions"]
+Content = ReviewContent | TranscriptContent | SessionsContent
+_NO_REVIEW = [Section(TOP, (TITLE, "# There is no session yet. Give Galley a task first."))]
 
 
 class OwnDocument:
-    def __init__(
-        self, kind: str, render: Callable[[], Awaitable[Rendering]], peer: Peer, project: Project
-    ) -> None:
+    def __init__(self, kind: DocumentKind, project: Project) -> None:
         self.kind = kind
         self.path = ""
         """Empty until it is first shown."""
-        self.content: Rendering | None = None
+        self.content: Content | None = None
         """The version that the buffer was last given. Code actions are built from it, never from a newer one."""
         self.behind = False
         """There is a newer version, which this editor could not be given."""
-        self._render = render
-        self._peer = peer
+        self._peer = project.peer
+        self._number = 0
+        self._line_cache: LineCache = {}
         self._project = project
         self._layout = Layout()
         self._sections: Sequence[Section] = ()
         self._sent: Notes = {}
-        self._number = 0
         self._reading: tuple[str, Sequence[Section], Reading] | None = None
         self._lock = asyncio.Lock()
         self._due: asyncio.TimerHandle | None = None
-        self._changes = peer.documents.changes
+        self._changes = project.peer.documents.changes
         self._closed = self._editing = False
         self._echo = asyncio.Event()
 
@@ -84,12 +74,15 @@ class OwnDocument:
             self._reading = text, self._sections, self._layout.read(text, self._sections)
         return self._reading[2]
 
-    def is_intact(self) -> bool:
-        return len(self.read().intact) == len(self._sections)
-
-    async def settled(self) -> None:
-        """Wait for our own edit to finish. The editor may send a request before it reports that edit."""
+    async def actions(self, line: int) -> list[lsp.CodeAction]:
+        # The editor may send this request before it reports an edit of ours.
         await self._echoed(lambda: not self._editing)
+        self.seen()
+        actions = self.content.actions(self.read(), line) if self.content else []
+        if self.behind or len(self.read().intact) < len(self._sections):
+            why = "it is out of date" if self.behind else "some of its lines were changed"
+            actions.insert(0, action(f"Refresh this document: {why}", "galley.open", document=self.kind))
+        return actions
 
     def buffer_changed(self) -> None:
         self._echo.set()
@@ -117,10 +110,16 @@ class OwnDocument:
         async with self._lock:
             if not (self.path and self._project.app):
                 return
-            await self._update(await self._render(), showing=False)
+            await self._update(showing=False)
         # The lenses of a review carry its revision, which can change while its text does not.
         if self.kind == "review" and self.opened and self._peer.quirks.refreshes_lenses:
             await self._peer.connection.try_request(lsp.WORKSPACE_CODE_LENS_REFRESH, None, ECHO_SECONDS)
+
+    def typed_command(self) -> tuple[str, object]:
+        """The command that sends what the user has typed here, and its argument."""
+        if isinstance(self.content, ReviewContent | TranscriptContent) and self.read().typed():
+            return self.content.command_for(self.read())
+        raise UsageError(f"There is nothing to send. Type in the {self.kind} document first.")
 
     def drop_notes(self) -> None:
         """Remove the notes, which were sent. What the user types from now on stays."""
@@ -129,8 +128,7 @@ class OwnDocument:
 
     async def show(self) -> None:
         async with self._lock:
-            content = await self._render()
-            await self._update(content, showing=True)
+            await self._update(showing=True)
             if self._closed:
                 return
             if not await self._ask_to_show():
@@ -148,13 +146,8 @@ class OwnDocument:
         with contextlib.suppress(GalleyError):
             saved = self._on_disk()
             if self._layout.read(saved, self._sections).without(self._sent).typed():
-                write_document(f"{path}.unsent", saved)
-        self._remove()
-        remove_empty_folder(Path(path).parent)
-
-    def _remove(self) -> None:
-        if self.path:
-            remove_document(self.path)
+                scratch.write_document(f"{path}.unsent", saved)
+        scratch.remove_document(path)
         self.path = ""
 
     def _on_disk(self) -> str:
@@ -162,8 +155,19 @@ class OwnDocument:
         file = app.workspace.read_disk(self.path) if app and self.path else None
         return well_formed(file.text) if file and file.is_text else ""
 
-    async def _update(self, content: Rendering, *, showing: bool) -> None:
-        sections, opened, sent = without_modelines(content.sections), self.opened, self._sent
+    async def _render(self) -> Content | None:
+        client = self._project.client
+        if self.kind == "sessions":
+            return SessionsContent(await client.app.sessions(), client.current.id if client.current else None)
+        if self.kind == "transcript":
+            return TranscriptContent(client.current, self._line_cache)
+        review = client.review(client.current) if client.current else None
+        return ReviewContent(review, await review.proposal(shown=False)) if review else None
+
+    async def _update(self, *, showing: bool) -> None:
+        content = await self._render()
+        sections = without_modelines(content.sections if content else _NO_REVIEW)
+        opened, sent = self.opened, self._sent
         if sections == self._sections and not (showing or self._sent):
             self.content, self.behind = content, False
             return
@@ -213,26 +217,25 @@ class OwnDocument:
     def _write(self, text: str, *, renamed: bool) -> None:
         if self._closed:
             return
-        root = self._project.require_app().workspace.policy.roots[0]
+        old, root = self.path, self._project.root
         if not self._number:
-            remove_abandoned(root)
-        if renamed or not self.path or self.path != document_path(root, self.kind, self._number):
-            write_document(document_path(root, self.kind, self._number + 1), text)
-            self._remove()
-            self._number += 1
-            self.path = document_path(root, self.kind, self._number)
-        else:
-            write_document(self.path, text)
+            scratch.remove_abandoned(root)
+        self._number += renamed or not old
+        path = scratch.document_path(root, self.kind, self._number)
+        scratch.write_document(path, text)
+        self.path = path
+        if old not in ("", path):
+            scratch.remove_document(old)
 
     async def _ask_to_show(self) -> bool:
         if not self._peer.quirks.shows_documents:
             return False
         # With the cursor where the user types, new lines above it scroll the document along.
-        end = lsp.Position(max(0, len(self.read().places) - 1), 0)
+        end = line_start(max(0, len(self.read().places) - 1))
         params = lsp.ShowDocumentParams(
             uri=self._peer.documents.uri_of(self.path),
             take_focus=True,
-            selection=lsp.Range(end, end) if self._sections[-1].for_typing else None,
+            selection=end if self._sections[-1].for_typing else None,
         )
         answer = await self._peer.connection.try_request(lsp.WINDOW_SHOW_DOCUMENT, params, SHOW_SECONDS)
         return bool(answer and answer.get("success"))
@@ -243,3 +246,7 @@ class OwnDocument:
                 while not condition():
                     self._echo.clear()
                     await self._echo.wait()
+
+
+def document_at(documents: Mapping[DocumentKind, OwnDocument], path: str | None) -> OwnDocument | None:
+    return next((document for document in documents.values() if path and document.path == path), None)

@@ -37,16 +37,13 @@ def write_document(path: str, text: str) -> None:
 
 
 def remove_document(path: str) -> None:
-    if _is_real(Path(path).parent):
-        with contextlib.suppress(OSError):
-            os.unlink(path)
-
-
-def remove_empty_folder(folder: Path) -> None:
+    """Delete a document, and with the last one the folder."""
     with contextlib.suppress(OSError):
-        if _is_real(folder) and os.listdir(folder) == [".gitignore"]:
-            (folder / ".gitignore").unlink()
-            folder.rmdir()
+        if _is_real(folder := Path(path).parent):
+            Path(path).unlink(missing_ok=True)
+            if os.listdir(folder) == [".gitignore"]:
+                (folder / ".gitignore").unlink()
+                folder.rmdir()
 
 
 def remove_abandoned(root: str) -> None:

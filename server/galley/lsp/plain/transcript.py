@@ -35,19 +35,20 @@ class TranscriptContent:
         self.sections = [*(Section(key, tuple(each)) for key, each in sections.items()), _REPLY]
         self._runs = {run: number for number, run in enumerate(sections) if number}
 
-    def question_for(self, text: str) -> items.Prompt | None:
-        """The question that `text` answers. Other words during an approval steer the run instead."""
-        answered = (
-            each for each in self._waiting() if each.free_text or text in (o.value for o in each.options)
-        )
-        return next(answered, None)
+    def command_for(self, reading: Reading) -> tuple[str, object]:
+        """The command that sends what the user typed. Other words than its options steer during an approval."""
+        text, session = "\n".join(reading.typed().values()), self.session.id if self.session else None
+        for prompt in self._waiting():
+            if prompt.free_text or text in (option.value for option in prompt.options):
+                return "galley.answer", {"session": session, "question": prompt.question, "answer": text}
+        return "galley.run", {"session": session, "task": text}
 
     def actions(self, reading: Reading, line: int) -> list[lsp.CodeAction]:
         actions, session = [], self.session
-        if text := typed_text(reading):
+        if text := " ".join(reading.typed().values()):
             verb = "Steer the run" if session and session.runner.running else "Run"
-            title = f"{'Answer' if self.question_for(text) else verb}: “{one_line(text, 80)}”"
-            actions.append(action(title, "galley.send", document="transcript"))
+            verb = "Answer" if self.command_for(reading)[0] == "galley.answer" else verb
+            actions.append(action(f"{verb}: “{one_line(text, 80)}”", "galley.send", document="transcript"))
         if session:
             actions += [
                 each for prompt in self._waiting() for each in answers(session.id, prompt, in_transcript=True)
@@ -62,10 +63,6 @@ class TranscriptContent:
         return (
             [each for each in self.session.transcript.waiting if each in self._shown] if self.session else []
         )
-
-
-def typed_text(reading: Reading) -> str:
-    return "\n".join(reading.typed().values())
 
 
 def _lines(item: items.AnyItem) -> list[str]:
