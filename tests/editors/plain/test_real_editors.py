@@ -193,10 +193,10 @@ def test_neovim_wipes_the_progress_when_the_run_ends(start, server):
     editor, seen = start(Neovim), threading.Event()
     server.add(edit("app.py", "'once'", "'twice'"), reply(pause(seen), "Done."))
     editor.give_task("Twice.")
-    editor.sees("Galley: Step 2: thinking")
+    editor.sees("Galley: Waiting for the model")
     seen.set()
     editor.sees("1 hunk in 1 file")
-    editor.loses("Step 2: thinking")
+    editor.loses("Waiting for the model")
 
 
 def test_an_edit_that_emacs_declines_stays_pending(start, server):
