@@ -3,9 +3,11 @@
 On the wire an event is a JSON object with camelCase keys and a snake_case `type`.
 """
 
+import functools
+import operator
 import re
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from msgspec import Struct
 
@@ -188,7 +190,7 @@ class ReplyDropped(Event, kw_only=True):
     seconds: float
     retry_in: float | None = None
     stop_reason: str = ""
-    """The API's; empty if a fault or a cancel ended the reply."""
+    """The API's stop reason. It is empty if an error or a cancel ended the reply."""
     text: str = ""
     """After a cancel: what it had said so far, which the user still sees."""
 
@@ -270,7 +272,7 @@ class DraftChanged(Event, kw_only=True):
 
 
 class ProposalChanged(Event, kw_only=True):
-    """Asking for the proposal may now give another answer."""
+    """The proposal may have changed, so a front should fetch it again."""
 
     logged = False
     revision: int
@@ -327,7 +329,7 @@ class ProblemsFound(Event, kw_only=True):
 
 
 class ApplyStarted(Event, kw_only=True):
-    """The intent, recorded before any file changes, so that a crash or a retry applies nothing twice."""
+    """An apply is about to start. It is logged before any file changes, so a crash applies nothing twice."""
 
     shown = False
     id: str
@@ -337,7 +339,7 @@ class ApplyStarted(Event, kw_only=True):
 
 
 class Applied(Event, kw_only=True):
-    """These files of apply `id` have shown their hunks. More may follow. Paths are absolute."""
+    """These files of apply `id` now hold their hunks. More may follow. Paths are absolute."""
 
     id: str
     paths: list[str]
@@ -357,38 +359,8 @@ class Discarded(Event, kw_only=True):
     reason: str = ""
 
 
-AnyEvent = (
-    RunStarted
-    | Steered
-    | ModeChanged
-    | RunFinished
-    | HistoryStarted
-    | MessageAdded
-    | Compacted
-    | Rewound
-    | RequestStarted
-    | TextDelta
-    | ReplyFinished
-    | ReplyDropped
-    | ToolStarted
-    | ToolOutput
-    | ToolFinished
-    | Question
-    | QuestionAnswered
-    | PlanUpdated
-    | Remembered
-    | Notice
-    | FileSeen
-    | DraftChanged
-    | ProposalChanged
-    | RoundStarted
-    | RoundFinished
-    | CheckStarted
-    | CheckFinished
-    | IgnoredWritten
-    | ProblemsFound
-    | ApplyStarted
-    | Applied
-    | Reverted
-    | Discarded
-)
+if TYPE_CHECKING:
+    AnyEvent = Event
+else:
+    AnyEvent = functools.reduce(operator.or_, Event.__subclasses__())
+    """The union of all the events above, by which msgspec reads a log."""

@@ -12,8 +12,8 @@ import pytest
 from acp import schema
 
 from galley import events
-from galley.acp.conversation import Conversation
 from galley.acp.updates import Translator
+from galley.app.session import Session
 from galley.app.transcript import Transcript
 from galley.scripted.replies import call, fault, pause, reply, thinking
 from galley.store.sessions import SessionStore
@@ -298,13 +298,13 @@ def test_calls_with_the_same_id_stay_apart():
 
 
 async def test_a_cancel_reaches_a_message_that_waits_for_the_turn_before_it(start, server, monkeypatch):
-    editor, released, stop = await start(), asyncio.Event(), Conversation._stop
+    editor, released, stop = await start(), asyncio.Event(), Session.stop
 
     async def stop_slowly(conversation):
         await released.wait()
         await stop(conversation)
 
-    monkeypatch.setattr(Conversation, "_stop", stop_slowly)
+    monkeypatch.setattr(Session, "stop", stop_slowly)
     server.add(reply("Going ", pause(threading.Event())))
     turns = [asyncio.create_task(editor.prompt("Do it"))]
     await until(lambda: "Going" in editor.said)

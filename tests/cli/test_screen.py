@@ -3,11 +3,14 @@ import re
 
 from hypothesis import given
 from hypothesis import strategies as st
+from rich.cells import cell_len as cells
 
+from galley.app.items import Append, Reply, Update
 from galley.proposal import ProposedFile, ProposedHunk
 from galley.terminal.command_output import CommandOutput
+from galley.terminal.progress import Progress
 from galley.terminal.proposal import show_hunk
-from galley.terminal.screen import Screen, cells
+from galley.terminal.screen import Screen
 from galley.text.display import visible
 
 texts = st.text(st.sampled_from("ab  \n\r\t\x1b\x08\x9b\u202e\u2028漢é\udce9"), max_size=300)
@@ -24,7 +27,6 @@ def shown(show):
     window = Window()
     screen = Screen(window)
     show(screen)
-    screen.end_line()
     return re.sub(r"\x1b\[(0|1|2|3\d)m", "", window.getvalue())
 
 
@@ -37,7 +39,15 @@ def test_a_paragraph_fits_and_loses_nothing(text):
 
 @given(st.lists(texts, max_size=5))
 def test_streamed_text_is_the_same_however_it_is_cut(pieces):
-    printed = shown(lambda screen: [screen.flow(piece) for piece in [*pieces, "."]])
+    def stream(screen):
+        progress, more = (
+            Progress(screen),
+            [Append(id="1", field="text", text=each) for each in [*pieces, "."]],
+        )
+        progress.show(Update(session="", seq=1, items=[Reply(id="1")], appended=more))
+        progress.show_item(Reply(id="1", text="".join(pieces) + ".", streaming=False))
+
+    printed = shown(stream)
     assert visible(printed) == printed
     assert "".join(printed.split()) == "".join(visible("".join(pieces) + ".").split())
 

@@ -3,16 +3,21 @@
 import asyncio
 import contextlib
 import os
+import signal
+import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 
-from acp import PROTOCOL_VERSION, Client, RequestError, schema
+import acp
+from acp import PROTOCOL_VERSION, RequestError, schema
 
 from galley import __version__
 from galley.acp.conversation import Conversation
+from galley.acp.files import ClientFiles
 from galley.acp.incoming import Content, McpServer, mcp_settings
 from galley.app.app import App
+from galley.app.client import Client
 from galley.app.configuration import Configuration, load_configuration
 from galley.errors import GalleyError, UsageError
 from galley.settings import Mode, Permission
@@ -50,8 +55,21 @@ class GalleyAgent:
         self._folders: dict[str, str] = {}
         """The folder of each session that was opened or listed, since a deletion names none."""
 
-    def on_connect(self, conn: Client) -> None:
-        self._client = conn
+    async def serve(self) -> None:
+        """Serve on standard input and output, until the client closes them."""
+        # The library answers "method not found" for the parts of its interface that an agent leaves out.
+        serving = asyncio.create_task(acp.run_agent(cast(acp.Agent, self)))
+        if sys.platform != "win32":
+            for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+                asyncio.get_running_loop().add_signal_handler(number, serving.cancel)
+        try:
+            with contextlib.suppress(asyncio.CancelledError):
+                await serving
+        finally:
+            await self.close()
+
+    def on_connect(self, conn: acp.Client) -> None:
+        self._connection = conn
 
     async def initialize(
         self, protocol_version: int, client_capabilities: schema.ClientCapabilities | None = None, **_: Any
@@ -66,25 +84,21 @@ class GalleyAgent:
 
     async def new_session(self, cwd: str, **options: Any) -> schema.NewSessionResponse:
         conversation = await self._open(cwd, None, **options)
-        conversation.announce_commands()
         return schema.NewSessionResponse(session_id=conversation.session.id, modes=_modes(conversation))
 
     async def load_session(self, cwd: str, session_id: str, **options: Any) -> schema.LoadSessionResponse:
         conversation = await self._open(cwd, session_id, **options)
-        with _as_request_errors():
-            await conversation.replay()
-        conversation.announce_commands()
+        await conversation.replay()
         return schema.LoadSessionResponse(modes=_modes(conversation))
 
     async def resume_session(self, cwd: str, session_id: str, **options: Any) -> schema.ResumeSessionResponse:
         conversation = await self._open(cwd, session_id, **options)
-        conversation.announce_commands()
         return schema.ResumeSessionResponse(modes=_modes(conversation))
 
     async def list_sessions(
         self, cwd: str | None = None, cursor: str | None = None, **_: Any
     ) -> schema.ListSessionsResponse:
-        """Sessions are stored by folder, so without one it lists those of the folders that it knows."""
+        """List the sessions of `cwd`, or else of every folder that this connection has used."""
         if cursor or (cwd and not os.path.isabs(cwd)):
             raise RequestError(
                 _INVALID_PARAMS, "Give an absolute `cwd`, and no `cursor`: the list has one page."
@@ -102,9 +116,8 @@ class GalleyAgent:
     async def close_session(self, session_id: str, **_: Any) -> None:
         if conversation := self._conversations.pop(session_id, None):
             await conversation.close()
-        for key in [key for key, app in self._apps.items() if not app.clients]:
-            if key in self._apps and not self._apps[key].clients:
-                await self._apps.pop(key).close()
+        unused = [key for key, app in self._apps.items() if not app.clients]
+        await asyncio.gather(*(self._apps.pop(key).close() for key in unused))
 
     async def delete_session(self, session_id: str, **_: Any) -> None:
         await self.close_session(session_id)
@@ -151,21 +164,21 @@ class GalleyAgent:
             if key not in self._apps:
                 self._apps[key] = App(*key)
                 self._apps[key].repository_map.warm_up()
-            conversation = Conversation(
-                self._apps[key],
-                self._client,
-                self._file_system,
-                folders,
-                configuration,
-                self._allowed,
-                session_id,
-            )
+            session = self._apps[key].open_session(session_id)
+        files = ClientFiles(self._connection, self._file_system, session, folders)
+        client = Client(session.app, configuration, editor=files, allowed=self._allowed)
+        client.current = session
+        conversation = Conversation(self._connection, client, files)
         self._conversations[conversation.session.id] = conversation
         self._folders[conversation.session.id] = cwd
+        conversation.announce_commands()
         return conversation
 
     def _configuration(self, cwd: str, mcp_servers: Sequence[McpServer]) -> Configuration:
-        """The client's servers count as flags: it could as well start them itself, or pass `--set`."""
+        """The folder's settings, with the client's MCP servers.
+
+        Those count as flags, since the client could as well start them itself.
+        """
         servers, warnings = mcp_settings(mcp_servers)
         own = self._flags.get("mcp_servers", {})
         flags = {**self._flags, "mcp_servers": servers | own if isinstance(own, dict) else own}

@@ -1,7 +1,7 @@
 """One ACP session. A turn is a run and then its review, unless a question needs words for an answer."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import acp
 from acp import schema
@@ -10,16 +10,13 @@ from acp.schema import StopReason
 from galley.acp.files import ClientFiles
 from galley.acp.incoming import Content, task_from
 from galley.acp.outbox import Outbox, TurnCancelledError
-from galley.acp.questions import choice_for
 from galley.acp.review import Reviewer
 from galley.acp.updates import Translator
-from galley.app.app import App
 from galley.app.client import Client
-from galley.app.configuration import Configuration
 from galley.app.items import Prompt, Update
 from galley.errors import GalleyError
 from galley.events import Event, ModeChanged, ReplyDropped, RunStarted
-from galley.settings import Mode, Permission
+from galley.settings import Mode
 from galley.task import Task
 from galley.text.display import one_line
 
@@ -36,29 +33,14 @@ _OUT_OF_TOKENS = ("max_tokens", "model_context_window_exceeded")
 
 
 class Conversation:
-    def __init__(
-        self,
-        app: App,
-        connection: acp.Client,
-        file_system: schema.FileSystemCapabilities,
-        folders: Sequence[str],
-        configuration: Configuration,
-        allowed: Collection[Permission],
-        session_id: str | None,
-    ) -> None:
-        self.mode: Mode = configuration.settings.mode
-        self._warnings = list(configuration.warnings)
-        self._files = ClientFiles(connection, file_system, folders)
-        self.app = app
-        session = app.open_session(session_id)
-        self._client = Client(app, configuration, editor=self._files, allowed=allowed)
-        self.session = self._client.session(session.id)
-        self._review = self._client.review(self.session)
-        self._files.attach(self.session)
+    def __init__(self, connection: acp.Client, client: Client, files: ClientFiles) -> None:
+        self.mode: Mode = client.settings.mode
+        self.app, self.session = client.app, client.session()
+        self._warnings = list(client.configuration.warnings)
+        self._client, self._files = client, files
+        self._review = client.review(self.session)
         self._outbox = Outbox(connection, self.session.id)
-        self._translator = Translator(
-            self._files.locate, lambda name: self._client.model.limits(name).context_window
-        )
+        self._translator = Translator(files.locate, lambda name: client.model.limits(name).context_window)
         self._reviewer = Reviewer(self._review, self._files, self._outbox)
         self._turn: asyncio.Task[StopReason] | None = None
         self._cancels = 0
@@ -104,7 +86,7 @@ class Conversation:
         return "cancelled" if turn.cancelled() else turn.result()
 
     def cancel(self) -> None:
-        """The draft so far is kept. A message that still waits for the turn before it is cancelled too."""
+        """Stop the turn, and any message that waits behind it. The draft so far is kept."""
         self._cancels += 1
         self._interrupt()
 
@@ -157,12 +139,8 @@ class Conversation:
                 return "end_turn"
             return await self._conclude(may_forget=not waiting and self.session.files.committed is draft)
         except (asyncio.CancelledError, TurnCancelledError):
-            await self._stop()
+            await self.session.stop()
             return "cancelled"
-
-    async def _stop(self) -> None:
-        self.session.runner.cancel()
-        await self.session.runner.wait()
 
     async def _command(self, name: str, argument: str) -> None:
         review = self._review
@@ -181,13 +159,13 @@ class Conversation:
             self._outbox.say((await review.proposal(shown=False)).evidence)
 
     async def _follow(self) -> bool:
-        """Whether the run, or the checks, have ended. If not, the next message answers a question."""
+        """Put the work's questions to the user until it ends. False if the next message must answer one."""
         try:
             while prompt := await self.session.next_question():
                 if not await self._ask(prompt):
                     return False
         except GalleyError:
-            await self._stop()
+            await self.session.stop()
             raise
         return True
 
@@ -198,14 +176,17 @@ class Conversation:
             await self._reviewer.review()
             answer: str | None = "allow"
         else:
-            answer = await choice_for(prompt, self._outbox)
+            answer = await self._outbox.ask_question(prompt)
         await self._files.fetch()
         if answer is not None and prompt == self.session.question:
             self.session.questions.answer(prompt.question, answer)
         return answer is not None
 
     async def _conclude(self, *, may_forget: bool) -> StopReason:
-        """`refusal` tells the client that the turn is forgotten, which must cost no edit and no earlier turn."""
+        """Offer the draft, and give the turn's stop reason.
+
+        A client takes `refusal` to mean that the turn is forgotten. So that needs `may_forget`: nothing is lost.
+        """
         finished, stop = self.session.runner.last_run, self._last_stop
         assert finished, "A run has just ended."
         if finished.outcome == "cancelled":
@@ -229,7 +210,7 @@ class Conversation:
 
 
 def _input_of(command: str) -> schema.AvailableCommandInput | None:
-    """A client may send a command at once unless it is said to take words."""
+    """The hint for a command's argument. Without one, a client may send the command at once."""
     if command in _COMMANDS and command != "discard":
         return None
     return schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint="optional words"))

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from acp import Client, RequestError, schema
 
 from galley.app.session import Session
+from galley.apply.editor import Editor
 from galley.changes import File, FileUpdate
 from galley.draft.rebase import merge3
 from galley.errors import GalleyError
@@ -21,20 +22,20 @@ MAX_CHARACTERS = 4_000_000
 _NO_ANSWER = (RequestError, ValueError, ConnectionError, TimeoutError)
 
 
-class ClientFiles:
+class ClientFiles(Editor):
     """The `Editor` of an ACP session. The workspace holds a buffer only for a file that is unsaved."""
 
-    def __init__(self, client: Client, offers: schema.FileSystemCapabilities, folders: Sequence[str]) -> None:
+    def __init__(
+        self, client: Client, offers: schema.FileSystemCapabilities, session: Session, folders: Sequence[str]
+    ) -> None:
+        self._session = session
+        self._workspace = session.files.workspace
         self._client = client
         self._offers = offers
         self._spellings = {os.path.realpath(folder): folder for folder in folders}
         self._writable: set[str] = set()
         """The files whose text, when last read, was the same to the byte for the client and for Galley."""
         self._created: set[str] = set()
-
-    def attach(self, session: Session) -> None:
-        self._session = session
-        self._workspace = session.files.workspace
 
     def locate(self, given: str) -> str | None:
         try:
@@ -43,7 +44,7 @@ class ClientFiles:
             return None
 
     def spelled(self, path: str) -> str:
-        """A client knows a file only under the name of the folder that it opened, links and all."""
+        """The client's name for a real path: under the folder as the client spelled it, with its links."""
         root = self._workspace.policy.root_of(path)
         return well_formed(
             os.path.normpath(os.path.join(self._spellings[root], os.path.relpath(path, root)))
@@ -68,7 +69,7 @@ class ClientFiles:
             await asyncio.gather(*map(self._read, dict.fromkeys(paths)))
 
     def carries(self, update: FileUpdate) -> bool:
-        """A write replaces the whole buffer, so it is safe only where the buffer can be read first."""
+        """Whether the client can write it. A write replaces a whole buffer, so that must be readable too."""
         after, path = update.after, update.path
         is_known = path in self._writable if update.before else os.path.isdir(os.path.dirname(path))
         can_write = bool(self._offers.read_text_file and self._offers.write_text_file)
@@ -91,7 +92,7 @@ class ClientFiles:
             await self._write(update)
 
     async def save(self, paths: Sequence[str]) -> Sequence[str]:
-        """A client saves what it is told to write, or cannot be made to."""
+        """Return the files that are unsaved. ACP has no request to save, and most clients save each write."""
         return [path for path in paths if self._workspace.is_unsaved(path)]
 
     async def _write(self, update: FileUpdate) -> None:

@@ -26,7 +26,7 @@ McpServer = schema.HttpMcpServer | schema.SseMcpServer | schema.AcpMcpServer | s
 
 
 def task_from(prompt: Sequence[Content], mode: Mode, app: App) -> Task:
-    """A resource's name stays in the text where it stood, since the sentence may refer to it."""
+    """A prompt as a task. A resource's name stays in the text, since the sentence may refer to it."""
     text, attachments, images, documents = "", [], [], []
     for block in prompt:
         match block:
@@ -82,7 +82,7 @@ def _image(name: str, data: str) -> Block:
 
 
 def _path(uri: str, app: App) -> str | None:
-    """None unless it names something that the tools may read."""
+    """The real path that a URI names, or None unless the tools may read it."""
     try:
         path = path_named(uri)
         return app.workspace.policy.resolve(path) if path else None

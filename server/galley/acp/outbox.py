@@ -2,15 +2,15 @@
 
 import asyncio
 import contextlib
-import os
 import re
 from collections import deque
 from typing import Literal
 
 from acp import Client, RequestError, schema
 
+from galley.app.items import Prompt
 from galley.errors import GalleyError
-from galley.text.display import visible, well_formed
+from galley.text.display import one_line, visible, well_formed
 
 SessionUpdate = (
     schema.UserMessageChunk
@@ -30,6 +30,9 @@ Detail = (
     | schema.ToolCallContentSession
 )
 OptionKind = Literal["allow_once", "allow_always", "reject_once"]
+
+_KINDS: dict[str, OptionKind] = {"once": "allow_once", "lasting": "allow_always", "refusal": "reject_once"}
+_OWN_WORDS = "own-words"
 
 
 class TurnCancelledError(Exception):
@@ -79,6 +82,34 @@ class Outbox:
             raise
         return answer.outcome.option_id
 
+    async def ask_question(self, prompt: Prompt) -> str | None:
+        """Ask through a permission request. None means that the answer will be the user's next message."""
+        if not prompt.options:
+            self.say(prompt.title)
+            return None
+        # The model wrote the options of its own question, so they cannot serve as ids.
+        options = {option.key if prompt.kind == "ask" else option.value: option for option in prompt.options}
+        offered = {name: (option.label, _KINDS[option.effect]) for name, option in options.items()}
+        if prompt.free_text:
+            offered[_OWN_WORDS] = prompt.free_text, "reject_once"
+        # Some clients show only the title, so that of an approval says everything.
+        text = "\n\n".join(filter(None, (prompt.title, prompt.subject, prompt.detail)))
+        call = schema.ToolCallStart(
+            tool_call_id=f"question-{prompt.question}",
+            title=prompt.title if prompt.kind == "plan" else one_line(text, None),
+            kind="switch_mode" if prompt.kind == "plan" else "other",
+            status="pending",
+            content=[verbatim(text)] if prompt.subject else [],
+        )
+        chosen = await self.ask(call, offered)
+        self.finish(
+            call, offered[chosen][0], failed=chosen in options and options[chosen].effect == "refusal"
+        )
+        if chosen == _OWN_WORDS:
+            self.say("Your next message is the answer.")
+            return None
+        return options[chosen].value
+
     def finish(self, call: schema.ToolCallStart, words: str, *, failed: bool = False) -> None:
         content = [*(call.content or ()), detail(visible(words))]
         status: Literal["failed", "completed"] = "failed" if failed else "completed"
@@ -89,11 +120,6 @@ class Outbox:
             # A client that has gone takes nothing more, and the server is about to end.
             with contextlib.suppress(ConnectionError):
                 await self._client.session_update(self._session_id, self._waiting.popleft())
-
-
-def new_call_id(prefix: str) -> str:
-    """A client merges calls that share an id in a session, and a model may use one again in a later reply."""
-    return f"{prefix}-{os.urandom(6).hex()}"
 
 
 def text_block(text: str) -> schema.TextContentBlock:
@@ -110,6 +136,6 @@ def detail(markdown: str) -> Detail:
 
 
 def verbatim(text: str, language: str = "") -> Detail:
-    """Clients draw Markdown, in which text could hide. In a fence that it cannot close, it cannot."""
+    """Text in a code fence that it cannot close. Outside one, Markdown could hide part of it."""
     fence = max(re.findall("`{3,}", text), key=len, default="``") + "`"
     return detail(f"{fence}{language}\n{visible(text).rstrip()}\n{fence}")

@@ -1,13 +1,14 @@
 """The proposal as diffs behind a permission request. Each conflict and each sensitive hunk gets its own."""
 
 import asyncio
+import os
 from collections.abc import Coroutine, Iterator
 from typing import Any
 
 from acp import schema
 
 from galley.acp.files import ClientFiles
-from galley.acp.outbox import Detail, OptionKind, Outbox, detail, new_call_id, verbatim
+from galley.acp.outbox import Detail, OptionKind, Outbox, detail, verbatim
 from galley.app.review import Review
 from galley.changes import File
 from galley.errors import GalleyError
@@ -79,7 +80,7 @@ class Reviewer:
         return set()
 
     async def _offer(self, proposal: Proposal, title: str, ids: list[str]) -> set[str]:
-        """The hunks that are not to be offered again."""
+        """Ask what to do with these hunks, and do it. Return those that are not to be offered again."""
         review = self._review
         call = _call(title, [*_evidence(proposal), *self._diffs(proposal, set(ids))])
         choice = await self._outbox.ask(call, _CHOICES)
@@ -109,7 +110,7 @@ class Reviewer:
         self._outbox.say(words)
 
     def _diffs(self, proposal: Proposal, ids: set[str]) -> Iterator[Detail]:
-        """A diff shows only text, so whatever else happens to a file is spelled out."""
+        """Each file's diff. A diff shows only text, so a move, a deletion or a mode is put in words."""
         hunks = {hunk.id: (file, hunk) for file in proposal.files for hunk in file.hunks}
         for update in self._review.updates(ids):
             for file, hunk in (hunks[each] for each in update.hunks):
@@ -128,7 +129,7 @@ class Reviewer:
 
 def _call(title: str, content: list[Detail]) -> schema.ToolCallStart:
     return schema.ToolCallStart(
-        tool_call_id=new_call_id("review"),
+        tool_call_id=f"review-{os.urandom(6).hex()}",
         title=one_line(title, None),
         kind="edit",
         status="pending",
@@ -148,7 +149,7 @@ def _shown(file: File | None) -> str | None:
 
 
 async def _to_the_end(change: Coroutine[Any, Any, None]) -> None:
-    """A cancel must not leave half of the files changed, or the user unaware that they did change."""
+    """Finish an apply or a revert even if the turn is cancelled, so that no change is half made or untold."""
     task = asyncio.create_task(change)
     try:
         await asyncio.shield(task)

@@ -30,7 +30,7 @@ class Translator:
         self._told_usage: tuple[int, float | None] = 0, 0.0
 
     def replay(self, snapshot: Update) -> Iterator[SessionUpdate]:
-        """A client that loads a session also needs the messages, which it otherwise has already."""
+        """The updates that show a stored session. Unlike live ones, they include the user's messages."""
         for item in snapshot.items:
             if isinstance(item, Message):
                 yield schema.UserMessageChunk(content=text_block(item.text))

@@ -40,7 +40,7 @@ class Configuration:
 def load_configuration(
     root: str, editor: Mapping[str, Any] | None = None, flags: Mapping[str, Any] | None = None
 ) -> Configuration:
-    """Later wins: defaults, the user's file, the project's file, the editor, flags. Always from the disk."""
+    """Read the settings. Later layers win: defaults, the user's file, the project's, the editor, flags."""
     user_file, project_file = config_folder() / "config.toml", Path(root, PROJECT_SETTINGS)
     project = _read(project_file)
     trusted = load_consent(os.path.realpath(root)).trusted == _digest(project)
@@ -108,7 +108,7 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
 
 
 def _look_alike(text: str, complaint: str) -> str:
-    """A no-break space or a curly quote, as copied from a web page, looks right in an editor."""
+    """Name the character at a syntax error if it is not ASCII, since a curly quote looks right."""
     place = re.search(r"at line (\d+), column (\d+)", complaint)
     character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
     name = "" if character.isascii() else unicodedata.name(character, "").lower()
@@ -149,7 +149,7 @@ def _is_priced(provider: str, model: str) -> bool:
 
 
 def _widens(settings: Settings, key: str, value: Any) -> bool:
-    """A key counts as widening unless it is known not to, so that a new setting is safe by default."""
+    """Whether a value widens access. Any key does unless it is known not to, so a new setting is safe."""
     if key in _HARMLESS + _MODELS or (key in _ADDING + _TABLES and not value):
         return False
     if key in _LIMITS:
@@ -160,7 +160,7 @@ def _widens(settings: Settings, key: str, value: Any) -> bool:
 
 
 def _over(settings: Settings, values: dict[str, Any]) -> Settings:
-    """Secrets and servers add up, so that a project's list does not drop the user's own."""
+    """Lay one layer over the settings. Secrets and servers add up, so a project cannot drop the user's."""
     if "secret_paths" in values:
         values["secret_paths"] = settings.secret_paths + values["secret_paths"]
     for key in values.keys() & _TABLES:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from galley import events
 from galley.app.transcript import Transcript
 from galley.errors import GalleyError
 from galley.events import AnyEvent, ApplyStarted, Event
@@ -33,18 +34,19 @@ class Journal:
         self.outputs = Outputs(app.store.outputs_of(session))
         self._log = LogWriter(self._path, session, app.workspace.policy.roots, self._stored)
 
-    def restore(self) -> Sequence[Event]:
+    def restore(self) -> None:
         """Give the observers what the log holds, once."""
-        events, self._stored = self._stored.events if self._stored else [], None
+        stored, self._stored = self._stored.events if self._stored else [], None
         try:
-            for event in events:
+            for event in stored:
                 self._seq = event.seq = event.seq or self._seq + 1
+                self.run = event.run
                 self._observe(event)
                 self.transcript.add(event)
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             self.close()
             raise GalleyError(f"The session log {self._path} is damaged: its events do not fit.") from error
-        return events
+        self._end_interrupted([event for event in stored if event.run == self.run])
 
     def past(self) -> list[AnyEvent]:
         """The logged events that fronts show, for one that comes late."""
@@ -74,3 +76,28 @@ class Journal:
         if event.logged and not event.helper:
             for observer in self.observers:
                 observer(event)
+
+    def _end_interrupted(self, last_run: Sequence[Event]) -> None:
+        """End the questions, checks and run that a crash left open, so that the session is at rest."""
+        for prompt in self.transcript.waiting:
+            self.emit(events.QuestionAnswered(id=prompt.question, answer=None))
+        ended = {event.id for event in last_run if isinstance(event, events.CheckFinished)}
+        for event in last_run:
+            if isinstance(event, events.CheckStarted) and event.id not in ended:
+                self.emit(
+                    events.CheckFinished(
+                        id=event.id,
+                        command=event.command,
+                        exit_code=None,
+                        output="Galley stopped during this check.",
+                        configured=True,
+                        started=event.time,
+                        content={},
+                        cancelled=True,
+                    )
+                )
+        if self.transcript.state.running:
+            steps = sum(isinstance(event, events.ReplyFinished) for event in last_run)
+            reason = "Galley stopped during this run. The draft is kept, and you can continue."
+            usage = self.transcript.state.usage
+            self.emit(events.RunFinished(outcome="cancelled", reason=reason, steps=steps, usage=usage))

@@ -35,7 +35,7 @@ class Questions:
         return [question for question, answer in self._waiting.values() if not answer.done()]
 
     def next_change(self) -> asyncio.Future[None]:
-        """It is done when a question has next come or gone."""
+        """A future that is done when a question next comes or goes."""
         self._watchers.append(asyncio.get_running_loop().create_future())
         return self._watchers[-1]
 

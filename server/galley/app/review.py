@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
+from galley import events
 from galley.apply.deliver import Delivery
 from galley.apply.plan import plan_apply, plan_revert
 from galley.changes import Change, File, FileUpdate
@@ -17,16 +18,6 @@ from galley.draft.proposal import proposed_files
 from galley.draft.transaction import DraftTransaction
 from galley.draft.view import View
 from galley.errors import GalleyError, UsageError
-from galley.events import (
-    Data,
-    Discarded,
-    Event,
-    IgnoredWritten,
-    Problem,
-    ProblemsFound,
-    Rewound,
-    RunStarted,
-)
 from galley.proposal import Gate, Proposal, ProposedFile, ProposedHunk
 from galley.task import Task
 from galley.text.format import count
@@ -38,7 +29,7 @@ if TYPE_CHECKING:
 _NOT_MADE = "The editor did not make the edit, as happens if you type just then. Try again."
 
 
-class Report(Data, kw_only=True):
+class Report(events.Data, kw_only=True):
     """How an apply or a revert went."""
 
     applied: list[str]
@@ -61,18 +52,18 @@ class Findings:
     """What a session's runs noticed about its draft: new errors, and writes to ignored paths."""
 
     def __init__(self, files: DraftTransaction) -> None:
-        self.problems: list[Problem] = []
+        self.problems: list[events.Problem] = []
         self.ignored: dict[str, None] = {}
         self._files = files
 
-    def observe(self, event: Event) -> None:
-        if isinstance(event, ProblemsFound):
+    def observe(self, event: events.Event) -> None:
+        if isinstance(event, events.ProblemsFound):
             self.problems = event.problems
-        elif isinstance(event, Discarded | Rewound):
+        elif isinstance(event, events.Discarded | events.Rewound):
             self.problems = []
-        elif isinstance(event, IgnoredWritten):
+        elif isinstance(event, events.IgnoredWritten):
             self.ignored |= dict.fromkeys(event.paths)
-        elif isinstance(event, RunStarted) and not self._files.committed.changes:
+        elif isinstance(event, events.RunStarted) and not self._files.committed.changes:
             self.ignored = {}
 
 
@@ -91,7 +82,7 @@ class Review:
         return bool(self._applier.applied)
 
     async def proposal(self, *, shown: bool = True) -> Proposal:
-        """`shown` says that the user gets to see it, which is what allows it to be applied."""
+        """The proposal as it is now. `shown` says that the user will see it, which allows an apply."""
         self._applier.catch_up()
         while True:
             view, revision = self._files.committed_view, self._files.revision
@@ -164,7 +155,7 @@ class Review:
         return rebased.current, with_hunks(rebased.current, rebased.hunks)
 
     async def apply(self, revision: int | None = None, hunks: Sequence[str] | None = None) -> Report:
-        """The user's confirmation. By default it covers every hunk that they were shown and is not sensitive."""
+        """Apply these hunks. By default, every hunk that the user was shown and that is not sensitive."""
         self._applier.catch_up()
         if (self._shown.revision if revision is None else revision) not in (self._files.revision, None):
             raise GalleyError("The draft has changed since that revision was shown. Review it again.")
@@ -220,7 +211,7 @@ class Review:
 
         if paths:
             self._files.amend(without)
-            self.session.journal.emit(Discarded(paths=paths, hunks=sorted(ids), reason=reason))
+            self.session.journal.emit(events.Discarded(paths=paths, hunks=sorted(ids), reason=reason))
 
     def resolve(self, hunk_id: str, take: Literal["mine", "draft", "redo"]) -> None:
         """Settle a conflict. With "redo", the user's text stays and the agent makes its change again."""

@@ -8,59 +8,35 @@ from collections import deque
 from collections.abc import Coroutine, Sequence
 from typing import TYPE_CHECKING, Any
 
+from galley import events
 from galley.agent.history import History, text_block
 from galley.agent.limits import Budget, RunEnded
 from galley.agent.notifications import Notifications
 from galley.agent.supervision import Run
-from galley.app.journal import Journal
-from galley.app.questions import Questions
 from galley.app.toolbox import Toolbox
-from galley.checks.results import Evidence
 from galley.checks.run import Checks
-from galley.draft.transaction import DraftTransaction
 from galley.errors import GalleyError
-from galley.events import (
-    Event,
-    MessageAdded,
-    Notice,
-    Outcome,
-    RoundFinished,
-    RoundStarted,
-    RunFinished,
-    RunStarted,
-    Steered,
-)
 from galley.task import Task
 
 if TYPE_CHECKING:
-    from galley.app.app import App
     from galley.app.client import Client
+    from galley.app.session import Session
 
 log = logging.getLogger(__name__)
 
 
 class Runner:
-    def __init__(
-        self,
-        app: "App",
-        journal: Journal,
-        files: DraftTransaction,
-        questions: Questions,
-        evidence: Evidence,
-    ) -> None:
+    def __init__(self, session: "Session") -> None:
         self.history = History()
-        self.last_run: RunFinished | None = None
+        self.last_run: events.RunFinished | None = None
         self.running = False
         self.client: Client | None = None
         """The one that started the latest work, whose settings and approvals it has."""
-        self._app = app
-        self._journal = journal
-        self._files = files
-        self._questions = questions
-        self._evidence = evidence
-        self._notifications = Notifications(files)
+        self._session = session
+        self._journal = session.journal
+        self._notifications = Notifications(session.files)
         self._inbox: deque[Task] = deque()
-        self.toolbox = Toolbox(app, files, questions, journal)
+        self.toolbox = Toolbox(session)
         self._next: list[tuple[Task, Client]] = []
         """Tasks that wait for a run of their own: they are in another mode, or came while this one was stopping."""
         self._work: asyncio.Task[None] | None = None
@@ -72,11 +48,11 @@ class Runner:
         """Whether a run or a round of checks is under way."""
         return self._work is not None and not self._work.done()
 
-    def observe(self, event: Event) -> None:
+    def observe(self, event: events.Event) -> None:
         self.history.observe(event)
         self._notifications.observe(event)
         self.toolbox.observe(event)
-        if isinstance(event, RunFinished):
+        if isinstance(event, events.RunFinished):
             self.last_run = event
 
     def submit(self, task: Task, client: "Client") -> None:
@@ -87,14 +63,12 @@ class Runner:
             self._next.append((task, client))
             if not self._is_stopping:
                 self._journal.emit(
-                    Notice(text="Your message waits for this run to end, and then starts its own.")
+                    events.Notice(text="Your message waits for this run to end, and then starts its own.")
                 )
             return
         self._inbox.append(task)
         if self.running:
-            self._journal.emit(
-                Steered(text=task.text, attached=task.attached(self._files.workspace.policy.display))
-            )
+            self._journal.emit(events.Steered(text=task.text, attached=self._attached(task)))
             return
         self.cancel()
         self.running, self._fault = True, None
@@ -120,24 +94,26 @@ class Runner:
             self._fault = fault
             self.cancel()
 
-    async def wait(self) -> RunFinished | None:
+    async def wait(self) -> events.RunFinished | None:
         """Wait until the run, or the checks, have ended. The result is how the last run did."""
         while self._work and not self._work.done():
             await asyncio.wait([self._work])
         return self.last_run
 
     def _start(self, work: Coroutine[Any, Any, None], client: "Client") -> None:
-        self.client, self._questions.allowed = client, client.allowed
+        self.client, self._session.questions.allowed = client, client.allowed
         self._work, self._is_stopping = asyncio.create_task(work), False
 
     async def _run(self, task: Task, client: "Client", earlier: asyncio.Task[None] | None) -> None:
         settings, previous_mode = client.settings, self.history.now.mode
         mode, budget = task.mode or settings.mode, Budget(settings)
         self._journal.run = os.urandom(16).hex()
-        attached = task.attached(self._files.workspace.policy.display)
-        self._journal.emit(RunStarted(task=task.text, mode=mode, model=settings.model, attached=attached))
-        self._questions.while_waiting = budget.waiting_for_user
-        outcome: Outcome = "done"
+        attached = self._attached(task)
+        self._journal.emit(
+            events.RunStarted(task=task.text, mode=mode, model=settings.model, attached=attached)
+        )
+        self._session.questions.while_waiting = budget.waiting_for_user
+        outcome: events.Outcome = "done"
         summary = reason = ""
         try:
             async with budget.timed():
@@ -145,7 +121,7 @@ class Runner:
                 context = self.toolbox.context(client, mode)
                 if settings.check:
                     # Whether a result still holds is then known at once, and needs no scan at the end.
-                    self._app.watcher.start()
+                    self._session.app.watcher.start()
                 run = Run(context, self._inbox, self._notifications, self._checks(client))
                 summary = await run.carry_out(client.model, self.history, budget, previous_mode)
         except RunEnded as ended:
@@ -156,14 +132,16 @@ class Runner:
             )
         except Exception as error:  # noqa: BLE001 - the user is told
             outcome, reason = "failed", _in_words(error)
-        self._files.rollback()
+        self._session.files.rollback()
         # What the user sent too late for this run goes into the history, so that continuing picks it up.
         while self._inbox and self.history.now.system:
             late = self._inbox.popleft()
-            self._journal.emit(MessageAdded(content=[text_block(late.prompt or late.text)], kind="task"))
+            self._journal.emit(
+                events.MessageAdded(content=[text_block(late.prompt or late.text)], kind="task")
+            )
         self._inbox.clear()
         self.running, waiting = False, self._next
-        finished = RunFinished(
+        finished = events.RunFinished(
             outcome=outcome, summary=summary, reason=reason, steps=budget.steps, usage=budget.usage
         )
         self._journal.emit(finished)
@@ -173,19 +151,24 @@ class Runner:
     async def _check(
         self, hunks: Sequence[str] | None, client: "Client", earlier: asyncio.Task[None] | None
     ) -> None:
-        self._questions.while_waiting = contextlib.nullcontext
+        self._session.questions.while_waiting = contextlib.nullcontext
         try:
             await _after(earlier)
-            self._journal.emit(RoundStarted())
+            self._journal.emit(events.RoundStarted())
             await client.editor.fetch(None)
             await self._checks(client).run(hunks, again=True)
         except Exception as error:  # noqa: BLE001 - the user is told
-            self._journal.emit(Notice(text=_in_words(error), level="error"))
+            self._journal.emit(events.Notice(text=_in_words(error), level="error"))
         finally:
-            self._journal.emit(RoundFinished())
+            self._journal.emit(events.RoundFinished())
+
+    def _attached(self, task: Task) -> list[str]:
+        return task.attached(self._session.app.workspace.policy.display)
 
     def _checks(self, client: "Client") -> Checks:
-        return Checks(self.toolbox.commands(client), self._files, self._evidence, self._journal.emit)
+        return Checks(
+            self.toolbox.commands(client), self._session.files, self._session.evidence, self._journal.emit
+        )
 
 
 async def _after(earlier: asyncio.Task[None] | None) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import time
 from typing import TYPE_CHECKING, Any
 
-from galley.app.interrupted import close_interrupted
+from galley import events
 from galley.app.items import Prompt
 from galley.app.journal import Journal
 from galley.app.questions import Questions
@@ -14,16 +14,6 @@ from galley.apply.deliver import Applier
 from galley.checks.results import Evidence
 from galley.draft.transaction import DraftTransaction
 from galley.errors import GalleyError, UsageError
-from galley.events import (
-    Applied,
-    CheckFinished,
-    DraftChanged,
-    Event,
-    ProblemsFound,
-    ProposalChanged,
-    Reverted,
-    Rewound,
-)
 
 if TYPE_CHECKING:
     from galley.app.app import App
@@ -36,7 +26,7 @@ class Session:
     def __init__(self, app: "App", session_id: str) -> None:
         self.id = session_id
         self.opened = time.time()
-        self._app = app
+        self.app = app
         self._refresh: asyncio.TimerHandle | None = None
         self.journal = journal = Journal(app, session_id, lambda fault: self.runner.abort(fault))
         self.transcript = journal.transcript
@@ -50,10 +40,10 @@ class Session:
             app.grants[session_id],
             lambda: any(client.can_ask for client in app.clients),
         )
-        self.runner: Runner = Runner(app, journal, self.files, self.questions, self.evidence)
+        self.runner: Runner = Runner(self)
         parts = (self.files, self.applier, self.evidence, self.findings, self.runner)
         journal.observers += [part.observe for part in parts]
-        close_interrupted(journal, journal.restore())
+        journal.restore()
         journal.observers.append(self._observe)
         app.workspace.listeners.append(self._file_changed)
         app.watcher.follow(self.files.committed.changes)
@@ -86,7 +76,7 @@ class Session:
             raise GalleyError("Cancel the run before you rewind.")
         if run not in self.runner.history.run_starts:
             raise UsageError(f"This session has no run {run!r} to rewind to.")
-        self.journal.emit(Rewound(to=run))
+        self.journal.emit(events.Rewound(to=run))
         self.files.rewind(run)
 
     async def stop(self) -> None:
@@ -99,14 +89,21 @@ class Session:
         """Close an idle session's log. The result ends its processes."""
         if self._refresh:
             self._refresh.cancel()
-        self._app.workspace.listeners.remove(self._file_changed)
+        self.app.workspace.listeners.remove(self._file_changed)
         self.journal.close()
         return asyncio.create_task(self.runner.toolbox.close())
 
-    def _observe(self, event: Event) -> None:
-        if isinstance(event, DraftChanged):
-            self._app.watcher.follow(event.changes)
-        if isinstance(event, DraftChanged | CheckFinished | ProblemsFound | Applied | Reverted):
+    def _observe(self, event: events.Event) -> None:
+        if isinstance(event, events.DraftChanged):
+            self.app.watcher.follow(event.changes)
+        if isinstance(
+            event,
+            events.DraftChanged
+            | events.CheckFinished
+            | events.ProblemsFound
+            | events.Applied
+            | events.Reverted,
+        ):
             self._schedule_refresh(0)
 
     def _file_changed(self, path: str) -> None:
@@ -118,6 +115,6 @@ class Session:
     def _schedule_refresh(self, delay: float) -> None:
         def refresh() -> None:
             self._refresh = None
-            self.journal.emit(ProposalChanged(revision=self.files.revision))
+            self.journal.emit(events.ProposalChanged(revision=self.files.revision))
 
         self._refresh = self._refresh or asyncio.get_running_loop().call_later(delay, refresh)

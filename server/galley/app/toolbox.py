@@ -7,30 +7,30 @@ from typing import TYPE_CHECKING
 
 from galley.agent.agent import MAX_OUTPUT_CHARACTERS
 from galley.app.configuration import Configuration
-from galley.app.journal import Journal
-from galley.draft.transaction import DraftTransaction
 from galley.events import DraftChanged, Event, IgnoredWritten, Rewound, RunFinished
 from galley.intel.intel import Intel
 from galley.sandbox.sandbox import Sandbox
 from galley.sandbox.types import listed
 from galley.settings import Mode, Settings
 from galley.tools.commands import Commands
-from galley.tools.context import Context, User
+from galley.tools.context import Context
 from galley.web.web import Web
 
 if TYPE_CHECKING:
-    from galley.app.app import App
     from galley.app.client import Client
+    from galley.app.session import Session
 
 
 class Toolbox:
-    def __init__(self, app: "App", files: DraftTransaction, user: User, journal: Journal) -> None:
-        self._sent: set[Hashable] = set()
-        self._app = app
+    def __init__(self, session: "Session") -> None:
+        self._app, self._files, self._user, self._journal = (
+            session.app,
+            session.files,
+            session.questions,
+            session.journal,
+        )
         self._configuration = Configuration(Settings())
-        self._files = files
-        self._user = user
-        self._journal = journal
+        self._sent: set[Hashable] = set()
         self._documents: dict[str, Path] = {}
         self._closing: set[asyncio.Task[None]] = set()
         self._ignored: dict[str, None] = {}

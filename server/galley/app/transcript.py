@@ -20,7 +20,6 @@ from galley.app.items import (
     Reply,
     State,
     Step,
-    Topic,
     Update,
 )
 from galley.checks.verdict import result_in_words
@@ -33,7 +32,6 @@ OUTPUT_CHARACTERS = 20_000
 _SELF_SHOWING = ("update_plan", "ask_user", "remember")
 
 _Item = TypeVar("_Item", bound=AnyItem)
-_Decision = events.Applied | events.Reverted | events.Discarded
 
 
 class Transcript:
@@ -51,7 +49,7 @@ class Transcript:
         """The unfinished ones, by helper and call, since each helper's call ids are its own."""
         self._refused = False
         """True from a question that was refused or not answered until its step has ended, which is at once."""
-        self._decision: tuple[Note, _Decision] | None = None
+        self._tally = wording.Tally("")
 
     @property
     def waiting(self) -> list[Prompt]:
@@ -107,7 +105,7 @@ class Transcript:
                 self._reply_dropped(event)
             case events.Compacted():
                 sizes = f"{tokens(event.tokens_before)} tokens became {tokens(event.tokens_after)}"
-                self._note("summary", f"Summarised the conversation: {sizes}")
+                self._put(Note(topic="summary", text=f"Summarised the conversation: {sizes}"))
                 self._spend(event.usage, context_tokens=event.tokens_after)
             case events.ToolStarted() | events.CheckStarted():
                 step = wording.step(event)
@@ -136,7 +134,7 @@ class Transcript:
                 self._set(plan=event.steps)
             case events.Remembered():
                 text = f"Remembered {event.key}: {event.value}" if event.value else f"Forgot {event.key}"
-                self._note("memory", text)
+                self._put(Note(topic="memory", text=text))
             case events.Notice():
                 self._put(Note(topic="notice", text=event.text, level=event.level))
             case events.Applied() | events.Reverted() | events.Discarded():
@@ -229,19 +227,12 @@ class Transcript:
         plans = [item.steps for item in self.items.values() if isinstance(item, Plan)]
         self._set(plan=plans[-1] if plans else [])
 
-    def _decided(self, event: _Decision) -> None:
-        """One accept or revert is reported in parts, as its files arrive, and shown as one note."""
-        note_id = ""
-        if self._decision and not isinstance(event, events.Discarded):
-            note, earlier = self._decision
-            if isinstance(earlier, type(event)) and earlier.id == event.id:
-                note_id, event = note.id, replace(event, paths=earlier.paths + event.paths)
-                if isinstance(event, events.Applied) and isinstance(earlier, events.Applied):
-                    event = replace(event, hunks=earlier.hunks + event.hunks)
-        self._decision = self._put(replace(wording.decision(event, self._display), id=note_id)), event
-
-    def _note(self, topic: Topic, text: str) -> None:
-        self._put(Note(topic=topic, text=text))
+    def _decided(self, event: wording.Decision) -> None:
+        """An accept or a revert is reported in parts, as its files arrive, and shown as one note."""
+        name = f"{type(event).__name__}-{getattr(event, 'id', event.seq)}"
+        if name != self._tally.name:
+            self._tally = wording.Tally(name)
+        self._put(self._tally.add(event, self._display))
 
     def _put(self, item: _Item) -> _Item:
         if item.id not in self.items:

@@ -1,6 +1,7 @@
 """The words for steps, questions, decisions and endings, as every front shows them."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Literal
 
 from msgspec.structs import replace
@@ -10,6 +11,8 @@ from galley.app.items import Ending, Note, Option, Prompt, State, Step, StepKind
 from galley.text.format import count, duration, spending
 
 NAMED_PATHS = 3
+
+Decision = events.Applied | events.Reverted | events.Discarded
 
 _STEP_KINDS: dict[str, StepKind] = {
     "read_file": "read",
@@ -24,13 +27,6 @@ _STEP_KINDS: dict[str, StepKind] = {
     "run_shell": "execute",
     "http_get": "fetch",
     "delegate": "think",
-}
-_ENDINGS: dict[events.Outcome, str] = {
-    "done": "Done",
-    "limit": "Reached a limit",
-    "stuck": "Stuck",
-    "cancelled": "Cancelled",
-    "failed": "Failed",
 }
 _HEADINGS: dict[events.QuestionKind, str] = {
     "approval": "Approval needed",
@@ -85,19 +81,25 @@ def answered(prompt: Prompt, answer: str | None) -> Prompt:
     return replace(prompt, waiting=False, answer=answer, result=result)
 
 
-def decision(
-    event: events.Applied | events.Reverted | events.Discarded, display: Callable[[str], str]
-) -> Note:
-    paths = dict.fromkeys(event.paths)
-    files = ", ".join(map(display, paths)) if len(paths) <= NAMED_PATHS else count(len(paths), "file")
-    if isinstance(event, events.Reverted):
-        return Note(topic="revert", text=f"You reverted {files}")
-    hunks = f"{count(len(event.hunks), 'hunk')} in {files}"
-    if isinstance(event, events.Applied):
-        return Note(topic="accept", text=f"You accepted {hunks}")
-    return Note(
-        topic="discard", text=f"You discarded {hunks}" + (f": {event.reason}" if event.reason else "")
-    )
+@dataclass
+class Tally:
+    """The files and hunks of one accept, revert or discard. `name` is the id of its note."""
+
+    name: str
+    paths: set[str] = field(default_factory=set)
+    hunks: int = 0
+
+    def add(self, event: Decision, display: Callable[[str], str]) -> Note:
+        self.paths.update(event.paths)
+        few = len(self.paths) <= NAMED_PATHS
+        files = ", ".join(sorted(map(display, self.paths))) if few else count(len(self.paths), "file")
+        if isinstance(event, events.Reverted):
+            return Note(id=self.name, topic="revert", text=f"You reverted {files}")
+        self.hunks += len(event.hunks)
+        hunks = f"{count(self.hunks, 'hunk')} in {files}"
+        if isinstance(event, events.Applied):
+            return Note(id=self.name, topic="accept", text=f"You accepted {hunks}")
+        return Note(id=self.name, topic="discard", text=f"You discarded {hunks}. {event.reason}".strip())
 
 
 def ending(event: events.RunFinished, state: State) -> Ending:
@@ -105,7 +107,7 @@ def ending(event: events.RunFinished, state: State) -> Ending:
     figures += [spending(event.usage)] if event.usage.tokens else []
     return Ending(
         outcome=event.outcome,
-        title=_ENDINGS[event.outcome],
+        title="Reached a limit" if event.outcome == "limit" else event.outcome.capitalize(),
         reason=event.reason,
         figures=" · ".join(figures) if event.usage.tokens or event.outcome != "failed" else "",
         mode=state.mode,

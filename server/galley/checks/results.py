@@ -1,7 +1,5 @@
 """Check results, and whether each still describes the content on offer."""
 
-import contextlib
-import os
 from collections.abc import Mapping
 
 from galley.changes import Change, digest_of
@@ -46,14 +44,7 @@ class Evidence:
         if not _matches(result, view):
             return False
         changed = await self._watcher.changed_since(result.started)
-        return all(map(_is_our_output, changed - result.content.keys())) and _matches(result, view)
-
-
-def _is_our_output(path: str) -> bool:
-    """`galley run 2> log.txt` writes there during every check, and that says nothing about the project."""
-    with contextlib.suppress(OSError):
-        return any(os.path.samestat(os.stat(path), os.fstat(stream)) for stream in (1, 2))
-    return False
+        return changed <= result.content.keys() and _matches(result, view)
 
 
 def _matches(result: CheckFinished, view: View) -> bool:

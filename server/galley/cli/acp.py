@@ -1,8 +1,14 @@
-"""`galley acp`."""
+"""`galley acp`: the Agent Client Protocol over standard input and output."""
 
 import argparse
+import asyncio
+import os
+import stat
+import sys
 
+from galley.acp.agent import GalleyAgent
 from galley.cli import options
+from galley.errors import UsageError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,6 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from galley.acp.main import serve
-
-    return serve(options.settings_from(arguments), arguments.allow)
+    for stream in (sys.stdin, sys.stdout):
+        mode = os.fstat(stream.fileno()).st_mode
+        if not (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or stream.isatty()):
+            raise UsageError("`galley acp` talks through pipes. Have your editor start it.")
+    asyncio.run(GalleyAgent(options.settings_from(arguments), arguments.allow).serve())
+    return 0

@@ -1,14 +1,23 @@
 """`galley demo`: the real loop, tools, sandbox and review, on a temporary project."""
 
 import argparse
+import asyncio
 import contextlib
 import os
 import sys
 import tempfile
 from pathlib import Path
 
+from galley.app.app import App
+from galley.app.client import Client
+from galley.app.configuration import load_configuration
 from galley.cli import options
+from galley.cli.demo_project import FILES, TASK, script
+from galley.scripted.isolation import isolate
+from galley.scripted.server import ScriptedServer
+from galley.task import Task
 from galley.terminal.screen import Screen
+from galley.terminal.terminal import Options, Terminal, has_terminal
 
 TOKENS_A_SECOND = 90
 
@@ -27,15 +36,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from galley.app.app import App
-    from galley.app.client import Client
-    from galley.app.configuration import load_configuration
-    from galley.cli.demo_project import FILES, TASK, script
-    from galley.scripted.isolation import isolate
-    from galley.scripted.server import ScriptedServer
-    from galley.task import Task
-    from galley.terminal.terminal import Options, Terminal, has_terminal
-
     screen, interactive = Screen(sys.stderr), has_terminal()
     python = Path(sys.executable)
     test_command = f"{python.name} -m unittest"
@@ -66,8 +66,8 @@ def run(arguments: argparse.Namespace) -> int:
         screen.paragraph(_LIVE if arguments.live else _SCRIPTED, "dim")
         screen.gap()
         screen.paragraph(TASK, "bold", ("cyan", "> "))
-        manner = Options(interactive, yes=not interactive, demo=True)
-        exit_status = Terminal(client, screen, manner).run(client.new_session, Task(TASK))
+        how = Options(interactive, yes=not interactive, demo=True)
+        exit_status = asyncio.run(Terminal(client, screen, how).run(client.new_session, Task(TASK)))
     screen.gap()
     screen.paragraph('The temporary project is gone. In one of your own, try: galley run "your task"', "dim")
     return exit_status

@@ -71,7 +71,7 @@ class Scoreboard:
 
     def _draw(self, *spans: Span) -> None:
         if self._screen.can_redraw:
-            self._stream.write(f"\r\x1b[K{self._screen.render(*self._screen.cut(*spans))}")
+            self._stream.write(f"\r\x1b[K{self._screen.cut(*spans)}")
             self._stream.flush()
 
 

@@ -8,9 +8,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from rich.cells import cell_len
+
 from galley.errors import GalleyError
 from galley.events import Outcome
-from galley.terminal.screen import Screen, Span, cells
+from galley.terminal.screen import Screen, Span
 from galley.text.format import dollars
 
 SHORT_MOMENT = "%b %d %H:%M"
@@ -24,11 +26,11 @@ def show_table(
     """`alignments` has `<` or `>` for each column."""
     table = [[("dim", title) for title in heading], *rows]
     texts = [[cell if isinstance(cell, str) else cell[1] for cell in row] for row in table]
-    widths = [max(map(cells, column)) for column in zip(*texts, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
     for row, row_texts in zip(table, texts, strict=True):
         spans: list[Span] = []
         for cell, text, width, alignment in zip(row, row_texts, widths, alignments, strict=True):
-            padding = " " * (width - cells(text))
+            padding = " " * (width - cell_len(text))
             spans += [cell, padding + "  "] if alignment == "<" else [padding, cell, "  "]
         screen.brief(*spans[:-1])
 

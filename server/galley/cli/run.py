@@ -1,19 +1,21 @@
 """`galley run`: its arguments, and the session and the task that they name."""
 
 import argparse
+import contextlib
 import os
 import sys
 from typing import TYPE_CHECKING
 
+from galley.changes import File
 from galley.cli import options
 from galley.errors import GalleyError, UsageError
+from galley.task import MAX_ATTACHMENTS, MAX_TASK_CHARACTERS, Task
 from galley.terminal.screen import Screen
 
 if TYPE_CHECKING:
     from galley.app.app import App
     from galley.app.client import Client
     from galley.app.session import Session
-    from galley.task import Task
 
 _SETTINGS = ("model", "max_steps", "max_cost", "sandbox", "check", "mode")
 
@@ -48,6 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not (arguments.task or _names_session(arguments)):
         raise UsageError('Say what Galley should do, as in `galley run "fix the failing test"`.')
+    import asyncio
+
     from galley.app.app import App
     from galley.app.client import Client
     from galley.app.configuration import load_configuration
@@ -57,13 +61,17 @@ def run(arguments: argparse.Namespace) -> int:
     configuration = load_configuration(root, flags=options.settings_from(arguments, *_SETTINGS))
     manner = Options(has_terminal() and not arguments.json, yes=arguments.yes, json=arguments.json)
     app = App([root], configuration.settings.secret_paths)
+    with contextlib.suppress(OSError):
+        app.watcher.own_outputs = [os.fstat(1), os.fstat(2)]
     client = Client(app, configuration, can_ask=manner.interactive, allowed=arguments.allow)
     if arguments.task:
         client.model.warm_up()
     task = _task(arguments, app)
     for warning in configuration.warnings:
         screen.paragraph(warning, "yellow")
-    return Terminal(client, screen, manner).run(lambda: _session(arguments, client, screen), task)
+    return asyncio.run(
+        Terminal(client, screen, manner).run(lambda: _session(arguments, client, screen), task)
+    )
 
 
 def _names_session(arguments: argparse.Namespace) -> bool:
@@ -71,15 +79,11 @@ def _names_session(arguments: argparse.Namespace) -> bool:
 
 
 def _session(arguments: argparse.Namespace, client: "Client", screen: Screen) -> "Session":
-    from galley.cli.sessions import standing_runs
-
     if not _names_session(arguments):
         return client.new_session()
     session = client.latest_session() if arguments.session is None else client.session(arguments.session)
     if arguments.rewind is not None:
-        runs = [
-            run.run for run in standing_runs(session.journal.past()) if run.run.startswith(arguments.rewind)
-        ]
+        runs = [run for run in session.runner.history.run_starts if run.startswith(arguments.rewind)]
         if len(runs) != 1 or not arguments.rewind:
             raise UsageError(
                 f"{arguments.rewind!r} names no single run. `galley sessions {session.id}` lists them."
@@ -89,9 +93,8 @@ def _session(arguments: argparse.Namespace, client: "Client", screen: Screen) ->
     return session
 
 
-def _task(arguments: argparse.Namespace, app: "App") -> "Task | None":
+def _task(arguments: argparse.Namespace, app: "App") -> Task | None:
     from galley.images import image_block
-    from galley.task import MAX_ATTACHMENTS, MAX_TASK_CHARACTERS, Task
     from galley.workspace.disk import read_file
 
     if not arguments.task:
@@ -125,8 +128,6 @@ def _task(arguments: argparse.Namespace, app: "App") -> "Task | None":
 
 
 def _piped_task(most: int) -> str:
-    from galley.changes import File
-
     # Enough to be over the limit in any script, and no more of an endless pipe.
     piped = File.from_bytes(sys.stdin.buffer.read(4 * most + 4))
     if len(piped.text) <= most and not (piped.is_text and piped.is_utf8):

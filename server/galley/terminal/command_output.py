@@ -49,5 +49,5 @@ class CommandOutput:
 
 
 def _settled(line: str) -> str:
-    """A progress bar redraws itself after a CR, and only its last state is of interest."""
+    """A line's last state, without colours. A progress bar redraws its line after each CR."""
     return re.sub(_COLOUR, "", line.rstrip("\r").rpartition("\r")[2][:LONGEST_LINE])

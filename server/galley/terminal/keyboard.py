@@ -1,7 +1,6 @@
 """The line that the user types on, kept below whatever is being printed."""
 
 import asyncio
-import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -26,27 +25,29 @@ class Keyboard:
         self._half_typed = ""
 
     async def read(self, above: Callable[[], Lines], placeholder: str = "", *, animated: bool = False) -> str:
-        """One line. If this is cancelled, what was typed starts the next, so that no key changes its meaning."""
-        session = self._session = self._session or await self._open()
+        """Read one line. If this is cancelled, what was typed starts the next, so no key changes its meaning."""
+        session = self._session = self._session or await _prompt_session()
         from prompt_toolkit.formatted_text import ANSI
 
         screen = self._screen
 
         def message() -> ANSI:
-            lines = [screen.render(*screen.cut(*line)) for line in above()]
-            unfinished = [screen.unfinished] if screen.unfinished and screen.can_redraw else []
             # A terminal that cannot redraw would print a run's output after the mark.
-            mark = screen.render(("cyan", "> ")) if screen.can_redraw or not animated else ""
-            return ANSI("\n".join([*unfinished, *lines, mark]))
+            mark: Span = ("cyan", "> ") if screen.can_redraw or not animated else ""
+            return ANSI("\n".join(screen.cut(*line) for line in (*above(), [mark])))
+
+        def print_above(lines: str) -> None:
+            session.app.renderer.erase()
+            screen.send(lines)
+            session.app.invalidate()
 
         default, self._half_typed = self._half_typed, ""
-        if screen.can_redraw:
-            screen.divert(self._print_above)
+        screen.write = print_above if screen.can_redraw else screen.send
         try:
             line = await session.prompt_async(
                 message,
                 default=default,
-                placeholder=ANSI(screen.render(("dim", placeholder))),
+                placeholder=ANSI(screen.cut(("dim", placeholder))),
                 refresh_interval=REDRAW_SECONDS if animated else 0,
                 handle_sigint=False,
                 set_exception_handler=False,
@@ -54,36 +55,26 @@ class Keyboard:
         except asyncio.CancelledError:
             self._half_typed = session.default_buffer.text
             raise
-        except EOFError:
-            raise StopError from None
         finally:
-            screen.divert(None)
+            screen.write = screen.send
         return line.strip()
 
-    async def _open(self) -> "PromptSession[str]":
-        await asyncio.to_thread(__import__, "prompt_toolkit")
-        from prompt_toolkit import PromptSession
-        from prompt_toolkit.output.vt100 import Vt100_Output
 
-        session = PromptSession[str](erase_when_done=True, enable_suspend=True, interrupt_exception=StopError)
-        session.app.min_redraw_interval = 0.02
-        # The prompt needs no cursor position, and asking for it would leave stray answers in the shell.
-        if isinstance(session.output, Vt100_Output):
-            session.output.enable_cpr = False
-        return session
+async def _prompt_session() -> "PromptSession[str]":
+    await asyncio.to_thread(__import__, "prompt_toolkit")
+    from prompt_toolkit import PromptSession
+    from prompt_toolkit.output.vt100 import Vt100_Output
 
-    def _print_above(self, lines: str) -> None:
-        assert self._session
-        if lines:
-            self._session.app.renderer.erase()
-            sys.stderr.write(lines)
-            sys.stderr.flush()
-        self._session.app.invalidate()
+    session = PromptSession[str](
+        erase_when_done=True, enable_suspend=True, interrupt_exception=StopError, eof_exception=StopError
+    )
+    session.app.min_redraw_interval = 0.02
+    # The prompt needs no cursor position, and asking for it would leave stray answers in the shell.
+    if isinstance(session.output, Vt100_Output):
+        session.output.enable_cpr = False
+    return session
 
 
 def legend(choices: dict[str, str]) -> list[Span]:
     """Each key, and what it does."""
-    spans: list[Span] = []
-    for key, meaning in choices.items():
-        spans += [("cyan", key), ("dim", f" {meaning}  ")]
-    return spans
+    return [span for key, meaning in choices.items() for span in (("cyan", key), ("dim", f" {meaning}  "))]

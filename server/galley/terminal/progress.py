@@ -20,6 +20,8 @@ from galley.terminal.command_output import CommandOutput
 from galley.terminal.screen import Screen, Span, Style
 from galley.text.format import dollars, duration, tokens
 
+LIVE_LINES = 10
+
 _SPINNER = "|/-\\"
 _PLAN_MARKS: dict[str, tuple[Style, str]] = {
     "done": ("green", "  ✓ "),
@@ -37,8 +39,9 @@ class Progress:
         self._state = State()
         self._outputs: dict[str, CommandOutput] = {}
         """Of each step that is running."""
-        self._helpers_replies: set[str] = set()
-        self._streaming = self._last_step = ""
+        self._reply = self._streamed = self._last_step = ""
+        self._unfinished: str | None = None
+        """The reply's last line, until it is whole. None if no reply is being printed."""
 
     def status(self) -> list[list[Span]]:
         """What is going on right now, for a terminal that can redraw it."""
@@ -49,12 +52,16 @@ class Progress:
         latest: list[list[Span]] = [
             [("dim", f"  │ {output.latest}")] for output in self._outputs.values() if output.latest
         ]
+        said = self._screen.wrapped(self._unfinished, 0)[-LIVE_LINES:] if self._unfinished else []
+        latest[:0] = ([line] for line in said)
         return [*latest, [], [("cyan", _SPINNER[int(now * 5) % 4]), ("dim", " " + " · ".join(facts))]]
 
     def show(self, update: Update) -> None:
         self._state = update.state or self._state
         for each in update.removed:
             self._outputs.pop(each, None)
+            if each == self._reply:
+                self._end_reply()
         for item in update.items:
             self.show_item(item)
         for more in update.appended:
@@ -66,12 +73,12 @@ class Progress:
             case Message(starts_run=False):
                 screen.gap()
                 screen.paragraph(item.text, "bold", ("cyan", "> "))
-            case Reply() if item.parent:
-                self._helpers_replies.add(item.id)
-            case Reply(streaming=False):
-                if item.text and self._streaming != item.id:
+            case Reply(parent=""):
+                self._reply = item.id
+                if item.text and self._streamed != item.id:
                     self._append(Append(id=item.id, field="text", text=item.text))
-                screen.end_line()
+                if not item.streaming:
+                    self._end_reply()
             case Step():
                 self._step(item)
             case Prompt():
@@ -83,7 +90,12 @@ class Progress:
                     screen.paragraph(step.text, style, _PLAN_MARKS[step.status])
             case Note(retry_at=float(at)):
                 # A missing network ends the run after a few quick tries, and should be told only once.
-                if (wait := at - time.time()) >= 1 or self._state.usage.tokens:
+                if (
+                    (wait := at - time.time()) >= 1
+                    or self._last_step
+                    or self._streamed
+                    or self._state.usage.tokens
+                ):
                     when = f" in {duration(wait)}" if wait > 0 else ""
                     screen.paragraph(f"{item.text} Retrying{when}.", "yellow", ("yellow", "! "))
             case Note():
@@ -99,11 +111,18 @@ class Progress:
     def _append(self, more: Append) -> None:
         if more.id in self._outputs:
             self._outputs[more.id].add(more.text)
-        elif more.field == "text" and more.id not in self._helpers_replies:
-            if self._streaming != more.id:
-                self._streaming = more.id
+        elif more.field == "text" and more.id == self._reply:
+            if self._unfinished is None:
                 self._screen.gap()
-            self._screen.flow(more.text)
+            self._streamed = more.id
+            *lines, self._unfinished = ((self._unfinished or "") + more.text).split("\n")
+            for line in lines:
+                self._screen.paragraph(line.removesuffix("\r"))
+
+    def _end_reply(self) -> None:
+        if self._unfinished:
+            self._screen.paragraph(self._unfinished)
+        self._unfinished = None
 
     def _title(self, title: str, *, of_helper: bool = False) -> None:
         verb, space, rest = title.partition(" ")
@@ -114,6 +133,7 @@ class Progress:
 
     def _step(self, step: Step) -> None:
         # Steps run side by side, and a result must not seem to belong to another.
+        self._end_reply()
         if step.id not in self._outputs or (step.result and step.id != self._last_step):
             self._title(step.title, of_helper=bool(step.parent))
             self._last_step = step.id

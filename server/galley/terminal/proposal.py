@@ -2,8 +2,10 @@
 
 import re
 
+from rich.cells import cell_len
+
 from galley.proposal import Proposal, ProposedFile, ProposedHunk, Tone
-from galley.terminal.screen import Screen, Span, Style, cells
+from galley.terminal.screen import Screen, Span, Style
 from galley.text.format import count
 from galley.text.lines import ending_of, split_once
 
@@ -23,9 +25,9 @@ def show_summary(screen: Screen, proposal: Proposal) -> None:
     totals = f": {count(len(proposal.hunks), 'hunk')} in {count(len(proposal.files), 'file')}"
     screen.print(("bold", "Proposal"), totals)
     listed = proposal.files[:MAX_LISTED]
-    column = min(44, max(cells(_name(file)) for file in listed))
+    column = min(44, max(cell_len(_name(file)) for file in listed))
     for file in listed:
-        padding = " " * (column - cells(_name(file)))
+        padding = " " * (column - cell_len(_name(file)))
         screen.print(
             ("dim", f"  {file.change:<7}"), _name(file), padding, *_size(file.hunks), *_flags(file.hunks)
         )
@@ -37,6 +39,12 @@ def show_summary(screen: Screen, proposal: Proposal) -> None:
         screen.paragraph(detail.text, _TONES[detail.tone][0], "  ")
         for line in detail.output.splitlines():
             screen.brief(("dim", f"    {line}"))
+
+
+def show_hunks(screen: Screen, proposal: Proposal) -> None:
+    for file in proposal.files:
+        for hunk in file.hunks:
+            show_hunk(screen, file, hunk)
 
 
 def show_hunk(screen: Screen, file: ProposedFile, hunk: ProposedHunk, place: str = "") -> None:
@@ -58,7 +66,7 @@ def show_hunk(screen: Screen, file: ProposedFile, hunk: ProposedHunk, place: str
 
 
 def show_diff(screen: Screen, lines: tuple[str, ...]) -> None:
-    """Endings are shown only where they differ, since that may be the whole change."""
+    """Print a unified diff. Line endings show only where they differ, since that may be the whole change."""
     mixed = len({ending_of(line) for line in _ended_lines(lines)}) > 1
     number = 0
     for index, line in enumerate(lines):
@@ -80,7 +88,7 @@ def show_diff(screen: Screen, lines: tuple[str, ...]) -> None:
 
 
 def _ended_lines(lines: tuple[str, ...]) -> list[str]:
-    """The lines of the file whose ending is their own, and not the notation's."""
+    """The diff's lines that end in a newline in the file too."""
     following = (*lines[1:], " ")
     return [
         line for line, after in zip(lines, following, strict=True) if line[0] in "+- " and after[0] != "\\"

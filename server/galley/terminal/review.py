@@ -1,73 +1,49 @@
 """The review on a terminal, hunk by hunk. The hunks that were picked are applied together at its end."""
 
-from typing import Literal
-
 from galley.app.review import Review
 from galley.errors import GalleyError
 from galley.proposal import Proposal, ProposedFile, ProposedHunk
 from galley.task import Selection, Task
 from galley.terminal.input import Follower
 from galley.terminal.keyboard import Keyboard, legend
-from galley.terminal.proposal import show_hunk, show_summary
+from galley.terminal.progress import Progress
+from galley.terminal.proposal import show_hunk, show_hunks, show_summary
 from galley.terminal.screen import Screen
 from galley.text.format import count
 
-_HELP = {
-    "y": "pick this hunk; what you pick is applied when the review ends",
-    "n": "leave it in the draft",
-    "a": "pick it and all the rest, except conflicts and sensitive hunks",
-    "d": "discard it, and tell the agent why: `d REASON`",
-    "m": "keep your text, and discard the draft's",
-    "t": "take the draft's side, and review it as an ordinary hunk",
-    "redo": "ask the agent to make its change again, on top of yours",
-    "f": "ask the agent for a change; any sentence that you type does that too",
-    "c": "run the checks on the hunks picked so far, or else on all",
-    "b": "go back one hunk",
-    "v": "view all the hunks",
-    "r": "revert this session's last apply",
-    "q": "end the review, and apply what you picked; Ctrl-C applies nothing",
+# For each key: its label in the legend, if it has one, and its help.
+_KEYS = {
+    "y": ("apply", "pick this hunk; what you pick is applied when the review ends"),
+    "n": ("skip", "leave it in the draft"),
+    "a": ("all", "pick it and all the rest, except conflicts and sensitive hunks"),
+    "d": ("discard", "discard it, and tell the agent why: `d REASON`"),
+    "m": ("keep mine", "keep your text, and discard the draft's"),
+    "t": ("take the draft", "take the draft's side, and review it as an ordinary hunk"),
+    "redo": ("by the agent", "ask the agent to make its change again, on top of yours"),
+    "f": ("follow up", "ask the agent for a change; any sentence that you type does that too"),
+    "c": ("check", "run the checks on the hunks picked so far, or else on all"),
+    "b": ("", "go back one hunk"),
+    "v": ("", "view all the hunks"),
+    "r": ("", "revert this session's last apply"),
+    "q": ("quit", "end the review, and apply what you picked; Ctrl-C applies nothing"),
 }
-_LABELS = {
-    "y": "apply",
-    "n": "skip",
-    "a": "all",
-    "d": "discard",
-    "m": "keep mine",
-    "t": "take the draft",
-    "redo": "by the agent",
-    "f": "follow up",
-    "c": "check",
-    "q": "quit",
-}
-_WORDS = {
-    "yes": "y",
-    "no": "n",
-    "all": "a",
-    "discard": "d",
-    "mine": "m",
-    "check": "c",
-    "back": "b",
-    "quit": "q",
-}
+_WORDS = {word: word[0] for word in ("yes", "no", "all", "discard", "mine", "check", "back", "quit")}
 
 
 class Reviewer:
-    def __init__(self, review: Review, screen: Screen, keyboard: Keyboard, follower: Follower) -> None:
+    def __init__(self, review: Review, screen: Screen, progress: Progress) -> None:
         self._review = review
         self._session = review.session
         self._screen = screen
-        self._keyboard = keyboard
-        self._follower = follower
+        self._keyboard = Keyboard(screen)
         self._has_checks = bool(review.client.settings.check)
         self._picks: dict[str, bool] = {}
         """Each hunk that has been decided, in the order of deciding."""
         self._arrived = True
-
-    async def follow(self) -> None:
-        await self._follower.follow(self.review)
+        self.follow = Follower(review, screen, self._keyboard, progress, self.review).follow
 
     async def review(self) -> bool:
-        """Whether all that was picked has arrived, and no check fails on it, or else on the whole draft."""
+        """Go through the hunks, and apply the picked ones. False if one did not arrive, or a check fails."""
         self._picks, self._arrived = {}, True
         proposal, on_screen, revision = await self._review.proposal(), None, None
         while proposal.files:
@@ -88,7 +64,7 @@ class Reviewer:
                         place = f"{proposal.hunks.index(hunk) + 1}/{len(proposal.hunks)} "
                         show_hunk(self._screen, file, hunk, place)
                     on_screen = hunk
-                    if await self._decide(proposal, file, hunk) == "show again":
+                    if await self._decide(proposal, file, hunk):
                         on_screen = None
             except GalleyError as error:
                 self._screen.paragraph(str(error), "red")
@@ -96,7 +72,7 @@ class Reviewer:
         return self._arrived
 
     def _is_open(self, hunk: ProposedHunk) -> bool:
-        """One that was picked is open again if the user has changed its lines since."""
+        """Whether it needs a decision. A picked hunk does again once it is in conflict."""
         return hunk.id not in self._picks or (hunk.conflict and self._picks[hunk.id])
 
     def _picked(self, proposal: Proposal) -> list[str]:
@@ -119,11 +95,10 @@ class Reviewer:
         }
         return [key for key in (*keys, "f", "c", "b", "v", "r", "q") if offered.get(key, True)]
 
-    async def _decide(
-        self, proposal: Proposal, file: ProposedFile, hunk: ProposedHunk
-    ) -> Literal["show again"] | None:
+    async def _decide(self, proposal: Proposal, file: ProposedFile, hunk: ProposedHunk) -> bool:
+        """Act on the user's next line. True if that printed so much that the hunk must be shown again."""
         keys = self._keys(proposal, hunk)
-        labels = {key: _LABELS[key] for key in keys if key in _LABELS} | {"?": "help"}
+        labels = {key: _KEYS[key][0] for key in keys if _KEYS[key][0]} | {"?": "help"}
         line = await self._keyboard.read(lambda: [[], legend(labels)])
         word, _, rest = line.partition(" ")
         key = _WORDS.get(word.lower(), word.lower())
@@ -150,39 +125,34 @@ class Reviewer:
                 self._screen.print(("dim", "   kept yours" if key == "m" else "   took the draft's side"))
             case "redo":
                 self._review.resolve(hunk.id, "redo")
-                return await self._after_run()
+                await self._after_run()
             case "f":
                 if text := rest or await self._keyboard.read(list, "What should change?"):
                     self._follow_up(text, file, hunk)
-                    return await self._after_run()
+                    await self._after_run()
             case "c":
                 await self._check(proposal)
-                return "show again"
             case "v":
-                for each in proposal.files:
-                    for other in each.hunks:
-                        show_hunk(self._screen, each, other)
-                return "show again"
+                show_hunks(self._screen, proposal)
             case "r":
                 self._screen.paragraph((await self._review.revert()).message)
             case _:
                 self._screen.gap()
                 for each_key in keys:
-                    self._screen.paragraph(_HELP[each_key], mark=("cyan", f"  {each_key:>4} "))
-        return None
+                    self._screen.paragraph(_KEYS[each_key][1], mark=("cyan", f"  {each_key:>4} "))
+        return key in keys and key in ("redo", "f", "c", "v")
 
     def _follow_up(self, text: str, file: ProposedFile, hunk: ProposedHunk) -> None:
-        """The agent is told where the user is looking, so that "this" has a meaning."""
+        """Send a follow-up with the hunk's place, so that the agent knows what "this" means."""
         self._screen.gap()
         self._screen.paragraph(text, "bold", ("cyan", "> "))
         selection = Selection(hunk.new_line, hunk.new_line)
         path = None if file.change == "delete" else file.path
         self._review.client.run(self._session, Task(text, mode="edit", path=path, selection=selection))
 
-    async def _after_run(self) -> Literal["show again"]:
+    async def _after_run(self) -> None:
         await self.follow()
         self._picks = {}
-        return "show again"
 
     async def _check(self, proposal: Proposal) -> None:
         self._screen.gap()
@@ -194,7 +164,7 @@ class Reviewer:
         await self.follow()
 
     async def _conclude(self, proposal: Proposal) -> bool:
-        """Whether the review is over. If what was picked is not what was tested, that is said first."""
+        """Apply the picked hunks, asking first if they are not what was tested. False to go on reviewing."""
         picked = self._picked(proposal)
         if not picked:
             return True

@@ -17,26 +17,19 @@ from galley.app.review import Review
 from galley.app.session import Session
 from galley.app.wire import to_wire
 from galley.errors import GalleyError
-from galley.events import Applied, Event, Outcome, ProposalChanged
+from galley.events import Applied, Event, ProposalChanged
 from galley.task import Task
 from galley.terminal import status
-from galley.terminal.input import Follower
-from galley.terminal.keyboard import Keyboard, StopError
+from galley.terminal.keyboard import StopError
 from galley.terminal.progress import Progress
-from galley.terminal.proposal import show_hunk, show_summary
+from galley.terminal.proposal import show_hunks, show_summary
 from galley.terminal.review import Reviewer
 from galley.terminal.screen import Screen
 from galley.terminal.unattended import apply_if_sound, print_patch
 from galley.text.display import visible
 from galley.text.format import count
 
-_STATUSES: dict[Outcome, int] = {
-    "done": status.DONE,
-    "limit": status.LIMIT,
-    "stuck": status.LIMIT,
-    "cancelled": status.CANCELLED,
-    "failed": status.FAILED,
-}
+_STATUSES = {"done": status.DONE, "cancelled": status.CANCELLED, "failed": status.FAILED}
 
 
 @dataclass(frozen=True)
@@ -45,7 +38,7 @@ class Options:
     yes: bool = False
     json: bool = False
     demo: bool = False
-    """Its folder is about to go, so there is no advice on coming back. `yes` shows the hunks too."""
+    """For `galley demo`: no advice on coming back, since its folder is temporary. `yes` shows the hunks."""
 
 
 def has_terminal() -> bool:
@@ -71,11 +64,8 @@ class Terminal:
         client.subscribe(self._print_event)
         client.follow(self._show)
 
-    def run(self, open_session: Callable[[], Session], task: Task | None) -> int:
-        """Without a task, it offers the draft that the session has."""
-        return asyncio.run(self._run(open_session, task))
-
-    async def _run(self, open_session: Callable[[], Session], task: Task | None) -> int:
+    async def run(self, open_session: Callable[[], Session], task: Task | None) -> int:
+        """Carry out the task and offer its draft. Without a task, offer the draft that the session has."""
         try:
             session = open_session()
             self._work = asyncio.create_task(self._attend(session, task))
@@ -88,7 +78,7 @@ class Terminal:
                 await session.runner.wait()
             # After a hang-up or a closed pipe there is nobody to tell.
             with contextlib.suppress(OSError):
-                await self._advise(session)
+                self._advise(session)
             if self._output_fault:
                 raise self._output_fault
             return exit_status
@@ -125,7 +115,7 @@ class Terminal:
     async def _attend(self, session: Session, task: Task | None) -> int:
         options, screen, settings = self._options, self._screen, self._client.settings
         review = self._client.review(session)
-        reviewer = self._reviewer(review) if options.interactive else None
+        reviewer = Reviewer(review, screen, self._progress) if options.interactive else None
         earlier = session.runner.last_run
         if task:
             self._client.run(session, task)
@@ -145,26 +135,19 @@ class Terminal:
         ran = session.runner.last_run if session.runner.last_run is not earlier else None
         if ran and options.json and ran.reason:
             screen.paragraph(ran.reason)
-        return (ran and _STATUSES[ran.outcome]) or (status.DONE if sound else status.FAILED)
-
-    def _reviewer(self, review: Review) -> Reviewer:
-        keyboard = Keyboard(self._screen)
-        follower = Follower(review, self._screen, keyboard, self._progress)
-        return Reviewer(review, self._screen, keyboard, follower)
+        return (ran and _STATUSES.get(ran.outcome, status.LIMIT)) or (status.DONE if sound else status.FAILED)
 
     async def _unattended(self, review: Review) -> bool:
         """Print the patch or, with `--yes`, apply it. False if the draft needs a review."""
-        gate = await review.gate()
-        if not self._options.json:
-            show_summary(self._screen, gate.proposal)
-        if self._options.demo:
-            for file in gate.proposal.files:
-                for hunk in file.hunks:
-                    show_hunk(self._screen, file, hunk)
-        if self._options.yes:
-            return await apply_if_sound(review, gate, self._screen)
-        if not self._options.json:
-            print_patch(review, gate, self._screen)
+        options, screen, gate = self._options, self._screen, await review.gate()
+        if not options.json:
+            show_summary(screen, gate.proposal)
+        if options.demo:
+            show_hunks(screen, gate.proposal)
+        if options.yes:
+            return await apply_if_sound(review, gate, screen)
+        if not options.json:
+            print_patch(review, gate, screen)
         return not gate.obstacle
 
     def _without_review(self, session: Session) -> None:
@@ -177,7 +160,7 @@ class Terminal:
             # An answer or a plan is the result of its run, so a redirection gets it.
             print(visible(ran.summary), flush=True)
 
-    async def _advise(self, session: Session) -> None:
+    def _advise(self, session: Session) -> None:
         if self._options.demo:
             return
         screen, last_run = self._screen, session.runner.last_run

@@ -11,7 +11,7 @@ from galley.text.format import count
 
 
 def print_patch(review: Review, gate: Gate, screen: Screen) -> None:
-    """A patch may be piped straight into git, so it has only what "all" would apply."""
+    """Print the draft as a patch. It may be piped into git, so conflicts and sensitive hunks are left out."""
     patch = review.patch(gate.hunks)
     _say_what_is_left(gate.proposal, screen, "Left out of the patch")
     if gate.obstacle:
@@ -25,7 +25,7 @@ def print_patch(review: Review, gate: Gate, screen: Screen) -> None:
 
 
 async def apply_if_sound(review: Review, gate: Gate, screen: Screen) -> bool:
-    """Whether all that may be applied unasked has been."""
+    """Apply what the gate lets through. False if it lets nothing through, or a hunk did not arrive."""
     screen.gap()
     if gate.obstacle:
         screen.paragraph(f"Nothing was applied, because {gate.obstacle}.", "yellow")
