@@ -168,7 +168,7 @@ from galley.mcp.servers import McpServers
 from galley.settings import McpServer
 deaf = "import os, sys, time; open(sys.argv[1], 'w').write(str(os.getpid())); time.sleep(60)"
 server = McpServer(command=sys.executable, args=("-c", deaf, sys.argv[1]))
-asyncio.run(McpServers(".").catalogue("deaf", server))
+asyncio.run(McpServers(".").tools("deaf", server))
 """
 
 

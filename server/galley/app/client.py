@@ -11,7 +11,7 @@ from galley.app.configuration import Configuration
 from galley.app.items import Update
 from galley.app.review import Review, Shown
 from galley.app.session import Session
-from galley.apply.editor import Editor, NoEditor
+from galley.apply.editor import Editor
 from galley.errors import UsageError
 from galley.events import Event
 from galley.model.types import Model
@@ -39,7 +39,7 @@ class Client:
         """A question waits only while some client `can_ask`. `allowed` approves in advance."""
         self.app = app
         self.configuration = configuration
-        self.editor = editor or NoEditor()
+        self.editor = editor or Editor()
         self.can_ask = can_ask
         self.allowed = allowed
         self.current: Session | None = None

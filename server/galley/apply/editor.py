@@ -1,21 +1,22 @@
 """The editor as an apply sees it. Each front that has one supplies it."""
 
 from collections.abc import Sequence
-from typing import Protocol
 
 from galley.changes import FileUpdate
 
 
-class Editor(Protocol):
+class Editor:
+    """This base class stands for having no editor: it carries nothing, so everything is written to disk."""
+
     async def fetch(self, path: str | None) -> None:
         """For an editor that must be asked for its buffers: fetch this file's, or else all that matter."""
-        return
 
     def carries(self, update: FileUpdate) -> bool:
         """Whether it can safely make this change, the mode aside. Otherwise Galley writes it to disk.
 
         It raises GalleyError where neither way is safe, and then nothing is applied.
         """
+        return False
 
     async def apply(self, updates: Sequence[FileUpdate]) -> None:
         """Send them as one edit, built before anything is awaited. Raise GalleyError if it is declined.
@@ -25,16 +26,4 @@ class Editor(Protocol):
 
     async def save(self, paths: Sequence[str]) -> Sequence[str]:
         """Save these files, which had no unsaved changes before. Return those that stay unsaved."""
-
-
-class NoEditor(Editor):
-    """Stands in where there is no editor, so that everything is written to disk."""
-
-    def carries(self, update: FileUpdate) -> bool:
-        return False
-
-    async def apply(self, updates: Sequence[FileUpdate]) -> None:
-        raise AssertionError("Nothing is carried without an editor.")
-
-    async def save(self, paths: Sequence[str]) -> Sequence[str]:
         return []

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 import logging
 import os
 import re
@@ -19,7 +18,6 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from galley import __version__
 from galley.errors import GalleyError
-from galley.mcp.types import Answer, Catalogue, RemoteTool, ServerLostError
 from galley.process.reaper import Reaper
 from galley.sandbox.environment import secret_variables
 from galley.settings import McpServer
@@ -43,9 +41,10 @@ class Connection:
         logging.getLogger("mcp").handlers = [logging.NullHandler()]
         self.server = server
         self.is_over = False
+        self.client: Client | None = None
+        """None until the server is ready, and again once it is lost."""
         self._name = name
         self._root = root
-        self._client: Client | None = None
         self._settled = asyncio.Event()
         self._scope = anyio.CancelScope()
         self._failure = ""
@@ -53,32 +52,25 @@ class Connection:
         self._refusal = ""
         self._task = asyncio.create_task(self._live(after))
 
-    @property
-    def is_ready(self) -> bool:
-        return self._client is not None
-
-    async def catalogue(self) -> Catalogue:
+    async def tools(self) -> dict[str, types.Tool]:
         cursors: list[str | None] = [None]
+        tools: dict[str, types.Tool] = {}
         async with self._using(LIST_SECONDS) as client:
-            catalogue = Catalogue(client.instructions or "", {})
             if client.server_capabilities.tools is None:
-                return catalogue
+                return tools
             while len(cursors) <= MAX_LIST_PAGES:
                 page = await client.list_tools(cursor=cursors[-1])
-                for each in page.tools:
-                    is_read_only = bool(each.annotations and each.annotations.read_only_hint)
-                    catalogue.tools[each.name] = RemoteTool(
-                        each.name, each.description or "", each.input_schema, is_read_only
-                    )
+                tools |= {each.name: each for each in page.tools}
                 # An empty cursor is one like any other. A server that means the end by it comes round to it again.
                 if page.next_cursor in cursors:
-                    return catalogue
+                    return tools
                 cursors.append(page.next_cursor)
         raise GalleyError(f"The MCP server {self._name} lists more than {MAX_LIST_PAGES} pages of tools.")
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> Answer:
+    async def call(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
+        """Call a tool. It is never retried, since a call that was lost may have had its effect."""
         async with self._using(CALL_SECONDS) as client:
-            return _answer(await client.call_tool(tool, arguments))
+            return await client.call_tool(tool, arguments)
 
     def stop(self) -> None:
         # The library shields its clean-up from an anyio cancellation, but not from asyncio's.
@@ -93,11 +85,11 @@ class Connection:
         try:
             async with asyncio.timeout(seconds):
                 await self._settled.wait()
-                if self._client is None:
+                if self.client is None:
                     raise await self._lost(
                         "could not be started" if self.server.command else "cannot be reached"
                     )
-                yield self._client
+                yield self.client
         except TimeoutError:
             raise await self._lost(f"gave no answer in {seconds:g} s, and was stopped") from None
         except (ConnectionClosedError, SessionNotFoundError) as error:
@@ -108,7 +100,7 @@ class Connection:
             text = f"The MCP server {self._name} failed: {error}\n{self._refusal}"
             raise GalleyError(self._blanked(text.strip())) from error
 
-    async def _lost(self, what: str) -> ServerLostError:
+    async def _lost(self, what: str) -> GalleyError:
         self.stop()
         await self.ended()
         lines = (
@@ -117,7 +109,7 @@ class Connection:
             self._refusal,
             self._stderr and f"Its last output:\n{self._stderr}",
         )
-        return ServerLostError(self._blanked("\n".join(filter(None, lines))))
+        return GalleyError(self._blanked("\n".join(filter(None, lines))))
 
     async def _live(self, after: "Connection | None") -> None:
         try:
@@ -128,7 +120,7 @@ class Connection:
                     transport = await (self._over_stdio if self.server.command else self._over_http)(stack)
                     identity = types.Implementation(name="galley", version=__version__)
                     client = Client(transport, client_info=identity, cache=None, validate_tool_results=False)
-                    self._client = await stack.enter_async_context(client)
+                    self.client = await stack.enter_async_context(client)
                     self._settled.set()
                     await anyio.sleep_forever()
         except Exception as error:  # noqa: BLE001 - whoever uses the connection is told
@@ -136,7 +128,7 @@ class Connection:
                 error = error.exceptions[0]
             self._failure = str(error) or type(error).__name__
         finally:
-            self.is_over, self._client = True, None
+            self.is_over, self.client = True, None
             self._settled.set()
 
     async def _over_stdio(self, stack: contextlib.AsyncExitStack) -> Any:
@@ -215,23 +207,3 @@ def _expanded(values: Mapping[str, str]) -> dict[str, str]:
         return os.environ[match[1]]
 
     return {name: re.sub(_VARIABLE, variable, value) for name, value in values.items()}
-
-
-def _answer(result: types.CallToolResult) -> Answer:
-    answer = Answer(result.is_error)
-    for part in result.content:
-        if isinstance(part, types.TextContent):
-            answer.texts.append(part.text)
-        elif isinstance(part, types.ImageContent):
-            answer.images.append(part.data)
-        elif isinstance(part, types.ResourceLink):
-            answer.texts.append(f"[{part.name}]({part.uri})")
-        elif isinstance(part, types.EmbeddedResource) and isinstance(
-            part.resource, types.TextResourceContents
-        ):
-            answer.texts.append(f"{part.resource.uri}:\n{part.resource.text}")
-        else:
-            answer.texts.append(f"[Left out: binary {part.type}.]")
-    if not answer.texts and result.structured_content is not None:
-        answer.texts.append(json.dumps(result.structured_content, ensure_ascii=False))
-    return answer

@@ -3,12 +3,14 @@
 import asyncio
 import importlib
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from galley.mcp.types import Answer, Catalogue, ServerLostError
+from galley.errors import GalleyError
 from galley.settings import McpServer
 
 if TYPE_CHECKING:
+    from mcp.types import Tool
+
     from galley.mcp.connection import Connection
 
 
@@ -24,27 +26,23 @@ class McpServers:
     def was_started(self, name: str, server: McpServer) -> bool:
         return name in self._current and self._current[name].server == server
 
-    async def catalogue(self, name: str, server: McpServer) -> Catalogue:
+    async def tools(self, name: str, server: McpServer) -> "dict[str, Tool]":
         """The server's current tools. A server that died while idle is restarted, since listing is safe to repeat."""
-        connection = await self._connection(name, server)
-        was_ready = connection.is_ready
+        connection = await self.connection(name, server)
+        was_ready = connection.client is not None
         try:
-            return await connection.catalogue()
-        except ServerLostError:
-            if not was_ready:
+            return await connection.tools()
+        except GalleyError:
+            if not (was_ready and connection.is_over):
                 raise
-        return await (await self._connection(name, server)).catalogue()
-
-    async def call(self, name: str, server: McpServer, tool: str, arguments: dict[str, Any]) -> Answer:
-        """Call a tool. It is never retried, since a call that was lost may have had its effect."""
-        return await (await self._connection(name, server)).call(tool, arguments)
+        return await (await self.connection(name, server)).tools()
 
     async def close(self) -> None:
         for connection in self._current.values():
             connection.stop()
         await asyncio.gather(*(connection.ended() for connection in self._current.values()))
 
-    async def _connection(self, name: str, server: McpServer) -> "Connection":
+    async def connection(self, name: str, server: McpServer) -> "Connection":
         await asyncio.to_thread(importlib.import_module, "galley.mcp.connection")
         from galley.mcp.connection import Connection
 

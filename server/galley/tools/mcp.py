@@ -5,16 +5,19 @@ import base64
 import difflib
 import json
 import shlex
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
 from galley.changes import File
 from galley.errors import GalleyError
 from galley.images import image_block
-from galley.mcp.types import Answer, Catalogue, RemoteTool
 from galley.settings import McpServer
 from galley.text.display import visible, well_formed
 from galley.tools.context import Context
 from galley.tools.registry import Output, tool
+
+if TYPE_CHECKING:
+    from mcp.types import CallToolResult, Tool
 
 MAX_IMAGES = 5
 MAX_INSTRUCTIONS_CHARACTERS = 2000
@@ -38,36 +41,47 @@ async def mcp(
         raise GalleyError(f"There is no MCP server {server}. There are: {', '.join(configured) or 'none'}.")
     await context.reply_confirmed()
     await _approve_start(context, server, configured[server])
-    catalogue = await context.mcp.catalogue(server, configured[server])
+    tools = await context.mcp.tools(server, configured[server])
     if action == "list":
-        answer = Answer(False, [_listing(catalogue, tool)])
-    elif action == "describe":
-        found = _find(catalogue, tool)
-        answer = Answer(
-            False, [found.description, f"Arguments: {json.dumps(found.schema, ensure_ascii=False)}"]
-        )
-    else:
-        await _approve_call(context, server, _find(catalogue, tool), arguments or {})
-        answer = await context.mcp.call(server, configured[server], tool, arguments or {})
-    return await _output(context, answer)
-
-
-def _listing(catalogue: Catalogue, word: str) -> str:
-    lines = [
-        f"{each.name}: {' '.join(each.description.split())[:SUMMARY_CHARACTERS]}"
-        for each in catalogue.tools.values()
-        if word.lower() in f"{each.name} {each.description}".lower()
-    ]
-    instructions = "" if word else catalogue.instructions[:MAX_INSTRUCTIONS_CHARACTERS]
-    return "\n".join([instructions, *(lines or ["No tool matches."])]).strip()
-
-
-def _find(catalogue: Catalogue, name: str) -> RemoteTool:
-    if name not in catalogue.tools:
-        near = difflib.get_close_matches(name[:200], catalogue.tools)
+        client = (await context.mcp.connection(server, configured[server])).client
+        return await _output(context, _listing(tools, (client and client.instructions) or "", tool))
+    if tool not in tools:
+        near = difflib.get_close_matches(tool[:200], tools)
         advice = f"Did you mean {' or '.join(near)}?" if near else "List its tools first."
-        raise GalleyError(f"That server has no tool {name!r}. {advice}")
-    return catalogue.tools[name]
+        raise GalleyError(f"That server has no tool {tool!r}. {advice}")
+    if action == "describe":
+        schema = json.dumps(tools[tool].input_schema, ensure_ascii=False)
+        return await _output(context, [tools[tool].description or "", f"Arguments: {schema}"])
+    await _approve_call(context, server, tools[tool], arguments or {})
+    result = await (await context.mcp.connection(server, configured[server])).call(tool, arguments or {})
+    images = [part.data for part in result.content if part.type == "image"]
+    return await _output(context, _texts(result), images, result.is_error)
+
+
+def _listing(tools: "dict[str, Tool]", instructions: str, word: str) -> list[str]:
+    summaries = {name: " ".join((each.description or "").split()) for name, each in tools.items()}
+    lines = [
+        f"{name}: {summary[:SUMMARY_CHARACTERS]}"
+        for name, summary in summaries.items()
+        if word.lower() in f"{name} {summary}".lower()
+    ]
+    return ["" if word else instructions[:MAX_INSTRUCTIONS_CHARACTERS], *(lines or ["No tool matches."])]
+
+
+def _texts(result: "CallToolResult") -> list[str]:
+    texts = []
+    for part in result.content:
+        if part.type == "text":
+            texts.append(part.text)
+        elif part.type == "resource_link":
+            texts.append(f"[{part.name}]({part.uri})")
+        elif part.type == "resource" and hasattr(part.resource, "text"):
+            texts.append(f"{part.resource.uri}:\n{part.resource.text}")
+        elif part.type != "image":
+            texts.append(f"[Left out: binary {part.type}.]")
+    if not texts and result.structured_content is not None:
+        texts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    return texts
 
 
 async def _approve_start(context: Context, name: str, server: McpServer) -> None:
@@ -79,10 +93,10 @@ async def _approve_start(context: Context, name: str, server: McpServer) -> None
         await _require(context, text, [f"starting {name}"])
 
 
-async def _approve_call(context: Context, server: str, tool: RemoteTool, arguments: dict[str, Any]) -> None:
+async def _approve_call(context: Context, server: str, tool: "Tool", arguments: dict[str, Any]) -> None:
     subject = f"{server}/{tool.name}"
     # What was granted for doing a task does not carry over to a mode in which nothing should change.
-    may_stand = context.mode == "edit" or tool.is_read_only
+    may_stand = context.mode == "edit" or (tool.annotations and tool.annotations.read_only_hint)
     if not (may_stand and subject in context.user.grants("mcp")):
         caution = "" if may_stand else f" It may change things, although this is {context.mode} mode."
         shown = json.dumps(arguments, indent=2, ensure_ascii=False)
@@ -95,21 +109,24 @@ async def _require(context: Context, text: str, subjects: list[str]) -> None:
         raise GalleyError("That was not approved, and did not run. Go on without it, and say so.")
 
 
-async def _output(context: Context, answer: Answer) -> Output:
-    texts, images = list(answer.texts), []
-    for encoded in answer.images[:MAX_IMAGES]:
+async def _output(
+    context: Context, texts: list[str], pictures: Sequence[str] = (), is_error: bool = False
+) -> Output:
+    """`pictures` are in base64."""
+    images = []
+    for encoded in pictures[:MAX_IMAGES]:
         try:
             if not (image := image_block("It", File.from_bytes(base64.b64decode(encoded)))):
                 raise GalleyError("It is no PNG, JPEG, GIF or WebP.")
             images.append(image)
         except (GalleyError, ValueError) as error:
             texts.append(f"[An image was left out. {error}]")
-    if len(answer.images) > MAX_IMAGES:
-        texts.append(f"[Only the first {MAX_IMAGES} of {len(answer.images)} images are shown.]")
+    if len(pictures) > MAX_IMAGES:
+        texts.append(f"[Only the first {MAX_IMAGES} of {len(pictures)} images are shown.]")
     text = well_formed("\n".join(texts)).strip() or "[No text.]"
     if len(text) > context.output_limit:
         name = await asyncio.to_thread(context.outputs.keep, text)
         head = text[: context.output_limit]
         line = head.count("\n") + 1
         text = f"{head}\n[Cut in line {line}, of {len(text):,} characters. For the rest, read_file {name}.]"
-    return Output(text, images, answer.is_error)
+    return Output(text, images, is_error)
