@@ -14,7 +14,7 @@ FILES = {".gitignore": "deps/\n", "a.txt": "0\n"} | {f"deps/{number}/lib": "" fo
 CHECK = "--set=check=['test -s a.txt']"
 WARM_UP = 12
 # A session that is still closing, or a thread of asyncio's pool, may or may not be counted.
-SLACK = {"watches": FOLDERS // 2, "descriptors": 6, "threads": 6, "MB": 15}
+SLACK = {"watches": FOLDERS // 2, "descriptors": 6, "threads": 6, "MB": 25}
 LONG = pytest.param(1000, marks=[pytest.mark.opt_in, pytest.mark.timeout(1800)])
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")

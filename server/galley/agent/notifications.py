@@ -7,6 +7,7 @@ from galley.changes import File
 from galley.draft.transaction import DraftTransaction
 from galley.errors import GalleyError
 from galley.events import Applied, Discarded, Event, MessageAdded, Reverted, Rewound
+from galley.sandbox.types import listed
 from galley.text.diff import diff
 from galley.text.lines import split_lines, uniform
 from galley.text.unified import unified
@@ -15,7 +16,6 @@ from galley.workspace.workspace import alike
 # Each followed file costs a `stat` a step. An edit to any other is still merged, or refused if it no longer fits.
 FOLLOWED_FILES = 50
 MAX_DIFF_CHARACTERS = 1500
-NAMED_FILES = 20
 
 
 class Notifications:
@@ -77,13 +77,12 @@ class Notifications:
         self._told_conflicts = set(conflicts)
         if new:
             yield (
-                f"Your change conflicts with the user's at {', '.join(new[:NAMED_FILES])}. Their text stands, and is "
+                f"Your change conflicts with the user's at {listed(new)}. Their text stands, and is "
                 "what your tools see. Make your change again on top of it if it is still needed."
             )
 
     def _names(self, paths: list[str]) -> str:
-        names = ", ".join(map(self._files.workspace.policy.display, paths[:NAMED_FILES]))
-        return names + (f" and {len(paths) - NAMED_FILES} more files" if len(paths) > NAMED_FILES else "")
+        return listed([*map(self._files.workspace.policy.display, paths)])
 
 
 def _continues(event: Applied | Reverted, last: Event) -> bool:

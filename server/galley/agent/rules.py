@@ -8,6 +8,7 @@ from galley.errors import GalleyError
 from galley.text.lines import bare_lines, split_lines
 from galley.workspace.disk import read_file
 from galley.workspace.folders import config_folder
+from galley.workspace.policy import folders_above
 from galley.workspace.workspace import Workspace
 
 RULES_FILES = ("AGENTS.md", "CLAUDE.md")
@@ -29,12 +30,8 @@ class Rules:
 
     def above(self, paths: Iterable[str]) -> Iterator[str]:
         for path in paths:
-            folders = []
-            while (path := os.path.dirname(path)) not in self._visited and self._workspace.policy.root_of(
-                path
-            ):
-                folders.append(path)
-            yield from self._in(reversed(folders))
+            folders = (each for each in folders_above(path) if self._workspace.policy.root_of(each))
+            yield from self._in(reversed([each for each in folders if each not in self._visited]))
 
     def _in(self, folders: Iterable[str]) -> Iterator[str]:
         for folder in folders:

@@ -8,12 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+import yaml
+
 from galley.errors import GalleyError
 from galley.task import MAX_TASK_CHARACTERS
 from galley.text.display import well_formed
 from galley.text.lines import bare_lines, split_once
 from galley.workspace.disk import read_file
-from galley.workspace.folders import config_folder
+from galley.workspace.folders import config_folder, home_folder
 from galley.workspace.workspace import Workspace
 
 MAX_SKILLS = 100
@@ -117,7 +119,7 @@ def _filled(name: str, body: str, arguments: str) -> str:
 
 
 def _places(workspace: Workspace, kind: str) -> Iterator[_Place]:
-    home = os.path.realpath(os.path.expanduser("~"))
+    home = home_folder()
     yield _Place(os.path.join(config_folder(), kind), is_own=True)
     for base in dict.fromkeys([home, *workspace.policy.roots]):
         for layout in _LAYOUTS[kind]:
@@ -149,8 +151,6 @@ def _read(workspace: Workspace, place: _Place, *parts: str) -> _Document | None:
 
 def _fields(header: str) -> dict[str, str]:
     """The fields of a YAML header. One that is not quite YAML, as with a colon in a value, is read by line."""
-    import yaml
-
     if header.count("[") + header.count("{") <= MAX_BRACKETS:
         with contextlib.suppress(yaml.YAMLError, RecursionError, ValueError):
             if isinstance(fields := yaml.load(header, yaml.BaseLoader), dict):

@@ -94,10 +94,10 @@ def _pieces(kind: str, key: str, text: str) -> Iterator[tuple[str, str, str]]:
 
 
 def _broken(cues: list[Cue], reply: Reply) -> list[Cue]:
-    if reply.broken is None:
+    if not reply.breaks_by:
         return cues
-    unsent = [index for index, cue in enumerate(cues) if isinstance(cue, dict)][reply.broken.after :]
+    unsent = [index for index, cue in enumerate(cues) if isinstance(cue, dict)][reply.breaks_after :]
     sent = cues[: unsent[0]] if unsent else cues
-    if reply.broken.how == "error":
+    if reply.breaks_by == "error":
         return [*sent, {"type": "error", "error": {"type": reply.error, "message": "A scripted fault."}}]
     return sent

@@ -38,23 +38,21 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Pause:
+    """Send what came before, then wait: for an event, some seconds, or one call in the server's thread."""
+
     until: threading.Event | float | Callable[[], object]
 
 
 Part = str | Thinking | ToolCall | Pause
-
-
-@dataclass(frozen=True)
-class Break:
-    how: str
-    after: int
+thinking, pause = Thinking, Pause
 
 
 @dataclass(frozen=True)
 class Reply:
     parts: tuple[Part, ...]
     stop: str
-    broken: Break | None
+    breaks_by: str
+    breaks_after: int
     error: str
     overlap: bool
     first_token: float
@@ -93,24 +91,15 @@ def reply(
     in tokens a second.
     """
     counts = {"cut": cut_after, "drop": drop_after, "error": error_after, "stall": stall_after}
-    breaks = [Break(how, after) for how, after in counts.items() if after is not None]
+    breaks = [(how, after) for how, after in counts.items() if after is not None]
     if len(breaks) > 1:
         raise ValueError("A reply can break in only one way.")
     stop = stop or ("tool_use" if any(isinstance(part, ToolCall) for part in parts) else "end_turn")
-    return Reply(parts, stop, breaks[0] if breaks else None, error, overlap, first_token, rate)
+    return Reply(parts, stop, *(breaks[0] if breaks else ("", 0)), error, overlap, first_token, rate)
 
 
 def call(name: str, /, **arguments: Any) -> ToolCall:
     return ToolCall(name, arguments)
-
-
-def thinking(text: str) -> Thinking:
-    return Thinking(text)
-
-
-def pause(until: threading.Event | float | Callable[[], object]) -> Pause:
-    """Send what came before, then wait: for an event, some seconds, or one call in the server's thread."""
-    return Pause(until)
 
 
 def fault(

@@ -66,15 +66,15 @@ class ScriptedServer:
 
     def __enter__(self) -> Self:
         self._listener = _Listener(self)
-        self._thread = threading.Thread(target=self._listen, name="scripted-server", daemon=True)
-        self._thread.start()
+        threading.Thread(target=self._listener.serve_forever, args=[0.02], daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._closing.set()
-        socket.create_connection(self._listener.socket.getsockname()).close()
-        self._thread.join()
-        self.drop_connections()
+        self._listener.shutdown()
+        for connection in list(self._listener.connections):
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
         self._listener.server_close()
 
     @property
@@ -106,15 +106,6 @@ class ScriptedServer:
         taken, self.rejections = self.rejections, []
         return taken
 
-    def drop_connections(self) -> None:
-        for connection in list(self._listener.connections):
-            with contextlib.suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
-
-    def _listen(self) -> None:
-        while not self._closing.is_set():
-            self._listener.handle_request()
-
     def _wait(self, pause: Pause) -> None:
         if isinstance(pause.until, threading.Event):
             while not (pause.until.wait(0.05) or self._closing.is_set()):
@@ -128,11 +119,8 @@ class ScriptedServer:
         self.lookups.append(model)
         if isinstance(self.models_api, Pause):
             self._wait(self.models_api)
-        if not self.models_api:
-            return fault(404, message="Not found")
-        if model not in self.models:
-            return fault(404, message=f"model: {model}")
-        return self.models[model].describe(model)
+        card = self.models.get(model) if self.models_api else None
+        return card.describe(model) if card else fault(404, message=f"model: {model}")
 
     def _count(self, data: bytes) -> Json:
         with self._lock:
@@ -269,10 +257,10 @@ class _Handler(BaseHTTPRequestHandler):
             elif streaming:
                 events.append(f"event: {cue['type']}\ndata: {json.dumps(cue)}\n\n")
         request.finished = time.monotonic()
-        if played.broken and played.broken.how in ("drop", "stall"):
+        if played.breaks_by in ("drop", "stall"):
             flush()
             self.close_connection = True
-            if played.broken.how == "stall":
+            if played.breaks_by == "stall":
                 self.rfile.read(1)  # Returns when either side closes the connection.
         elif streaming:
             flush(b"0\r\n\r\n")
