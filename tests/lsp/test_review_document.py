@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from galley.events import RunFinished, Usage
-from galley.lsp.plain.review_text import file_key, review_sections
+from galley.lsp.plain.review import file_key, review_sections
 from galley.lsp.plain.sections import TOP, Layout, without_modelines
 from galley.proposal import Detail, Proposal, ProposedFile, ProposedHunk
 from galley.text.diff import Splice

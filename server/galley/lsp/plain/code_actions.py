@@ -1,10 +1,14 @@
-"""The code actions that start a task from a file. Editors ask at every cursor move, so this reads few lines."""
+"""The code actions that start a task from a file, and those that answer a question.
+
+Questions are code actions because Helix has no dialogs, and those of Neovim and Emacs take the keyboard.
+"""
 
 from collections.abc import Iterator
 from functools import partial
 
 from lsprotocol import types as lsp
 
+from galley.app.items import Prompt
 from galley.lsp.documents import Document
 from galley.lsp.instructions import MAX_LINES, instruction_at
 from galley.lsp.tasks import Diagnostic
@@ -13,6 +17,7 @@ from galley.text.display import one_line
 
 MAX_SEARCHED_LINES = 200
 MAX_DIAGNOSTICS = 5
+MAX_QUOTED = 500
 SOURCE = "galley"
 
 _ON_SELECTION: tuple[tuple[str, str, Mode], ...] = (
@@ -73,4 +78,29 @@ def _on_selection(params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
     )
     return [
         run(f"Galley: {title}", "galley.run", task=task, mode=mode) for title, task, mode in _ON_SELECTION
+    ]
+
+
+def full_text(prompt: Prompt) -> str:
+    return "\n\n".join(filter(None, (prompt.title, prompt.subject, prompt.detail)))
+
+
+def fits_a_menu(prompt: Prompt) -> bool:
+    """Whether code actions alone can show the question and its answers, without the transcript."""
+    return bool(prompt.options) and prompt.kind != "plan" and len(full_text(prompt)) <= MAX_QUOTED
+
+
+def gist(prompt: Prompt, limit: int | None) -> str:
+    """The question on one line. What is to be approved comes first, since an editor cuts off a long line."""
+    return one_line(f"{prompt.subject}\n{prompt.detail}\n{prompt.title}".strip(), limit)
+
+
+def answers(session: str, prompt: Prompt, *, in_transcript: bool) -> list[lsp.CodeAction]:
+    """An action for each option. Outside the transcript, the user can only agree to what the title quotes in full."""
+    text = gist(prompt, None if fits_a_menu(prompt) and not in_transcript else 60)
+    answer = partial(action, command="galley.answer", session=session, question=prompt.question)
+    return [
+        answer(f"Galley: answer “{one_line(option.value, 200)}” to “{text}”", answer=option.value)
+        for option in prompt.options
+        if in_transcript or fits_a_menu(prompt) or option.effect == "refusal"
     ]

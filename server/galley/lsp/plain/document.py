@@ -12,8 +12,7 @@ from galley.errors import GalleyError, UsageError
 from galley.lsp.documents import Document
 from galley.lsp.plain import scratch
 from galley.lsp.plain.code_actions import action, line_start
-from galley.lsp.plain.review import ReviewContent
-from galley.lsp.plain.review_text import TITLE
+from galley.lsp.plain.review import TITLE, ReviewContent
 from galley.lsp.plain.sections import TOP, Layout, Notes, Reading, Section, without_modelines
 from galley.lsp.plain.sessions import SessionsContent
 from galley.lsp.plain.transcript import LineCache, TranscriptContent

@@ -10,11 +10,10 @@ from lsprotocol import types as lsp
 from galley.app.items import Ending, Message, Update
 from galley.app.review import Report
 from galley.app.session import Session
-from galley.lsp.plain.code_actions import action, line_start, task_actions
+from galley.lsp.plain.code_actions import action, answers, fits_a_menu, line_start, task_actions
 from galley.lsp.plain.document import DocumentKind, OwnDocument, document_at
 from galley.lsp.plain.notifications import Notifications
 from galley.lsp.plain.progress import Progress
-from galley.lsp.plain.questions import answers, fits_a_menu
 from galley.lsp.plain.review import ReviewContent
 from galley.lsp.project import Project, SettingsError
 

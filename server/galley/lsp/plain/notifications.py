@@ -11,9 +11,8 @@ from lsprotocol import types as lsp
 from galley.app import items
 from galley.app.session import Session
 from galley.events import RunFinished
-from galley.lsp.plain.code_actions import SOURCE, line_start
+from galley.lsp.plain.code_actions import SOURCE, fits_a_menu, full_text, gist, line_start
 from galley.lsp.plain.document import DocumentKind, OwnDocument, document_at
-from galley.lsp.plain.questions import fits_a_menu, full_text, gist
 from galley.lsp.project import Project
 from galley.text.display import one_line, visible
 from galley.text.format import count

@@ -4,8 +4,7 @@ from lsprotocol import types as lsp
 
 from galley.app import items
 from galley.app.session import Session
-from galley.lsp.plain.code_actions import action
-from galley.lsp.plain.questions import answers, full_text
+from galley.lsp.plain.code_actions import action, answers, full_text
 from galley.lsp.plain.sections import TOP, Reading, Section, inline, quoted
 from galley.text.display import one_line
 from galley.text.format import count
