@@ -18,7 +18,7 @@ from galley.draft.proposal import proposed_files
 from galley.draft.transaction import DraftTransaction
 from galley.draft.view import View
 from galley.errors import GalleyError, UsageError
-from galley.proposal import Gate, Proposal, ProposedFile, ProposedHunk
+from galley.proposal import Gate, Proposal, ProposedHunk
 from galley.task import Task
 from galley.text.format import count
 
@@ -215,7 +215,11 @@ class Review:
 
     def resolve(self, hunk_id: str, take: Literal["mine", "draft", "redo"]) -> None:
         """Settle a conflict. With "redo", the user's text stays and the agent makes its change again."""
-        file, hunk = self._conflict(hunk_id)
+        files = proposed_files(self._files.committed_view)
+        conflicts = {hunk.id: (file, hunk) for file in files for hunk in file.hunks if hunk.conflict}
+        if hunk_id not in conflicts:
+            raise UsageError(f"The proposal has no conflict {hunk_id!r}. Review it again.")
+        file, hunk = conflicts[hunk_id]
         if take == "draft":
             self._overrule(hunk_id)
             return
@@ -235,13 +239,6 @@ class Review:
         self._files.amend(lambda view: view.take_draft_side(before[conflict]))
         # A move onto the user's file turns into other hunks, which only spell out what they chose.
         self._shown.hunks |= {hunk.id for hunk in self.hunks(None)} - before.keys()
-
-    def _conflict(self, hunk_id: str) -> tuple[ProposedFile, ProposedHunk]:
-        for file in proposed_files(self._files.committed_view):
-            for hunk in file.hunks:
-                if hunk.id == hunk_id and hunk.conflict:
-                    return file, hunk
-        raise UsageError(f"The proposal has no conflict {hunk_id!r}. Review it again.")
 
     def hunks(self, ids: Sequence[str] | None) -> list[ProposedHunk]:
         """The proposal's hunks with these ids, or all of them."""

@@ -8,9 +8,10 @@ import time
 
 from galley.cli import options
 from galley.cli.reports import number
-from galley.insight.logs import eval_stores, prune, workspace_stores
+from galley.errors import GalleyError
+from galley.insight.logs import eval_stores, workspace_stores
 from galley.sandbox.scratch import Scratch, scratch_places
-from galley.store.sessions import SessionStore
+from galley.store.sessions import SessionStore, SessionSummary
 from galley.terminal import status
 from galley.terminal.screen import Screen
 from galley.text.format import count
@@ -39,17 +40,31 @@ def run(arguments: argparse.Namespace) -> int:
     ]
     verb, sizes = "Would delete" if arguments.dry_run else "Deleted", []
     for store, force in stores:
-        for old in prune(store, before, force=force, dry_run=arguments.dry_run):
-            if old.kept_because:
-                screen.paragraph(f"Kept {old.summary.session}. {old.kept_because}", "yellow")
-            else:
-                sizes.append(old.size)
-                screen.brief(f"{verb} ", ("cyan", old.summary.session), ("dim", f"  {old.summary.title}"))
+        for summary in (each for each in reversed(store.summaries()) if each.updated < before):
+            try:
+                sizes.append(_prune(store, summary, force=force, dry_run=arguments.dry_run))
+                screen.brief(f"{verb} ", ("cyan", summary.session), ("dim", f"  {summary.title}"))
+            except (GalleyError, OSError) as error:
+                screen.paragraph(f"Kept {summary.session}. {error}", "yellow")
     if not arguments.dry_run:
         _sweep_scratch_space()
     size = f"{sum(sizes) / 1e6:.1f} MB" if sum(sizes) >= 1e6 else f"{sum(sizes) / 1e3:.0f} kB"
     screen.print(f"{verb} {count(len(sizes), 'session')} unused for {arguments.days:g} days: {size}.")
     return status.DONE
+
+
+def _prune(store: SessionStore, summary: SessionSummary, *, force: bool, dry_run: bool) -> int:
+    """Delete one session, and return its size. Without `force`, one that may hold work is refused."""
+    if summary.files and not force:
+        raise GalleyError("Its draft has pending changes; --force deletes those too.")
+    if not (summary.runs or force):
+        raise GalleyError(summary.title)
+    size = store.path_of(summary.session).stat().st_size
+    if dry_run:
+        store.hold(summary.session)()
+    else:
+        store.delete(summary.session)
+    return size
 
 
 def _sweep_scratch_space() -> None:

@@ -1,23 +1,13 @@
-"""Finding session logs, wherever they are, and deleting old ones."""
+"""Finding session logs, wherever they are."""
 
-import contextlib
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
-from galley.errors import GalleyError, UsageError
+from galley.errors import UsageError
 from galley.insight.evals.results import evals_folder
-from galley.store.sessions import SessionStore, SessionSummary
+from galley.store.sessions import SessionStore
 from galley.workspace.folders import state_folder
-
-
-@dataclass(frozen=True)
-class OldSession:
-    summary: SessionSummary
-    size: int
-    kept_because: str
 
 
 def workspace_stores() -> list[SessionStore]:
@@ -42,26 +32,3 @@ def find_log(root: str, name: str | None) -> Path:
     if os.path.isfile(name):
         return Path(name)
     raise UsageError(f"{name!r} is neither a session nor a log file. `galley sessions` lists this folder's.")
-
-
-def prune(store: SessionStore, before: float, *, force: bool, dry_run: bool) -> Iterator[OldSession]:
-    """Delete the sessions last used before that time. Without `force`, those that may hold work stay."""
-    for summary in reversed(store.summaries()):
-        if summary.updated >= before:
-            break
-        size, reason = 0, ""
-        with contextlib.suppress(OSError):
-            size = store.path_of(summary.session).stat().st_size
-        if summary.files and not force:
-            reason = "Its draft has pending changes; --force deletes those too."
-        elif not (summary.runs or force):
-            reason = summary.title
-        if not reason:
-            try:
-                if dry_run:
-                    store.hold(summary.session)()
-                else:
-                    store.delete(summary.session)
-            except GalleyError as error:
-                reason = str(error)
-        yield OldSession(summary, size, reason)
