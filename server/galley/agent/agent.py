@@ -7,7 +7,7 @@ from typing import Literal
 from galley.agent.history import History, text_block
 from galley.agent.limits import Budget
 from galley.events import MessageAdded
-from galley.model.types import Model
+from galley.model.client import AnthropicModel
 from galley.tools.context import Context
 from galley.tools.registry import Tool
 
@@ -32,7 +32,7 @@ class Hooks:
 class Agent:
     """A model with its tools, history and budget. A run has one, and so has each of its helpers."""
 
-    model: Model
+    model: AnthropicModel
     model_name: str
     tools: Mapping[str, Tool]
     history: History

@@ -16,7 +16,7 @@ from galley.agent.task import present
 from galley.checks.run import Checks
 from galley.draft.view import Basis
 from galley.events import CheckFinished, ModeChanged, Notice
-from galley.model.types import Model
+from galley.model.client import AnthropicModel
 from galley.settings import Mode
 from galley.task import Task
 from galley.tools.builtin import tools_for
@@ -41,7 +41,9 @@ class Run(Hooks):
         self._failed_revision = -1
         self._warned_of_price = False
 
-    async def carry_out(self, model: Model, history: History, budget: Budget, previous_mode: Mode) -> str:
+    async def carry_out(
+        self, model: AnthropicModel, history: History, budget: Budget, previous_mode: Mode
+    ) -> str:
         """Work until the model stops, and return its closing words. Any other end is raised as RunEnded."""
         settings = self._context.settings
         agent = Agent(model, settings.model, tools_for(settings), history, budget, self._context, self)

@@ -14,7 +14,6 @@ from galley.events import Event
 from galley.intel.repository_map import RepositoryMap
 from galley.mcp.servers import McpServers
 from galley.model.client import AnthropicModel, client_settings
-from galley.model.types import Model
 from galley.settings import Settings
 from galley.store.memory import Memory
 from galley.store.sessions import SessionStore, SessionSummary
@@ -37,7 +36,7 @@ class App:
         secret_paths: Sequence[str],
         *,
         buffers: dict[str, Buffer] | None = None,
-        make_model: Callable[[Settings], Model] = AnthropicModel,
+        make_model: Callable[[Settings], AnthropicModel] = AnthropicModel,
         store: SessionStore | None = None,
     ) -> None:
         """`buffers` are those of an editor that keeps them current by itself."""
@@ -54,11 +53,11 @@ class App:
         self.grants: defaultdict[str, Grants] = defaultdict(dict)
         """What the user allowed for each session. It outlasts the closing of an idle one."""
         self._make_model = make_model
-        self._models: dict[object, Model] = {}
+        self._models: dict[object, AnthropicModel] = {}
         self._telemetry = Exporter()
         self._closing: set[asyncio.Task[None]] = set()
 
-    def model_for(self, settings: Settings) -> Model:
+    def model_for(self, settings: Settings) -> AnthropicModel:
         """Clients with the same settings share one, and so its connection."""
         if (key := client_settings(settings)) not in self._models:
             self._models[key] = self._make_model(settings)

@@ -14,7 +14,7 @@ from galley.app.session import Session
 from galley.apply.editor import Editor
 from galley.errors import UsageError
 from galley.events import Event
-from galley.model.types import Model
+from galley.model.client import AnthropicModel
 from galley.settings import Permission, Settings
 from galley.task import MAX_TASK_CHARACTERS, Task
 
@@ -54,7 +54,7 @@ class Client:
         return self.configuration.settings
 
     @property
-    def model(self) -> Model:
+    def model(self) -> AnthropicModel:
         return self.app.model_for(self.settings)
 
     def subscribe(self, listener: Callable[[Event], None]) -> None:

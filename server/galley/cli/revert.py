@@ -1,12 +1,17 @@
 """`galley revert`."""
 
 import argparse
+import asyncio
 import contextlib
 import sys
 
+from galley.app.app import App
+from galley.app.client import Client
+from galley.app.configuration import Configuration, load_configuration
 from galley.cli import options
 from galley.errors import GalleyError, UsageError
 from galley.events import Applied, Reverted
+from galley.settings import Settings
 from galley.store.log import read_log
 from galley.store.sessions import SessionStore
 from galley.terminal import status
@@ -20,17 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     root = options.current_folder()
     session = _last_to_apply(SessionStore(root)) if arguments.session is None else arguments.session
-    import asyncio  # Help and a plain "nothing to revert" need not wait for it.
-
     return asyncio.run(_revert(root, session))
 
 
 async def _revert(root: str, session_id: str) -> int:
-    from galley.app.app import App
-    from galley.app.client import Client
-    from galley.app.configuration import Configuration, load_configuration
-    from galley.settings import Settings
-
     try:
         configuration = load_configuration(root)
     except UsageError:

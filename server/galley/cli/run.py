@@ -1,21 +1,23 @@
 """`galley run`: its arguments, and the session and the task that they name."""
 
 import argparse
+import asyncio
 import contextlib
 import os
 import sys
-from typing import TYPE_CHECKING
 
+from galley.app.app import App
+from galley.app.client import Client
+from galley.app.configuration import load_configuration
+from galley.app.session import Session
 from galley.changes import File
 from galley.cli import options
 from galley.errors import GalleyError, UsageError
+from galley.images import image_block
 from galley.task import MAX_ATTACHMENTS, MAX_TASK_CHARACTERS, Task
 from galley.terminal.screen import Screen
-
-if TYPE_CHECKING:
-    from galley.app.app import App
-    from galley.app.client import Client
-    from galley.app.session import Session
+from galley.terminal.terminal import Options, Terminal, has_terminal
+from galley.workspace.disk import read_file
 
 _SETTINGS = ("model", "max_steps", "max_cost", "sandbox", "check", "mode")
 
@@ -50,35 +52,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not (arguments.task or _names_session(arguments)):
         raise UsageError('Say what Galley should do, as in `galley run "fix the failing test"`.')
-    import asyncio
-
-    from galley.app.app import App
-    from galley.app.client import Client
-    from galley.app.configuration import load_configuration
-    from galley.terminal.terminal import Options, Terminal, has_terminal
-
     root, screen = options.current_folder(), Screen(sys.stderr)
     configuration = load_configuration(root, flags=options.settings_from(arguments, *_SETTINGS))
-    manner = Options(has_terminal() and not arguments.json, yes=arguments.yes, json=arguments.json)
+    how = Options(has_terminal() and not arguments.json, yes=arguments.yes, json=arguments.json)
     app = App([root], configuration.settings.secret_paths)
     with contextlib.suppress(OSError):
         app.watcher.own_outputs = [os.fstat(1), os.fstat(2)]
-    client = Client(app, configuration, can_ask=manner.interactive, allowed=arguments.allow)
+    client = Client(app, configuration, can_ask=how.interactive, allowed=arguments.allow)
     if arguments.task:
         client.model.warm_up()
     task = _task(arguments, app)
     for warning in configuration.warnings:
         screen.paragraph(warning, "yellow")
-    return asyncio.run(
-        Terminal(client, screen, manner).run(lambda: _session(arguments, client, screen), task)
-    )
+    return asyncio.run(Terminal(client, screen, how).run(lambda: _session(arguments, client, screen), task))
 
 
 def _names_session(arguments: argparse.Namespace) -> bool:
     return bool(arguments.resume or arguments.session is not None or arguments.rewind is not None)
 
 
-def _session(arguments: argparse.Namespace, client: "Client", screen: Screen) -> "Session":
+def _session(arguments: argparse.Namespace, client: Client, screen: Screen) -> Session:
     if not _names_session(arguments):
         return client.new_session()
     session = client.latest_session() if arguments.session is None else client.session(arguments.session)
@@ -93,10 +86,7 @@ def _session(arguments: argparse.Namespace, client: "Client", screen: Screen) ->
     return session
 
 
-def _task(arguments: argparse.Namespace, app: "App") -> Task | None:
-    from galley.images import image_block
-    from galley.workspace.disk import read_file
-
+def _task(arguments: argparse.Namespace, app: App) -> Task | None:
     if not arguments.task:
         if arguments.attach:
             raise UsageError("--attach needs a task to go with it.")

@@ -42,14 +42,16 @@ class AnthropicModel:
         self._endpoint.start()
 
     async def ready(self) -> None:
+        """Wait until a request would go out at once."""
         with contextlib.suppress(Exception):  # `stream` meets it again, and reports it.
             await self._endpoint.get()
 
     def limits(self, model: str) -> Traits:
+        """The model's context window and reply limit, as far as they are known now."""
         return self._catalog.traits(model)
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta | Call | Reply, None]:
-        """Stream one reply. If the API refuses an option, the request goes again without it, at no cost."""
+        """One attempt, which ends with a Reply or raises ModelError. Only a refused option is retried here."""
         endpoint = await self._endpoint.get()
         while True:
             traits, assembly = self._catalog.traits(request.model), Assembly()

@@ -1,8 +1,8 @@
 """The interface between the agent and a model. Importing this does not import the SDK."""
 
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypedDict
+from typing import Any, Literal, TypedDict
 
 from msgspec import Struct
 
@@ -75,19 +75,3 @@ class ModelError(GalleyError):
 
     def __str__(self) -> str:
         return self.message
-
-
-class Model(Protocol):
-    def warm_up(self) -> None:
-        """Start getting ready for the first request, without waiting."""
-
-    async def ready(self) -> None:
-        """Wait until a request would go out at once. A failure is left for `stream` to report."""
-
-    def stream(self, request: Request) -> AsyncGenerator[Delta | Call | Reply, None]:
-        """One attempt. It ends with a Reply or raises ModelError; retrying is the caller's job."""
-
-    def limits(self, model: str) -> Traits:
-        """The model's context window and reply limit, as far as they are known now."""
-
-    async def close(self) -> None: ...
