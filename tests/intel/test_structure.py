@@ -1,4 +1,4 @@
-"""Outlines, definitions and the map, with no language server."""
+"""Outlines and definitions, with no language server."""
 
 import json
 
@@ -8,7 +8,6 @@ from galley.draft.draft import Draft
 from galley.draft.view import View
 from galley.intel.lookup import definitions
 from galley.intel.parsing import Parser
-from galley.intel.repository_map import MAX_BYTES, RepositoryMap
 from galley.intel.snapshot import Snapshot
 from galley.intel.symbols import symbols
 from galley.scripted.replies import call, reply
@@ -18,7 +17,6 @@ from galley.workspace.policy import PathPolicy
 from galley.workspace.workspace import Workspace
 from tests.intel.samples import SAMPLES
 from tests.intel.steps import answer, edit, info, play, refusal
-from tests.support.driver import until
 from tests.support.files import write_tree
 
 
@@ -141,40 +139,6 @@ async def test_a_cut_read_comes_with_the_outline_of_the_rest(galley, padding):
     assert [(f"def f{number}()" in shown) + (f"def f{number}()" in rest) for number in range(30)] == [1] * 30
     assert "Outline" not in again.output + part.output
     assert (await answer(project, call("read_file", path="a.py", offset=-1))).startswith("3000|")
-
-
-async def mapped(root, files):
-    repository_map = RepositoryMap(Workspace(PathPolicy([write_tree(root, files)], ["keys.py", "private/"])))
-    repository_map.warm_up()
-    assert repository_map.text == ""
-    return await until(lambda: repository_map.text)
-
-
-async def test_a_small_project_is_mapped_by_file(tmp_path):
-    text = await mapped(tmp_path, SHOP | {".env": "", "new\nline.txt": ""})
-    assert text.splitlines()[1:] == [
-        "data.bin",
-        "new\\nline.txt",
-        "notes.md",
-        "shop/cart.py: Cart é",
-        "shop/deep/order.py: total",
-    ]
-
-
-async def test_a_large_project_is_mapped_by_folder_within_the_limit(tmp_path):
-    files = {f"src/pärt{a}/module{b}/a.py": "" for a in range(30) for b in range(10)}
-    text = await mapped(tmp_path, files | {"README.md": "", "private/a.py": ""})
-    assert text.splitlines()[1] == "./: src/ README.md"
-    assert MAX_BYTES / 2 < len(text.encode()) <= MAX_BYTES
-
-
-async def test_spare_room_in_the_map_goes_to_source_files(tmp_path):
-    files = {f"docs/{number}.md": "" for number in range(50)} | {"src/a.py": "", "tests/test_a.py": ""}
-    assert (await mapped(tmp_path, files)).splitlines()[1:] == [
-        "./: src/ tests/ docs/",
-        "src/: a.py",
-        "tests/: test_a.py",
-    ]
 
 
 def test_the_two_tools_cost_little():

@@ -163,7 +163,6 @@ class GalleyAgent:
             key = tuple(map(os.path.realpath, folders)), configuration.settings.secret_paths
             if key not in self._apps:
                 self._apps[key] = App(*key)
-                self._apps[key].repository_map.warm_up()
             session = self._apps[key].open_session(session_id)
         files = ClientFiles(self._connection, self._file_system, session, folders)
         client = Client(session.app, configuration, editor=files, allowed=self._allowed)

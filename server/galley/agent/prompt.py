@@ -51,22 +51,17 @@ def mode_instruction(mode: Mode) -> str:
 async def open_run(agent: Agent, rules: Rules, previous_mode: Mode) -> None:
     """Tell the model its surroundings and rules. A later run of the session adds only what has changed."""
     context, is_first = agent.context, not agent.history.now.system
-    context.intel.warm_up()
     skills, memories = await asyncio.to_thread(
         lambda: (discover(context.files.workspace), context.memory.briefing() if is_first else "")
     )
     context.documents.update(skills.documents)
     rules.warnings += skills.warnings
-    # The request has to wait for the SDK anyway, and the map may be ready by then.
-    await agent.model.ready()
     if is_first:
         context.emit(HistoryStarted(system=SYSTEM, tools=[tool.definition for tool in agent.tools.values()]))
     # The tools are those that the session started with, whatever has been configured since.
     has_mcp = any(tool["name"] == "mcp" for tool in agent.history.now.tools)
     servers = mcp_servers.briefing(context.settings.mcp_servers) if has_mcp else ""
     tell_rules(agent, rules, [_surroundings(context), *rules.at_start(), skills.listing, servers, memories])
-    if is_first and (repository_map := context.intel.repository_map()):
-        agent.tell(repository_map, "context")
     if context.mode != "edit" or previous_mode != "edit":
         agent.tell(mode_instruction(context.mode), "context")
     context.commands.sandbox.warm_up()

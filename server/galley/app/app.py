@@ -11,7 +11,6 @@ from galley.app.questions import Grants
 from galley.app.session import Session
 from galley.errors import GalleyError
 from galley.events import Event
-from galley.intel.repository_map import RepositoryMap
 from galley.mcp.servers import McpServers
 from galley.model.client import AnthropicModel, client_settings
 from galley.settings import Settings
@@ -46,7 +45,6 @@ class App:
         self.store = store or SessionStore(root)
         self.memory = Memory(root)
         self.mcp = McpServers(root)
-        self.repository_map = RepositoryMap(self.workspace)
         self.clients: list[Client] = []
         self.open_sessions: dict[str, Session] = {}
         """The one that was used last comes last."""
@@ -125,7 +123,7 @@ class App:
         """Cancel what runs, and end every process that was started."""
         await asyncio.gather(*self._closing, *map(self.close_session, self.open_sessions))
         models = (model.close() for model in self._models.values())
-        await asyncio.gather(self.watcher.close(), self.mcp.close(), self.repository_map.close(), *models)
+        await asyncio.gather(self.watcher.close(), self.mcp.close(), *models)
 
     def _put_away(self, session: Session) -> asyncio.Task[None]:
         """Close an idle session. It can be opened again at once, while the result ends its processes."""

@@ -50,7 +50,6 @@ class Toolbox:
             self._configuration.settings,
             self._sandbox,
             self._configuration.trusted,
-            self._app.repository_map,
         )
 
     def commands(self, client: "Client") -> Commands:

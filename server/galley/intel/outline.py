@@ -26,12 +26,6 @@ def top_names(path: str, text: str) -> str:
     return ", ".join(names[:MAX_NAMES]) + more
 
 
-def public_names(path: str, text: str) -> list[str]:
-    """The names of the file's public, top-level classes and functions."""
-    names = (each.name for each in symbols(path, text) if not (each.depth or each.is_value))
-    return [name for name in dict.fromkeys(names) if name[0] != "_"]
-
-
 def _fitted(found: list[Symbol], room: int) -> str:
     deepest = max((each.depth for each in found), default=0)
     forms = [(True, True, deepest), (False, True, deepest)]

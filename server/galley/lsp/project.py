@@ -139,7 +139,6 @@ class Project:
         self.has_stored_sessions = bool(app.store.ids())
         self._on_open(self._client)
         self._client.model.warm_up()
-        app.repository_map.warm_up()
 
     def _imply_root(self, path: str) -> None:
         if self.app and self._implied_root and self.app.workspace.policy.root_of(path):
