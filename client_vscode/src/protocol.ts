@@ -172,6 +172,7 @@ export interface ProposedFile {
   hunks: ProposedHunk[];
   oldPath: string;
   digest: string;
+  editable: boolean;
   uri: string;
   oldUri: string;
 }

@@ -37,6 +37,8 @@ class ProposedFile(Data, kw_only=True):
     """Where the workspace has it now. It equals `path`, except for a rename."""
     digest: str
     """Of the workspace's content, or empty where there is none. It tells a front which files to redraw."""
+    editable: bool = True
+    """False if an editor would garble it: it is binary, a link, not UTF-8, or has mixed line endings."""
 
 
 class CheckStatus(Data, kw_only=True):

@@ -53,7 +53,14 @@ def _proposed_file(view: View, entry: Entry, sensitivity: Sensitivity) -> Propos
         hunks=hunks,
         old_path=display(entry.path),
         digest=current.digest if current else "",
+        editable=not entry.fault and all(map(_is_editable, filter(None, (current, content)))),
     )
+
+
+def _is_editable(file: File) -> bool:
+    text = file.text
+    has_one_ending = "\r" not in text or text.count("\r") == text.count("\n") == text.count("\r\n")
+    return file.is_text and file.is_utf8 and has_one_ending
 
 
 def _change(current: File | None, first: Hunk) -> Literal["edit", "create", "delete", "rename"]:
