@@ -5,9 +5,12 @@ import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from galley.changes import File
+from galley.sandbox.masks import Masks
+from galley.sandbox.scratch import is_folder
 from galley.workspace.git import has_repository
 from galley.workspace.layout import Layout
-from galley.workspace.policy import is_internal, is_within
+from galley.workspace.policy import folders_above, is_internal, is_within
 from galley.workspace.secrets import Secrets
 from galley.workspace.tree import dependency_folder
 from galley.workspace.workspace import Workspace
@@ -18,17 +21,26 @@ class Project(Layout):
         self.policy = policy = workspace.policy
         super().__init__(policy.roots)
         self.trees = workspace.trees
-        self.expose = expose
         self.stop = stop
         self.skips: Callable[[str], bool] = lambda folder: False
         self.cursor = self.trees.cursor(self.mount_roots, self.enters, stop)
         self.secrets: set[str] = set()
         self.repositories: set[str] = set()
-        self._unexposed = Secrets(policy.roots, [*policy.secrets.patterns, *(f"!{each}" for each in expose)])
+        self.masked: dict[str, File | None] = {}
+        """What the latest command found in the place of each secret path. None hides a folder."""
+        self._masks = Masks()
         self._unseen: set[str] = set()
+        self.set_exposed(expose)
+
+    def set_exposed(self, expose: Sequence[str]) -> None:
+        """What the next commands may use: the setting `expose`, and what the user has granted."""
+        self.expose = expose
+        self._unexposed = Secrets(
+            self.roots, [*self.policy.secrets.patterns, *(f"!{each}" for each in expose)]
+        )
 
     def enters(self, folder: str) -> bool:
-        return not (is_internal(os.path.basename(folder)) or self._hides_all(folder) or self.skips(folder))
+        return not (is_internal(os.path.basename(folder)) or self.skips(folder))
 
     def refresh(self) -> set[str]:
         """The paths that have changed since the last command was set up."""
@@ -58,6 +70,17 @@ class Project(Layout):
     def is_hidden(self, secret: str) -> bool:
         return self._hides_all(secret) if os.path.isdir(secret) else self._unexposed.covers(secret)
 
+    def mask_secrets(self) -> dict[str, File | None]:
+        """Bring `masked` up to date, and give it."""
+        self.masked = {}
+        for path in sorted(self.secrets):
+            if self.masked.keys().isdisjoint(folders_above(path)) and self.is_hidden(path):
+                if is_folder(path):
+                    self.masked[path] = None
+                elif mask := self._masks.of(path, self.repository_of(path)):
+                    self.masked[path] = mask
+        return self.masked
+
     def exposed_files(self) -> list[str]:
         named = [os.path.join(self.policy.roots[0], os.path.expanduser(each)) for each in self.expose]
         found = {path for path in (*self.secrets, *named) if self.policy.secrets.covers(path)}
@@ -65,8 +88,9 @@ class Project(Layout):
         return [path for path in found if not self._unexposed.covers(path)]
 
     def _hides_all(self, folder: str) -> bool:
-        """False for a secret folder with something released in it, which is hidden entry by entry."""
-        if not self._unexposed.covers(folder):
+        """False for a secret folder that holds a released or a tracked file. That is hidden entry by entry."""
+        repository = self.repository_of(folder) if self.contains(folder) else None
+        if not self._unexposed.covers(folder) or (repository and repository.tracks(folder)):
             return False
         released = [each[1:] for each in self._unexposed.patterns if each.startswith("!")]
         named = (os.path.join(self.policy.roots[0], os.path.expanduser(each)) for each in released)

@@ -20,16 +20,19 @@ _PASSIVE = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LO
 
 def ask_git(folder: str, *arguments: str, separator: str = "\0") -> list[str]:
     """Git's output, split at `separator`. It is empty where git is missing or refuses the repository."""
+    return os.fsdecode(_output(folder, *arguments)).split(separator)[:-1]
+
+
+def _output(folder: str, *arguments: str) -> bytes:
     git = shutil.which("git")
     if not git:
-        return []
+        return b""
     env = {name: value for name, value in os.environ.items() if name not in ELSEWHERE} | _PASSIVE
     argv = [git, "-C", folder, "-c", "core.fsmonitor=", *arguments]
     try:
-        done = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+        return subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=30).stdout
     except (OSError, subprocess.TimeoutExpired):
-        return []
-    return os.fsdecode(done.stdout).split(separator)[:-1]
+        return b""
 
 
 def text_of(path: str) -> str:
@@ -84,6 +87,14 @@ class Repository:
         if (stamp := self.index_stamp()) != self._index_stamp:
             self._tracked, self._index_stamp = sorted(ask_git(self.top, "ls-files", "-z")), stamp
         return holds(self._tracked, self._name(path), "/")
+
+    def staged(self, path: str) -> tuple[str, File] | None:
+        """The id and the content that the index has for this file. None during a conflict."""
+        for row in ask_git(self.top, "--literal-pathspecs", "ls-files", "-sz", "--", self._name(path)):
+            mode, blob, stage = row.partition("\t")[0].split()
+            if stage == "0" and mode != "160000":
+                return blob, File.from_bytes(_output(self.top, "cat-file", "blob", blob), int(mode, 8))
+        return None
 
     def versions(self, paths: list[str]) -> tuple[dict[str, str], dict[str, str]]:
         """The ids of these files' committed and of their staged content."""

@@ -13,8 +13,6 @@ from galley.sandbox.types import Snapshot
 from galley.workspace.disk import read_file
 from galley.workspace.policy import folders_above
 
-WITHHELD = File("# Galley withholds this file as a secret.\n")
-"""What a secret file reads as. It exists, since scripts and makefiles fail on a missing `.env`."""
 SECOND = 1_000_000_000
 # Their caches know a source by its size and its modification time in whole seconds.
 _SCRIPTS = (".py", ".pyi", ".rb", ".php")
@@ -54,8 +52,7 @@ class Layer:
                 wanted[path] = self._real[path]
         wanted |= snapshot
         wanted = dict.fromkeys(self._emptied(wanted)) | wanted
-        for path in filter(self._project.is_hidden, self._project.secrets):
-            wanted[path] = None if is_folder(path) else WITHHELD
+        wanted |= self._project.mask_secrets()
         # What lies in a removed or replaced folder is gone with it. A removed file may make way for a folder.
         ends = {path for path, file in wanted.items() if file or path not in filled}
         return {path: wanted[path] for path in ends if ends.isdisjoint(folders_above(path))}

@@ -4,10 +4,12 @@ import os
 import stat
 import tempfile
 from collections.abc import Iterable
+from pathlib import Path
 
 from galley.sandbox.confine.hidden import HiddenPaths
 from galley.sandbox.confine.policy import Mount, Overlay, emptied, read_only
 from galley.sandbox.files.upper import white_out
+from galley.sandbox.masks import tool_settings
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import Scratch, is_folder, make_folders, remove, scratch_places, status_of
 from galley.workspace.folders import home_folder
@@ -65,6 +67,7 @@ class Machine:
         # Version managers such as fnm put a link among the user's sockets on the PATH.
         links = {each for each in os.get_exec_path() if each.startswith("/run/user/") and _folders([each])}
         self._fixed += [Mount(each, ("--symlink", os.path.realpath(each))) for each in links]
+        self._hidden_before: list[str] = []
         self.hidden = HiddenPaths(project, self._is_covered)
 
     def mounts(self, uppers: Iterable[str], *, live: bool = False) -> list[Mount | Overlay]:
@@ -77,10 +80,16 @@ class Machine:
         mounts += [Mount(each, ("--bind", upper_of[each])) for each in self.replaced]
         mounts += self._fixed
         mounts += [read_only(mount_root) for mount_root in self._project.mount_roots if live]
-        for path in self.hidden.paths():
+        hidden, settings = self.hidden.paths(), self._tool_settings()
+        if not live:
+            self._show_again(set(self._hidden_before).difference(hidden), upper_of)
+            self._hidden_before = hidden
+        for path in hidden:
             outer = next((folder for folder in self.overlaid if is_within(path, folder)), None)
             if self._project.contains(path):
                 mounts += [self._cover(path)] if live else []
+            elif path in settings:
+                mounts.append(Mount(path, ("--ro-bind", settings[path])))
             elif outer:
                 _hide(upper_of[outer], upper_of[outer] + path[len(outer) :])
             elif not self._is_covered(path) or any(is_within(path, each) for each in self._shown):
@@ -91,6 +100,21 @@ class Machine:
                 if point != outer and is_within(point, outer):
                     _clear_way(upper, upper + point[len(outer) :])
         return mounts
+
+    def _tool_settings(self) -> dict[str, str]:
+        """For each settings file such as ~/.npmrc, a file with all of it but the credentials."""
+        found = {}
+        for number, place in enumerate(self._project.policy.secrets.places):
+            if os.path.isfile(place) and (settings := tool_settings(place)):
+                found[os.path.realpath(place)] = copy = f"{self._blank}{number}"
+                Path(copy).write_bytes(settings.to_bytes())
+        return found
+
+    def _show_again(self, paths: Iterable[str], upper_of: dict[str, str]) -> None:
+        """Take away the whiteouts of secrets that have been granted since the last command."""
+        for path in paths:
+            for outer in (folder for folder in self.overlaid if is_within(path, folder)):
+                remove(upper_of[outer] + path[len(outer) :])
 
     def _cover(self, path: str) -> Mount:
         return emptied(path) if is_folder(path) else Mount(path, ("--ro-bind", self._blank))
