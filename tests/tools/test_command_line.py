@@ -4,7 +4,7 @@ import pytest
 
 from galley.tools.command_line import is_covered, parts_of, prefix_of
 
-RULES = ["pytest", "npm test", "git status", "tail", "", "'"]
+RULES = ["pytest", "npm test", "git status", "git commit", "tail", "", "'"]
 ALLOWED = [
     "pytest",
     "pytest -k 'a or b' \"tests/my café.py\" tests/*.py",
@@ -12,6 +12,8 @@ ALLOWED = [
     "npm test && git status; pytest >/dev/null || pytest\npytest",
     "pytest 'a; rm x'",
     "'py'test",
+    "git status && git commit -m \"$(cat <<'EOF'\nDon't run `rm x` or $(rm x)\n\nWhy.\nEOF\n)\" && git status",
+    'git commit -F - <<"END"\nSubject\nEND\ngit status',
 ]
 ASKED = [
     "", "pytestx", "./pytest", "npm testing", "npm", "git", "git -c a=b status", "pytest; rm x", "pytest && rm x",
@@ -21,6 +23,11 @@ ASKED = [
     "pytest $A", "pytest ${A:=b}", "(rm x)", "{ rm x; }", "pytest() { rm x; }; pytest", "if rm x; then pytest; fi",
     "pytest 'open", "pytest &&", "pytest \\\nx", "pytest\rrm x", "pytest\u2028rm x", "pytest #\nrm x",
     "pytest a#;rm x", "pytest {a,b}", "pytest \udcff", "pytest " * 1000, "pytest;" * 500 + "rm x",
+    "git commit -F - <<EOF\n$(rm x)\nEOF", "git commit -F - <<'EOF'\nx\nEOF\nrm x\nEOF",
+    "git commit -F - <<<'E'\nrm x\nE",
+    "git commit -m \"$(cat <<'E'\nE); rm x; (\nE\n)\"", "git commit -m \"$(cat <<'E'\nx\nE\nrm x\nE\n)\"",
+    "git commit -m 'a \"$(cat <<'E'\n'; rm x; '\nE\n)\" '", "git commit -m x; sh <<'E'\nrm x\nE",
+    "git commit -m x # <<'E'\nrm x\nE", "git commit -m \"$(cat <<'E'\nx\nE\n)\"; rm x",
 ]  # fmt: skip
 
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,8 @@ if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
 MAX_PARSED_CHARS = 4_000
+MAX_LINE_CHARS = 20_000
+"""With a commit message, which is not parsed."""
 
 _JOINING = {"program", "list", "pipeline", "redirected_statement"}
 _OPERATORS = {"&&", "||", ";", "|", "|&"}
@@ -26,6 +29,10 @@ _LITERAL = {
 _HARMLESS_REDIRECTION = re.compile(r"[12]?>&[12]|[12&]?> ?/dev/null")
 # Bash and the grammar do not always agree on what these start.
 _DOUBTFUL = re.compile(r"[\\`$]")
+_HERE_DOCUMENT = r"""<<(?P<quote>['"])(?P<end>\w+)(?P=quote)\n(?P<body>.*?)\n(?P=end)"""
+_COMMIT = r"(?P<start>(?:[^\n]*?[;&|] *)?git commit [^\n;&|]*?\S)"
+_AS_ARGUMENT = re.compile(rf"""{_COMMIT} +"\$\(cat ?{_HERE_DOCUMENT}\n *\)"(?!\S)""", re.DOTALL)
+_AS_INPUT = re.compile(rf"{_COMMIT} *{_HERE_DOCUMENT}(?=\n|$)", re.DOTALL)
 # These run whatever follows them, so that their name alone would allow anything.
 _RUNNERS = re.compile(
     r"(ba|da|z|k|fi)?sh|(python|pypy|ruby|perl|php|lua)[\d.]*|py|node|deno|bunx?|npx|uvx|env|sudo|doas|xargs|time"
@@ -54,6 +61,7 @@ class _UnsureError(Exception):
 
 def parts_of(line: str) -> list[list[str]] | None:
     """The words of each command. None if the line does more than run them, or cannot be read for sure."""
+    line = _without_commit_message(line) if len(line) <= MAX_LINE_CHARS else line
     is_text = line.replace("\n", "").replace("\t", "").isprintable()
     if len(line) > MAX_PARSED_CHARS or _DOUBTFUL.search(line) or not is_text:
         return None
@@ -63,6 +71,24 @@ def parts_of(line: str) -> list[list[str]] | None:
         return list(_commands(SgRoot(line, "bash").root())) or None
     except (_UnsureError, ValueError, RecursionError):
         return None
+
+
+def _without_commit_message(line: str) -> str:
+    """Put a plain word in the place of a commit message from a quoted here-document, in which nothing expands.
+
+    Models write: `git commit -m "$(cat <<'EOF' ... EOF)"`, or `-F - <<'EOF' ... EOF`.
+    """
+    found = _AS_ARGUMENT.match(line) or _AS_INPUT.match(line)
+    if not found or found["start"].count("<<") or not parts_of(found["start"]):
+        return line
+    # Some versions of bash end the text at a line that only starts with the delimiter. That of macOS ends it at a
+    # parenthesis, and expands the rest.
+    body = found["body"]
+    if re.search(f"^{found['end']}", body, re.MULTILINE) or (
+        sys.platform == "darwin" and ")" in body and re.search('["$`]', body)
+    ):
+        return line
+    return f"{found['start']} text {line[found.end() :]}"
 
 
 def is_covered(words: Sequence[str], prefixes: Iterable[str]) -> bool:
