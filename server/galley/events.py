@@ -221,6 +221,14 @@ class ToolFinished(Event, kw_only=True):
     cancelled: bool = False
 
 
+class Reported(Event, kw_only=True):
+    """The model has called `finish`. The run ends if the checks pass, its own `check` commands among them."""
+
+    text: str
+    check: list[str] = []
+    setup: list[str] = []
+
+
 class Question(Event, kw_only=True):
     id: str
     text: str

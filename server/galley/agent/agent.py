@@ -24,7 +24,7 @@ class Hooks:
         """A call that may change the draft or use the sandbox is about to run."""
 
     async def may_finish(self, agent: "Agent", words: str) -> bool:
-        """The model has stopped calling tools. False means that it has been given more to do."""
+        """The model has called `finish`, or no tool at all. False means that it has been given more to do."""
         return True
 
 

@@ -7,6 +7,8 @@ from galley.agent.history import text_of
 from galley.agent.limits import StuckDetector
 from galley.agent.request import ReplyError, ask_model
 from galley.agent.retries import Retries
+from galley.events import Reported
+from galley.tools.registry import Output
 
 
 async def run_loop(agent: Agent) -> str:
@@ -33,9 +35,24 @@ async def run_loop(agent: Agent) -> str:
         retries.clear()
 
         if results:
+            if report := _accepted_report(agent, [output for _, output in results]):
+                agent.context.emit(report)
+                if await agent.hooks.may_finish(agent, report.text):
+                    return report.text
             if warning := stuck.warning(results, agent.context.files.revision):
                 agent.tell(warning, "context")
         elif reply.stop_reason != "pause_turn":
             words = text_of(reply.content)
             if await agent.hooks.may_finish(agent, words):
                 return words
+
+
+def _accepted_report(agent: Agent, outputs: list[Output]) -> Reported | None:
+    """What the reply gave to `finish`, unless the model has yet to see how another of its calls went."""
+    report = next((output.report for output in reversed(outputs) if output.report), None)
+    if report and any(output.is_error or output.needs_a_look for output in outputs):
+        agent.tell(
+            "You have not finished: another call did not go well. See to it, then finish again.", "context"
+        )
+        return None
+    return report

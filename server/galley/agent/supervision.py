@@ -38,7 +38,7 @@ class Run(Hooks):
         self._rules = Rules(context.files.workspace)
         self._touched: set[str] = set()
         self._fix_attempts = 0
-        self._failed_revision = -1
+        self._failed_attempt: object = None
         self._warned_of_price = False
 
     async def carry_out(
@@ -116,11 +116,13 @@ class Run(Hooks):
             return False
         await agent.context.fetch(None)
         failures = [result for result in await self._checks.run() if result.exit_code]
-        gave_up = files.revision == self._failed_revision
+        # Naming other checks is an attempt too, since the fault may have been in the command.
+        attempt = files.revision, [(result.command, result.cwd) for result in failures]
+        gave_up = attempt == self._failed_attempt
         if not failures or gave_up or self._fix_attempts == FIX_ATTEMPTS or not agent.budget.steps_left:
             return True
         self._fix_attempts += 1
-        self._failed_revision = files.revision
+        self._failed_attempt = attempt
         advice = "Fix what your task or your change calls for. If a failure is unrelated, say so and stop."
         agent.tell("\n\n".join([*map(_failure, failures), advice]), "context")
         return False

@@ -19,6 +19,7 @@ from galley.draft.transaction import DraftTransaction
 from galley.draft.view import View
 from galley.errors import GalleyError, UsageError
 from galley.proposal import Gate, Proposal, ProposedHunk
+from galley.settings import Check
 from galley.task import Task
 from galley.text.format import count
 
@@ -81,6 +82,11 @@ class Review:
     def can_revert(self) -> bool:
         return bool(self._applier.applied)
 
+    @property
+    def checks(self) -> list[Check]:
+        """The configured checks, and those that the agent chose."""
+        return self.session.evidence.chosen.beside(self.client.settings.checks)
+
     async def proposal(self, *, shown: bool = True) -> Proposal:
         """The proposal as it is now. `shown` says that the user will see it, which allows an apply."""
         self._applier.catch_up()
@@ -111,7 +117,7 @@ class Review:
         hunks, runner = gate.ordinary_hunks(proposal), self.session.runner
         last_run = None if runner.running else runner.last_run
         view = self._files.committed_view.limited_to(hunks)
-        checks = relevant_checks(self.client.settings.checks, view) if hunks else []
+        checks = relevant_checks(self.checks, view) if hunks else []
         ended = gate.exit_codes(proposal, hunks, checks)
         # A check that an earlier process could not run may have been allowed since.
         is_resumed = last_run and last_run.time < self.session.opened
@@ -126,7 +132,7 @@ class Review:
 
     def check(self, hunks: Sequence[str] | None = None) -> None:
         """Start the checks on the workspace plus these hunks. It returns at once."""
-        if not self.client.settings.check:
+        if not self.checks:
             raise UsageError('No check is configured. Add one to galley.toml, such as check = ["pytest"].')
         self.hunks(hunks)
         self.session.runner.check(hunks, self.client)

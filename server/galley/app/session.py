@@ -30,8 +30,8 @@ class Session:
         self._refresh: asyncio.TimerHandle | None = None
         self.journal = journal = Journal(app, session_id, lambda fault: self.runner.abort(fault))
         self.transcript = journal.transcript
-        self.evidence = Evidence(app.watcher)
         self.files = DraftTransaction(app.workspace, journal.emit)
+        self.evidence = Evidence(app.watcher, self.files)
         self.applier = Applier(self.files, journal.emit)
         self.findings = Findings(self.files)
         self.questions = Questions(

@@ -29,7 +29,7 @@ OUTPUT_CHARACTERS = 20_000
 """How much of a step's output is kept: the end of a command's, and the start of any other."""
 
 # These tools cause an item of their own, so their step is shown only if it fails.
-_SELF_SHOWING = ("update_plan", "ask_user", "remember")
+_SELF_SHOWING = ("update_plan", "ask_user", "remember", "finish")
 
 _Item = TypeVar("_Item", bound=AnyItem)
 
@@ -121,6 +121,8 @@ class Transcript:
                 self._set(busy=True, activity="Checking")
             case events.RoundFinished():
                 self._set(busy=self.state.running)
+            case events.Reported():
+                self._put(Reply(text=event.text, streaming=False))
             case events.Question():
                 replies = (item for item in reversed(self.items.values()) if isinstance(item, Reply))
                 self._put(wording.prompt(event, said=next(replies, Reply()).text))

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 
 from galley.changes import Change, digest_of
+from galley.checks.chosen import ChosenChecks
 from galley.draft.hunks import with_hunks
+from galley.draft.transaction import DraftTransaction
 from galley.draft.view import View
 from galley.errors import GalleyError
 from galley.events import CheckFinished, DraftChanged, Event
@@ -13,7 +15,8 @@ KEPT_COMMANDS = 10
 
 
 class Evidence:
-    def __init__(self, watcher: Watcher) -> None:
+    def __init__(self, watcher: Watcher, files: DraftTransaction) -> None:
+        self.chosen = ChosenChecks(files)
         self.results: dict[tuple[str, str, bool], CheckFinished] = {}
         """The latest for each command and folder on the whole draft and, if it is newer, on some hunks."""
         self._watcher = watcher
@@ -22,6 +25,7 @@ class Evidence:
         self._revision = 0
 
     def observe(self, event: Event) -> None:
+        self.chosen.observe(event)
         if isinstance(event, CheckFinished):
             command, is_whole = (event.command, event.cwd), event.hunks is None
             if event.configured:

@@ -63,12 +63,16 @@ class Checks:
         self._without_draft: dict[Check, bool | None] = {}
         self._head_start: tuple[Check, asyncio.Task[CheckFinished | None]] | None = None
 
+    @property
+    def _checks(self) -> list[Check]:
+        return self._evidence.chosen.beside(self._commands.settings.checks)
+
     def start_early(self) -> None:
         """Any reply may be the last, so run a check behind it. Only a confined one: nobody has been asked."""
         view = self._files.committed_view
-        if self._head_start or not self._commands.settings.check or not view.draft.changes:
+        if self._head_start or not view.draft.changes:
             return
-        for check in relevant_checks(self._commands.settings.checks, view)[:1]:
+        for check in relevant_checks(self._checks, view)[:1]:
             if check.access == "draft":
                 self._head_start = check, asyncio.create_task(self._run_unseen(check, view))
 
@@ -82,7 +86,7 @@ class Checks:
         whole = self._files.committed_view
         view = whole if hunks is None else whole.limited_to(hunks)
         results = []
-        for check in relevant_checks(self._commands.settings.checks, view):
+        for check in relevant_checks(self._checks, view):
             known = None if again else await self._known(check, view)
             if known and not known.configured:
                 self._emit(known := replace(known, configured=True))

@@ -1,5 +1,6 @@
 """What the results of the checks say about a draft. Every word of the evidence is chosen here."""
 
+import json
 from collections.abc import Sequence
 
 from galley.checks.results import Evidence
@@ -31,18 +32,31 @@ def scope_of(hunks: Sequence[str] | None) -> str:
 
 async def weigh(proposal: Proposal, evidence: Evidence, view: View, checks: Sequence[Check]) -> None:
     """Fill in the proposal's checks, verdict and details. The verdict is always the whole draft's."""
-    wanted = {(check.command, check.cwd) for check in relevant_checks(checks, view)}
+    chosen = [check.command for check in evidence.chosen.beside(checks)[len(checks) :]]
+    wanted = {(check.command, check.cwd) for check in relevant_checks(evidence.chosen.beside(checks), view)}
     proposal.checks = await _statuses(evidence, view, wanted)
     proposal.verdict, sentence = _verdict(proposal.checks, len(wanted), bool(checks))
     proposal.evidence = sentence + _on_picked(proposal.checks)
     proposal.tone = _TONES.get(proposal.verdict, "warning")
     proposal.details = [_check_detail(check) for check in proposal.checks[-MAX_LISTED:]]
+    if chosen and proposal.files:
+        proposal.details.append(_chosen_detail(chosen, checks))
     for problem in proposal.problems[:MAX_LISTED]:
         text = f"New error: {problem.path}:{problem.line}: {problem.message}"
         proposal.details.append(Detail(text=text, tone="bad"))
     if paths := ", ".join(proposal.ignored[:MAX_LISTED]):
         text = f"Commands also wrote ignored paths, which are not applied: {paths}"
         proposal.details.append(Detail(text=text))
+
+
+def _chosen_detail(chosen: list[str], configured: Sequence[Check]) -> Detail:
+    """It says whose checks these are, and gives the line that makes them the user's own."""
+    them = "it" if len(chosen) == 1 else "them"
+    text = f"The agent chose {', '.join(f'`{each}`' for each in chosen)}. To run {them} on every draft, add"
+    commands = json.dumps(chosen, ensure_ascii=False)
+    if configured:
+        return Detail(text=f"{text} to `check` in galley.toml:", output=commands[1:-1])
+    return Detail(text=f"{text} to galley.toml:", output=f"check = {commands}")
 
 
 def _check_detail(check: CheckStatus) -> Detail:

@@ -36,7 +36,6 @@ class Reviewer:
         self._session = review.session
         self._screen = screen
         self._keyboard = Keyboard(screen)
-        self._has_checks = bool(review.client.settings.check)
         self._picks: dict[str, bool] = {}
         """Each hunk that has been decided, in the order of deciding."""
         self._arrived = True
@@ -89,7 +88,7 @@ class Reviewer:
             "a": not hunk.sensitive,
             "redo": at_rest,
             "f": at_rest,
-            "c": at_rest and self._has_checks and not hunk.conflict,
+            "c": at_rest and bool(self._review.checks) and not hunk.conflict,
             "b": bool(self._picks),
             "r": proposal.can_revert,
         }
@@ -179,7 +178,7 @@ class Reviewer:
                 question += " The checks have not run on just those."
         elif proposal.verdict == "stale":
             question = proposal.evidence
-        if question and self._has_checks and not self._session.runner.running:
+        if question and self._review.checks and not self._session.runner.running:
             labels = {"y": "apply them", "c": "check them", "b": "back", "n": "apply nothing"}
             word = (await self._keyboard.read(lambda: [[], [("bold", question)], legend(labels)])).lower()
             key = _WORDS.get(word, word)

@@ -4,6 +4,7 @@ from galley.settings import Settings
 from galley.tools.code_info import code_info
 from galley.tools.delegate import delegate
 from galley.tools.edit_file import edit_file, write_file
+from galley.tools.finish import finish
 from galley.tools.http_get import http_get
 from galley.tools.mcp import mcp
 from galley.tools.memory import recall, remember
@@ -25,6 +26,7 @@ def tools_for(settings: Settings) -> dict[str, Tool]:
         move_file,
         delete_file,
         run_shell,
+        finish,
         code_info,
         rename_symbol,
         http_get,

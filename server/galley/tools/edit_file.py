@@ -17,7 +17,7 @@ from galley.tools.contents import require_text, revised
 from galley.tools.context import Context
 from galley.tools.edit_report import edit_report
 from galley.tools.paths import locate, missing
-from galley.tools.registry import tool
+from galley.tools.registry import Output, tool
 
 MAX_EDITS = 200
 SHOWN_FAILURES = 3
@@ -34,7 +34,7 @@ class Edit(Struct, forbid_unknown_fields=True):
 @tool("Edit {path}", edits=True)
 async def edit_file(
     context: Context, path: str, edits: Annotated[list[Edit], Meta(min_length=1, max_length=MAX_EDITS)]
-) -> str:
+) -> Output:
     """Replace text in a file. Edits apply in order, each to the result of the last; if one fails, none does."""
     real = locate(context, path)
     name, since = context.policy.display(real), context.files.basis(real)
@@ -45,7 +45,8 @@ async def edit_file(
     require_text(name, before)
     after, changed = await asyncio.to_thread(_outcome, name, before, edits)
     await context.files.rewrite(real, after, since)
-    return f"Edited {name}:\n{changed}{await edit_report(context, real, before, after)}"
+    faults = await edit_report(context, real, before, after)
+    return Output(f"Edited {name}:\n{changed}{faults}", needs_a_look=bool(faults))
 
 
 def _outcome(name: str, before: File, edits: list[Edit]) -> tuple[File, str]:
@@ -104,7 +105,7 @@ def _changed_lines(before: str, after: str) -> str:
 
 
 @tool("Write {path}", edits=True)
-async def write_file(context: Context, path: str, content: str) -> str:
+async def write_file(context: Context, path: str, content: str) -> Output:
     """Create a file and its folders, or replace all of a file that you have read.
     Give the complete content. For part of a file, use edit_file.
     """
@@ -125,4 +126,5 @@ async def write_file(context: Context, path: str, content: str) -> str:
     result = f"{'Wrote' if before else 'Created'} {name}, {count(len(split_lines(file.text)), 'line')}."
     if after and after.text != file.text:
         result += " The user has changed it since you read it, and their changes are kept."
-    return result + await edit_report(context, real, before, after)
+    faults = await edit_report(context, real, before, after)
+    return Output(result + faults, needs_a_look=bool(faults))

@@ -5,14 +5,14 @@ import contextlib
 import inspect
 import logging
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, get_type_hints
 
 import msgspec
 
 from galley.errors import GalleyError
-from galley.events import Block
+from galley.events import Block, Reported
 from galley.tools.context import Context
 
 log = logging.getLogger(__name__)
@@ -23,6 +23,10 @@ class Output:
     text: str
     images: list[Block] = field(default_factory=list)
     is_error: bool = False
+    needs_a_look: bool = field(default=False, compare=False)
+    """The call worked, but the model must see its result before it finishes, as when a command exits with 1."""
+    report: Reported | None = None
+    """What `finish` was given."""
 
 
 ToolFunction = Callable[..., Awaitable[str | Output]]
@@ -81,7 +85,7 @@ class Tool:
             log.debug("%s failed", self.name, exc_info=True)
             result = Output(f"{self.name} failed with {error!r}. Try another way.", is_error=True)
         output = Output(result) if isinstance(result, str) else result
-        return Output(_capped(output.text, context.output_limit), output.images, output.is_error)
+        return replace(output, text=_capped(output.text, context.output_limit))
 
     def _validated(self, arguments: dict[str, Any]) -> dict[str, Any]:
         # Models write null for an argument that they mean to leave out, and numbers and lists as strings.

@@ -13,7 +13,7 @@ from galley.events import CheckFinished, IgnoredWritten
 from galley.sandbox.types import Command, Result, Write, listed
 from galley.settings import Access
 from galley.tools.context import Context
-from galley.tools.registry import tool
+from galley.tools.registry import Output, tool
 
 DEFAULT_SECONDS = 120
 MAX_SECONDS = 3600
@@ -31,7 +31,7 @@ async def run_shell(
         float, Meta(gt=0, description=f"Seconds; default {DEFAULT_SECONDS}")
     ] = DEFAULT_SECONDS,
     access: Access = "draft",
-) -> str:
+) -> Output:
     """Run bash in the project root, on the draft: it sees your edits, and files it changes join the draft.
     Each call is a new shell without input; background processes end with it. Access "network" adds the
     network. "host" runs on the user's real files without the draft, only for git commit, Docker and such.
@@ -41,18 +41,14 @@ async def run_shell(
     tail_chars = min(Command.tail_chars, context.output_limit * 3 // 4)
     job = Command(command, context.policy.roots[0], min(timeout, MAX_SECONDS), access, tail_chars)
     if access == "host":
-        return await _run_on_host(context, job)
+        return Output(await _run_on_host(context, job), needs_a_look=True)
     await _require_permission(context, job)
     view, started = context.files.view, time.time()
     snapshot = view.overlay()
     bases = {path: Basis(view.entry_at(path).rebased.current, file) for path, file in snapshot.items()}
     result = await context.commands.run(job, snapshot, context.emit, context.call_id)
-    report = [
-        _outcome(job, result),
-        _join(context, job, result, bases),
-        *result.notes,
-        *context.commands.notes,
-    ]
+    joined, is_whole = _join(context, job, result, bases)
+    report = [_outcome(job, result), joined, *result.notes, *context.commands.notes]
     context.commands.notes.clear()
     if paths := [context.policy.display(path) for path in result.ignored]:
         context.emit(IgnoredWritten(command=command, paths=paths))
@@ -67,7 +63,8 @@ async def run_shell(
             content=digests(snapshot),
         )
     )
-    return "\n".join(filter(None, report))
+    went_well = result.check_status == 0 and is_whole and not result.notes
+    return Output("\n".join(filter(None, report)), needs_a_look=not went_well)
 
 
 async def _run_on_host(context: Context, job: Command) -> str:
@@ -100,20 +97,20 @@ def _outcome(job: Command, result: Result) -> str:
     return "\n".join(filter(None, [result.tail.rstrip("\n"), _status(job, result)]))
 
 
-def _join(context: Context, job: Command, result: Result, bases: Mapping[str, Basis]) -> str:
-    """Put all of the writes in the draft or none, and say which."""
+def _join(context: Context, job: Command, result: Result, bases: Mapping[str, Basis]) -> tuple[str, bool]:
+    """Put all of the writes in the draft or none. Returns what to tell the model, and whether they all arrived."""
     if result.held_back:
-        return f"Its changes were held back from the draft: {result.held_back}"
+        return f"Its changes were held back from the draft: {result.held_back}", False
     if not result.writes:
-        return ""
+        return "", True
     if context.mode != "edit":
         names = listed([context.policy.display(write.path) for write in result.writes])
-        return f"Nothing may change in {context.mode} mode, so its changes to {names} were dropped."
+        return f"Nothing may change in {context.mode} mode, so its changes to {names} were dropped.", False
     try:
         with context.files.all_or_nothing():
             changes = _write(context, job.line, result.writes, bases)
     except GalleyError as error:
-        return f"Its changes were held back from the draft: {error}"
+        return f"Its changes were held back from the draft: {error}", False
     view = context.files.view
     conflicts = [
         context.policy.display(write.path)
@@ -123,7 +120,7 @@ def _join(context: Context, job: Command, result: Result, bases: Mapping[str, Ba
     report = f"Joined the draft: {listed(changes, 40)}."
     if conflicts:
         report += f"\nIn conflict with the user's changes, whose text stands: {listed(conflicts)}."
-    return report
+    return report, not conflicts
 
 
 def _write(context: Context, origin: str, writes: Sequence[Write], bases: Mapping[str, Basis]) -> list[str]:
