@@ -109,7 +109,7 @@ CONFLICTS = {
         TEXT.replace("line 2", "mine"),
         TEXT.replace("line 2", "LINE 2"),
     ),
-    "same place": (edit("line 9\n", "line 9\nnew\n"), "a.txt", TEXT + "mine\n", TEXT + "new\n"),
+    "same place": (edit("line 9\n", "line 9\nnew\n"), "a.txt", TEXT + "mine\n", TEXT + "mine\nnew\n"),
     "removed file": (edit("line 2", "LINE 2"), "a.txt", None, TEXT.replace("line 2", "LINE 2")),
     "edited file": (call("delete_file", path="a.txt"), "a.txt", TEXT + "mine\n", None),
     "both created": (call("write_file", path="b.txt", content="new\n"), "b.txt", "mine\n", "new\n"),

@@ -48,6 +48,9 @@ def merged(base, theirs, mine):
         ("abc", "X", "XbX", CONFLICT),
         ("a_b", "a_xyz_b", "a_xyzQb", CONFLICT),
         ("a_b", "a_xyz_b", "aQxyZ_b", CONFLICT),
+        ("abc", "aXc", "aXbc", CONFLICT),
+        ("abc", "aXc", "abXc", CONFLICT),
+        ("abc", "aXYc", "AXbc", CONFLICT),
     ],
 )
 def test_scenarios(base, theirs, mine, result):

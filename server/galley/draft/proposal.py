@@ -25,7 +25,7 @@ def _proposed_file(view: View, entry: Entry, sensitivity: Sensitivity) -> Propos
     content = first.file if first.kind == "file" else entry.rebased.merged
     sensitive = sensitivity.covers(entry.path, None) or sensitivity.covers(destination, content)
     hunks, shift = [], 0
-    for hunk in entry.rebased.hunks:
+    for hunk in entry.rebased.offered:
         if entry.fault:
             text, removed, added = f"{entry.fault}\n", 0, 0
         elif hunk.kind == "rename":

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from galley.changes import Change, File, Hunk
 from galley.draft.hunks import hunks_between, identified, in_order, with_hunks
-from galley.text.diff import Splice, growth, splice
+from galley.text.diff import Splice, common_ends, growth, splice
+from galley.text.draft_side import draft_side
 from galley.text.lines import split_lines
 from galley.text.merge import merge, overlap
 from galley.workspace.workspace import alike
@@ -26,6 +27,14 @@ class Rebased:
     def merged(self) -> File | None:
         """The file as tools see it: with every hunk but the conflicts, where the user's text stands."""
         return with_hunks(self.current, [hunk for hunk in self.hunks if not hunk.conflict])
+
+    @cached_property
+    def offered(self) -> tuple[Hunk, ...]:
+        """The hunks as the user sees them: a conflict is what taking the draft's side of it would do."""
+        lines = split_lines(self.current.text) if self.current else ()
+        return tuple(
+            _narrowed(hunk, lines) if hunk.conflict and hunk.kind == "lines" else hunk for hunk in self.hunks
+        )
 
     @property
     def moved_to(self) -> str:
@@ -49,8 +58,10 @@ class Rebased:
 
     def take_draft_side(self, conflict_id: str) -> Change:
         """The change in which the draft's side of a conflict is an ordinary hunk."""
+        (taken,) = (replace(hunk, conflict=False, was=()) for hunk in self.offered if hunk.id == conflict_id)
+        is_empty = taken.kind == "lines" and taken.start == taken.end and not taken.lines
         return self.to_change(
-            replace(hunk, conflict=False, was=()) if hunk.id == conflict_id else hunk for hunk in self.hunks
+            [hunk for hunk in self.hunks if hunk.id != conflict_id] + [taken] * (not is_empty)
         )
 
     def after(self, ids: Collection[str]) -> "Rebased":
@@ -136,6 +147,14 @@ def _rebase_whole(change: Change, hunk: Hunk, current: File | None) -> list[Hunk
         change.base is None and current is not None and not current.text
     )
     return [Hunk(id=hunk.id, origin=hunk.origin, kind="file", file=target, conflict=not untouched)]
+
+
+def _narrowed(conflict: Hunk, lines: Sequence[str]) -> Hunk:
+    mine = lines[conflict.start : conflict.end]
+    wanted = draft_side(conflict.was, conflict.lines, mine)
+    head, tail = common_ends(mine, wanted)
+    new = tuple(wanted[head : len(wanted) - tail])
+    return replace(conflict, start=conflict.start + head, end=conflict.end - tail, lines=new)
 
 
 def _shifted(hunk: Hunk, shift: int) -> Hunk:

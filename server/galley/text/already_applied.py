@@ -72,6 +72,7 @@ def _examine(old: Sequence[str], changes: dict[int, Splice], mine: list[str], fo
             gain > 0
             or (gain == 0 and not removed)
             or (standing.isdisjoint(removed) and _echoed(change, original, written))
+            or _typed_beside(change, written)
         ):
             found.partial.add(index)
 
@@ -81,6 +82,14 @@ def _echoed(change: Splice, old: Sequence[str], written: Sequence[Splice]) -> bo
     close = [each for each in written if max(each.start - change.end, change.start - each.end) <= NEAR_LINES]
     shared = set(change.lines).intersection(line for each in close for line in each.lines)
     return any(map(has_words, shared.difference(old)))
+
+
+def _typed_beside(change: Splice, written: Sequence[Splice]) -> bool:
+    """Whether the user has added a new line of `change` right next to the lines that it replaces."""
+    beside = [
+        each for each in written if growth(each) > 0 and each.start <= change.end and change.start <= each.end
+    ]
+    return any(has_words(line) and line in change.lines for each in beside for line in each.lines)
 
 
 def has_words(line: str) -> bool:

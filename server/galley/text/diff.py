@@ -28,8 +28,7 @@ class Splice(NamedTuple):
 
 def diff(old: Sequence[str], new: Sequence[str]) -> list[Splice]:
     """The splices that turn `old` into `new`, in order, with an unchanged line between any two."""
-    head = _common_length(old, new)
-    tail = _common_length(old[head:][::-1], new[head:][::-1])
+    head, tail = common_ends(old, new)
     differences = _differences(old[head : len(old) - tail], new[head : len(new) - tail])
     splices = [
         Splice(head + start, head + end, tuple(new[head + new_start : head + new_end]))
@@ -38,6 +37,12 @@ def diff(old: Sequence[str], new: Sequence[str]) -> list[Splice]:
     slid = _slide_down(old, _join_upward(old, splices))
     # In a long text the alignment may be a little off, and then two splices that were joined can cancel out.
     return [each for each in slid if each.lines != tuple(old[each.start : each.end])]
+
+
+def common_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
+    """How many lines they share at the start, and how many more at the end."""
+    head = _common_length(old, new)
+    return head, _common_length(old[head:][::-1], new[head:][::-1])
 
 
 def splice(lines: Sequence[str], replacements: Iterable[Replacement]) -> list[str]:
