@@ -79,6 +79,10 @@ class Settings(Table, frozen=True, kw_only=True):
     sandbox: Annotated[
         Literal["auto", "overlay", "copy"], Meta(description="The back end that runs commands.")
     ] = "auto"
+    confinement: Annotated[
+        Literal["auto", "none"],
+        Meta(description="`none` runs commands in a copy that nothing confines, each after your approval."),
+    ] = "auto"
     secret_paths: Annotated[
         tuple[str, ...],
         Meta(

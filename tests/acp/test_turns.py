@@ -81,7 +81,7 @@ async def test_a_task_a_rejection_and_a_cancel_over_stdio(editor, server):
 
 @pytest.mark.parametrize(("choice", "ran"), [("allow", True), ("deny", False)])
 async def test_an_approval(start, server, choice, ran):
-    editor = await start(sandbox="copy")
+    editor = await start(confinement="none")
     server.add(call("run_shell", command="echo '```'\necho hello"), "Done.")
     await editor.prompt("Do it", choose=[choice])
     assert "not confined" in editor.asked[0].title and "⏎ echo hello" in editor.asked[0].title
@@ -91,7 +91,7 @@ async def test_an_approval(start, server, choice, ran):
 
 @pytest.mark.parametrize("choice", [None, "not on offer"])
 async def test_an_approval_without_a_proper_answer_ends_the_run(start, server, choice):
-    editor = await start(sandbox="copy")
+    editor = await start(confinement="none")
     server.add(call("run_shell", command="touch made"), "Back again.")
     if choice is None:
         assert await editor.prompt("Do it", choose=[choice]) == "cancelled"

@@ -150,7 +150,7 @@ async def test_without_checks_only_commands_on_the_final_draft_are_shown(checked
 
 
 async def test_an_unconfined_check_needs_approval(galley):
-    project = galley(FILES, check=[CHECK], sandbox="copy", interactive=False)
+    project = galley(FILES, check=[CHECK], confinement="none", interactive=False)
     await project.run(set_to(2), "Done.")
     proposal = await project.review.proposal()
     assert (proposal.verdict, proposal.checks[0].exit_code) == ("untested", None)
@@ -185,7 +185,7 @@ async def test_a_check_that_started_early_is_repeated_if_the_disk_changed_since(
 
 async def test_one_approval_of_a_check_does_not_reach_into_a_later_run(galley, tmp_path):
     count = tmp_path / "count"
-    project = galley(FILES, check=[f"echo >> '{count}'; exit 1"], sandbox="copy", answers=["allow"])
+    project = galley(FILES, check=[f"echo >> '{count}'; exit 1"], confinement="none", answers=["allow"])
     await project.run(set_to(2), "Done.", "It is unrelated.")
     assert len(count.read_text()) == 2, "once with the draft, and once without"
     await project.run("Nothing to add.", "As I said.")

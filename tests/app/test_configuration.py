@@ -14,6 +14,7 @@ WIDENING = [
     'expose = [".env"]',
     'secret_paths = ["!.env"]',
     'sandbox = "copy"',
+    'confinement = "none"',
     'provider = "vertex"',
     "max_cost = 500",
     'model = "unpriced-model"',

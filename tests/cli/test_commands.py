@@ -67,7 +67,7 @@ def test_trust_asks_on_a_terminal(terminal, project):
 
 
 def test_doctor_passes_a_good_set_up_for_free(cli, server):
-    done = cli("doctor", "--set", "sandbox=copy")
+    done = cli("doctor", "--set", "confinement=none")
     assert done.status == 0 and not server.requests
     for part in ("✓ model", "✓ ripgrep", "✓ state", "! sandbox   copy"):
         assert part in done.out.decode()

@@ -130,7 +130,7 @@ def test_steering_a_plan_questions_and_an_approval(terminal, server, project):
     server.add(call("ask_user", question="Which?", options=["tabs", "spaces"]))
     server.add(call("run_shell", command="echo made > b.txt"), call("run_shell", command="ls", access="host"))
     server.add("Done.")
-    user = terminal("run", "--mode", "plan", "--sandbox", "copy", "Do it")
+    user = terminal("run", "--mode", "plan", "--set", "confinement=none", "Do it")
     user.expect("Thinking it")
     user.answer("Type to steer", "keep it short")
     user.expect("> keep it short\n")

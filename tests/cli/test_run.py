@@ -64,7 +64,7 @@ def test_it_prints_a_patch_and_changes_nothing(cli, server, project, repository)
 
 def test_every_question_is_denied_even_with_yes(cli, server, project):
     server.add(call("run_shell", command="touch made"), call("ask_user", question="Which?"), "I could not.")
-    done = cli("run", "--yes", "--sandbox", "copy", "Do it")
+    done = cli("run", "--yes", "--set", "confinement=none", "Do it")
     assert done.status == 0 and "--allow" in done.err
     assert [result.is_error for result in server.results] == [True, True]
     assert not (project / "made").exists()
@@ -76,7 +76,7 @@ def test_every_question_is_denied_even_with_yes(cli, server, project):
         ([], 0, "two\n", "Applied 1 hunk"),
         (["--check", "grep two a.txt", *SHELL], 0, "two\n", "Applied 1 hunk"),
         (["--check", "grep one a.txt", *SHELL], 1, "one\n", "`grep one a.txt` fails"),
-        (["--check", "true", "--sandbox", "copy"], 1, "one\n", "has no result"),
+        (["--check", "true", "--set", "confinement=none"], 1, "one\n", "has no result"),
         (["--set", 'check=[{command="false", paths=["*.rs"]}]'], 0, "two\n", "Applied 1 hunk"),
         (["--max-steps", "1"], 3, "one\n", "the run is not done"),
     ],
@@ -118,7 +118,9 @@ def test_yes_applies_nothing_beside_a_conflict(cli, server, project):
     assert [path.name for path in project.iterdir()] == ["a.txt"]
 
 
-@pytest.mark.parametrize("flags", [("--check", "false", *SHELL), ("--check", "true", "--sandbox", "copy")])
+@pytest.mark.parametrize(
+    "flags", [("--check", "false", *SHELL), ("--check", "true", "--set", "confinement=none")]
+)
 def test_a_check_that_fails_or_cannot_run_still_gives_the_patch(cli, server, flags):
     server.add(edit(), "Done.", "I give up.")
     done = cli("run", *flags, "Do it")

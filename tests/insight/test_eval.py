@@ -128,7 +128,7 @@ async def test_the_agent_cannot_see_the_tests_and_commands_cannot_write(
 
 
 async def test_the_copy_back_end_needs_consent(command, suite, server):
-    status, _, err = await command("eval", suite(), "--sandbox=copy")
+    status, _, err = await command("eval", suite(), "--set=confinement=none")
     assert (status, server.requests, state_folder().exists()) == (2, [], False)
     assert "--allow shell" in err
 

@@ -177,7 +177,7 @@ async def test_a_question_goes_with_its_folder(connect, server, root):
 
 
 async def test_questions_are_noticed_and_answered_without_a_dialog(connect, server):
-    editor = await connect({"a.py": "", "galley.toml": ""}, "helix", arguments=["--set", 'sandbox="copy"'])
+    editor = await connect({"a.py": "", "galley.toml": ""}, "helix", arguments=["--set", "confinement=none"])
     editor.open("a.py")
     hidden = "echo short" + " " * 500 + "; echo hidden"
     server.add(

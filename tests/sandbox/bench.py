@@ -6,6 +6,7 @@ from pathlib import Path
 
 from galley.changes import File
 from galley.errors import UsageError
+from galley.sandbox.confine.landlock import Landlock
 from galley.sandbox.sandbox import Sandbox
 from galley.sandbox.types import Command
 from galley.settings import Settings
@@ -25,7 +26,7 @@ GIT = "git -c user.name=Test -c user.email=test@example.com -c protocol.file.all
 
 
 def choose(way, monkeypatch, tmp_path_factory):
-    """Make the machine one on which commands go this way, and give the back end's name."""
+    """Make the machine one on which commands go this way, and give the settings for it."""
     if way.startswith("old bubblewrap"):
         script = OLD_BUBBLEWRAP.format(program=require("bwrap"))
         folder = write_tree(tmp_path_factory.mktemp("bin"), {"bwrap": script})
@@ -33,7 +34,11 @@ def choose(way, monkeypatch, tmp_path_factory):
     if way.startswith("polled"):
         # As on a network drive, on macOS and on Windows.
         monkeypatch.setattr(Mounts, "is_local", lambda self, path: False)
-    return "copy" if way.endswith("copy") else "overlay"
+    if way.startswith("ABI 4"):
+        monkeypatch.setattr("galley.sandbox.probe.find_landlock", lambda: Landlock(4))
+    if not way.endswith("copy"):
+        return {"sandbox": "overlay"}
+    return {"sandbox": "copy", "confinement": "none" if way.startswith(("polled", "unconfined")) else "auto"}
 
 
 def for_real(folder, line):
@@ -61,9 +66,11 @@ class Bench:
 
     async def require_backend(self):
         try:
-            await self.sandbox.backend()
+            capabilities = await self.sandbox.backend()
         except UsageError as error:
             unavailable(str(error))
+        if self.settings.confinement == "auto" and not capabilities.confined:
+            unavailable(capabilities.advice)
 
     def draft(self, files):
         for name, text in files.items():

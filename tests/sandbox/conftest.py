@@ -16,8 +16,8 @@ async def open_bench(tmp_path, monkeypatch, tmp_path_factory):
         root = tmp_path / "my project"
         root.mkdir(exist_ok=True)
         write_tree(root, dict(files))
-        backend = choose(way, monkeypatch, tmp_path_factory)
-        benches.append(Bench(roots or [root], sandbox=backend, **settings))
+        settings |= choose(way, monkeypatch, tmp_path_factory)
+        benches.append(Bench(roots or [root], **settings))
         await benches[-1].require_backend()
         return benches[-1]
 

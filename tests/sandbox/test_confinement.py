@@ -230,7 +230,7 @@ async def test_the_probe_falls_back_and_says_why(tmp_path, monkeypatch, files, a
 
     backend = await automatic.backend()
 
-    assert (backend.name, backend.confined, advice in backend.advice) == ("copy", False, True)
+    assert (backend.name, backend.confined, advice in backend.advice) == ("copy", True, True)
     with pytest.raises(UsageError, match=advice):
         await insisting.backend()
     await automatic.close()

@@ -76,7 +76,7 @@ async def test_our_own_death_ends_the_command_and_its_scratch_space_is_swept(ope
 
     await until(lambda: not find(), seconds=5)
     place = cache_folder() / "sandbox"
-    left = set(place.iterdir())
+    left = set(place.iterdir()) - {place / "copies"}
     later = await open_bench(living.settings.sandbox)
     await until(lambda: len(left & set(place.iterdir())) == len(left) // 2)
     assert await living.output("cat file") == "x\n"

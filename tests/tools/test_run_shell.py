@@ -36,7 +36,7 @@ async def confined(galley, tmp_path):
 
 @pytest.fixture
 def copied(galley):
-    return lambda files=FILES, **options: galley(files, sandbox="copy", **options)
+    return lambda files=FILES, **options: galley(files, confinement="none", **options)
 
 
 @pytest.fixture(params=["confined", "copied"])

@@ -115,7 +115,7 @@ class Toolbox:
     def _inputs(self) -> object:
         """All that a sandbox is built from. It keeps its installs through a change of any other setting."""
         settings, policy = self._configuration.settings, self._app.workspace.policy
-        return settings.sandbox, settings.expose, policy.roots, policy.secrets.patterns
+        return settings.sandbox, settings.confinement, settings.expose, policy.roots, policy.secrets.patterns
 
     def _retire(self, closing: Coroutine[None, None, None]) -> None:
         self._closing.add(task := asyncio.create_task(closing))

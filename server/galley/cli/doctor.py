@@ -14,6 +14,7 @@ from galley.app.configuration import load_configuration, project_settings
 from galley.cli import options
 from galley.errors import GalleyError, UsageError
 from galley.model.client import AnthropicModel
+from galley.sandbox.probe import ubuntu_commands
 from galley.sandbox.sandbox import Sandbox
 from galley.settings import Settings
 from galley.terminal import status
@@ -21,12 +22,17 @@ from galley.terminal.screen import Screen, Style
 from galley.workspace.folders import config_folder, make_private, state_folder
 from galley.workspace.listing import ripgrep
 from galley.workspace.policy import PathPolicy
+from galley.workspace.programs import find_program
 from galley.workspace.workspace import Workspace
 
 PROGRAM_SECONDS = 10
 
 Finding = tuple[Style, str]
 _MARKS: dict[Style, str] = {"green": "✓", "yellow": "!", "red": "✗"}
+_UBUNTU = (
+    "To enable the overlay back end, run these once. "
+    "They let any program make user namespaces through bwrap and unshare, which Ubuntu otherwise restricts."
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,6 +51,7 @@ class Diagnosis:
         self._screen = screen
         self._settings = Settings()
         self._has_settings = False
+        self._commands: tuple[str, ...] = ()
 
     async def run(self, flags: Mapping[str, Any]) -> int:
         self._screen.print(
@@ -69,6 +76,11 @@ class Diagnosis:
                     status.USAGE if isinstance(error, UsageError) else status.FAILED
                 )
             self._screen.paragraph(text, mark=(style, f"{_MARKS[style]} {name:<10}"))
+        if self._commands:
+            self._screen.gap()
+            self._screen.paragraph(_UBUNTU)
+            for line in self._commands:
+                self._screen.print(line)
         return exit_status
 
     async def _load_settings(self, flags: Mapping[str, Any]) -> Finding:
@@ -104,7 +116,7 @@ class Diagnosis:
         raise GalleyError("The ripgrep that comes with Galley does not start. Install galley-agent again.")
 
     async def _git(self) -> Finding:
-        version = _version("git")
+        version = (git := find_program("git")) and _version(git)
         return (
             ("green", version) if version else ("yellow", "Not found. Install it to use patches and history.")
         )
@@ -115,8 +127,10 @@ class Diagnosis:
             backend = await sandbox.backend()
         finally:
             await sandbox.close()
+        self._commands = ubuntu_commands() if backend.name == "copy" else ()
         if backend.confined:
-            return "green", f"{backend.name}: commands are confined, and need no approval"
+            text = f"{backend.name}: commands are confined ({backend.confinement}), and need no approval."
+            return "green", f"{text} {backend.advice}".strip()
         return (
             "yellow",
             f"{backend.name}: commands are not confined, so each needs approval. {backend.advice}",

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,6 +10,7 @@ import msgspec
 
 from galley.intel.grammars import extensions_of
 from galley.settings import LanguageServer
+from galley.workspace.programs import find_program
 
 FIND_VARIABLE = "GALLEY_FIND_SERVERS"
 PROJECT_FOLDERS = (".venv/bin", ".venv/Scripts", "venv/bin", "venv/Scripts", "node_modules/.bin")
@@ -78,7 +78,7 @@ def profiles_for(extension: str, root: str, configured: Mapping[str, LanguageSer
 
 def _candidates(extension: str, root: str, configured: Mapping[str, LanguageServer]) -> Iterator[Profile]:
     known = {each.name: each for each in KNOWN}
-    own, path = os.pathsep.join(project_folders(root)), os.environ.get("PATH", "")
+    own, path = project_folders(root), os.get_exec_path()
     for name, setting in configured.items():
         base = known.get(name, Profile(name, (name,), ()))
         if setting.enabled:
@@ -86,7 +86,7 @@ def _candidates(extension: str, root: str, configured: Mapping[str, LanguageServ
             if os.path.dirname(command):
                 command = os.path.join(root, os.path.expanduser(command))
             # One that is missing stays in the list, so that the user hears of it.
-            program = shutil.which(command, path=os.pathsep.join(filter(None, (own, path)))) or command
+            program = find_program(command, [*own, *path]) or command
             extensions = tuple(f".{each.lstrip('*.').lower()}" for each in setting.extensions)
             argv = (program, *(setting.args or base.argv[1:]))
             yield replace(base, argv=argv, extensions=extensions or base.extensions)
@@ -99,11 +99,11 @@ def _candidates(extension: str, root: str, configured: Mapping[str, LanguageServ
         yield from _installed(wanted, folders)
 
 
-def _installed(profiles: Sequence[Profile], folders: str) -> Iterator[Profile]:
+def _installed(profiles: Sequence[Profile], folders: Sequence[str]) -> Iterator[Profile]:
     for profile in profiles:
-        program = shutil.which(profile.argv[0], path=folders)
+        program = find_program(profile.argv[0], folders)
         if program and (profile.name != "tsc" or _serves_lsp(program)):
-            yield replace(profile, argv=(os.path.abspath(program), *profile.argv[1:]))
+            yield replace(profile, argv=(program, *profile.argv[1:]))
 
 
 class _Package(msgspec.Struct):

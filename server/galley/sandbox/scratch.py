@@ -7,13 +7,16 @@ import secrets
 import stat
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from galley.errors import GalleyError
 from galley.workspace.folders import cache_folder, make_private
 from galley.workspace.policy import is_within
+
+SHARED_MEMORY = "/dev/shm"
 
 
 def scratch_places(outside: Sequence[str]) -> list[str]:
@@ -22,7 +25,7 @@ def scratch_places(outside: Sequence[str]) -> list[str]:
     if sys.platform == "win32":
         places.append(os.path.join(tempfile.gettempdir(), "galley"))
     else:
-        shared = ("/var/tmp", tempfile.gettempdir(), "/dev/shm")
+        shared = ("/var/tmp", tempfile.gettempdir(), SHARED_MEMORY)
         places += [f"{folder}/galley-{os.getuid()}" for folder in shared if os.path.isdir(folder)]
     real = [os.path.join(os.path.realpath(os.path.dirname(each)), os.path.basename(each)) for each in places]
     usable = [each for each in dict.fromkeys(real) if not any(is_within(each, top) for top in outside)]
@@ -60,6 +63,24 @@ class Scratch:
 
     def close(self) -> None:
         _discard(self.path, self._lock)
+
+
+def scratches(places: Iterable[str]) -> Iterator[Scratch]:
+    """A new scratch folder in each of the places that can hold one."""
+    for place in places:
+        try:
+            yield Scratch(place)
+        except OSError:
+            continue
+
+
+def short_scratch(outside: Sequence[str]) -> Scratch:
+    """Scratch space with a short path, since that of a Unix socket is limited to about 100 bytes."""
+    for scratch in scratches(
+        sorted(scratch_places(outside), key=lambda each: (SHARED_MEMORY in each, len(each)))
+    ):
+        return scratch
+    raise GalleyError("No temporary folder outside the workspace can be written. Set TMPDIR to one.")
 
 
 def _lock_of(path: str) -> FileLock:

@@ -10,6 +10,7 @@ from galley.settings import Access
 
 Snapshot = Mapping[str, File | None]
 """Every path that differs from the disk, absolute and real. None stands for a deleted one."""
+ConfinementName = Literal["bubblewrap", "landlock", "seatbelt", "none"]
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Capabilities:
 
     name: Literal["overlay", "copy"]
     """Of the back end."""
-    confinement: Literal["bubblewrap", "none"]
+    confinement: ConfinementName
     protects_files: bool = False
     hides_secrets: bool = False
     blocks_network: bool = False

@@ -87,7 +87,9 @@ async def flaws_of(
             server.add(ToolCall(call["tool"], {key: value for key, value in call.items() if key != "tool"}))
         server.author = lambda _: solution.answer
         (attempt,) = planned_attempts([task], 1)
-        own = Settings(sandbox=settings.sandbox, secret_paths=settings.secret_paths)
+        own = Settings(
+            sandbox=settings.sandbox, confinement=settings.confinement, secret_paths=settings.secret_paths
+        )
         with tempfile.TemporaryDirectory(prefix="galley-logs-", ignore_cleanup_errors=True) as logs:
             await attempt_task(task, attempt, Conditions(own, allowed, Path(logs), math.inf))
         return attempt

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import json
 import os
-import shutil
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from dataclasses import dataclass, replace
 from galley.sandbox.confine.policy import Mount, Policy
 from galley.sandbox.process import Process
 from galley.sandbox.types import Launch
+from galley.workspace.programs import find_program
 
 # bubblewrap before 0.11 cannot mount an overlay, so it is handed ones that are mounted already.
 _MOUNT_FIRST = 'cd "$1" && shift && mount --no-mtab --no-canonicalize --all --fstab fstab && exec "$@"'
@@ -56,7 +56,7 @@ class Bubblewrap:
             fstab.writelines(table)
         owner = os.stat(folder)
         argv += ["--uid", str(owner.st_uid), "--gid", str(owner.st_gid), *program]
-        unshare = shutil.which("unshare") or "unshare"
+        unshare = find_program("unshare") or "/usr/bin/unshare"
         outer = [unshare, "--map-root-user", "--mount", "/bin/sh", "-c", _MOUNT_FIRST, "sh", folder]
         return Launch([*outer, *argv], launch.env, "/")
 

@@ -40,6 +40,14 @@ class Policy:
     network: bool = False
     mounts: tuple[Mount | Overlay, ...] = ()
     """Laid over a read-only view of the machine. Only bubblewrap can do that."""
+    writable: tuple[str, ...] = ()
+    """For the other confinements: the only folders that the program may change."""
+    hidden: tuple[str, ...] = ()
+    """The files and folders that it may not read."""
+    readable: tuple[str, ...] = ()
+    """Exceptions inside `hidden`."""
+    ports: tuple[int, ...] = ()
+    """The ports of the user's own services that it may connect to."""
 
 
 class Confinement(Protocol):

@@ -2,11 +2,13 @@
 
 import contextlib
 import os
+import re
 import shutil
 import stat
 import subprocess
 import time
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from galley.changes import File
@@ -16,32 +18,40 @@ from galley.sandbox.environment import environment, shell_command
 from galley.sandbox.files.backend import WrittenPaths, is_cache
 from galley.sandbox.files.clone import clone
 from galley.sandbox.files.git_copy import GitCopy
+from galley.sandbox.files.kept_copies import KeptCopy
 from galley.sandbox.files.layer import Layer
 from galley.sandbox.files.relocation import Relocation
+from galley.sandbox.files.surroundings import Surroundings
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, remove, status_of, unlock
 from galley.sandbox.types import Command, Launch, Snapshot, listed
 from galley.workspace.git import text_of
 from galley.workspace.ignore import Ignores
 from galley.workspace.policy import folders_above, is_internal, is_within, outermost
+from galley.workspace.programs import windows_shell
 from galley.workspace.tree import dependency_folder
 
 MAX_IGNORED_BYTES = 1 << 30
 """Of ignored files other than dependencies, where they cannot be cloned."""
 MAX_RELOCATED_BYTES = 8 << 20
 MIN_FREE_BYTES = 256 << 20
+_HOOK = os.path.join(os.path.dirname(__file__), "python_hook")
 _JUNCTION = 0xA0000003
 
 
 class CopyBackend:
     """Runs commands in a copy. It includes dependencies and build folders, since a build writes through links."""
 
-    def __init__(self, project: Project, scratch: Scratch) -> None:
+    def __init__(self, project: Project, scratch: Scratch, *, confined: bool = False) -> None:
         self._project = project
         self._scratch = scratch
-        self._base = scratch.new("copy")
+        self._stored = KeptCopy(scratch.place, project.mount_roots)
+        self._base = self._stored.path
+        self._products = scratch.new("products")
+        """Takes what tools would otherwise build outside the project."""
         self._paths = Relocation(project.mount_roots, self._base)
-        self.real_paths = self._paths.spelt_back
+        self._outside = Surroundings(project, scratch, self._paths.copies) if confined else None
+        self.real_paths = self._paths.spelt_back | (self._outside.real_paths if self._outside else {})
         self.notes: list[str] = []
         project.skips = _is_cache
         self._layer = Layer(project, self._base, self._paths.to_copy, whiteouts=False)
@@ -59,7 +69,6 @@ class CopyBackend:
         self._ignored_bytes = 0
         self._left_out: set[str] = set()
         self._made = False
-        self._is_empty = True
 
     def prepare(self) -> None:
         if not self._made:
@@ -70,21 +79,27 @@ class CopyBackend:
         env = {
             name: self._paths.text_to_copy(value) for name, value in environment(self._project.expose).items()
         }
-        hook = os.path.join(os.path.dirname(__file__), "python_hook")
         env |= {
             "GIT_CEILING_DIRECTORIES": self._base,
             "GALLEY_COPIES": "\n".join(path for pair in self._paths.copies.items() for path in pair),
-            "PYTHONPATH": os.pathsep.join(filter(None, [hook, env.get("PYTHONPATH")])),
+            "PYTHONPATH": os.pathsep.join(filter(None, [_HOOK, env.get("PYTHONPATH")])),
             # Otherwise an environment outside the project would get new bytecode.
-            "PYTHONPYCACHEPREFIX": os.path.join(self._scratch.path, "bytecode"),
+            "PYTHONPYCACHEPREFIX": os.path.join(self._products, "bytecode"),
         }
         for name in ("CARGO_TARGET_DIR", "UV_PROJECT_ENVIRONMENT"):
             if os.path.isabs(env.get(name, "")) and not is_within(env[name], self._base):
-                env[name] = os.path.join(self._scratch.path, name.lower())
+                env[name] = os.path.join(self._products, name.lower())
         self._written = None
         line = self._paths.text_to_copy(command.line)
-        launch = Launch(shell_command(line), env, self._paths.to_copy(command.cwd))
-        return launch, Policy(self._scratch.path, network=command.access == "network")
+        policy = Policy(self._scratch.path, network=command.access == "network")
+        if self._outside:
+            env = self._outside.variables(env)
+            policy = self._outside.limit(
+                replace(policy, writable=(self._base, self._products), readable=(_HOOK,))
+            )
+            if re.search(r"(?<![\w.])/tmp\b", line.replace(self._base, "")):
+                self.notes.append("Here /tmp is read-only. Use $TMPDIR.")
+        return Launch(shell_command(line), env, self._paths.to_copy(command.cwd)), policy
 
     def live_policy(self) -> None:
         return None
@@ -115,7 +130,10 @@ class CopyBackend:
         return paths
 
     def as_real(self, path: str, file: File) -> File:
-        return self._paths.file_to_real(file)
+        text = file.text
+        for seen, real in self.real_paths.items() if file.is_text or file.is_link else ():
+            text = text.replace(seen, real)
+        return File(text, file.mode)
 
     def keep(self, paths: WrittenPaths, written: Snapshot, refused: Collection[str]) -> None:
         for path, ignored in self._ignored_in.items():
@@ -138,6 +156,14 @@ class CopyBackend:
 
     def close(self) -> None:
         self._cursor.close()
+        if self._outside:
+            self._outside.close()
+        # What stays in the cache is only the project's own content, without its secrets.
+        written = [path for paths in self._kept.values() for path in paths]
+        with contextlib.suppress(OSError):
+            for path in outermost([*written, *self._due, *self._layer.laid, *self._project.secrets]):
+                remove(self._paths.to_copy(path))
+        self._stored.close()
 
     def _look(self) -> set[str]:
         self._written = set(map(self._paths.to_real, self._cursor.read().keys() - self._paths.originals))
@@ -162,10 +188,12 @@ class CopyBackend:
         above = {folder for path in released for folder in folders_above(path)}
         self._due.update(folder for folder in above if status_of(folder) and not is_folder(folder))
         self._due.update(self._brought_back(wanted))
+        is_first = not os.listdir(self._base)
         for copy in self._paths.originals:
             make_folders(self._base, copy)
         ignores = self._project.ignores()
-        is_first, self._is_empty = self._is_empty, False
+        if not (is_first or self._made):
+            self._reuse(ignores)
         covered = {folder for path in wanted for folder in folders_above(path) if not is_folder(folder)}
         for path in sorted(self._due):
             if self._project.stop.is_set():
@@ -177,11 +205,28 @@ class CopyBackend:
         touched = [*self._due, *self._layer.lay(wanted, changed)]
         self._due = set()
         touched += self._sync_repositories()
-        folders = {folder for path in touched for folder in folders_above(path)} if self._made else ()
+        folders = {folder for path in touched for folder in folders_above(path)} if not is_first else ()
         self._cursor.read({*map(self._paths.to_copy, folders)}.__contains__)
         self._made = True
         names = [self._project.policy.display(path) for path in outermost(self._left_out)]
         self.notes = [f"Too large for the copy, and so missing there: {listed(names)}."] if names else []
+
+    def _reuse(self, ignores: Ignores) -> None:
+        """Take over the copy that an earlier run left. Only what differs from the project stays due."""
+        self._cursor.read()
+        real_folders, files = self._project.cursor.folders, {}
+        for folder, entries in self._cursor.folders.items():
+            inside, real = os.path.join(folder, ""), os.path.join(self._paths.to_real(folder), "")
+            for name, stamp in entries.items():
+                if (path := real + name) not in self._due:
+                    self._due.add(path)
+                elif stamp >= 0:
+                    files[path] = inside + name
+                elif path in real_folders:
+                    self._due.remove(path)
+        sizes = self._stored.matching(files)
+        self._due.difference_update(sizes)
+        self._ignored_bytes = sum(size for path, size in sizes.items() if _is_bulk(path, size, ignores))
 
     def _sync_repositories(self) -> list[str]:
         self._gits = {
@@ -223,12 +268,13 @@ class CopyBackend:
                 _link(self._paths.link_to_copy(path, os.readlink(path)), copy, os.path.isdir(path))
             elif status and stat.S_ISREG(status.st_mode):
                 self._copy_file(path, copy, status, ignores)
+                self._stored.record(path, status, copy)
 
     def _copy_file(self, path: str, copy: str, status: os.stat_result, ignores: Ignores) -> None:
         ignored, is_dependency = ignores.outermost(path), bool(dependency_folder(path))
         self._can_clone = self._can_clone and clone(path, copy)
         if not self._can_clone:
-            if ignored and not is_dependency and status.st_size > 1 << 20:
+            if _is_bulk(path, status.st_size, ignores):
                 if self._ignored_bytes + status.st_size > MAX_IGNORED_BYTES:
                     self._left_out.add(path)
                     return
@@ -251,6 +297,11 @@ class CopyBackend:
                 shutil.copystat(path, copy)
 
 
+def _is_bulk(path: str, size: int, ignores: Ignores) -> bool:
+    """Whether a file counts against `MAX_IGNORED_BYTES`."""
+    return size > 1 << 20 and not dependency_folder(path) and bool(ignores.outermost(path))
+
+
 def _link(target: str, path: str, to_folder: bool) -> None:
     try:
         os.symlink(target, path, to_folder)
@@ -260,7 +311,7 @@ def _link(target: str, path: str, to_folder: bool) -> None:
         # Windows lets few users make links, but anyone a junction.
         target = os.path.join(os.path.dirname(path), target)
         if to_folder:
-            argv = ["cmd", "/d", "/c", "mklink", "/J", path, os.path.normpath(target)]
+            argv = [windows_shell(), "/d", "/c", "mklink", "/J", path, os.path.normpath(target)]
             subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, check=False)
         else:
             shutil.copy2(target, path)

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
-from galley.changes import File
 from galley.workspace.policy import is_within
 
 
@@ -40,12 +39,6 @@ class Relocation:
         if not any(spelling in text for spelling in self._spellings):
             return text
         return self._real.sub(lambda found: self._spellings[found[0]], text)
-
-    def file_to_real(self, file: File) -> File:
-        text = file.text
-        for copy, real in self.spelt_back.items() if file.is_text or file.is_link else ():
-            text = text.replace(copy, real)
-        return File(text, file.mode)
 
     def link_to_copy(self, path: str, target: str) -> str:
         """The target for a link's copy: into the copy if it led into the project, else where it led before."""
