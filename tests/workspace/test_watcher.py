@@ -2,6 +2,7 @@ import asyncio
 import errno
 import os
 import shutil
+import threading
 import time
 
 import pytest
@@ -257,3 +258,31 @@ async def test_in_a_tree_too_large_to_list_the_followed_files_are_still_reported
     write_tree(watched.root, {"a": "new"})
     assert await watched.tells("a") == {"a"}
     assert await watched.since(await watched.now()) == ["."], "What cannot be known counts as changed."
+
+
+IGNORED = {
+    "echo > node_modules/one/index.js": ["node_modules"],
+    "mkdir node_modules/two": ["node_modules"],
+    "echo > .env": [".env"],
+    "rm -r build": ["build"],
+    "echo > data.log": ["data.log"],
+    "echo > other.log; echo > build/x; mkdir node_modules/.vite node_modules/one/__pycache__": [],
+}
+
+
+@pytest.mark.parametrize("line", IGNORED)
+async def test_ignored_paths_count_where_a_check_plainly_needs_them(watched, line):
+    write_tree(watched.root, {"node_modules/one/index.js": "", ".gitignore": "build/\n*.log\n.env"})
+    await watched.start()
+    moment = await watched.now()
+    # A sandbox makes the tree take in ignored folders. That alone is no change.
+    cursor = watched.workspace.trees.cursor([str(watched.root)], lambda folder: True, threading.Event())
+    cursor.read()
+    assert await watched.since(moment) == []
+
+    for_real(watched.root, line)
+    cursor.read()
+    cursor.close()
+
+    changed = await watched.watcher.changed_since(moment, "python load.py ./data.log")
+    assert [*map(watched.workspace.policy.display, changed)] == IGNORED[line]

@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import re
 import sys
 import threading
 import time
@@ -17,10 +18,12 @@ from galley.workspace.disk import stamp_of
 from galley.workspace.folders import SCRATCH
 from galley.workspace.layout import Layout
 from galley.workspace.policy import folders_above, is_internal
-from galley.workspace.tree import Trees
+from galley.workspace.tree import Changes, Trees
 from galley.workspace.workspace import Workspace
 
 log = logging.getLogger(__name__)
+
+_PACKAGE = re.compile(r"[/\\](node_modules|site-packages)($|[/\\](?!\.(?!pnpm|bin)))")
 
 MAX_DISPLAY_FOLDERS = 8000
 """Until a check result needs the whole tree. The workspace may be someone's home folder."""
@@ -65,9 +68,11 @@ class Watcher:
         """Look again soon, as after the roots have changed."""
         self._woken.set()
 
-    async def changed_since(self, moment: float) -> set[str]:
+    async def changed_since(self, moment: float, command: str = "") -> set[str]:
         """The files, not ignored, that were changed, created or deleted on disk since that `time.time()`.
 
+        Ignored paths count if a check plainly needs them: installed packages, secret files such as `.env`, a
+        folder that was removed as a whole, and those that `command` names.
         Where the names cannot be known, as for a file deleted before Galley started, a folder stands for them.
         """
         self.start()
@@ -75,6 +80,12 @@ class Watcher:
         if not record:
             return set(self._workspace.policy.roots)
         changed = {path for path, changed_at in record.times.items() if changed_at >= moment}
+        policy, words = self._workspace.policy, set(re.split(r"[^\w.@-]+", command))
+        changed.update(
+            path
+            for path, changed_at in record.ignored_times.items()
+            if changed_at >= moment and (os.path.basename(path) in words or policy.secrets.covers(path))
+        )
         own = {status.st_ino for status in self.own_outputs}
         named = changed - set(map(os.path.dirname, changed))
         return {path for path in named if not (own and (stamp := stamp_of(path)) and stamp.inode in own)}
@@ -153,7 +164,9 @@ class Watcher:
 class _Record:
     def __init__(self, roots: list[str], trees: Trees) -> None:
         self.times: dict[str, float] = {}
-        """When each file that is not ignored last changed; and each folder, up to the first listing."""
+        """When each path that counts for every check last changed; and each folder, up to the first listing."""
+        self.ignored_times: dict[str, float] = {}
+        """When anything last changed in each outermost ignored path."""
         self.layout = Layout(roots)
         self.cursor = trees.cursor(self.layout.mount_roots, self._enters, threading.Event())
         self._ignores = self.layout.ignores()
@@ -184,8 +197,27 @@ class _Record:
         files = {path for path in changes if not changes[path] and self._counts(path, False)}
         # A file that moved with its folder keeps its own time, so the folder's counts too.
         moved = {path: [each for each in folders_above(path) if each in changes] for path in files}
-        self.times = self.times | {path: max(map(_changed_at, (path, *moved[path]))) for path in files}
-        return files
+        self.times = _latest(
+            self.times, {path: max(map(_changed_at, (path, *moved[path]))) for path in files}
+        )
+        return files | self._note_ignored(changes)
+
+    def _note_ignored(self, changes: Changes) -> set[str]:
+        """Record changes by their outermost ignored path. Gives those that count for every check."""
+        ignored: dict[str, float] = {}
+        needed: dict[str, float] = {}
+        for path, is_folder in changes.items():
+            is_implied = os.path.dirname(path) in changes or "__pycache__" in path
+            if not is_implied and (top := self._ignores.outermost(path, is_folder)):
+                # A hidden folder is most likely a tool's own, such as `.next`.
+                is_lost = is_folder and path == top and not os.path.lexists(path)
+                is_needed = _PACKAGE.search(path) or (
+                    is_lost and not re.match(r"\.(?!venv)", os.path.basename(top))
+                )
+                times = needed if is_needed else ignored
+                times[top] = max(times.get(top, 0), _changed_at(path))
+        self.times, self.ignored_times = _latest(self.times, needed), _latest(self.ignored_times, ignored)
+        return set(needed)
 
     def _enters(self, folder: str) -> bool:
         return (self._wants_all or len(self.cursor.folders) < MAX_DISPLAY_FOLDERS) and self._counts(
@@ -194,6 +226,11 @@ class _Record:
 
     def _counts(self, path: str, is_folder: bool) -> bool:
         return not (is_internal(os.path.basename(path)) or self._ignores.outermost(path, is_folder))
+
+
+def _latest(times: dict[str, float], more: dict[str, float]) -> dict[str, float]:
+    """A new dictionary, since another thread may be reading the old one."""
+    return times | {path: max(moment, times.get(path, 0)) for path, moment in more.items()} if more else times
 
 
 def _changed_at(path: str) -> float:
