@@ -27,7 +27,7 @@ def keep_small_copies(monkeypatch):
 
 
 def kept():
-    return sorted(each for each in (cache_folder() / "sandbox/copies").iterdir() if each.is_dir())
+    return sorted(each for each in cache_folder().glob("sandbox/copies/*") if each.is_dir())
 
 
 @pytest.mark.parametrize("way", ["copy", "polled copy"])

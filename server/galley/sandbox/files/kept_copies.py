@@ -29,14 +29,13 @@ class KeptCopy:
 
     def __init__(self, place: str, mount_roots: Sequence[str]) -> None:
         self._store = os.path.join(place, "copies")
-        os.makedirs(self._store, exist_ok=True)
         name = hashlib.sha256(os.fsencode("\0".join(mount_roots))).hexdigest()[:8]
         for number in itertools.count():
             self.path = os.path.join(self._store, f"{name}-{number}")
             if lock := _try_lock(self.path):
                 self._lock = lock
                 break
-        os.makedirs(self.path, exist_ok=True)
+        os.makedirs(self.path, 0o700, exist_ok=True)
         self._stamps: dict[str, int] = {}
         self._bytes = 0
 
@@ -73,6 +72,7 @@ class KeptCopy:
         self._lock.release()
         with contextlib.suppress(OSError):
             _prune(self._store)
+            os.rmdir(self._store)
 
 
 def _stamp(real: os.stat_result, copy: os.stat_result) -> int:
@@ -102,8 +102,11 @@ def _last_use(path: str) -> tuple[float, int]:
 
 
 def _discard(path: str) -> None:
+    """Remove a copy that the caller has locked. Windows keeps an open lock file, which is harmless."""
     for each in (path + ".size", path + ".stamps", path):
         remove(each)
+    with contextlib.suppress(OSError):
+        os.unlink(path + ".lock")
 
 
 def _prune(store: str) -> None:
