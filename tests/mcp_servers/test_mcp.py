@@ -137,7 +137,7 @@ async def test_a_dead_or_stuck_server_is_replaced_and_leaves_no_process(galley, 
     started = await processes(project)
     (died,) = await results(project, use("die"))
     assert died.is_error
-    assert "Out of cheese, with [secret]" in died.output
+    assert "Out of cheese, with [secret:" in died.output
 
     started += await processes(project)
     started[-2].kill()

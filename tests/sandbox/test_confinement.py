@@ -14,6 +14,7 @@ import pytest
 from galley.errors import UsageError
 from galley.sandbox.sandbox import Sandbox
 from galley.settings import Settings
+from galley.text.redaction import MARKER
 from galley.workspace.mounts import Mounts
 from galley.workspace.policy import PathPolicy
 from galley.workspace.workspace import Workspace
@@ -152,8 +153,8 @@ async def test_exposed_secrets_can_be_used_but_are_not_shown(each_backend, monke
         "echo $TEST_TOKEN > copied; echo fine > other"
     )
 
-    assert result.tail.startswith(f"[secret] {len(SECRET)}\ntrue [secret] [secret]\n[secret]\n# Galley")
-    assert "".join(bench.streamed) == result.tail
+    assert MARKER.sub("_", result.tail).startswith(f"_ {len(SECRET)}\ntrue db://me:_@db _\n_\n")
+    assert "never-shown" not in result.tail
     assert (list(bench.written(result)), "copied" in result.notes[0]) == (["other"], True)
     if bench.settings.sandbox == "overlay":
         assert await bench.output("ls ~/.aws") == "config\n"
@@ -241,6 +242,7 @@ AS_ORDINARY_USER = """
 import asyncio, encodings.latin_1, os, pkgutil, sys
 import inotify_simple, psutil, wcmatch.glob
 import galley.sandbox
+from galley.text.redaction import MARKER
 from tests.sandbox.bench import Bench
 from tests.support.files import write_tree
 

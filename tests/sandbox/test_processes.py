@@ -161,12 +161,12 @@ async def test_output_is_plain_text(each_backend):
     assert output == "red \ufffd café\n1\n2"
 
 
-@given(st.lists(st.sampled_from(["sécret", "séc", "ret", "/copy", "/co", " ", "\n"])), st.integers(1, 9))
+@given(st.lists(st.sampled_from(["sécond", "séc", "ond", "/copy", "/co", " ", "\n"])), st.integers(1, 9))
 def test_replacements_do_not_depend_on_how_output_is_split(pieces, size):
     text, streamed = "".join(pieces), []
-    capture = Capture({"sécret": "[secret]", "/copy": "/real"}, streamed.append)
+    capture = Capture({"sécond": "other", "/copy": "/real"}, streamed.append)
     for start in range(0, len(text.encode()), size):
         capture.feed(text.encode()[start : start + size])
     capture.feed(b"", final=True)
 
-    assert "".join(streamed) == text.replace("sécret", "[secret]").replace("/copy", "/real")
+    assert "".join(streamed) == text.replace("sécond", "other").replace("/copy", "/real")

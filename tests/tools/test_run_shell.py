@@ -9,6 +9,7 @@ import pytest
 from galley.app.configuration import load_configuration
 from galley.events import CheckFinished, IgnoredWritten, Question, ToolFinished, ToolOutput
 from galley.scripted.replies import call, pause, reply
+from galley.text.redaction import MARKER
 from galley.tools.run_shell import run_shell
 from tests.sandbox.bench import GIT, Bench, commit_all, for_real
 from tests.support.driver import until
@@ -264,7 +265,10 @@ async def test_the_host_is_the_real_workspace_after_the_review_was_offered(eithe
     await project.run(EDIT, line, line, "Done.")
 
     assert [question.kind for question in project.of(Question)] == ["review", "review", "approval"]
-    assert answer(project) == "[secret] .\nExit status 0.\nIt did not see the draft's changes to a.txt."
+    assert (
+        MARKER.sub("#", answer(project))
+        == "# .\nExit status 0.\nIt did not see the draft's changes to a.txt."
+    )
     assert (project.root / "real").read_text() == FILES["a.txt"]
     assert not project.of(CheckFinished)
 

@@ -19,8 +19,9 @@ async def run_helper(parent: Agent, call: Context, task: str) -> str:
 
     def emit(event: Event) -> None:
         event.helper = call.call_id
-        history.observe(event)
+        # The journal redacts the event, so it comes first.
         call.emit(event)
+        history.observe(event)
 
     tools = {name: tool for name, tool in parent.tools.items() if name in HELPER_TOOLS}
     context = dataclasses.replace(call, mode="ask", files=call.files.fork(emit), emit=emit, sent=set())

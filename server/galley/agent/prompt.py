@@ -17,6 +17,7 @@ from galley.intel.catalog import PROJECT_FOLDERS
 from galley.mcp import servers as mcp_servers
 from galley.settings import Mode
 from galley.tools.context import Context
+from galley.workspace.known_secrets import learn_secrets
 
 SYSTEM = """\
 You are Galley, a coding agent in the user's editor. You work on a draft of their workspace: your tools and \
@@ -51,8 +52,10 @@ def mode_instruction(mode: Mode) -> str:
 async def open_run(agent: Agent, rules: Rules, previous_mode: Mode) -> None:
     """Tell the model its surroundings and rules. A later run of the session adds only what has changed."""
     context, is_first = agent.context, not agent.history.now.system
-    skills, memories = await asyncio.to_thread(
-        lambda: (discover(context.files.workspace), context.memory.briefing() if is_first else "")
+    workspace = context.files.workspace
+    (skills, memories), _ = await asyncio.gather(
+        asyncio.to_thread(lambda: (discover(workspace), context.memory.briefing() if is_first else "")),
+        learn_secrets(workspace.redactor, context.policy, context.settings),
     )
     context.documents.update(skills.documents)
     rules.warnings += skills.warnings
@@ -69,7 +72,7 @@ async def open_run(agent: Agent, rules: Rules, previous_mode: Mode) -> None:
 
 def tell_rules(agent: Agent, rules: Rules, texts: Iterable[str]) -> None:
     """Send the model the rules that it does not have yet, and warn the user of any that were left out."""
-    for text in texts:
+    for text in map(agent.context.files.workspace.redactor.redact, texts):
         if text and text_block(text) not in agent.history.now.rules:
             agent.tell(text, "rules")
     while rules.warnings:

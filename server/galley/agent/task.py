@@ -28,9 +28,8 @@ async def present(agent: Agent, task: Task) -> None:
         content += await _shown(context, "attached_file", path, {})
     for name, text in task.documents[:MAX_ATTACHMENTS]:
         cut = "\n[The rest is too long to show.]" if len(text) > context.output_limit else ""
-        content.append(
-            text_block(f'<attached name="{name}">\n{text[: context.output_limit]}{cut}\n</attached>')
-        )
+        head = context.files.workspace.redactor.excerpt(text, 0, context.output_limit)
+        content.append(text_block(f'<attached name="{name}">\n{head}{cut}\n</attached>'))
     # A diagnostic can quote its file, so one about a secret is withheld with it.
     if problems := [_problem(each) for each in task.problems[:MAX_PROBLEMS] if _allowed(context, each.path)]:
         content.append(text_block("<editor_diagnostics>\n" + "\n".join(problems) + "\n</editor_diagnostics>"))
@@ -46,7 +45,10 @@ async def _active_file(context: Context, path: str, selection: Selection | None)
         context, "active_file", path, {"offset": offset, "limit": last + LINES_AROUND_SELECTION - offset}
     )
     if selection and _allowed(context, path):
-        text = selection.text[:MAX_SELECTION_CHARACTERS]
+        text = context.files.workspace.redactor.excerpt(selection.text, 0, MAX_SELECTION_CHARACTERS)
+        text += "\n[The rest of the selection is in the file.]" * (
+            len(selection.text) > MAX_SELECTION_CHARACTERS
+        )
         where = (
             f'<selection lines="{first}-{last}">\n{text}\n</selection>'
             if text

@@ -52,7 +52,7 @@ class App:
         """What the user allowed for each session. It outlasts the closing of an idle one."""
         self._make_model = make_model
         self._models: dict[object, AnthropicModel] = {}
-        self._telemetry = Exporter()
+        self._telemetry = Exporter(self.workspace.redactor)
         self._closing: set[asyncio.Task[None]] = set()
 
     def model_for(self, settings: Settings) -> AnthropicModel:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from galley import events
+from galley.app.screening import screen
 from galley.app.transcript import Transcript
 from galley.errors import GalleyError
 from galley.events import AnyEvent, ApplyStarted, Event
@@ -27,12 +28,14 @@ class Journal:
         self._path = app.store.path_of(session)
         self._release = app.store.hold(session)
         try:
-            self._stored = read_log(self._path) if self._path.exists() else None
+            self._stored = read_log(self._path, exact=True) if self._path.exists() else None
         except GalleyError:
             self._release()
             raise
         self.outputs = Outputs(app.store.outputs_of(session))
-        self._log = LogWriter(self._path, session, app.workspace.policy.roots, self._stored)
+        self._log = LogWriter(
+            self._path, session, app.workspace.policy.roots, self._stored, app.workspace.redactor
+        )
 
     def restore(self) -> None:
         """Give the observers what the log holds, once."""
@@ -55,6 +58,7 @@ class Journal:
     def emit(self, event: Event) -> None:
         self._seq += 1
         event.session, event.run, event.time, event.seq = self._session, self.run, time.time(), self._seq
+        screen(event, self._app.workspace)
         # No file may change unless the intent is on disk. Any other event is written later if need be.
         intent = isinstance(event, ApplyStarted)
         if event.logged:

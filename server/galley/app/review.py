@@ -233,7 +233,8 @@ class Review:
         if take == "redo":
             text = (
                 f"Your change to {file.path} conflicted with mine. Make it again on top of my text, and keep what "
-                f"I wrote. Below, - is my text and + is your version, which lacks my change.\n{hunk.diff}"
+                f"I wrote. Below, - is my text and + is your version, which lacks my change.\n"
+                + self._files.workspace.redactor.redact(hunk.diff)
             )
             self.client.run(self.session, Task(text, mode="edit"))
 

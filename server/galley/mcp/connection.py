@@ -19,7 +19,6 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from galley import __version__
 from galley.errors import GalleyError
 from galley.process.reaper import Reaper
-from galley.sandbox.environment import secret_variables
 from galley.settings import McpServer
 
 LIST_SECONDS = 60
@@ -98,7 +97,7 @@ class Connection:
             raise GalleyError(f"The MCP server {self._name} kept putting off its answer.") from error
         except (MCPError, ValueError) as error:
             text = f"The MCP server {self._name} failed: {error}\n{self._refusal}"
-            raise GalleyError(self._blanked(text.strip())) from error
+            raise GalleyError(text.strip()) from error
 
     async def _lost(self, what: str) -> GalleyError:
         self.stop()
@@ -109,7 +108,7 @@ class Connection:
             self._refusal,
             self._stderr and f"Its last output:\n{self._stderr}",
         )
-        return GalleyError(self._blanked("\n".join(filter(None, lines))))
+        return GalleyError("\n".join(filter(None, lines)))
 
     async def _live(self, after: "Connection | None") -> None:
         try:
@@ -166,17 +165,6 @@ class Connection:
         )
         await stack.enter_async_context(http)
         return streamable_http_client(self.server.url, http_client=http, max_sse_event_size=MAX_EVENT_BYTES)
-
-    def _blanked(self, text: str) -> str:
-        """`text` without the server's secrets. A server that fails may print its own configuration."""
-        given = self.server.env | self.server.headers
-        secrets = {given[name] for name in secret_variables(given) if "${" not in given[name]}
-        secrets |= {
-            os.environ.get(name, "") for value in given.values() for name in re.findall(_VARIABLE, value)
-        }
-        for secret in sorted(filter(None, secrets), key=len, reverse=True):
-            text = text.replace(secret, "[secret]")
-        return text
 
 
 @contextlib.asynccontextmanager

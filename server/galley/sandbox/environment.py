@@ -4,23 +4,14 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from pathlib import Path
 
+from galley.text.secret_shapes import SECRET_NAME, shaped_secrets
 from galley.workspace.git import ELSEWHERE
 
-_SECRET_NAME = re.compile(
-    r"^ANTHROPIC_|SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|COOKIE|WEBHOOK|CONNECTION_?STRING|^(OP|BW)_SESSION"
-    r"|(TOKEN|(API|ACCESS|PRIVATE)KEY)S?($|_)|(^|_)(KEYS?|PASS|PAT|O?AUTH|AUTHORIZATION|DSN|JWT|SALT)($|_)"
-    r"|_PWD$|^OTEL_.*HEADERS$",
-    re.IGNORECASE,
-)
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
-_SECRET_VALUE = re.compile(
-    rf"{_URL_PASSWORD.pattern}|://[\w-]{{20,}}@|PRIVATE KEY-----|(?i:authorization:|\bpassword=)"
-    r"|\b(sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abps]-|hf_|AKIA|eyJ)[\w-]{16}"
-)
+_SECRET_VALUE = re.compile(r"://[^/\s:@]*:[^/\s@]+@|PRIVATE KEY-----|(?i:authorization:|\bpassword=)")
 # These lead to the real repository, the desktop or the editor, or make the shell run something first.
 _WAYS_OUT = re.compile(
     rf"{'|'.join(ELSEWHERE)}|GIT_ASKPASS|(WAYLAND_)?DISPLAY|DBUS_.*|NVIM.*"
@@ -40,15 +31,14 @@ _UNATTENDED = {
     "GIT_OPTIONAL_LOCKS": "0",
     "PYTHONUNBUFFERED": "1",
 }
-SHORTEST_SECRET = 4
-"""Blanking anything shorter would garble the output."""
 
 
 @lru_cache(maxsize=1024)
 def _is_secret(name: str, value: str) -> bool:
-    return bool(
-        _SECRET_VALUE.search(value) or (_SECRET_NAME.search(name) and not _GIT_SETTING.fullmatch(name))
+    is_named = name.upper().startswith("ANTHROPIC_") or (
+        SECRET_NAME.search(name) and not _GIT_SETTING.fullmatch(name)
     )
+    return bool(is_named or _SECRET_VALUE.search(value) or any(shaped_secrets(value)))
 
 
 def secret_variables(variables: Mapping[str, str]) -> set[str]:
@@ -70,24 +60,6 @@ def host_environment() -> dict[str, str]:
     return {
         name: value for name, value in os.environ.items() if not name.startswith("ANTHROPIC_")
     } | _UNATTENDED
-
-
-def secret_values(variables: Iterable[str], files: Iterable[str]) -> set[str]:
-    """The strings to blank in output, for these variables and the content of these files."""
-    values = {os.environ.get(name, "") for name in variables}
-    for path in filter(os.path.isfile, files):
-        with open(path, encoding="utf-8", errors="replace") as file:
-            for line in file.read(1 << 20).splitlines():
-                if setting := re.fullmatch(r"""\s*(?:export\s+)?"?([\w.:/@-]+?)"?\s*[=:]\s*([^=].*)""", line):
-                    quoted = re.match(r"""(["'])(.*?)\1""", setting[2])
-                    value = quoted[2] if quoted else setting[2].split(" #")[0].strip()
-                    # `true` and `5432` are no secrets, and turn up everywhere.
-                    if len(value) >= 8 or _SECRET_NAME.search(setting[1]):
-                        values.add(value)
-                elif len(line.strip()) >= 8 and not line.lstrip().startswith("#"):
-                    values.add(line.strip())
-    values.update([password for value in values for password in _URL_PASSWORD.findall(value)])
-    return {value for value in values if len(value) >= SHORTEST_SECRET}
 
 
 PIPELINE_FAILURE = re.compile(r"\[An earlier command of the last pipeline failed with status (\d+)\.\]")

@@ -11,14 +11,15 @@ from typing import TypeVar
 
 from galley.errors import GalleyError
 from galley.sandbox.confine.none import Unconfined
-from galley.sandbox.environment import host_environment, secret_values, secret_variables, shell_command
-from galley.sandbox.output import BLANK, Capture
+from galley.sandbox.environment import host_environment, shell_command
+from galley.sandbox.output import Capture
 from galley.sandbox.probe import Opened, open_best
 from galley.sandbox.process import disk_guard
 from galley.sandbox.scratch import remove
 from galley.sandbox.types import Capabilities, Command, Launch, Result, Snapshot
 from galley.sandbox.writes import with_writes
 from galley.settings import Settings
+from galley.workspace.known_secrets import values_in_files, values_of
 from galley.workspace.policy import is_within
 from galley.workspace.workspace import Workspace
 
@@ -57,14 +58,17 @@ class Executor:
         async with self._turn:
             try:
                 opened, launch, secrets = await self._do(lambda: self._set_up(command, snapshot))
-                capture = Capture(opened.backend.real_paths | dict.fromkeys(secrets, BLANK), on_output)
+                capture = Capture(opened.backend.real_paths, on_output)
                 if command.access == "host":
                     code = await Unconfined().run(launch, command.timeout, capture.feed, keep_daemons=True)
                 else:
                     async with disk_guard(opened.scratch.path):
                         code = await opened.confinement.run(launch, command.timeout, capture.feed)
                 capture.feed(b"", final=True)
-                result = Result(code, *await self._do(lambda: capture.finish(command.tail_chars)))
+                result = Result(
+                    code,
+                    *await self._do(lambda: capture.finish(command.tail_chars, self._workspace.redactor)),
+                )
                 if command.access == "host":
                     return result
                 return await self._do(lambda: with_writes(result, command, snapshot, opened, secrets))
@@ -120,23 +124,24 @@ class Executor:
         return self._opened
 
     def _set_up(self, command: Command, snapshot: Snapshot) -> tuple[Opened, Launch, set[str]]:
-        """Also gives the values to blank in the output: those of the secrets that the command can use."""
+        """Also gives the secrets that the command is let to use, which the redactor now knows too."""
         opened, policy = self._open(), self._workspace.policy
-        folder, variables = policy.resolve(command.cwd), [*opened.project.expose]
+        folder = policy.resolve(command.cwd)
         if not (
             os.path.isdir(folder) or any(snapshot[path] and is_within(path, folder) for path in snapshot)
         ):
             raise GalleyError(f"There is no folder {policy.display(folder)} to run the command in.")
         if command.access == "host":
             launch = Launch(shell_command(command.line), host_environment(), folder)
-            # `AUTH_ENABLED=true` must not blank every "true".
-            variables += [name for name in secret_variables(os.environ) if len(os.environ[name]) >= 8]
         else:
             self._has_command = True
             launch = opened.confinement.confine(
                 *opened.backend.set_up(replace(command, cwd=folder), snapshot)
             )
-        return opened, launch, secret_values(variables, opened.project.exposed_files())
+        exposed = {f"{name}_TOKEN": os.environ.get(name, "") for name in opened.project.expose}
+        secrets = {*values_of(exposed), *values_in_files(opened.project.exposed_files(), policy)}
+        self._workspace.redactor.add(secrets)
+        return opened, launch, secrets
 
     def _undo(self) -> None:
         had_command, self._has_command = self._has_command, False

@@ -5,11 +5,12 @@ import re
 from collections.abc import Callable, Mapping
 
 from galley.text.lines import with_newlines
+from galley.text.redaction import CONTEXT, Redactor
 
 KEPT_BYTES = 2 << 20
 """How much of the start is kept, and how much of the end."""
-BLANK = "[secret]"
 
+_WORD = bytes(range(33, 127))
 _CONTROL = re.compile(
     r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 )
@@ -40,14 +41,21 @@ class Capture:
             del self._tail[:-KEPT_BYTES]
             self._on_output(text)
 
-    def finish(self, tail_chars: int) -> tuple[str, str]:
-        """The tail, and the whole output if there was more."""
+    def finish(self, tail_chars: int, redactor: Redactor) -> tuple[str, str]:
+        """The tail, and the whole output if there was more. It is redacted first, so that no cut splits a secret."""
         gap = f"\n[{self._dropped:,} bytes were not kept.]\n" if self._dropped else ""
-        text = plain((self._head + gap.encode() + self._tail).decode(errors="replace"))
+        head, tail = self._head, self._tail
+        if gap:
+            # The words beside the gap may be halves of secrets.
+            head, tail = (
+                head[:-CONTEXT] + head[-CONTEXT:].rstrip(_WORD),
+                tail[:CONTEXT].lstrip(_WORD) + tail[CONTEXT:],
+            )
+        text = redactor.redact(plain((head + gap.encode() + tail).decode(errors="replace")))
         if len(text) <= tail_chars:
             return text, ""
-        tail = text[-tail_chars:]
-        return tail[tail.find("\n", 0, tail_chars // 4) + 1 :], text
+        end = text[-tail_chars:]
+        return end[end.find("\n", 0, tail_chars // 4) + 1 :], text
 
     def _safe_cut(self, text: str) -> int:
         """Where to stop so that nothing to replace is split, whether it is complete or may yet be."""

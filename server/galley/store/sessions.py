@@ -12,7 +12,7 @@ from typing import Self
 
 from galley.errors import GalleyError, UsageError
 from galley.events import Data, DraftChanged, Outcome, RunFinished, RunStarted
-from galley.store.log import read_log
+from galley.store.log import exact_path, read_log
 from galley.workspace.folders import make_private, state_folder
 
 
@@ -98,6 +98,7 @@ class SessionStore:
         try:
             shutil.rmtree(self.outputs_of(session), ignore_errors=True)
             path.unlink()
+            exact_path(path).unlink(missing_ok=True)
         except OSError as error:
             raise GalleyError(f"Cannot delete {path}: {error.strerror}.") from error
         finally:

@@ -3,16 +3,20 @@
 import logging
 import threading
 
+import msgspec
+
 from galley.errors import GalleyError
-from galley.events import Event, RunFinished, RunStarted
+from galley.events import AnyEvent, Event, RunFinished, RunStarted
 from galley.settings import Settings
 from galley.telemetry.trace import runs_in
+from galley.text.redaction import Redactor
 
 log = logging.getLogger(__name__)
 
 
 class Exporter:
-    def __init__(self) -> None:
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
         self._under_way: dict[str, tuple[Settings, list[Event]]] = {}
 
     def observe(self, event: Event, settings: Settings) -> None:
@@ -24,15 +28,16 @@ class Exporter:
             if isinstance(event, RunFinished):
                 # It is no daemon, so a process that ends with its run waits for the spans to leave.
                 threading.Thread(
-                    target=_send, args=self._under_way.pop(event.run), name="galley-otel"
+                    target=_send, args=(*self._under_way.pop(event.run), self._redactor), name="galley-otel"
                 ).start()
 
 
-def _send(settings: Settings, events: list[Event]) -> None:
+def _send(settings: Settings, events: list[Event], redactor: Redactor) -> None:
     try:
         from galley.telemetry.otlp import export
 
-        export(runs_in(events)[0], settings)
+        redacted = msgspec.convert(redactor.redact_json(msgspec.to_builtins(events)), list[AnyEvent])
+        export(runs_in(redacted)[0], settings)
     except ImportError:
         log.warning(
             "galley: No spans were sent. `otel_endpoint` needs the extra: install `galley-agent[otel]`."

@@ -13,6 +13,7 @@ from galley.sandbox.types import Command, Result, Snapshot
 from galley.settings import Permission, Settings
 from galley.store.outputs import Outputs
 from galley.text.display import visible
+from galley.text.redaction import CONTEXT, RedactedStream, Redactor
 from galley.tools.command_line import is_covered, parts_of, prefix_of
 from galley.tools.context import User
 from galley.workspace.workspace import Workspace
@@ -45,6 +46,8 @@ class Commands:
         self, command: Command, before_asking: Callable[[], Awaitable[object]] | None = None
     ) -> bool:
         """Whether it may run, after asking the user where that is needed."""
+        # A marker in a command would be written to a file in the secret's place.
+        self.workspace.redactor.restore(command.line, "")
         confined = command.access != "host" and (await self.sandbox.backend()).confined
         if confined and command.access == "draft":
             return True
@@ -70,11 +73,11 @@ class Commands:
 
     async def run(self, command: Command, snapshot: Snapshot, emit: Emit, call_id: str) -> Result:
         """Run it with live output. A long output is stored, and the tail then starts with its name."""
-        live = _LiveOutput(emit, call_id)
+        live = _LiveOutput(emit, call_id, self.workspace.redactor)
         try:
             result = await self.sandbox.run(command, snapshot, live.add)
         finally:
-            live.flush()
+            live.flush(final=True)
         if not result.full_output:
             return result
         name = await asyncio.to_thread(self.outputs.keep, result.full_output)
@@ -101,27 +104,30 @@ def _is_read_as_bash(line: str) -> bool:
     return shell()[-1] == "-c" or not re.search(r"['%^!]", line)
 
 
-@dataclass
 class _LiveOutput:
     """Sends output to the fronts: the first at once, then the newest at a rate that they can draw."""
 
-    emit: Emit
-    call_id: str
-    text: str = ""
-    size: int = 0
-    timer: asyncio.TimerHandle | None = None
+    def __init__(self, emit: Emit, call_id: str, redactor: Redactor) -> None:
+        self._emit, self._call_id, self._redactor = emit, call_id, redactor
+        self._stream = RedactedStream(redactor)
+        self._text, self._size = "", 0
+        self._timer: asyncio.TimerHandle | None = None
 
     def add(self, text: str) -> None:
-        self.text, self.size = (self.text + text)[-CHARS_PER_EVENT:], self.size + len(text)
-        if not self.timer:
+        self._text, self._size = (self._text + text)[-CHARS_PER_EVENT - CONTEXT :], self._size + len(text)
+        if not self._timer:
             self.flush()
 
-    def flush(self) -> None:
+    def flush(self, *, final: bool = False) -> None:
         """Send what has gathered. Whatever comes next then waits for the timer."""
-        self.timer = (
-            asyncio.get_running_loop().call_later(SECONDS_PER_EVENT, self.flush) if self.text else None
-        )
-        gap = f"\n[{skipped:,} characters skipped]\n" if (skipped := self.size - len(self.text)) else ""
-        if self.text:
-            self.emit(ToolOutput(id=self.call_id, text=gap + plain(self.text)))
-        self.text, self.size = "", 0
+        text, gap, skipped = self._text, "", self._size - CHARS_PER_EVENT
+        self._timer = asyncio.get_running_loop().call_later(SECONDS_PER_EVENT, self.flush) if text else None
+        self._text, self._size = "", 0
+        if skipped > CONTEXT:
+            self._stream, gap = (
+                RedactedStream(self._redactor, plain(text[:CONTEXT])),
+                f"\n[{skipped:,} characters skipped]\n",
+            )
+            text = text[CONTEXT:]
+        if shown := gap + self._stream.feed(plain(text), final=final):
+            self._emit(ToolOutput(id=self._call_id, text=shown))

@@ -10,6 +10,7 @@ from msgspec import Meta
 from galley.changes import File
 from galley.errors import GalleyError
 from galley.images import image_block
+from galley.text.redaction import Redactor
 from galley.tools.context import Context
 from galley.tools.registry import Output, tool
 from galley.web.addresses import is_named, is_plainly_private, is_under_wildcard
@@ -37,18 +38,20 @@ async def http_get(context: Context, url: str, offset: Annotated[int, Meta(ge=0)
             raise GalleyError(f"{page.url} is an image of a kind that cannot be shown.")
         return Output(head, [image], failed)
     room = min(context.output_limit, ERROR_PAGE_CHARACTERS if failed else PAGE_CHARACTERS)
-    return Output(f"{head}\n\n{_part(page, offset, room)}", is_error=failed)
+    return Output(f"{head}\n\n{_part(page, offset, room, context.files.workspace.redactor)}", is_error=failed)
 
 
-def _part(page: Page, offset: int, room: int) -> str:
+def _part(page: Page, offset: int, room: int, redactor: Redactor) -> str:
     text, end = page.text, offset + room
     if offset and offset >= len(text):
         raise GalleyError(f"The page has only {len(text):,} characters. Use a smaller offset.")
     if end < len(text):
         end = text.rfind("\n", end - room // 10, end) + 1 or end
-        return f"{text[offset:end]}\n[Of {len(text):,} characters. Go on with offset={end}.]"
+        return (
+            f"{redactor.excerpt(text, offset, end)}\n[Of {len(text):,} characters. Go on with offset={end}.]"
+        )
     cut = "\n[The download was cut here, at the size limit.]" if page.is_cut else ""
-    return (text[offset:] or "[No text. The page may need JavaScript.]") + cut
+    return (redactor.excerpt(text, offset, end) or "[No text. The page may need JavaScript.]") + cut
 
 
 async def _admit(context: Context, target: Target, private_address: str) -> None:

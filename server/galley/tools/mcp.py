@@ -124,6 +124,7 @@ async def _output(
     if len(pictures) > MAX_IMAGES:
         texts.append(f"[Only the first {MAX_IMAGES} of {len(pictures)} images are shown.]")
     text = well_formed("\n".join(texts)).strip() or "[No text.]"
+    text = await asyncio.to_thread(context.files.workspace.redactor.redact, text)
     if len(text) > context.output_limit:
         name = await asyncio.to_thread(context.outputs.keep, text)
         head = text[: context.output_limit]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from galley.errors import GalleyError
 from galley.text.display import well_formed
+from galley.text.redaction import Redactor
 
 MAX_COLUMNS = 2000
 
@@ -24,7 +25,7 @@ class Page(NamedTuple):
     last: int
 
 
-def page(lines: Sequence[str], window: Window, *, numbers: bool = True) -> Page:
+def page(lines: Sequence[str], window: Window, redactor: Redactor, *, numbers: bool = True) -> Page:
     """The lines that fit `window`. With a column past the first, the page is the rest of one long line."""
     offset, limit, column, room = window
     offset = max(1, len(lines) + offset + 1 if offset < 0 else offset)
@@ -33,8 +34,9 @@ def page(lines: Sequence[str], window: Window, *, numbers: bool = True) -> Page:
     more = False
     for number, line in enumerate(lines[offset - 1 :], offset):
         text = line[column - 1 : column + width].rstrip("\r\n")
-        if len(text) > width:
-            text = f"{text[:width]}[Line cut. Go on with offset={number}, column={column + width}.]"
+        if column > 1 or len(text) > width:
+            cut = f"[Line cut. Go on with offset={number}, column={column + width}.]" * (len(text) > width)
+            text = redactor.excerpt(line.rstrip("\r\n"), column - 1, column - 1 + width) + cut
         text = f"{number}|{text}" if numbers else text
         room -= len(text) + 1
         if more := len(shown) == limit or (room < 0 and bool(shown)):

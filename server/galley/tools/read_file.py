@@ -13,6 +13,7 @@ from galley.images import image_block
 from galley.intel.outline import outline
 from galley.intel.source import source_of
 from galley.text.lines import BOM, split_lines
+from galley.text.redaction import MARKER
 from galley.tools.contents import require_text
 from galley.tools.context import Context
 from galley.tools.folders import entries
@@ -55,12 +56,13 @@ async def read_file(
     In every tool, a path is relative to the workspace or absolute.
     """
     window = Window(offset, limit or DEFAULT_LINES, column or 1, context.output_limit)
+    redactor = context.files.workspace.redactor
     if document := _document(context, path):
         file = await asyncio.to_thread(disk.read_file, os.path.realpath(document))
         if file is None:
             raise GalleyError(f"{path} is gone.")
         require_text(path, file)
-        return page(split_lines(file.text.removeprefix(BOM)), window).text
+        return page(split_lines(file.text.removeprefix(BOM)), window, redactor).text
     real = locate(context, path)
     while file := context.files.read(real):
         output, last = _show(context, real, file, window)
@@ -72,7 +74,7 @@ async def read_file(
     if not context.files.view.is_folder(real):
         context.files.read(real, shown=True)
         raise await missing(context, real)
-    return page(await entries(context, real), window, numbers=False).text
+    return page(await entries(context, real), window, redactor, numbers=False).text
 
 
 def _show(context: Context, path: str, file: File, window: Window) -> tuple[str | Output, int]:
@@ -82,7 +84,7 @@ def _show(context: Context, path: str, file: File, window: Window) -> tuple[str 
         return Output(f"{name} is this image.", [image]), 0
     require_text(name, file)
     lines = split_lines(file.text.removeprefix(BOM))
-    text, first, last = page(lines, window)
+    text, first, last = page(lines, window, context.files.workspace.redactor)
     key = _Sent(path, file.digest, first, last, window.column)
     earlier = [each for each in context.sent if isinstance(each, _Sent) and each.path == path]
     if key in earlier:
@@ -92,6 +94,8 @@ def _show(context: Context, path: str, file: File, window: Window) -> tuple[str 
     context.sent.difference_update(each for each in earlier if each.digest != key.digest)
     context.sent.add(key)
     note = "" if file.is_utf8 else "\n[This file is not UTF-8. Each \ufffd is one byte; quote it as it is.]"
+    if MARKER.search(context.files.workspace.redactor.redact(text)):
+        note += "\n[Each [secret:…] hides a secret. In an edit of this file, copy it as it is, and the secret stays.]"
     return text + note, last
 
 

@@ -13,6 +13,7 @@ import msgspec
 
 from galley.errors import GalleyError
 from galley.events import Block, Reported
+from galley.text.redaction import MARKER, Redactor, with_strings
 from galley.tools.context import Context
 
 log = logging.getLogger(__name__)
@@ -76,6 +77,8 @@ class Tool:
             values = self._validated(arguments)
             async with asyncio.timeout(self.seconds):
                 await context.fetch(values.get("path") or None)
+                if (self.edits or self.name == "mcp") and MARKER.search(str(arguments)):
+                    values = self._validated(_with_secrets(context, arguments, values.get("path")))
                 result = await self.function(context, **values)
         except GalleyError as error:
             result = Output(str(error), is_error=True)
@@ -85,7 +88,9 @@ class Tool:
             log.debug("%s failed", self.name, exc_info=True)
             result = Output(f"{self.name} failed with {error!r}. Try another way.", is_error=True)
         output = Output(result) if isinstance(result, str) else result
-        return replace(output, text=_capped(output.text, context.output_limit))
+        return replace(
+            output, text=_capped(output.text, context.output_limit, context.files.workspace.redactor)
+        )
 
     def _validated(self, arguments: dict[str, Any]) -> dict[str, Any]:
         # Models write null for an argument that they mean to leave out, and numbers and lists as strings.
@@ -147,10 +152,21 @@ def _shape(schema: dict[str, Any]) -> str:
     return "{" + ", ".join(f"{name}: {shape}" if shape else name for name, shape in fields) + "}"
 
 
-def _capped(text: str, limit: int) -> str:
+def _with_secrets(context: Context, arguments: dict[str, Any], path: str | None) -> Any:
+    """The arguments with the secrets of the file at `path` in place of their markers, so that an edit keeps them."""
+    files, versions = context.files, []
+    if path:
+        real = context.policy.resolve(path)
+        versions = [files.view.read(real), seen.viewed if (seen := files.last_seen(real)) else None]
+    original = "\n".join(file.text for file in versions if file)
+    return with_strings(arguments, lambda text: files.workspace.redactor.restore(text, original))
+
+
+def _capped(text: str, limit: int, redactor: Redactor) -> str:
     """Cut the middle out of an overlong result. Tools that can page cut their own output before this applies."""
     slack = 2000
     if len(text) <= limit + slack:
         return text
     half = limit // 2
-    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters cut. Ask for less at once.]\n{text[-half:]}"
+    head, tail = redactor.excerpt(text, 0, half), redactor.excerpt(text, len(text) - half, len(text))
+    return f"{head}\n[{len(text) - 2 * half:,} characters cut. Ask for less at once.]\n{tail}"

@@ -3,12 +3,15 @@
 import os
 import stat
 from collections.abc import Callable
+from functools import cached_property
 
 from galley.changes import REGULAR, File
 from galley.errors import GalleyError
 from galley.text.lines import uniform
+from galley.text.redaction import Redactor
 from galley.workspace.buffer import Buffer
 from galley.workspace.disk import DiskCache
+from galley.workspace.known_secrets import new_redactor
 from galley.workspace.policy import PathPolicy
 from galley.workspace.tree import Trees
 
@@ -30,6 +33,10 @@ class Workspace:
         self.listeners: list[Callable[[str], None]] = []
         self.trees = Trees()
         self._disk = DiskCache()
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        return new_redactor()
 
     def read(self, path: str) -> File | None:
         """Any thread may read."""

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     path = find_log(options.current_folder(), arguments.session)
-    log, screen, only_run = read_log(path), Screen(sys.stdout), None
+    log, screen, only_run = read_log(path, exact=arguments.verify), Screen(sys.stdout), None
     runs = [event.run for event in log.events if isinstance(event, RunStarted)]
     if not (runs and log.header.roots):
         raise GalleyError(f"{path} holds no run.")

@@ -1,0 +1,142 @@
+"""Finding the values that are secret on this machine: in variables, and in the workspace's credential files."""
+
+import asyncio
+import contextlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from fnmatch import fnmatch
+
+from galley.errors import GalleyError
+from galley.settings import Settings
+from galley.text.redaction import Redactor
+from galley.text.secret_shapes import (
+    CREDENTIAL_NAME,
+    SECRET_NAME,
+    is_ordinary,
+    looks_random,
+    shaped_secrets,
+)
+from galley.workspace.folders import make_private, state_folder
+from galley.workspace.listing import list_files
+from galley.workspace.policy import PathPolicy
+
+MAX_FILE_BYTES = 100_000
+MAX_FILES = 200
+MAX_DEPTH = 6
+
+# Builds need these files, so they are not withheld. They mix credentials with ordinary settings.
+_MIXED_FILES = (
+    ".npmrc", ".yarnrc*", ".pypirc", "pip.conf", ".envrc", ".dev.vars*", "*.tfvars", "*.tfvars.json", "secrets.*",
+    "*credentials*.json", "service*account*.json", "auth.json", "gradle.properties", "local.properties",
+)  # fmt: skip
+_WITHHELD_FILES = (".env*", "*.env", "id_*", ".netrc", ".git-credentials", "*.key", "*.pem")
+_SETTING = re.compile(r"""\s*(?:export\s+|-\s+)?["']?([\w.:/@-]{1,200}?)["']?\s*(?:=|:\s|":)\s*([^=\s].*)""")
+_QUOTED = re.compile(r"""(["'])(.*?)\1""")
+_PATH = re.compile(r"(~|\.{0,2}|[A-Za-z]:)[/\\][\w./\\ -]*")
+
+
+def new_redactor() -> Redactor:
+    """One that knows the secrets in Galley's own environment, such as its API key."""
+    redactor = Redactor(_marker_key())
+    redactor.add(values_of(os.environ))
+    return redactor
+
+
+async def learn_secrets(redactor: Redactor, policy: PathPolicy, settings: Settings) -> None:
+    """Add the secrets in the workspace's credential files, and those that MCP servers are given."""
+    for server in settings.mcp_servers.values():
+        given = server.env | server.headers
+        redactor.add(values_of(given))
+        for name in re.findall(r"\$\{(\w+)\}", " ".join(given.values())):
+            redactor.add(values_of({"token": os.environ.get(name, "")}))
+    paths = await _credential_files(policy)
+    redactor.add(await asyncio.to_thread(list, values_in_files(paths, policy)))
+
+
+def _marker_key() -> bytes:
+    """This user's key for markers. It is stored, so that a resumed session gets the markers of its history."""
+    path, fresh = state_folder() / "marker.key", os.urandom(32)
+    with contextlib.suppress(OSError):
+        make_private(path.parent)
+        with contextlib.suppress(FileExistsError), open(path, "xb", opener=_private) as file:
+            file.write(fresh)
+        return path.read_bytes()[:32] or fresh
+    return fresh
+
+
+def values_of(variables: Mapping[str, str]) -> Iterator[str]:
+    """The secrets among the values of variables, or of headers."""
+    for name, value in variables.items():
+        if name.upper().endswith("HEADERS"):
+            yield from _values_in(value.replace(",", "\n"), is_withheld=False)
+        for line in value.splitlines():
+            yield from _secrets_of(name, line.strip(), is_withheld=False)
+
+
+async def _credential_files(policy: PathPolicy) -> list[str]:
+    """The workspace's files that may hold credentials, ignored ones too. Installed packages are skipped."""
+    added = [
+        os.path.basename(each.rstrip("/")) for each in policy.secrets.patterns if not each.startswith("!")
+    ]
+    names = [*_WITHHELD_FILES, *_MIXED_FILES, *added, *(f"**/{each}/**" for each in added)]
+    options = [f"--iglob={name}" for name in (*names, "!node_modules", "!site-packages", "!.git")]
+    with contextlib.suppress(GalleyError):
+        listing = await list_files(
+            policy.roots, options=[*options, "--no-ignore", f"--max-depth={MAX_DEPTH}"]
+        )
+        return sorted(listing.paths, key=len)[:MAX_FILES]
+    return []
+
+
+def values_in_files(paths: Iterable[str], policy: PathPolicy) -> Iterator[str]:
+    for path in filter(os.path.isfile, paths):
+        with contextlib.suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
+            yield from values_in_file(path, file.read(MAX_FILE_BYTES), policy)
+
+
+def values_in_file(path: str, text: str, policy: PathPolicy) -> Iterator[str]:
+    """The secrets in a file that would not be recognised out of their place, as in a line that grep prints."""
+    is_withheld = policy.secrets.covers(path)
+    if "PRIVATE KEY-----" in text:
+        yield from (text[start:end] for start, end in shaped_secrets(text))
+    elif is_withheld or any(fnmatch(os.path.basename(path).lower(), name) for name in _MIXED_FILES):
+        yield from _values_in(text, is_withheld)
+
+
+def _values_in(text: str, is_withheld: bool) -> Iterator[str]:
+    secrets, others = [], set[str]()
+    for line in map(str.strip, text[:MAX_FILE_BYTES].splitlines() if "\0" not in text else ()):
+        if setting := _SETTING.fullmatch(line.lstrip("#")):
+            quoted = _QUOTED.match(setting[2])
+            value = quoted[2] if quoted else setting[2].split(" #")[0].strip()
+            secrets += (found := list(_secrets_of(setting[1], value, is_withheld)))
+            others.update(() if found else [value])
+        elif (
+            is_withheld
+            and len(line) >= 8
+            and not (line.startswith(("#", "[", "-----")) or line.endswith(":"))
+        ):
+            # It is no setting, so it may be a bare key. In a .netrc or a .pgpass, the password comes last.
+            last = re.search(r"(?:\bpassword |:\d+:.*:)(\S+)$", line[-500:])
+            secrets += _secrets_of("password", last[1] if last else line, is_withheld)
+    # A password that is also the name of the user or the database is all over the project.
+    yield from (each for each in secrets if each not in others or not re.fullmatch("[a-z_-]+", each))
+
+
+def _secrets_of(name: str, value: str, is_withheld: bool) -> Iterator[str]:
+    """What is secret of one setting. `DB_PASSWORD=hunter2` is, and `PORT=3000` and `AUTH_MODE=local` are not."""
+    name, value = name.replace("-", "_"), re.sub(r"^(Bearer|Basic) ", "", value)
+    parts = [value[start:end] for start, end in shaped_secrets(value)]
+    if parts or (_PATH.fullmatch(value) and not looks_random(value)) or os.path.isdir(value[:1000]):
+        yield from parts
+    elif "://" in value:
+        yield from [value] if re.search("WEBHOOK|DSN", name, re.IGNORECASE) else ()
+    elif CREDENTIAL_NAME.search(name) or re.search(r"(\b|_)(key|pass)$", name, re.IGNORECASE):
+        yield from [value] if len(value) >= 4 and not is_ordinary(value) else ()
+    elif (is_withheld or SECRET_NAME.search(name)) and looks_random(value):
+        yield value
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
