@@ -279,10 +279,14 @@ async def test_ignored_paths_count_where_a_check_plainly_needs_them(watched, lin
     cursor = watched.workspace.trees.cursor([str(watched.root)], lambda folder: True, threading.Event())
     cursor.read()
     assert await watched.since(moment) == []
+    while not watched.told.empty():
+        watched.told.get_nowait()
 
     for_real(watched.root, line)
     cursor.read()
     cursor.close()
 
+    # Without inotify, an edit inside a package is known only once watchfiles has told of it.
+    await watched.tells(*{"node_modules"}.intersection(IGNORED[line]))
     changed = await watched.watcher.changed_since(moment, "python load.py ./data.log")
     assert [*map(watched.workspace.policy.display, changed)] == IGNORED[line]
