@@ -141,16 +141,16 @@ async def test_a_conflict_appears_and_is_resolved_and_comments_revise(connect, s
     assert "call it XV" not in editor.text(review)
 
 
-async def test_a_hunk_whose_lines_were_changed_in_the_review_cannot_be_applied(connect, server):
+async def test_a_hunk_whose_old_lines_were_changed_in_the_review_cannot_be_applied(connect, server):
     editor = await connect(
         {"a.py": LINES, "galley.toml": 'check = ["true"]\n'}, "generic", arguments=["--allow", "shell"]
     )
     review = await reviewing(editor, server)
-    editor.type(review, "+uno = 1", over="+one = 1")
-    assert not [title for title in await editor.actions(review, "+uno") if "Apply" in title]
+    editor.type(review, "-uno = 1", over="-line1 = 1")
+    assert not [title for title in await editor.actions(review, "-uno") if title.startswith(("Apply", "Put"))]
     await editor.choose("Refresh", review)
-    await document_with(editor, "+one = 1")
-    assert "+uno = 1" in editor.text(review) and "Apply all" in await editor.actions(review)
+    await document_with(editor, "-line1 = 1")
+    assert "-uno = 1" in editor.text(review) and "Apply all" in await editor.actions(review)
     await editor.choose("Run the checks", review)
     await editor.message("The check passes")
 

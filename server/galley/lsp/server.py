@@ -102,7 +102,7 @@ class Server:
             if isinstance(event, ProposalChanged) and options.items:
                 notify("galley/proposalChanged", {"session": event.session})
             elif isinstance(event, ProposalChanged) and plain:
-                plain.documents["review"].refresh()
+                plain.proposal_changed()
 
         def follow(update: Update) -> None:
             if options.items:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from galley.scripted.replies import call, pause, reply
+from galley.scripted.replies import call, fault, pause, reply
 from tests.editors.plain.terminal import Emacs, Helix, Neovim
 from tests.lsp.scripts import edit
 from tests.support.files import write_tree
@@ -184,9 +184,29 @@ def test_the_review_leaves_the_focus_with_a_user_in_mid_command(start, server, k
     editor.keys(*keys)
     editor.sees(prompt)
     begun.set()
-    editor.sees("Galley: open|to review")
+    editor.sees("1 file to review")
     editor.write(rest)
     editor.sees("typedimport net")
+
+
+def test_no_message_swallows_a_key_in_neovim(start, server):
+    editor = start(Neovim)
+    server.add(
+        call("ask_user", question=f"Which {'very 長い ' * 40}one?", options=["this", "that"]), fault(400)
+    )
+    editor.give_task("Ask me.")
+    editor.sees("Galley asks .answer")
+    assert "Press ENTER" not in editor.screen()
+    editor.choose("“that”")
+    editor.sees("Galley stopped")
+    editor.command(
+        "lua vim.lsp.get_clients()[1]:exec_cmd({ command = 'galley.open', arguments = { ('x'):rep(300) } })"
+    )
+    editor.sees("Fix the argument")
+    assert "Press ENTER" not in editor.screen()
+    editor.type_at_top("TYPED = 1")
+    editor.save()
+    editor.has_on_disk({"app.py": "TYPED = 1\n" + FILES["app.py"]})
 
 
 def test_neovim_wipes_the_progress_when_the_run_ends(start, server):

@@ -1,18 +1,24 @@
 -- Galley for Neovim 0.11 or later. Save this as ~/.config/nvim/plugin/galley.lua.
 local shows_progress = false
 
+-- Neovim waits for Enter after a message that does not fit, or that follows another, and that swallows a key.
 local function notify(text, level)
   shows_progress = false
-  -- A message that does not fit waits for Enter, which would swallow a key while you type.
-  if vim.fn.mode() ~= 'n' then
-    text = vim.fn.strcharpart(text:gsub('\n', ' '), 0, vim.v.echospace - 1)
+  if text:find('\n') or vim.fn.strdisplaywidth(text) >= vim.v.echospace then
+    -- This window takes no key, and closes when the cursor moves.
+    vim.lsp.util.open_floating_preview(vim.split(text, '\n'), '', { focusable = false, border = 'single' })
+  else
+    vim.cmd('redraw')
+    vim.notify(text, level)
   end
-  vim.notify(text, level)
 end
 
 local handlers = {
   ['window/showMessage'] = function(_, params)
     notify(params.message, params.type <= 2 and vim.log.levels.WARN or vim.log.levels.INFO)
+  end,
+  ['workspace/executeCommand'] = function(failure)
+    if failure then notify(failure.message, vim.log.levels.WARN) end
   end,
   -- In the middle of a command or an insertion, the rest of your keys would go into the document.
   ['window/showDocument'] = function(...)
@@ -40,6 +46,10 @@ local function start(buffer)
     init_options = { save = true },
     flags = { debounce_text_changes = 0 },
     handlers = handlers,
+    -- Hints have the proposed code, and reminders a whole question, so they are shown under their line.
+    on_init = function(client)
+      vim.diagnostic.config({ virtual_lines = true }, vim.lsp.diagnostic.get_namespace(client.id))
+    end,
   }, {
     bufnr = buffer,
     attach = file ~= '' and vim.bo[buffer].buftype == '',
@@ -68,7 +78,8 @@ vim.api.nvim_create_autocmd('LspProgress', {
     local text = work.kind == 'end' and '' or 'Galley: ' .. work.message
     -- The end wipes the last report from the command line, but not a message that has replaced it.
     if text ~= '' or shows_progress then
-      vim.api.nvim_echo({ { vim.fn.strcharpart(text, 0, vim.v.echospace - 1) } }, false, {})
+      vim.cmd('redraw')
+      vim.api.nvim_echo({ { vim.fn.printf('%.*S', vim.v.echospace - 1, text) } }, false, {})
     end
     shows_progress = text ~= ''
   end,

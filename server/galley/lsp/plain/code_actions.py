@@ -96,11 +96,19 @@ def gist(prompt: Prompt, limit: int | None) -> str:
 
 
 def answers(session: str, prompt: Prompt, *, in_transcript: bool) -> list[lsp.CodeAction]:
-    """An action for each option. Outside the transcript, the user can only agree to what the title quotes in full."""
-    text = gist(prompt, None if fits_a_menu(prompt) and not in_transcript else 60)
+    """An action for each option. The first one quotes the question.
+
+    Outside the transcript, the user can only agree to a question that the menu quotes in full.
+    """
+    offered = [
+        each for each in prompt.options if in_transcript or fits_a_menu(prompt) or each.effect == "refusal"
+    ]
+    quote = f" to “{gist(prompt, None if fits_a_menu(prompt) and not in_transcript else 60)}”"
     answer = partial(action, command="galley.answer", session=session, question=prompt.question)
     return [
-        answer(f"Galley: answer “{one_line(option.value, 200)}” to “{text}”", answer=option.value)
-        for option in prompt.options
-        if in_transcript or fits_a_menu(prompt) or option.effect == "refusal"
+        answer(
+            f"Galley: answer “{one_line(option.value, 200)}”{quote * (option is offered[0])}",
+            answer=option.value,
+        )
+        for option in offered
     ]

@@ -78,7 +78,7 @@ class OwnDocument:
         await self._echoed(lambda: not self._editing)
         self.seen()
         actions = self.content.actions(self.read(), line) if self.content else []
-        if self.behind or len(self.read().intact) < len(self._sections):
+        if self.behind or len(self.read().intact) + len(self.read().edits) < len(self._sections):
             why = "it is out of date" if self.behind else "some of its lines were changed"
             actions.insert(0, action(f"Refresh this document: {why}", "galley.open", document=self.kind))
         return actions
@@ -125,17 +125,20 @@ class OwnDocument:
         self._sent = self._read_all().notes
         self.refresh()
 
-    async def show(self) -> None:
+    async def show(self, otherwise: Callable[[], None] | None = None) -> None:
+        """Open it with the focus. An editor refuses that in mid-command, and `otherwise` then tells the user."""
         async with self._lock:
             await self._update(showing=True)
             if self._closed:
                 return
-            if not await self._ask_to_show():
-                self._peer.connection.show(f"Galley: open {self.path}")
-            else:
+            if await self._ask_to_show():
                 self.seen()
                 # A file that changes on disk just after the editor has read it would make the editor warn.
                 await self._echoed(lambda: self.opened is not None)
+            elif otherwise and self._peer.quirks.shows_documents:
+                otherwise()
+            else:
+                self._peer.connection.show(f"Galley: open {self.path}")
 
     def close(self) -> None:
         """Delete the document's file. If it has saved notes that were never sent, a copy stays as `.unsent`."""
@@ -144,7 +147,7 @@ class OwnDocument:
             return
         with contextlib.suppress(GalleyError):
             saved = self._on_disk()
-            if self._layout.read(saved, self._sections).without(self._sent).typed():
+            if self._layout.read(saved, self._sections).without(self._sent).has_unsent:
                 scratch.write_document(f"{path}.unsent", saved)
         scratch.remove_document(path)
         self.path = ""
@@ -170,7 +173,7 @@ class OwnDocument:
         if sections == self._sections and not (showing or self._sent):
             self.content, self.behind = content, False
             return
-        text = self._layout.write(sections, self.read().notes)
+        text = self._layout.write(sections, self.read().notes, self.read().edits.values())
         if not opened:
             # An editor that keeps a file open without telling us would show its old buffer, so take a new name.
             unseen = showing and text != self._on_disk() and not self._peer.quirks.edits_closed_files

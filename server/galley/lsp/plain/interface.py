@@ -11,7 +11,9 @@ from galley.app.items import Ending, Message, Update
 from galley.app.review import Report
 from galley.app.session import Session
 from galley.lsp.plain.code_actions import action, answers, fits_a_menu, line_start, task_actions
+from galley.lsp.plain.diagnostics import Diagnostics
 from galley.lsp.plain.document import DocumentKind, OwnDocument, document_at
+from galley.lsp.plain.hints import Hints
 from galley.lsp.plain.notifications import Notifications
 from galley.lsp.plain.progress import Progress
 from galley.lsp.plain.review import ReviewContent
@@ -27,7 +29,9 @@ class PlainInterface:
         self._peer = peer = project.peer
         self._project = project
         self._progress = Progress(peer)
-        self._notifications = Notifications(project, self.documents)
+        diagnostics = Diagnostics(peer.connection)
+        self._notifications = Notifications(project, self.documents, diagnostics)
+        self._hints = Hints(project, diagnostics)
         self._offered: tuple[OwnDocument | None, list[lsp.Command]] = None, []
         """The last code actions, and the document that they were asked for in."""
         peer.connection.on_request(lsp.TEXT_DOCUMENT_CODE_ACTION, lsp.CodeActionParams, self._code_actions)
@@ -43,6 +47,10 @@ class PlainInterface:
             if isinstance(item, Message | Ending):
                 self.documents["review"].refresh()
                 self.documents["sessions"].refresh()
+
+    def proposal_changed(self) -> None:
+        self.documents["review"].refresh()
+        self._hints.refresh()
 
     async def perform(self, params: lsp.ExecuteCommandParams, work: Awaitable[object]) -> object:
         """Run a command, and tell the user how it went: these editors drop a command's result."""
@@ -72,6 +80,7 @@ class PlainInterface:
         self._peer.connection.spawn(self.documents[kind].show())
 
     def close(self) -> None:
+        self._hints.close()
         for document in self.documents.values():
             document.close()
 
@@ -84,7 +93,7 @@ class PlainInterface:
             actions += await own.actions(line)
             self._notifications.dismiss(own.kind)
         elif (document := documents.named(uri)) and self._project.covers(document.path):
-            actions += task_actions(document, params)
+            actions += [*self._hints.actions(document, line), *task_actions(document, params)]
         actions += [*self._questions(own), *self._menu(own.kind if own else "")]
         # An editor that fixes things on save asks for one kind, and runs whatever it gets.
         if only := params.context.only:
@@ -111,16 +120,17 @@ class PlainInterface:
         return document_at(self.documents, self._peer.documents.path_of(uri))
 
     def _questions(self, own: OwnDocument | None) -> Iterator[lsp.CodeAction]:
-        """The answers to the questions of every session, but for those that `own` offers itself."""
-        shows_current = own and own.kind == "transcript" and not own.behind
-        for session in self._project.open_sessions.values():
-            for prompt in (
-                () if shows_current and session is self._project.current else session.transcript.waiting
-            ):
-                if not fits_a_menu(prompt):
-                    title = "Galley: read the question in the transcript"
-                    yield action(title, "galley.open", session=session.id, document="transcript")
-                yield from answers(session.id, prompt, in_transcript=False)
+        """The answers to one question, so that it is clear which they belong to. The current session's goes first."""
+        current = self._project.current
+        waiting = [each for each in self._project.open_sessions.values() if each.transcript.waiting]
+        session = current if current in waiting else next(iter(waiting), None)
+        # An up-to-date transcript offers its own session's answers.
+        if session and not (session is current and own and own.kind == "transcript" and not own.behind):
+            prompt = session.transcript.waiting[0]
+            if not fits_a_menu(prompt):
+                title = "Galley: read the question in the transcript"
+                yield action(title, "galley.open", session=session.id, document="transcript")
+            yield from answers(session.id, prompt, in_transcript=False)
 
     def _menu(self, inside: str) -> Iterator[lsp.CodeAction]:
         """The actions that are offered everywhere. They read no file, so they are quick."""
@@ -148,6 +158,7 @@ class PlainInterface:
             await session.runner.wait()
             if not session.runner.running:
                 self._peer.connection.show(f"Galley: {(await review.proposal(shown=False)).evidence}")
+        await self._hints.refresh_now()
         for document in self.documents.values():
             await document.refresh_now()
         # This editor's documents are replaced, never edited, which is only right while the user is in them.

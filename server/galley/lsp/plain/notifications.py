@@ -12,6 +12,7 @@ from galley.app import items
 from galley.app.session import Session
 from galley.events import RunFinished
 from galley.lsp.plain.code_actions import SOURCE, fits_a_menu, full_text, gist, line_start
+from galley.lsp.plain.diagnostics import Diagnostics
 from galley.lsp.plain.document import DocumentKind, OwnDocument, document_at
 from galley.lsp.project import Project
 from galley.text.display import one_line, visible
@@ -21,13 +22,16 @@ SHORT_SUMMARY = 70
 
 
 class Notifications:
-    def __init__(self, project: Project, own: Mapping[DocumentKind, OwnDocument]) -> None:
+    def __init__(
+        self, project: Project, own: Mapping[DocumentKind, OwnDocument], diagnostics: Diagnostics
+    ) -> None:
         self.keystrokes = 0
         """The number of changes to buffers other than Galley's own."""
         self._connection = project.peer.connection
         self._documents = project.peer.documents
         self._project = project
         self._own = own
+        self._diagnostics = diagnostics
         self._changes = 0
         self._starts: dict[str, tuple[int, int]] = {}
         """By session: the keystrokes and the revision when its run began."""
@@ -39,12 +43,11 @@ class Notifications:
     def user_is_at(self, uri: str, line: int) -> None:
         left, self._uri, self._line = self._uri, uri, line
         if left != uri and self._reminders:
-            self._publish(left)
-            self._publish(uri)
+            self._publish()
 
     def dismiss(self, *keys: str) -> None:
         if [key for key in keys if self._reminders.pop(key, None)]:
-            self._publish(self._uri)
+            self._publish()
 
     def announce(self, session: Session, item: items.AnyItem) -> None:
         match item:
@@ -100,15 +103,18 @@ class Notifications:
             self._connection.show(f"Galley: {one_line(run.summary) or 'done, with no changes.'}")
 
     async def _present(self, session: Session, kind: DocumentKind, otherwise: str) -> None:
-        if self._may_take_focus(session):
-            await self._own[kind].show()
-        else:
+        def remind() -> None:
             self._connection.show(text := f"{otherwise} with a code action.")
             self._remind(kind, text, lsp.DiagnosticSeverity.Information)
 
+        if self._may_take_focus(session):
+            await self._own[kind].show(remind)
+        else:
+            remind()
+
     def _may_take_focus(self, session: Session) -> bool:
         keystrokes, _ = self._starts.get(session.id, (-1, 0))
-        writing = any(document.opened and document.read().typed() for document in self._own.values())
+        writing = any(document.opened and document.read().has_unsent for document in self._own.values())
         return session is self._project.current and self.keystrokes == keystrokes and not writing
 
     def _buffer_changed(self, path: str) -> None:
@@ -124,14 +130,12 @@ class Notifications:
 
     def _remind(self, key: str, text: str, level: lsp.DiagnosticSeverity) -> None:
         self._reminders[key] = text, level
-        self._publish(self._uri)
+        self._publish()
 
-    def _publish(self, uri: str) -> None:
-        """Put the reminders in this file if the user is in it, and clear it otherwise."""
-        here = self._reminders.values() if uri == self._uri else ()
-        diagnostics = [
-            lsp.Diagnostic(line_start(self._line), text, level, source=SOURCE) for text, level in here
+    def _publish(self) -> None:
+        """Put the reminders on the line where the user is."""
+        at = line_start(self._line)
+        reminders = [
+            lsp.Diagnostic(at, text, level, source=SOURCE) for text, level in self._reminders.values()
         ]
-        if uri:
-            params = lsp.PublishDiagnosticsParams(uri=uri, diagnostics=diagnostics)
-            self._connection.notify(lsp.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, params)
+        self._diagnostics.replace("reminders", {self._uri: reminders} if self._uri else {})

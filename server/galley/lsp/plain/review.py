@@ -9,11 +9,12 @@ from lsprotocol import types as lsp
 from galley.app.review import Review
 from galley.events import RunFinished
 from galley.lsp.plain.code_actions import action, line_start
+from galley.lsp.plain.hunk_edits import with_edits
 from galley.lsp.plain.sections import TOP, Reading, Section, inline, quoted
 from galley.proposal import Proposal, ProposedFile, ProposedHunk
-from galley.text.display import one_line
+from galley.text.display import one_line, visible
 from galley.text.format import count, spending
-from galley.text.lines import split_once
+from galley.text.lines import split_once, with_newlines
 
 QUOTED_LINES = 40
 TITLE = "# Galley review"
@@ -43,7 +44,7 @@ class ReviewContent:
     def actions(self, reading: Reading, line: int) -> list[lsp.CodeAction]:
         file, hunk = self._places.get(reading.place(line)[0], (None, None))
         return [
-            *self._on_comments(reading),
+            *self._on_typing(reading),
             *(self._on_hunk(reading, file, hunk) if file and hunk else ()),
             *(self._on_file(reading, file) if file else ()),
             *self._on_all(reading),
@@ -57,7 +58,7 @@ class ReviewContent:
             if file:
                 actions = self._on_hunk(reading, file, hunk) if hunk else self._on_file(reading, file)
             else:
-                actions = [*self._on_comments(reading), *self._on_all(reading)] if key == TOP else []
+                actions = [*self._on_typing(reading), *self._on_all(reading)] if key == TOP else []
             lenses += [lsp.CodeLens(range=line_start(line), command=each.command) for each in actions]
         return sorted(lenses, key=lambda lens: lens.range.start.line)
 
@@ -88,16 +89,23 @@ class ReviewContent:
         task = "\n\n".join(["Revise the draft from my comments.", *parts])
         return "galley.run", {"task": task, "session": self._proposal.session, "mode": "edit"}
 
-    def _on_comments(self, reading: Reading) -> list[lsp.CodeAction]:
-        return [action("Revise from my comments", "galley.send")] if reading.typed() else []
+    def _on_typing(self, reading: Reading) -> list[lsp.CodeAction]:
+        """The actions that send what the user has typed: an edit for each file, and all the comments."""
+        actions = []
+        for file in self._proposal.files:
+            if edits := [
+                (hunk, reading.edits[hunk.id].new_side) for hunk in file.hunks if hunk.id in reading.edits
+            ]:
+                proposed = self._review.versions(file.path)[1]
+                base = proposed.text if proposed else ""
+                if (text := with_edits(base, edits)) is not None:
+                    title = f"Put my edit into the draft ({one_line(file.path, 60)})"
+                    actions.append(self._action(title, "galley.edit", path=file.path, text=text, base=base))
+        return [*actions, action("Revise from my comments", "galley.send")] if reading.typed() else actions
 
     def _on_hunk(self, reading: Reading, file: ProposedFile, hunk: ProposedHunk) -> list[lsp.CodeAction]:
-        where = f"({one_line(file.path, 60)}:{hunk.line})"
-        if hunk.conflict:
-            resolve = partial(self._action, command="galley.resolve", hunk=hunk.id)
-            return [resolve(f"{title} {where}", take=take) for take, title in _RESOLUTIONS.items()]
-        actions = self._apply_or_discard(reading, f"this hunk {where}", [hunk])
-        if self._has_checks and len(self._places) > 2:
+        actions = hunk_actions(self._proposal, file, hunk, can_apply=hunk.id in reading.intact)
+        if self._has_checks and len(self._places) > 2 and not hunk.conflict:
             actions.append(
                 self._action("Run the checks with this hunk alone", "galley.check", hunks=[hunk.id])
             )
@@ -126,6 +134,26 @@ class ReviewContent:
         return [apply, discard] if reading.intact.issuperset(ids) else [discard]
 
 
+def hunk_actions(
+    proposal: Proposal, file: ProposedFile, hunk: ProposedHunk, *, can_apply: bool, prefix: str = ""
+) -> list[lsp.CodeAction]:
+    """What can be done with one hunk, in the review or in its source file."""
+    where, act = f"({one_line(file.path, 60)}:{hunk.line})", partial(action, session=proposal.session)
+    if hunk.conflict:
+        resolve = partial(act, command="galley.resolve", hunk=hunk.id)
+        return [resolve(f"{prefix}{title} {where}", take=take) for take, title in _RESOLUTIONS.items()]
+    title = f"{prefix}Apply this hunk {where}{', which is sensitive' * hunk.sensitive}"
+    apply = act(title, "galley.apply", revision=proposal.revision, hunks=[hunk.id])
+    discard = act(f"{prefix}Discard this hunk {where}", "galley.discard", hunks=[hunk.id])
+    return [apply, discard] if can_apply else [discard]
+
+
+def _is_editable(file: ProposedFile, hunk: ProposedHunk) -> bool:
+    """Whether the hunk's lines in the review are exactly those of the file, with no escapes."""
+    is_text = file.editable and (hunk.kind == "lines" or file.change == "create")
+    return is_text and not hunk.conflict and visible(diff := with_newlines(hunk.diff)) == diff
+
+
 def file_key(file: ProposedFile) -> str:
     return f"file {file.path}"
 
@@ -135,7 +163,7 @@ def review_sections(proposal: Proposal, run: RunFinished | None, *, running: boo
     for file in proposal.files:
         what = {"create": " (new)", "delete": " (deleted)", "rename": " (renamed)", "edit": ""}[file.change]
         sections.append(Section(file_key(file), (f"diff {inline(file.path)}{what}",)))
-        sections += [Section(hunk.id, _hunk(file, hunk)) for hunk in file.hunks]
+        sections += [Section(hunk.id, hunk_lines(file, hunk)) for hunk in file.hunks]
     return sections
 
 
@@ -163,7 +191,7 @@ def _evidence(proposal: Proposal) -> list[str]:
     return lines
 
 
-def _hunk(file: ProposedFile, hunk: ProposedHunk) -> tuple[str, ...]:
+def hunk_lines(file: ProposedFile, hunk: ProposedHunk) -> tuple[str, ...]:
     if hunk.kind == "rename":
         body = [f"# Renames {inline(file.old_path)} to {inline(file.path)}"]
     else:

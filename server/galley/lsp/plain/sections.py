@@ -7,9 +7,10 @@ a mark that no heading starts with, so it cannot pose as one. Any line that Gall
 import re
 import textwrap
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from galley.lsp.plain.hunk_edits import new_side
 from galley.text.display import visible
 from galley.text.lines import bare_lines, split_once
 
@@ -29,6 +30,18 @@ class Section:
     """The first is its heading."""
     for_typing: bool = False
     """All that follows its heading is the user's, blank lines too."""
+    editable: bool = False
+    """It is a hunk whose proposed lines the user may change."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    """An editable section that the user has changed."""
+
+    section: Section
+    lines: list[str]
+    """The section as it now stands in the document."""
+    new_side: list[str]
 
 
 @dataclass
@@ -40,6 +53,7 @@ class Reading:
     """For each line: its section, and the index of the last line of that section that is at or above it."""
     intact: set[str] = field(default_factory=set)
     """The sections that still show every line of theirs."""
+    edits: dict[str, Edit] = field(default_factory=dict)
 
     def place(self, line: int) -> tuple[str, int]:
         return self.places[min(line, len(self.places) - 1)] if self.places else (TOP, 0)
@@ -49,7 +63,15 @@ class Reading:
             key: [line for line in lines if line not in sent.get(key, ())]
             for key, lines in self.notes.items()
         }
-        return replace(self, notes=notes)
+        edits = {
+            key: replace(edit, lines=[line for line in edit.lines if line not in sent.get(key, ())])
+            for key, edit in self.edits.items()
+        }
+        return replace(self, notes=notes, edits=edits)
+
+    @property
+    def has_unsent(self) -> bool:
+        return bool(self.edits or self.typed())
 
     def typed(self) -> dict[str, str]:
         texts = {key: textwrap.dedent("\n".join(lines)).strip() for key, lines in self.notes.items()}
@@ -77,15 +99,25 @@ class Layout:
         self._keys: dict[str, str] = {}
         self._written: set[str] = {""}
 
-    def write(self, sections: Sequence[Section], notes: Notes) -> str:
-        """The document's text. Notes stay under their section, or move to the first if theirs is gone."""
+    def write(self, sections: Sequence[Section], notes: Notes, edits: Collection[Edit] = ()) -> str:
+        """The document's text, with what the user has typed.
+
+        Notes stay under their section, or move to the first if theirs is gone. An edited section stays as the user
+        has it. If it has changed meanwhile, the user's lines that the new version lacks become notes.
+        """
         keys, lines = {section.key for section in sections}, []
         homeless = [line for key, each in notes.items() if key not in keys for line in each]
+        kept = {edit.section: edit.lines for edit in edits if edit.section in sections}
+        shown = {line[1:] for section in sections for line in section.lines} if edits else set()
+        for edit in (each for each in edits if each.section not in kept):
+            typed = (line for line in edit.lines if line.startswith("+") and line not in edit.section.lines)
+            homeless += [line for line in typed if line[1:] not in shown]
         for section in sections:
             own = section.lines
             self._keys[own[0].rstrip()] = section.key
             self._written.update(map(str.rstrip, own))
-            lines += [*own, *notes.get(section.key, ()), *(homeless if section.key == TOP else ())]
+            lines += kept.get(section) or [*own, *notes.get(section.key, ())]
+            lines += homeless if section.key == TOP else ()
             if section is not sections[-1] or (section.for_typing and not notes.get(section.key)):
                 lines.append("")
         return "".join(f"{line}\n" for line in lines)
@@ -99,10 +131,12 @@ class Layout:
         current = {section.key: section for section in sections}
         reading, key = Reading(), TOP
         found: defaultdict[str, int] = defaultdict(int)
+        standing: defaultdict[str, list[str]] = defaultdict(list)
         for line in bare_lines(split_once(text)):
             bare = line.rstrip()
             key = self._keys.get(bare, key)
             section = current.get(key)
+            standing[key].append(line)
             expected = section.lines[found[key] : found[key] + 1] if section else ()
             if expected and expected[0].rstrip() == bare:
                 found[key] += 1
@@ -110,7 +144,20 @@ class Layout:
                 reading.notes.setdefault(key, []).append(line)
             reading.places.append((key, max(0, found[key] - 1)))
         reading.intact = {key for key, section in current.items() if found[key] == len(section.lines)}
+        for section in sections:
+            if section.editable:
+                _read_edit(reading, section, standing[section.key])
         return reading
+
+
+def _read_edit(reading: Reading, section: Section, lines: list[str]) -> None:
+    """If the user has changed this hunk's proposed lines, take those as an edit and not as notes."""
+    edited = new_side(section.lines, lines)
+    if edited is not None and edited != new_side(section.lines, section.lines):
+        reading.edits[section.key] = Edit(section, lines[: -1 if lines[-1] == "" else None], edited)
+        reading.intact.discard(section.key)
+        notes = reading.notes.get(section.key, [])
+        notes[:] = [note for note in notes if not (note.startswith(("+", " ")) and note[1:] in edited)]
 
 
 def without_modelines(sections: Sequence[Section]) -> list[Section]:
@@ -125,5 +172,7 @@ def without_modelines(sections: Sequence[Section]) -> list[Section]:
                 line = re.sub(r"(?i)(local variables):", r"\1\\x3a", line)
             lines[index] = line
         number += len(lines)
-        result.append(replace(section, lines=tuple(lines)))
+        # An edit would put the escapes into the draft.
+        editable = section.editable and tuple(lines) == section.lines
+        result.append(replace(section, lines=tuple(lines), editable=editable))
     return result

@@ -49,9 +49,8 @@ class TranscriptContent:
             verb = "Answer" if self.command_for(reading)[0] == "galley.answer" else verb
             actions.append(action(f"{verb}: “{one_line(text, 80)}”", "galley.send", document="transcript"))
         if session:
-            actions += [
-                each for prompt in self._waiting() for each in answers(session.id, prompt, in_transcript=True)
-            ]
+            for prompt in self._waiting()[:1]:
+                actions += answers(session.id, prompt, in_transcript=True)
             if not session.runner.running and (run := reading.place(line)[0]) in self._runs:
                 title = f"Rewind to before run {self._runs[run]}"
                 actions.append(action(title, "galley.rewind", session=session.id, run=run))
@@ -69,7 +68,8 @@ def _lines(item: items.AnyItem) -> list[str]:
         case items.Message():
             return [*quoted(item.text, "> "), f"  ({item.label})" if item.label else ""]
         case items.Reply():
-            return quoted(item.text, "| ") if item.text and not item.parent else []
+            remark = [f"~ {one_line(item.thinking, 300)}"] if item.thinking else []
+            return [] if item.parent else [*remark, *(quoted(item.text, "| ") if item.text else ())]
         case items.Step():
             title = f"{'  *' if item.parent else '*'} {one_line(item.title, 200)}"
             shows_output = item.status == "failed" or (item.status == "done" and item.kind == "execute")

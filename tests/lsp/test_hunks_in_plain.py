@@ -1,0 +1,67 @@
+"""Hunks in editors with no plugin: edited in the review document, and shown as hints in the source file."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from galley.lsp.plain.hunk_edits import new_side, with_edits
+from galley.proposal import ProposedHunk
+from galley.scripted.replies import reply
+from galley.text.diff import Splice
+from galley.text.lines import bare_lines, split_once
+from galley.text.unified import unified
+from tests.lsp.scripts import edit
+from tests.lsp.test_plain import LINES, TWO_EDITS, reviewing
+
+SOME_LINES = st.lists(st.sampled_from(["a", "b", "", "  c", "+d", "-e", "f  "]), max_size=5)
+
+
+@settings(max_examples=200)
+@given(SOME_LINES, SOME_LINES, SOME_LINES, SOME_LINES, SOME_LINES, st.sampled_from(["\n", "\r\n"]))
+def test_an_edit_replaces_just_the_proposed_lines(above, old, proposed, typed, below, ending):
+    def text(*parts):
+        return [line + ending for part in ([], ["top"], *parts) for line in part]
+
+    start = len(above) + 1
+    splice = Splice(start, start + len(old), tuple(line + ending for line in ["new", *proposed]))
+    diff = unified(text(above, old, below), [splice])
+    sizes = {"line": start + 1, "new_line": start + 1, "removed": len(old), "added": len(splice.lines)}
+    hunk = ProposedHunk(id="", diff=diff, conflict=False, sensitive=False, kind="lines", origin="", **sizes)
+    written = bare_lines(split_once(diff))
+    first = next(index for index, line in enumerate(written) if line.startswith("+"))
+    rest = written[first + len(splice.lines) :]
+    found = [*written[:first], "why?", *(f"+{line}" for line in typed), *rest]
+
+    result = with_edits("".join(text(above, ["new"], proposed, below)), [(hunk, new_side(written, found))])
+    assert result == "".join(text(above, typed, below))
+
+
+async def test_hunks_are_hints_with_actions_in_the_source(connect, server):
+    editor = await connect({"a.py": LINES, "long.py": "x = 1\n", "closed.py": "y = 1\n"}, "helix")
+    editor.open("a.py")
+    editor.open("long.py")
+    long = edit("long.py", "x = 1\n", LINES * 2)
+    await reviewing(editor, server, reply(*TWO_EDITS.parts, long, edit("closed.py", "1", "2")))
+
+    def hints(name="a.py"):
+        found = editor.diagnostics.get(editor.path(name), [])
+        return {each["range"]["start"]["line"]: each["message"] for each in found if each["severity"] != 3}
+
+    await editor.until(hints)
+    assert hints() == {
+        1: "The draft replaces 1 line\n+one = 1",
+        15: "The draft replaces 1 line\n+fifteen = 15",
+    }
+    assert not hints("closed.py")
+    assert not [title for title in await editor.actions("a.py", "line7") if "hunk" in title]
+    assert [title.split()[1] for title in await editor.actions("long.py") if "hunk" in title] == ["Discard"]
+
+    editor.type("a.py", "# mine\n")
+    editor.type("a.py", "line15 = 0", over="line15 = 15")
+    await editor.until(lambda: "CONFLICT" in hints().get(16, ""))
+    await editor.choose("Galley: Apply this hunk", "a.py", "line1 =")
+    await editor.until(lambda: list(hints()) == [16])
+    await editor.choose("Galley: Keep my text", "a.py", "line15")
+    await editor.until(lambda: not hints())
+    assert editor.text("a.py") == "# mine\n" + LINES.replace("line1 = 1", "one = 1").replace(
+        "15 = 15", "15 = 0"
+    )
