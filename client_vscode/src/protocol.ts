@@ -5,6 +5,8 @@ export interface Commands {
   run: [{ task: string; session?: string | null; new?: boolean | null; uri?: string | null; range?: Range | null; mode?: Mode | null; diagnostics?: Diagnostic[] | null; files?: string[] | null; images?: Image[] | null; instruction?: boolean | null }, Started];
   cancel: [{ session?: string | null }, null];
   answer: [{ question: string; answer: string; session?: string | null }, null];
+  choose: [{ session?: string | null; model?: string | null; effort?: Effort | "default" | null; mode?: Mode | null }, Choices];
+  compact: [{ session?: string | null }, null];
   proposal: [{ session?: string | null; shown?: boolean }, Proposal];
   file: [{ path: string; session?: string | null }, FileVersions];
   apply: [{ session?: string | null; hunks?: string[] | null; revision?: number | null }, Report];
@@ -39,6 +41,14 @@ export interface CheckStatus {
   failsWithoutDraft: boolean | null;
 }
 
+export interface Choices {
+  model: string;
+  effort: Effort | null;
+  mode: Mode;
+  models: string[];
+  efforts: Effort[];
+}
+
 export interface Detail {
   text: string;
   tone: Tone;
@@ -52,6 +62,8 @@ export interface Diagnostic {
   source?: string | null;
 }
 
+export type Effort = "high" | "low" | "max" | "medium" | "xhigh";
+
 export interface Ending {
   type: "ending";
   id: string;
@@ -63,6 +75,8 @@ export interface Ending {
   figures: string;
   mode: Mode;
   needsKey: boolean;
+  setting: string;
+  problem: string;
 }
 
 export interface FileVersions {
@@ -235,10 +249,12 @@ export interface State {
   activity: string;
   mode: Mode;
   model: string;
+  effort: Effort | null;
   started: number;
   usage: Usage;
   cost: number | null;
   contextTokens: number;
+  contextWindow: number;
   plan: PlanStep[];
 }
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 from msgspec import Struct
 
 from galley.changes import Change, File, FileUpdate
-from galley.settings import Mode
+from galley.settings import Effort, Mode
 
 Block = dict[str, Any]
 """A content block of the Messages API. It is kept as it came, since thinking must go back verbatim."""
@@ -95,6 +95,18 @@ class RunStarted(Event, kw_only=True):
     mode: Mode
     model: str
     attached: list[str] = []
+    effort: Effort | None = None
+    chosen: dict[str, Any] = {}
+    """The settings that the user chose for this session. They hold for its later runs too."""
+
+
+class SettingsChosen(Event, kw_only=True):
+    """What the session's next run will use."""
+
+    logged = False
+    model: str
+    effort: Effort | None
+    mode: Mode
 
 
 class Steered(Event, kw_only=True):
@@ -116,6 +128,8 @@ class RunFinished(Event, kw_only=True):
     """The model's closing words."""
     reason: str = ""
     """Why it ended, unless it is done."""
+    interrupted: bool = False
+    """Galley closed or crashed during it. Its outcome is then "cancelled", though not by the user."""
     steps: int = 0
     usage: Usage
 
@@ -161,6 +175,7 @@ class Rewound(Event, kw_only=True):
 class RequestStarted(Event, kw_only=True):
     step: int
     model: str
+    context_window: int = 0
     output_limit: int = 0
     """The characters that each result of this step may take."""
 
@@ -287,9 +302,10 @@ class ProposalChanged(Event, kw_only=True):
 
 
 class RoundStarted(Event, kw_only=True):
-    """A round of checks has begun outside a run."""
+    """Work has begun outside a run: a round of checks, or a compaction."""
 
     logged = False
+    activity: str = "Checking"
 
 
 class RoundFinished(Event, kw_only=True):

@@ -38,8 +38,11 @@ def needs_compaction(agent: Agent) -> bool:
     return tokens > LONG_TOKENS and agent.budget.steps_left * (tokens - kept) * CACHE_READ > 2 * price
 
 
-async def compact(agent: Agent, overflows: int = 0) -> None:
-    """Start a fresh history from a summary. Each of `overflows`, the API's refusals in a row, cuts deeper."""
+async def compact(agent: Agent, overflows: int = 0, *, recent: int = RECENT_TOKENS) -> None:
+    """Start a fresh history from a summary. Each of `overflows`, the API's refusals in a row, cuts deeper.
+
+    Up to `recent` tokens of the latest turns stay word for word.
+    """
     now, emit = agent.history.now, agent.context.emit
     before, started = now.tokens, time.monotonic()
     room = (min(agent.window, before) if overflows else agent.window) // (1 + overflows)
@@ -49,7 +52,7 @@ async def compact(agent: Agent, overflows: int = 0) -> None:
     if summary is None:
         return
     opening = _opening(agent, summary, min(RECENT_TOKENS, free // 8))
-    keep = _recent_messages(now.messages, min(RECENT_TOKENS, free // 4))
+    keep = _recent_messages(now.messages, min(recent, free // 4))
     emit(HistoryStarted(system=now.system, tools=now.tools, opening=opening, summary=summary, keep=keep))
     agent.context.sent.clear()
     emit(

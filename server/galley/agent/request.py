@@ -28,7 +28,14 @@ async def ask_model(agent: Agent, calls: ToolCalls) -> Reply:
     emit, budget, now = agent.context.emit, agent.budget, agent.history.now
     # The step is taken first, so that helpers that ask at once cannot overdraw the budget.
     budget.steps += 1
-    emit(RequestStarted(step=budget.steps, model=agent.model_name, output_limit=agent.output_limit))
+    emit(
+        RequestStarted(
+            step=budget.steps,
+            model=agent.model_name,
+            context_window=agent.window,
+            output_limit=agent.output_limit,
+        )
+    )
     started, spent, said = time.monotonic(), Usage(), list[str]()
 
     def spend(usage: Usage) -> None:

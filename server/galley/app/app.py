@@ -109,7 +109,7 @@ class App:
     async def close_session(self, session_id: str) -> None:
         """Cancel its work, and let another process open it."""
         if session := self.open_sessions.get(session_id):
-            await session.stop()
+            await session.stop(closing=True)
             if session_id in self.open_sessions:
                 await self._put_away(session)
 

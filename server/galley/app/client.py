@@ -3,25 +3,29 @@
 import dataclasses
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Any, get_args
 
 from galley.agent.skills import expand_prompt
 from galley.app.configuration import Configuration
-from galley.app.items import Update
+from galley.app.items import Choices, Update
+from galley.app.questions import plan_answer
 from galley.app.review import Review, Shown
 from galley.app.session import Session
 from galley.apply.editor import Editor
 from galley.errors import UsageError
-from galley.events import Event
+from galley.events import Event, QuestionAnswered, SettingsChosen
 from galley.model.client import AnthropicModel
-from galley.settings import Permission, Settings
+from galley.settings import Effort, Permission, Settings
 from galley.task import MAX_TASK_CHARACTERS, Task
+from galley.workspace.environ import environ
 
 if TYPE_CHECKING:
     from galley.app.app import App
 
 log = logging.getLogger(__name__)
+
+MODELS = ("claude-opus-5-6", "claude-sonnet-5-6", "claude-haiku-5-5")
 
 
 class Client:
@@ -42,6 +46,7 @@ class Client:
         self.editor = editor or Editor()
         self.can_ask = can_ask
         self.allowed = allowed
+        self.environment = environ()
         self.current: Session | None = None
         """The session that this client used last."""
         self.shown: defaultdict[str, Shown] = defaultdict(Shown)
@@ -56,6 +61,27 @@ class Client:
     @property
     def model(self) -> AnthropicModel:
         return self.app.model_for(self.settings)
+
+    def configuration_for(self, session: Session | None) -> Configuration:
+        return self.configuration.choosing(session.chosen) if session else self.configuration
+
+    def choices(self, session: Session | None) -> Choices:
+        settings = self.configuration_for(session).settings
+        known = MODELS if settings.provider == "anthropic" else ()
+        models = dict.fromkeys([*known, self.settings.model, self.settings.small_model, settings.model])
+        return Choices(
+            model=settings.model,
+            effort=settings.effort,
+            mode=settings.mode,
+            models=[*models],
+            efforts=[*get_args(Effort)],
+        )
+
+    def choose(self, session: Session, values: Mapping[str, Any]) -> None:
+        """Set the model, effort, mode or checks for the session's runs, from the next one on."""
+        settings = self.configuration_for(session).choosing(values).settings
+        session.chosen = {**session.chosen, **values}
+        session.journal.emit(SettingsChosen(model=settings.model, effort=settings.effort, mode=settings.mode))
 
     def subscribe(self, listener: Callable[[Event], None]) -> None:
         """`listener` gets every session's events on the event loop, and must be quick."""
@@ -101,6 +127,19 @@ class Client:
             )
         prompt = expand_prompt(self.app.workspace, task.text)
         session.runner.submit(dataclasses.replace(task, prompt=prompt), self)
+
+    def answer(self, session: Session, question: str, answer: str) -> None:
+        """Answer a question. For a plan whose run was interrupted, that starts another run."""
+        left_over = () if session.runner.busy else session.transcript.waiting
+        if not (answer.strip() and any(prompt.question == question for prompt in left_over)):
+            session.questions.answer(question, answer)
+            return
+        session.journal.emit(QuestionAnswered(id=question, answer=(answer := plan_answer(answer))))
+        if answer == "approve":
+            self.choose(session, {"mode": "edit"})
+            self.run(session, Task("Carry out the plan."))
+        elif answer != "reject":
+            self.run(session, Task(answer, mode="plan"))
 
     def review(self, session: Session) -> Review:
         return Review(session, self)

@@ -7,7 +7,7 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,10 @@ class Configuration:
     warnings: tuple[str, ...] = field(default=(), compare=False)
     trusted: bool = False
     """Whether the user has run `galley trust` on the project's settings as they are."""
+
+    def choosing(self, values: Mapping[str, Any]) -> "Configuration":
+        """With the user's own choices laid over its settings."""
+        return replace(self, settings=_over(self.settings, _validated(values, "your choice")))
 
 
 def load_configuration(

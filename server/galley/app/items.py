@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import field
 
 from galley.events import Block, Data, Outcome, PlanStep, QuestionKind, Usage
-from galley.settings import Mode
+from galley.settings import Effort, Mode
 
 StepKind = Literal["read", "search", "edit", "move", "delete", "execute", "fetch", "think", "other"]
 StepStatus = Literal["running", "done", "passed", "failed", "denied", "cancelled"]
@@ -117,6 +117,10 @@ class Ending(Item, kw_only=True):
     mode: Mode
     """The mode to continue in."""
     needs_key: bool
+    setting: str
+    """The setting that `reason` advises to change, if any."""
+    problem: str
+    """`reason` without its advice on a key or a setting, for a front that has its own way to change those."""
 
 
 AnyItem = Message | Reply | Step | Prompt | Plan | Note | Ending
@@ -132,6 +136,7 @@ class State(Data, kw_only=True):
     """What it is busy with, or else how that ended."""
     mode: Mode = "edit"
     model: str = ""
+    effort: Effort | None = None
     started: float = 0.0
     """When the latest run started, in seconds since 1970."""
     usage: Usage = field(default_factory=Usage)
@@ -139,7 +144,20 @@ class State(Data, kw_only=True):
     cost: float | None = 0.0
     """The whole session's dollars, with runs that were rewound. None where a price is unknown."""
     context_tokens: int = 0
+    context_window: int = 0
+    """It is 0 until the first request."""
     plan: list[PlanStep] = []
+
+
+class Choices(Data, kw_only=True):
+    """What a session's next run will use, and what else it could."""
+
+    model: str
+    effort: Effort | None
+    mode: Mode
+    models: list[str]
+    """Suggestions. Any name that the provider knows will do."""
+    efforts: list[Effort]
 
 
 class Append(Data, kw_only=True):

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 
@@ -14,6 +15,15 @@ from galley.store.consent import load_consent, save_consent
 Grants = dict[Permission, list[str]]
 
 APPROVALS = ("allow", "session", "always", "deny")
+_AGREEMENT = re.compile(
+    r"(?i)((yes|yep|yeah|ok(ay)?|sure|lgtm|approved?|proceed|please|thanks|do it|go( ahead| on| for it)?"
+    r"|(looks|sounds) good|carry it out)\b[\s,.!]*)+"
+)
+
+
+def plan_answer(text: str) -> str:
+    """An answer to a plan. Words that only agree, such as "yes, go ahead", approve it."""
+    return "approve" if len(text) < 80 and _AGREEMENT.fullmatch(text.strip()) else text
 
 
 class Questions:
@@ -47,7 +57,7 @@ class Questions:
             raise UsageError(f"Answer with one of: {', '.join(question.options)}.")
         if not answer.strip():
             raise UsageError("The answer is empty.")
-        future.set_result(answer)
+        future.set_result(plan_answer(answer) if question.kind == "plan" else answer)
 
     async def ask(self, text: str, options: Sequence[str], kind: QuestionKind = "ask") -> str | None:
         subject, _, title = text.rpartition("\n\n") if kind == "plan" else ("", "", text)

@@ -2,21 +2,26 @@
 
 import asyncio
 import contextlib
+import contextvars
 import logging
 import os
 from collections import deque
-from collections.abc import Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import TYPE_CHECKING, Any
 
 from galley import events
+from galley.agent.agent import Agent, Hooks
+from galley.agent.compaction import compact
 from galley.agent.history import History, text_block
 from galley.agent.limits import Budget, RunEnded
 from galley.agent.notifications import Notifications
 from galley.agent.supervision import Run
 from galley.app.toolbox import Toolbox
+from galley.app.wording import INTERRUPTED
 from galley.checks.run import Checks
 from galley.errors import GalleyError
 from galley.task import Task
+from galley.workspace.environ import OF_CLIENT
 
 if TYPE_CHECKING:
     from galley.app.client import Client
@@ -40,7 +45,7 @@ class Runner:
         self._next: list[tuple[Task, Client]] = []
         """Tasks that wait for a run of their own: they are in another mode, or came while this one was stopping."""
         self._work: asyncio.Task[None] | None = None
-        self._is_stopping = False
+        self._is_stopping = self._is_closing = False
         self._fault: GalleyError | None = None
 
     @property
@@ -72,20 +77,60 @@ class Runner:
             return
         self.cancel()
         self.running, self._fault = True, None
-        self.history.run_mode = task.mode or client.settings.mode
+        self.history.run_mode = task.mode or client.configuration_for(self._session).settings.mode
         self._start(self._run(task, client, self._work), client)
 
     def check(self, hunks: Sequence[str] | None, client: "Client") -> None:
+        async def check() -> None:
+            await client.editor.fetch(None)
+            await self._checks(client).run(hunks, again=True)
+
         if self.running:
             raise GalleyError("A run is under way, and the checks follow when it ends.")
-        self.cancel()
-        self._start(self._check(hunks, client, self._work), client)
+        self.start_round("Checking", check, client)
 
-    def cancel(self) -> None:
+    def compact(self, client: "Client") -> None:
+        """Start replacing the conversation's older turns with a summary."""
+
+        async def summarise() -> None:
+            context = self.toolbox.context(client, self.history.run_mode)
+            settings, before = context.settings, self.history.now.tokens
+            model = self._session.app.model_for(settings)
+            await compact(
+                Agent(model, settings.model, {}, self.history, Budget(settings), context, Hooks()), recent=0
+            )
+            if self.history.now.tokens == before:
+                raise GalleyError("The model gave no summary, so the conversation is as it was. Try again.")
+
+        if self.running:
+            raise GalleyError("A run is under way. It compacts the conversation by itself when it must.")
+        if len(self.history.now.settled) < 2:
+            raise GalleyError("There is nothing to compact yet.")
+        self.start_round("Summarising the conversation", summarise, client)
+
+    def start_round(self, activity: str, work: Callable[[], Awaitable[object]], client: "Client") -> None:
+        """Start work outside a run, in place of any other such work. A failure becomes a notice."""
+
+        async def do_round(earlier: asyncio.Task[None] | None) -> None:
+            self._session.questions.while_waiting = contextlib.nullcontext
+            try:
+                await _after(earlier)
+                self._journal.emit(events.RoundStarted(activity=activity))
+                await work()
+            except Exception as error:  # noqa: BLE001 - the user is told
+                self._journal.emit(events.Notice(text=_in_words(error), level="error"))
+            finally:
+                self._journal.emit(events.RoundFinished())
+
+        self.cancel()
+        self._start(do_round(self._work), client)
+
+    def cancel(self, *, closing: bool = False) -> None:
+        """`closing` says that Galley is the cause, not the user."""
         self._next = []
         # A second cancel would interrupt the clean-up after the first.
         if self._work and not self._is_stopping:
-            self._is_stopping = True
+            self._is_stopping, self._is_closing = True, closing
             # A task that is cancelled before its first line would never report its end.
             asyncio.get_running_loop().call_soon(self._work.cancel)
 
@@ -102,15 +147,24 @@ class Runner:
 
     def _start(self, work: Coroutine[Any, Any, None], client: "Client") -> None:
         self.client, self._session.questions.allowed = client, client.allowed
-        self._work, self._is_stopping = asyncio.create_task(work), False
+        context = contextvars.copy_context()
+        context.run(OF_CLIENT.set, client.environment)
+        self._work, self._is_stopping = asyncio.create_task(work, context=context), False
 
     async def _run(self, task: Task, client: "Client", earlier: asyncio.Task[None] | None) -> None:
-        settings, previous_mode = client.settings, self.history.now.mode
+        settings, previous_mode = client.configuration_for(self._session).settings, self.history.now.mode
         mode, budget = task.mode or settings.mode, Budget(settings)
         self._journal.run = os.urandom(16).hex()
         attached = self._attached(task)
         self._journal.emit(
-            events.RunStarted(task=task.text, mode=mode, model=settings.model, attached=attached)
+            events.RunStarted(
+                task=task.text,
+                mode=mode,
+                model=settings.model,
+                effort=settings.effort,
+                chosen=self._session.chosen,
+                attached=attached,
+            )
         )
         self._session.questions.while_waiting = budget.waiting_for_user
         outcome: events.Outcome = "done"
@@ -123,12 +177,16 @@ class Runner:
                     # Whether a result still holds is then known at once, and needs no scan at the end.
                     self._session.app.watcher.start()
                 run = Run(context, self._inbox, self._notifications, self._checks(client))
-                summary = await run.carry_out(client.model, self.history, budget, previous_mode)
+                summary = await run.carry_out(
+                    self._session.app.model_for(settings), self.history, budget, previous_mode
+                )
         except RunEnded as ended:
             outcome, reason = ended.outcome, str(ended)
         except asyncio.CancelledError:
             outcome, reason = (
-                ("failed", str(self._fault)) if self._fault else ("cancelled", "You cancelled it.")
+                ("failed", str(self._fault))
+                if self._fault
+                else ("cancelled", INTERRUPTED if self._is_closing else "You cancelled it.")
             )
         except Exception as error:  # noqa: BLE001 - the user is told
             outcome, reason = "failed", _in_words(error)
@@ -142,25 +200,16 @@ class Runner:
         self._inbox.clear()
         self.running, waiting = False, self._next
         finished = events.RunFinished(
-            outcome=outcome, summary=summary, reason=reason, steps=budget.steps, usage=budget.usage
+            outcome=outcome,
+            interrupted=reason == INTERRUPTED,
+            summary=summary,
+            reason=reason,
+            steps=budget.steps,
+            usage=budget.usage,
         )
         self._journal.emit(finished)
         for each in waiting:
             self.submit(*each)
-
-    async def _check(
-        self, hunks: Sequence[str] | None, client: "Client", earlier: asyncio.Task[None] | None
-    ) -> None:
-        self._session.questions.while_waiting = contextlib.nullcontext
-        try:
-            await _after(earlier)
-            self._journal.emit(events.RoundStarted())
-            await client.editor.fetch(None)
-            await self._checks(client).run(hunks, again=True)
-        except Exception as error:  # noqa: BLE001 - the user is told
-            self._journal.emit(events.Notice(text=_in_words(error), level="error"))
-        finally:
-            self._journal.emit(events.RoundFinished())
 
     def _attached(self, task: Task) -> list[str]:
         return task.attached(self._session.app.workspace.policy.display)
@@ -177,7 +226,7 @@ async def _after(earlier: asyncio.Task[None] | None) -> None:
 
 
 def _in_words(error: Exception) -> str:
-    if isinstance(error, GalleyError):
+    if isinstance(error, GalleyError | RunEnded):
         return str(error)
     log.debug("Internal error", exc_info=error)
     return f"Galley hit an internal error, and the draft is kept: {error!r}"

@@ -27,6 +27,8 @@ class Session:
         self.id = session_id
         self.opened = time.time()
         self.app = app
+        self.chosen: dict[str, Any] = {}
+        """Settings that the user chose for this session, which win over those of any client."""
         self._refresh: asyncio.TimerHandle | None = None
         self.journal = journal = Journal(app, session_id, lambda fault: self.runner.abort(fault))
         self.transcript = journal.transcript
@@ -42,7 +44,7 @@ class Session:
         )
         self.runner: Runner = Runner(self)
         parts = (self.files, self.applier, self.evidence, self.findings, self.runner)
-        journal.observers += [part.observe for part in parts]
+        journal.observers += [part.observe for part in parts] + [self._keep_choices]
         journal.restore()
         journal.observers.append(self._observe)
         app.workspace.listeners.append(self._file_changed)
@@ -79,9 +81,9 @@ class Session:
         self.journal.emit(events.Rewound(to=run))
         self.files.rewind(run)
 
-    async def stop(self) -> None:
+    async def stop(self, *, closing: bool = False) -> None:
         """Cancel its work, and wait until it is idle."""
-        self.runner.cancel()
+        self.runner.cancel(closing=closing)
         await self.runner.wait()
         await self.applier.finish_writing()
 
@@ -92,6 +94,12 @@ class Session:
         self.app.workspace.listeners.remove(self._file_changed)
         self.journal.close()
         return asyncio.create_task(self.runner.toolbox.close())
+
+    def _keep_choices(self, event: events.Event) -> None:
+        if isinstance(event, events.RunStarted):
+            self.chosen = event.chosen
+        elif isinstance(event, events.ModeChanged):
+            self.chosen = self.chosen | {"mode": event.mode}
 
     def _observe(self, event: events.Event) -> None:
         if isinstance(event, events.DraftChanged):

@@ -30,6 +30,7 @@ class Toolbox:
             session.journal,
         )
         self._configuration = Configuration(Settings())
+        self._session = session
         self._sent: set[Hashable] = set()
         self._documents: dict[str, Path] = {}
         self._closing: set[asyncio.Task[None]] = set()
@@ -54,7 +55,7 @@ class Toolbox:
 
     def commands(self, client: "Client") -> Commands:
         """The way to run commands, under the client's settings as they are now."""
-        before, self._configuration = self._configuration, client.configuration
+        before, self._configuration = self._configuration, client.configuration_for(self._session)
         if self._inputs() != self._sandbox_inputs:
             self._renew()
         elif before != self._configuration:
@@ -74,7 +75,7 @@ class Toolbox:
     def context(self, client: "Client", mode: Mode) -> Context:
         """The context of one run, under the settings as they are now."""
         return Context(
-            settings=client.settings,
+            settings=client.configuration_for(self._session).settings,
             mode=mode,
             files=self._files,
             user=self._user,

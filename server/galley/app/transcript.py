@@ -72,10 +72,12 @@ class Transcript:
     def _fold(self, event: events.Event) -> None:
         match event:
             case events.RunStarted():
+                for prompt in self.waiting:
+                    self._put(wording.answered(prompt, None))
                 label = "" if event.mode == "edit" else event.mode.capitalize()
                 self._put(Message(text=event.task, attached=event.attached, label=label, starts_run=True))
                 plan = self.state.plan if any(step.status != "done" for step in self.state.plan) else []
-                self._set(running=True, mode=event.mode, model=event.model, plan=plan)
+                self._set(running=True, mode=event.mode, model=event.model, effort=event.effort, plan=plan)
                 self._set(busy=True, activity="Starting", started=event.time, usage=events.Usage())
             case events.Steered():
                 self._put(
@@ -83,8 +85,14 @@ class Transcript:
                 )
             case events.ModeChanged():
                 self._set(mode=event.mode)
+            case events.SettingsChosen():
+                self._set(model=event.model, effort=event.effort, mode=event.mode)
             case events.RunFinished():
                 self._stop_all()
+                last = next(reversed(self.items.values()), None)
+                if event.interrupted and isinstance(last, Prompt) and last.kind == "plan" and not last.answer:
+                    # It can still be answered, which then starts a run.
+                    self._put(replace(last, waiting=True, result=""))
                 ending = self._put(wording.ending(event, self.state))
                 self._set(running=False, busy=False, activity=event.reason or ending.title, usage=event.usage)
             case events.Rewound():
@@ -92,6 +100,7 @@ class Transcript:
             case events.RequestStarted():
                 self._replies[event.helper] = self._put(Reply())
                 self._set(activity="A helper is working" if event.helper else "Waiting for the model")
+                self._set(context_window=self.state.context_window if event.helper else event.context_window)
             case events.TextDelta() if reply := self._replies.get(event.helper):
                 self._remove([self._retry_id()])
                 self._append(
@@ -118,7 +127,7 @@ class Transcript:
             case events.CheckFinished():
                 self._check_finished(event)
             case events.RoundStarted():
-                self._set(busy=True, activity="Checking")
+                self._set(busy=True, activity=event.activity)
             case events.RoundFinished():
                 self._set(busy=self.state.running)
             case events.Reported():
@@ -127,9 +136,9 @@ class Transcript:
                 replies = (item for item in reversed(self.items.values()) if isinstance(item, Reply))
                 self._put(wording.prompt(event, said=next(replies, Reply()).text))
                 self._set(activity="Waiting for your answer")
-            case events.QuestionAnswered() if isinstance(prompt := self.items.get(event.id), Prompt):
-                self._put(wording.answered(prompt, event.answer))
-                self._refused = event.answer is None or (event.answer == "deny" and not prompt.free_text)
+            case events.QuestionAnswered() if isinstance(asked := self.items.get(event.id), Prompt):
+                self._put(wording.answered(asked, event.answer))
+                self._refused = event.answer is None or (event.answer == "deny" and not asked.free_text)
                 self._set(activity="Going on")
             case events.PlanUpdated():
                 self._put(Plan(steps=event.steps))

@@ -1,5 +1,6 @@
 """The words for steps, questions, decisions and endings, as every front shows them."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
@@ -11,6 +12,7 @@ from galley.app.items import Ending, Note, Option, Prompt, State, Step, StepKind
 from galley.text.format import count, duration, spending
 
 NAMED_PATHS = 3
+INTERRUPTED = "Galley stopped during this run. The draft is kept, and you can continue."
 
 Decision = events.Applied | events.Reverted | events.Discarded
 
@@ -28,6 +30,8 @@ _STEP_KINDS: dict[str, StepKind] = {
     "http_get": "fetch",
     "delegate": "think",
 }
+_ENDINGS = {"limit": "Reached a limit"}
+_ADVICE = re.compile(r"(: (check|set)|\. Continue it, or raise) (ANTHROPIC_API_KEY|`(?P<setting>\w+)`).*")
 _HEADINGS: dict[events.QuestionKind, str] = {
     "approval": "Approval needed",
     "review": "Review first?",
@@ -105,9 +109,12 @@ class Tally:
 def ending(event: events.RunFinished, state: State) -> Ending:
     figures = [count(event.steps, "step"), duration(event.time - state.started)]
     figures += [spending(event.usage)] if event.usage.tokens else []
+    advice = _ADVICE.search(event.reason)
     return Ending(
+        setting=(advice and advice["setting"]) or "",
+        problem=f"{event.reason[: advice.start()]}." if advice else event.reason,
         outcome=event.outcome,
-        title="Reached a limit" if event.outcome == "limit" else event.outcome.capitalize(),
+        title="Interrupted" if event.interrupted else _ENDINGS.get(event.outcome, event.outcome.capitalize()),
         reason=event.reason,
         figures=" · ".join(figures) if event.usage.tokens or event.outcome != "failed" else "",
         mode=state.mode,

@@ -8,7 +8,7 @@ import msgspec
 from lsprotocol import types as lsp
 from msgspec.structs import asdict, replace
 
-from galley.app.items import State, Update
+from galley.app.items import Choices, State, Update
 from galley.app.review import Report
 from galley.app.wire import to_wire
 from galley.errors import GalleyError, UsageError, what_is_invalid
@@ -18,6 +18,7 @@ from galley.lsp.plain.interface import PlainInterface
 from galley.lsp.project import Project
 from galley.lsp.tasks import Run, task_from
 from galley.proposal import Proposal, ProposedFile
+from galley.settings import Effort, Mode
 from galley.store.sessions import SessionSummary
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[object]])
@@ -126,7 +127,29 @@ class Commands:
 
     @_command("galley.answer")
     async def answer(self, question: str, answer: str, session: str | None = None) -> None:
-        self._project.session(session).questions.answer(question, answer)
+        self._project.client.answer(self._project.session(session), question, answer)
+
+    @_command("galley.choose")
+    async def choose(
+        self,
+        session: str | None = None,
+        model: str | None = None,
+        effort: Effort | Literal["default"] | None = None,
+        mode: Mode | None = None,
+    ) -> Choices:
+        self._project.load()
+        client = self._project.client
+        found = self._project.session(session) if session else client.current
+        given = {"model": model, "effort": effort, "mode": mode}
+        if values := {key: value for key, value in given.items() if value is not None}:
+            found = found or client.new_session()
+            client.choose(found, values | {"effort": None} if effort == "default" else values)
+        return client.choices(found)
+
+    @_command("galley.compact")
+    async def compact(self, session: str | None = None) -> None:
+        self._project.load()
+        self._project.session(session).runner.compact(self._project.client)
 
     @_command("galley.proposal")
     async def proposal(self, session: str | None = None, shown: bool = True) -> LocatedProposal:
