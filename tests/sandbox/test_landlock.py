@@ -183,7 +183,7 @@ const server = require("http").createServer((_, reply) => reply.end("served")).l
 
 async def test_servers_pools_compilers_git_and_caches_work(landlocked, home):
     require("gcc"), require("node")
-    write_tree(home, {".cache/pip/old": "", ".npmrc": SECRET})
+    write_tree(home, {".cache/pip/old": "", ".npmrc": f"fund=false\n_authToken={SECRET}\n"})
     bench = await landlocked({"work.py": WORK, "serve.js": NODE, "a.c": "int main() { return 7; }"})
     commit_all(bench.root)
 
@@ -193,6 +193,7 @@ async def test_servers_pools_compilers_git_and_caches_work(landlocked, home):
     ).exit_code == 7
     assert await bench.output("git log --format=%s; git status --short") == "First\n"
     assert await bench.output("mkdir -p ~/.cache/{pip,new} ~/.npm; echo ~; ls ~/.cache/pip") == f"{home}\n"
+    assert await bench.output("grep -v ^# ~/.npmrc") == "fund=false\n"
     assert not (home / ".npm").exists()
 
 

@@ -51,11 +51,18 @@ class Process:
 
 async def spawn(arguments, folder):
     command = [sys.executable, "-P", "-m", "galley", *arguments]
-    child = subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    if sys.platform == "win32":
+        # The event loop of Windows can use only overlapped pipes.
+        from asyncio.windows_utils import Popen
+    else:
+        from subprocess import Popen
+    child = Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     return await Process(child.pid, child.poll, child.kill).connect(child.stdin, child.stdout)
 
 
 async def fork(arguments, folder):
+    if sys.platform == "win32":
+        return await spawn(arguments, folder)
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(PRELOADED)
     (its_input, stdin), (stdout, its_output) = context.Pipe(duplex=False), context.Pipe(duplex=False)

@@ -15,6 +15,7 @@ from galley.agent.skills import discover
 from galley.events import HistoryStarted, Notice
 from galley.intel.catalog import PROJECT_FOLDERS
 from galley.mcp import servers as mcp_servers
+from galley.sandbox.shell import describe_shell
 from galley.settings import Mode
 from galley.tools.context import Context
 from galley.workspace.known_secrets import learn_secrets
@@ -81,7 +82,7 @@ def tell_rules(agent: Agent, rules: Rules, texts: Iterable[str]) -> None:
 
 def _surroundings(context: Context) -> str:
     first, *others = context.policy.roots
-    lines = [f"Workspace: {first} ({sys.platform})"]
+    lines = [f"Workspace: {first} ({sys.platform}; shell: {describe_shell()})"]
     if others:
         lines.append(f"Its other folders, which take absolute paths: {', '.join(others)}")
     if environment := _python_environment(first):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import errno
 import logging
 import os
 import re
@@ -20,6 +21,7 @@ from galley import __version__
 from galley.errors import GalleyError
 from galley.process.reaper import Reaper
 from galley.settings import McpServer
+from galley.workspace.programs import find_program
 
 LIST_SECONDS = 60
 """The time for listing tools. It includes the server's start, which may download it."""
@@ -142,7 +144,7 @@ class Connection:
         reaper = stack.enter_context(Reaper())
         stack.callback(reaper.kill)
         parameters = StdioServerParameters(
-            command=os.path.expanduser(self.server.command),
+            command=_program(self.server.command, self.server.env),
             args=[*self.server.args],
             env=_expanded(self.server.env) | reaper.variables,
             cwd=self._root,
@@ -184,6 +186,15 @@ async def _reaped(
             yield streams
         finally:
             watching.cancel()
+
+
+def _program(command: str, variables: Mapping[str, str]) -> str:
+    """A bare name is looked up here, since the library would take one from the project on Windows."""
+    if os.path.dirname(command := os.path.expanduser(command)):
+        return command
+    if not (found := find_program(command, os.get_exec_path(os.environ | _expanded(variables)))):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), command)
+    return found
 
 
 def _expanded(values: Mapping[str, str]) -> dict[str, str]:

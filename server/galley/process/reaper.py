@@ -1,7 +1,7 @@
 """Ends all the processes that a program started: when it is done, and when Galley is killed.
 
-For the second case this file also runs as a script. It waits for its input to end, which happens however
-Galley dies.
+On Windows a job object does both. Elsewhere this file also runs as a script for the second case. It waits for
+its input to end, which happens however Galley dies.
 """
 
 import contextlib
@@ -13,8 +13,13 @@ from collections.abc import Collection, Iterator
 
 import psutil
 
+if sys.platform == "win32":
+    from galley.process.job_object import JobObject
+
 MARK = "GALLEY_COMMAND"
 """A variable that daemons still have after they have left the program's process group."""
+START_FLAGS = 4 if sys.platform == "win32" else 0
+"""The `creationflags` that start a program suspended, so that it has no child before it is in the job object."""
 
 
 class Reaper:
@@ -27,24 +32,34 @@ class Reaper:
         self._leaders: list[int] = []
 
     def __enter__(self) -> "Reaper":
-        self._script = subprocess.Popen(
-            [sys.executable, "-P", __file__, self._mark],
-            bufsize=0,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        if sys.platform == "win32":
+            self._job = JobObject()
+        else:
+            self._script = subprocess.Popen(
+                [sys.executable, "-P", __file__, self._mark],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._script.kill()
-        self._script.communicate()
+        if sys.platform == "win32":
+            self._job.close()
+        else:
+            self._script.kill()
+            self._script.communicate()
 
     def follow(self, leader: int) -> None:
-        """Name the program's process, which leads its group."""
+        """Name the program's process, which leads its group. One that was started with `START_FLAGS` then runs."""
         self._leaders.append(leader)
-        if self._script.stdin:
+        if sys.platform == "win32":
+            self._job.add(leader)
+            with contextlib.suppress(psutil.Error):
+                psutil.Process(leader).resume()
+        elif self._script.stdin:
             with contextlib.suppress(OSError):
                 self._script.stdin.write(b"%d\n" % leader)
 
@@ -61,6 +76,8 @@ class Reaper:
         for leader in self._leaders:
             signal_group(leader)
         if daemons:
+            if sys.platform == "win32":
+                self._job.kill()
             _kill_marked(self._mark, self._older)
 
 

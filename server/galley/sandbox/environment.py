@@ -2,12 +2,11 @@
 
 import os
 import re
-import shutil
 import sys
 from collections.abc import Collection, Mapping
 from functools import lru_cache
-from pathlib import Path
 
+from galley.sandbox.shell import shell as shell
 from galley.text.secret_shapes import SECRET_NAME, shaped_secrets
 from galley.workspace.git import ELSEWHERE
 
@@ -31,6 +30,9 @@ _UNATTENDED = {
     "GIT_OPTIONAL_LOCKS": "0",
     "PYTHONUNBUFFERED": "1",
 }
+if sys.platform == "win32":
+    # Into a pipe, Python would write the ANSI code page. PYTHONUTF8 would also change how tests open files.
+    _UNATTENDED["PYTHONIOENCODING"] = "utf-8"
 
 
 @lru_cache(maxsize=1024)
@@ -77,14 +79,3 @@ def shell_command(line: str) -> list[str]:
     program = shell()
     is_piped = "|" in line and os.path.basename(program[0]).startswith("bash")
     return [*program, _REPORT_PIPELINE + line if is_piped else line]
-
-
-def shell() -> list[str]:
-    """What a command line is given to: bash, since models write bash."""
-    if sys.platform == "win32":
-        # The `bash` on the PATH of Windows starts WSL, which is another machine.
-        git = shutil.which("git")
-        folders = Path(git).parents[:3] if git else ()
-        found = next((str(each) for folder in folders if (each := folder / "bin/bash.exe").exists()), None)
-        return [found, "-c"] if found else [os.environ.get("COMSPEC", "cmd.exe"), "/d", "/s", "/c"]
-    return [shutil.which("bash", path=os.defpath) or shutil.which("bash") or "/bin/sh", "-c"]

@@ -14,7 +14,7 @@ from galley.sandbox.confine.none import Unconfined
 from galley.sandbox.confine.policy import Confinement
 from galley.sandbox.confine.seatbelt import Seatbelt
 from galley.sandbox.confine.trial import trial_failure
-from galley.sandbox.environment import environment, shell
+from galley.sandbox.environment import environment
 from galley.sandbox.files.backend import Backend
 from galley.sandbox.files.copy import CopyBackend
 from galley.sandbox.files.machine import Machine
@@ -22,6 +22,7 @@ from galley.sandbox.files.overlay import OverlayBackend
 from galley.sandbox.files.upper import OPAQUE
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import SHARED_MEMORY, Scratch, scratch_places, scratches, short_scratch
+from galley.sandbox.shell import shell
 from galley.sandbox.types import Capabilities, ConfinementName, Launch
 from galley.settings import Settings
 from galley.workspace.git import text_of

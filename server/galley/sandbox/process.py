@@ -8,7 +8,7 @@ import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 
 from galley.errors import GalleyError
-from galley.process.reaper import signal_group
+from galley.process.reaper import START_FLAGS, signal_group
 from galley.sandbox.types import Launch
 
 GRACE_SECONDS = 0.25
@@ -56,6 +56,7 @@ class Process(asyncio.SubprocessProtocol):
                 cwd=launch.cwd,
                 pass_fds=pass_fds,
                 start_new_session=True,
+                creationflags=START_FLAGS,
             )
         except OSError as error:
             raise GalleyError(f"The command could not start: {error.strerror}: {error.filename}.") from error

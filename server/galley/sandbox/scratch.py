@@ -13,6 +13,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from galley.errors import GalleyError
+from galley.workspace.disk import long_path
 from galley.workspace.folders import cache_folder, make_private
 from galley.workspace.policy import is_within
 
@@ -97,7 +98,7 @@ def _discard(path: str, lock: FileLock) -> None:
 
 def status_of(path: str) -> os.stat_result | None:
     try:
-        return os.lstat(path)
+        return os.lstat(long_path(path))
     except (FileNotFoundError, NotADirectoryError):
         return None
 
@@ -128,18 +129,18 @@ def remove(path: str) -> None:
     while pending:
         each = pending.pop()
         if is_folder(each):
-            os.chmod(each, 0o700)
+            os.chmod(long_path(each), 0o700)
             folders.append(each)
-            pending += [os.path.join(each, name) for name in os.listdir(each)]
+            pending += [os.path.join(each, name) for name in os.listdir(long_path(each))]
             continue
         try:
-            os.unlink(each)
+            os.unlink(long_path(each))
         except PermissionError:
             # Windows guards the file itself, and the others its folder.
-            os.chmod(each if sys.platform == "win32" else os.path.dirname(each), 0o700)
-            os.unlink(each)
+            os.chmod(long_path(each) if sys.platform == "win32" else os.path.dirname(each), 0o700)
+            os.unlink(long_path(each))
     for folder in reversed(folders):
-        os.rmdir(folder)
+        os.rmdir(long_path(folder))
 
 
 def make_folders(base: str, folder: str) -> None:
@@ -149,4 +150,4 @@ def make_folders(base: str, folder: str) -> None:
         if not is_folder(base):
             if status_of(base):
                 remove(base)
-            os.mkdir(base)
+            os.mkdir(long_path(base))

@@ -5,6 +5,7 @@ import glob
 import os
 import shutil
 import stat
+import sys
 import threading
 import time
 from collections import OrderedDict
@@ -17,6 +18,7 @@ MAX_FILE_BYTES = 64 << 20
 CACHED_BYTES = 16 << 20
 # A file can change again within one tick of its clock, and the coarsest clocks tick every two seconds.
 SETTLED_SECONDS = 2
+HELD_OPEN_SECONDS = 1.0
 TEMPORARY = ".galley-"
 
 
@@ -102,11 +104,44 @@ def write_file(path: str, file: File) -> None:
             if old:
                 _copy_identity(path, old, temporary)
             os.chmod(temporary, stat.S_IMODE(file.mode))
-        os.replace(temporary, path)
+        if not _replace(temporary, path):
+            _overwrite(path, file.to_bytes())
+            os.unlink(temporary)
     except BaseException:
         with contextlib.suppress(OSError):
             os.unlink(temporary)
         raise
+
+
+def _replace(new: str, path: str) -> bool:
+    """Rename `new` over `path`. False if another program keeps `path` open, which on Windows prevents that.
+
+    Virus scanners and indexers do so for a moment, so it is tried for a second.
+    """
+    deadline = time.monotonic() + HELD_OPEN_SECONDS
+    while True:
+        try:
+            os.replace(new, path)
+        except PermissionError:
+            if (
+                sys.platform != "win32"
+                or os.path.islink(new)
+                or os.path.islink(path)
+                or not os.path.isfile(path)
+            ):
+                raise
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.05)
+        else:
+            return True
+
+
+def long_path(path: str) -> str:
+    """The same absolute path in the form that Windows needs for one of over about 250 characters."""
+    if sys.platform != "win32" or len(path) < 248 or path.startswith("\\\\?\\"):
+        return path
+    return f"\\\\?\\UNC{path[1:]}" if path.startswith("\\\\") else f"\\\\?\\{path}"
 
 
 def with_umask(file: File) -> File:

@@ -3,13 +3,13 @@
 import bisect
 import hashlib
 import os
-import shutil
 import subprocess
 from functools import cached_property
 from pathlib import Path
 
 from galley.changes import File
 from galley.workspace.disk import Stamp, stamp_of
+from galley.workspace.programs import find_program
 
 MAX_TEXT_BYTES = 1 << 20
 ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
@@ -24,7 +24,7 @@ def ask_git(folder: str, *arguments: str, separator: str = "\0") -> list[str]:
 
 
 def _output(folder: str, *arguments: str) -> bytes:
-    git = shutil.which("git")
+    git = find_program("git")
     if not git:
         return b""
     env = {name: value for name, value in os.environ.items() if name not in ELSEWHERE} | _PASSIVE

@@ -37,6 +37,8 @@ class Secrets:
         self.patterns = tuple(patterns)
         # Many file systems take any case for a name.
         self._prefixes = tuple(place.lower() + os.sep for place in self.places)
+        # On macOS and Windows the config folder is the state folder, and the user's skills are in it.
+        self._skills = os.path.join(os.path.realpath(config_folder()), "skills", "").lower()
         added = [os.path.expanduser(each) for each in patterns if not each.startswith("!")]
         released = [os.path.expanduser(each[1:]) for each in patterns if each.startswith("!")]
         self._added = compile_globs(roots, added, glob.IGNORECASE, inside=True)
@@ -45,9 +47,9 @@ class Secrets:
     def covers(self, path: str) -> bool:
         if self._released.match(path):
             return False
-        name = os.path.basename(path)
+        name, inside = os.path.basename(path), path.lower() + os.sep
         return bool(
-            (path.lower() + os.sep).startswith(self._prefixes)
+            (inside.startswith(self._prefixes) and not inside.startswith(self._skills))
             or self._added.match(path)
             or (_has_secret_name(name) and not os.path.isdir(path))
             or (name.lower().endswith(_MAYBE_KEY) and _holds_key(path))

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from galley.errors import GalleyError
+from galley.workspace.disk import long_path
 from galley.workspace.inotify import Inotify
 
 MAX_ENTRIES = 1_000_000
@@ -191,7 +192,7 @@ class Tree:
         watched = self.inotify.watch(folder)
         (self._polled.discard if watched else self._polled.add)(folder)
         stamps = {}
-        with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        with contextlib.suppress(OSError), os.scandir(long_path(folder)) as entries:
             for entry in entries:
                 with contextlib.suppress(OSError):
                     stamps[entry.name] = self._stamp(entry, watched)

@@ -38,12 +38,12 @@ class HiddenPaths:
             self._project.sort_secret(path, self._nearby_secrets)
 
     def paths(self) -> list[str]:
-        return outermost([*self._secrets(), *_sockets()])
+        return outermost([*self.secrets(), *_sockets()])
 
     def close(self) -> None:
         self._nearby.close()
 
-    def _secrets(self) -> Iterable[str]:
+    def secrets(self) -> Iterable[str]:
         project = self._project
         pending = [*project.policy.secrets.places, *project.secrets, *self._nearby_secrets]
         for pattern in map(os.path.expanduser, project.policy.secrets.patterns):

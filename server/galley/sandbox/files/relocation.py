@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from galley.workspace.policy import is_within
 
@@ -20,9 +20,7 @@ class Relocation:
                 self.copies[mount_root] = os.path.join(base, str(number), os.path.relpath(mount_root, common))
         self.originals = {copy: real for real, copy in self.copies.items()}
         self._spellings = {
-            spell(real): spell(copy)
-            for real, copy in self.copies.items()
-            for spell in (_escaped, _forward, str)
+            spell(real): spell(copy) for real, copy in self.copies.items() for spell in _SPELLINGS
         }
         names = "|".join(map(re.escape, sorted(self._spellings, key=len, reverse=True)))
         # A compiler's option may come right before a path, but no other folder may, and the name must end.
@@ -61,3 +59,21 @@ def _escaped(path: str) -> str:
 
 def _forward(path: str) -> str:
     return path.replace(os.sep, "/")
+
+
+def _git_bash(path: str) -> str:
+    """C:\\Users as Git's bash has it: /c/Users."""
+    return re.sub("^([A-Za-z]):", lambda drive: f"/{drive[1].lower()}", _forward(path))
+
+
+def _small_drive(path: str) -> str:
+    """C:\\Users as VS Code has it: c:\\Users."""
+    return re.sub("^[A-Z]:", lambda drive: drive[0].lower(), path)
+
+
+_SPELLINGS: tuple[Callable[[str], str], ...] = (
+    lambda path: _escaped(_git_bash(path)),
+    lambda path: _escaped(_small_drive(path)),
+    lambda path: _forward(_small_drive(path)),
+    *(_git_bash, _small_drive, _escaped, _forward, str),
+)

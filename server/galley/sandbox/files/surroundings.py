@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from galley.sandbox.confine.hidden import HiddenPaths
 from galley.sandbox.confine.policy import Policy
+from galley.sandbox.masks import tool_settings
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import Scratch, is_folder, make_folders, remove, scratch_places, short_scratch
 from galley.workspace.folders import config_folder, home_folder
@@ -47,6 +48,8 @@ class Surroundings:
         self._places = scratch_places(project.mount_roots)
         self._hidden = HiddenPaths(project, lambda path: any(is_within(path, each) for each in self._places))
         self._temporary = short_scratch(project.mount_roots)
+        self._stand_ins: list[str] = []
+        """The files such as ~/.npmrc that are here without their credentials."""
         self.home = scratch.new("home")
         self.real_paths = {self.home: self._real_home}
         self.folders = (self.home, self._temporary.path)
@@ -68,7 +71,7 @@ class Surroundings:
         """Add what lies outside the copy to a command's policy."""
         project = self._project
         self._hidden.refresh()
-        secrets = [path for path in self._hidden.paths() if not project.contains(path)]
+        secrets = [path for path in self._hidden.secrets() if not project.contains(path)]
         self._link_home(secrets)
         # The copy borrows git's objects. Under /run are sockets and containers' secrets, but also the resolver.
         repositories = [project.repository_at(top) for top in project.repositories]
@@ -105,6 +108,8 @@ class Surroundings:
         )
         roots = {path: copy for path, copy in self._copies.items() if is_within(path, real)}
         above = {folder for path in (*unlinked, *roots) for folder in folders_above(path)}
+        for path in self._stand_ins:
+            remove(path)
         for folder in sorted(each for each in above if is_within(each, real) and os.path.isdir(each)):
             make_folders(self._scratch.path, self._private(folder))
             with contextlib.suppress(PermissionError):
@@ -115,3 +120,11 @@ class Surroundings:
                             remove(link)
                     elif not (os.path.lexists(link) or (path in above and is_folder(path))):
                         os.symlink(roots.get(path, path), link)
+        self._stand_ins = []
+        for path in self._project.policy.secrets.places:
+            is_withheld = os.path.dirname(path) == real and os.path.realpath(path) in secrets
+            if is_withheld and (settings := tool_settings(path)):
+                remove(private := self._private(path))
+                with open(private, "xb") as stream:
+                    stream.write(settings.to_bytes())
+                self._stand_ins.append(private)
