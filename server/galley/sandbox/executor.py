@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 import os
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from galley.errors import GalleyError
 from galley.sandbox.confine.none import Unconfined
@@ -15,6 +15,7 @@ from galley.sandbox.environment import host_environment, shell_command
 from galley.sandbox.output import Capture
 from galley.sandbox.probe import Opened, open_best
 from galley.sandbox.process import disk_guard
+from galley.sandbox.reports import collect, with_reporter
 from galley.sandbox.scratch import remove
 from galley.sandbox.types import Capabilities, Command, Launch, Result, Snapshot
 from galley.sandbox.writes import with_writes
@@ -24,6 +25,14 @@ from galley.workspace.policy import is_within
 from galley.workspace.workspace import Workspace
 
 _T = TypeVar("_T")
+
+
+class _Start(NamedTuple):
+    opened: Opened
+    launch: Launch
+    secrets: set[str]
+    """Those that the command may use. The redactor knows them too."""
+    is_clean: bool
 
 
 class Executor:
@@ -36,7 +45,7 @@ class Executor:
         self._stop = threading.Event()
         self._turn = asyncio.Lock()
         self._opened: Opened | None = None
-        self._has_command = False
+        self._has_command = self._needs_reset = False
 
     async def capabilities(self) -> Capabilities:
         if opened := self._current():
@@ -56,24 +65,53 @@ class Executor:
 
     async def run(self, command: Command, snapshot: Snapshot, on_output: Callable[[str], None]) -> Result:
         async with self._turn:
+            return await self._run(command, snapshot, on_output)
+
+    async def run_clean(
+        self, commands: Sequence[Command], snapshot: Snapshot, on_output: Callable[[str], None]
+    ) -> list[Result]:
+        results = []
+        async with self._turn:
+            # This does nothing, unless the reset after the last run failed.
+            await self._do(self._reset)
+            self._needs_reset = True
             try:
-                opened, launch, secrets = await self._do(lambda: self._set_up(command, snapshot))
-                capture = Capture(opened.backend.real_paths, on_output)
-                if command.access == "host":
-                    code = await Unconfined().run(launch, command.timeout, capture.feed, keep_daemons=True)
-                else:
-                    async with disk_guard(opened.scratch.path):
-                        code = await opened.confinement.run(launch, command.timeout, capture.feed)
-                capture.feed(b"", final=True)
-                result = Result(
-                    code,
-                    *await self._do(lambda: capture.finish(command.tail_chars, self._workspace.redactor)),
-                )
+                for command in commands:
+                    results.append(result := await self._run(command, snapshot, on_output))
+                    if result.check_status != 0 or result.held_back:
+                        break
+                    snapshot = {**snapshot, **{write.path: write.after for write in result.writes}}
+            finally:
+                self._start(self._reset)
+        return results
+
+    async def _run(self, command: Command, snapshot: Snapshot, on_output: Callable[[str], None]) -> Result:
+        try:
+            start = await self._do(lambda: self._set_up(command, snapshot))
+            opened, launch, redactor = start.opened, start.launch, self._workspace.redactor
+            capture = Capture(opened.backend.real_paths, on_output)
+            if command.access == "host":
+                code = await Unconfined().run(launch, command.timeout, capture.feed, keep_daemons=True)
+            else:
+                async with disk_guard(opened.scratch.path):
+                    code = await opened.confinement.run(launch, command.timeout, capture.feed)
+            capture.feed(b"", final=True)
+
+            def conclude() -> Result:
+                result = Result(code, *capture.finish(command.tail_chars, redactor), was_clean=start.is_clean)
                 if command.access == "host":
                     return result
-                return await self._do(lambda: with_writes(result, command, snapshot, opened, secrets))
-            finally:
-                self._start(self._undo)
+                if command.reporter:
+                    reports = collect(command.reporter, _reports_folder(opened), opened.backend.new_files())
+                    result = replace(
+                        result,
+                        reports={name: capture.cleaned(each, redactor) for name, each in reports.items()},
+                    )
+                return with_writes(result, command, snapshot, opened, start.secrets)
+
+            return await self._do(conclude)
+        finally:
+            self._start(self._undo)
 
     @contextlib.asynccontextmanager
     async def live(self, launch: Launch) -> AsyncIterator[Launch | None]:
@@ -123,8 +161,7 @@ class Executor:
         threading.Thread(target=self._opened.scratch.sweep, name="galley-sweep").start()
         return self._opened
 
-    def _set_up(self, command: Command, snapshot: Snapshot) -> tuple[Opened, Launch, set[str]]:
-        """Also gives the secrets that the command is let to use, which the redactor now knows too."""
+    def _set_up(self, command: Command, snapshot: Snapshot) -> _Start:
         opened, policy = self._open(), self._workspace.policy
         folder = policy.resolve(command.cwd)
         if not (
@@ -135,20 +172,32 @@ class Executor:
             launch = Launch(shell_command(command.line), host_environment(), folder)
         else:
             self._has_command = True
-            launch = opened.confinement.confine(
-                *opened.backend.set_up(replace(command, cwd=folder), snapshot)
-            )
+            launch, allowed = opened.backend.set_up(replace(command, cwd=folder), snapshot)
+            if command.reporter:
+                remove(reports := _reports_folder(opened))
+                os.mkdir(reports)
+                launch, allowed = with_reporter(launch, allowed, command.reporter, reports)
+            launch = opened.confinement.confine(launch, allowed)
         exposed = {f"{name}_TOKEN": os.environ.get(name, "") for name in opened.project.expose}
         secrets = {*values_of(exposed), *values_in_files(opened.project.exposed_files(), policy)}
         self._workspace.redactor.add(secrets)
-        return opened, launch, secrets
+        return _Start(opened, launch, secrets, self._has_command and opened.backend.is_clean())
 
     def _undo(self) -> None:
         had_command, self._has_command = self._has_command, False
         if had_command and self._opened:
             self._opened.backend.undo()
 
+    def _reset(self) -> None:
+        if self._needs_reset and self._opened:
+            self._opened.backend.reset()
+        self._needs_reset = False
+
     def _shut(self) -> None:
         opened, self._opened = self._opened, None
         if opened:
             opened.close()
+
+
+def _reports_folder(opened: Opened) -> str:
+    return os.path.join(opened.scratch.path, "reports")

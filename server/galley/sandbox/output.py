@@ -57,6 +57,13 @@ class Capture:
         end = text[-tail_chars:]
         return end[end.find("\n", 0, tail_chars // 4) + 1 :], text
 
+    def cleaned(self, data: bytes, redactor: Redactor) -> bytes:
+        """A file that the command wrote, with real paths and without secrets, as its output is."""
+        text = data.decode(errors="surrogateescape")
+        for old, new in self._replacements:
+            text = text.replace(old, new)
+        return redactor.redact(text).encode(errors="surrogateescape")
+
     def _safe_cut(self, text: str) -> int:
         """Where to stop so that nothing to replace is split, whether it is complete or may yet be."""
         cut, settled = len(text), False

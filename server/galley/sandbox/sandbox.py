@@ -1,13 +1,16 @@
 """A session's way to run commands on a snapshot of its draft."""
 
+import asyncio
 import contextlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from galley.errors import GalleyError
 from galley.sandbox.environment import (
     environment,
 )
 from galley.sandbox.executor import Executor
+from galley.sandbox.saving import as_saved
 from galley.sandbox.types import Capabilities, Command, Launch, Result, Snapshot
 from galley.settings import Settings
 from galley.workspace.policy import require_passable
@@ -19,7 +22,10 @@ MAX_LINE_BYTES = 100_000
 class Sandbox:
     def __init__(self, workspace: Workspace, settings: Settings) -> None:
         self._settings = settings
+        self._workspace = workspace
         self._working = Executor(workspace, settings)
+        """For the agent's commands, each of which sees what the earlier ones left."""
+        self._clean = Executor(workspace, settings)
 
     async def backend(self) -> Capabilities:
         return await self._working.capabilities()
@@ -27,18 +33,38 @@ class Sandbox:
     def warm_up(self) -> None:
         """Get ready behind the model's first reply."""
         self._working.prepare(costly=False)
+        if self._settings.check:
+            self._clean.prepare(costly=False)
 
-    def expect_command(self) -> None:
+    def expect_command(self, *, clean: bool = False) -> None:
         """Get ready while the user reads a question."""
-        self._working.prepare(costly=True)
+        (self._clean if clean else self._working).prepare(costly=True)
 
     async def run(self, command: Command, snapshot: Snapshot, on_output: Callable[[str], None]) -> Result:
-        require_passable(command.line, "A command")
-        if len(command.line.encode()) > MAX_LINE_BYTES:
-            raise GalleyError(
-                f"A command cannot hold more than {MAX_LINE_BYTES:,} bytes. Write a script to a file, and run that."
-            )
-        return await self._working.run(command, snapshot, on_output)
+        _require_runnable(command)
+        result = await self._working.run(command, snapshot, on_output)
+        try:
+            is_as_saved = await asyncio.to_thread(as_saved, snapshot, self._workspace) == snapshot
+        except GalleyError:
+            is_as_saved = False
+        return replace(result, was_clean=result.was_clean and is_as_saved)
+
+    async def run_clean(
+        self, commands: Sequence[Command], snapshot: Snapshot, on_output: Callable[[str], None]
+    ) -> list[Result]:
+        """Run commands in turn on exactly what the user would have after accepting, until one fails.
+
+        Each sees what those before it wrote. None sees anything else that a command left, and nothing is kept.
+        """
+        for command in commands:
+            _require_runnable(command)
+        # Approvals go by the working executor.
+        if (await self._working.capabilities()).confined and not (
+            found := await self._clean.capabilities()
+        ).confined:
+            raise GalleyError(f"Checks can no longer be confined. {found.advice}")
+        saved = await asyncio.to_thread(as_saved, snapshot, self._workspace)
+        return await self._clean.run_clean(commands, saved, on_output)
 
     def confined(
         self, argv: Sequence[str], cwd: str
@@ -48,4 +74,12 @@ class Sandbox:
         return self._working.live(Launch([*argv], variables, cwd))
 
     async def close(self) -> None:
-        await self._working.close()
+        await asyncio.gather(self._working.close(), self._clean.close())
+
+
+def _require_runnable(command: Command) -> None:
+    require_passable(command.line, "A command")
+    if len(command.line.encode()) > MAX_LINE_BYTES:
+        raise GalleyError(
+            f"A command cannot hold more than {MAX_LINE_BYTES:,} bytes. Write a script to a file, and run that."
+        )

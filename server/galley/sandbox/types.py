@@ -1,7 +1,7 @@
 """What goes into the sandbox and what comes out."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from galley.changes import File
@@ -33,12 +33,23 @@ class Capabilities:
 
 
 @dataclass(frozen=True)
+class Reporter:
+    """What makes a test runner write a report. It gets a new, writable folder outside the project."""
+
+    files: Mapping[str, str]
+    """The text of each file to put there, by name."""
+    variables: Callable[[str, Mapping[str, str]], Mapping[str, str]]
+    """Gives the variables to add, from that folder and the command's environment."""
+
+
+@dataclass(frozen=True)
 class Command:
     line: str
     cwd: str
     timeout: float
     access: Access = "draft"
     tail_chars: int = 16_000
+    reporter: Reporter | None = None
 
 
 @dataclass(frozen=True)
@@ -72,6 +83,12 @@ class Result:
     writes: tuple[Write, ...] = ()
     ignored: tuple[str, ...] = ()
     """The outermost ignored paths that it wrote more than caches to."""
+    leftovers: tuple[str, ...] = ()
+    """All that it left and is no write: `ignored`, empty folders, and paths in the home and temporary folders."""
+    was_clean: bool = False
+    """Whether it started as a clean run would have, caches aside."""
+    reports: Mapping[str, bytes] = field(default_factory=dict)
+    """With a reporter: the files added to its folder, by name, and XML files written in the project, by path."""
     held_back: str = ""
     """Why its writes must not join the draft."""
     notes: tuple[str, ...] = ()

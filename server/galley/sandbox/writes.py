@@ -29,7 +29,7 @@ def with_writes(
 ) -> Result:
     """`result` with the command's writes added. A file that gained one of the exposed `secrets` is refused."""
     backend, project = opened.backend, opened.project
-    result = replace(result, notes=tuple(backend.notes))
+    result = replace(result, notes=tuple(backend.notes), leftovers=tuple(sorted(backend.written_outside())))
     paths = backend.written_paths(
         project.ignores(backend.read_rules, [path for path in snapshot if snapshot[path]])
     )
@@ -86,6 +86,7 @@ def with_writes(
         result,
         writes=tuple(writes),
         ignored=tuple(sorted(paths.notable)),
+        leftovers=(*sorted(paths.notable | paths.empty_folders), *result.leftovers),
         held_back=held_back,
         notes=(*result.notes, *notes),
     )

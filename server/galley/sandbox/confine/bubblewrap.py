@@ -30,8 +30,9 @@ class Bubblewrap:
     def confine(self, launch: Launch, policy: Policy) -> Launch:
         folder, argv, table = policy.folder, [self.program, *_ISOLATION], []
         program = ["--chdir", launch.cwd, *([] if policy.network else ["--unshare-net"]), "--", *launch.argv]
+        mounts = [*policy.mounts, *(Mount(each, ("--bind", each)) for each in policy.writable)]
         # An outer mount would cover an inner one made before it. At the same point, the later one wins.
-        for number, mount in enumerate(sorted(policy.mounts, key=lambda mount: len(mount.point))):
+        for number, mount in enumerate(sorted(mounts, key=lambda mount: len(mount.point))):
             if isinstance(mount, Mount):
                 argv += [*mount.options, mount.point]
                 continue

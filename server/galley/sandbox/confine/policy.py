@@ -41,7 +41,7 @@ class Policy:
     mounts: tuple[Mount | Overlay, ...] = ()
     """Laid over a read-only view of the machine. Only bubblewrap can do that."""
     writable: tuple[str, ...] = ()
-    """For the other confinements: the only folders that the program may change."""
+    """The only real folders that the program may change."""
     hidden: tuple[str, ...] = ()
     """The files and folders that it may not read."""
     readable: tuple[str, ...] = ()

@@ -1,7 +1,7 @@
 """The interface of a back end."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -20,6 +20,7 @@ class WrittenPaths:
     ignored: set[str] = field(default_factory=set)
     notable: set[str] = field(default_factory=set)
     """Those of `ignored` that got more than caches, so that the user may have something to repeat."""
+    empty_folders: set[str] = field(default_factory=set)
     git: bool = False
 
 
@@ -45,6 +46,9 @@ class Backend(Protocol):
 
     def set_up(self, command: Command, snapshot: Snapshot) -> tuple[Launch, Policy]: ...
 
+    def is_clean(self) -> bool:
+        """Whether the command that was set up sees nothing that earlier ones left, caches aside."""
+
     def live_policy(self) -> Policy | None:
         """The policy of a long-lived program that reads the real files; None if there is no way to confine one."""
 
@@ -52,6 +56,12 @@ class Backend(Protocol):
         """The text of a .gitignore or the like, as the command left it."""
 
     def written_paths(self, ignores: Ignores) -> WrittenPaths: ...
+
+    def written_outside(self) -> set[str]:
+        """The outermost paths beyond the project that the command wrote, and only later commands will see."""
+
+    def new_files(self) -> Iterable[tuple[str, str]]:
+        """Each path in the project that the command wrote, ignored or not, with where its content is."""
 
     def as_real(self, path: str, file: File) -> File:
         """What the command would have written in the real workspace."""
@@ -61,5 +71,8 @@ class Backend(Protocol):
 
     def undo(self) -> None:
         """Take back all that was not kept."""
+
+    def reset(self) -> None:
+        """Drop all that was kept, so that the next command sees only the real files and its snapshot."""
 
     def close(self) -> None: ...

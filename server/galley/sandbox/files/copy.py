@@ -1,11 +1,13 @@
 """The `copy` back end: a private copy of the project, kept in step with it."""
 
 import contextlib
+import functools
 import os
 import re
 import shutil
 import stat
 import subprocess
+import tempfile
 import time
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -20,11 +22,13 @@ from galley.sandbox.files.clone import clone
 from galley.sandbox.files.git_copy import GitCopy
 from galley.sandbox.files.kept_copies import KeptCopy
 from galley.sandbox.files.layer import Layer
+from galley.sandbox.files.outside import OutsideWrites
 from galley.sandbox.files.relocation import Relocation
 from galley.sandbox.files.surroundings import Surroundings
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, remove, status_of, unlock
 from galley.sandbox.types import Command, Launch, Snapshot, listed
+from galley.workspace.folders import home_folder
 from galley.workspace.git import text_of
 from galley.workspace.ignore import Ignores
 from galley.workspace.policy import folders_above, is_internal, is_within, outermost
@@ -37,6 +41,10 @@ MAX_RELOCATED_BYTES = 8 << 20
 MIN_FREE_BYTES = 256 << 20
 _HOOK = os.path.join(os.path.dirname(__file__), "python_hook")
 _JUNCTION = 0xA0000003
+# The copy lacks the user's own, and every check would otherwise start cold. Their tools validate each entry.
+_SLOW_CACHE = re.compile(
+    r"[/\\](\.mypy_cache|target([/\\][^/\\]+){1,2}[/\\](?P<cargo>deps|build|\.fingerprint|incremental))($|[/\\])"
+)
 
 
 class CopyBackend:
@@ -63,6 +71,14 @@ class CopyBackend:
         self._written: set[str] | None = set()
         """What the last command wrote and is not kept; None until that has been looked up."""
         self._ignored_in: dict[str, str] = {}
+        self._touched: set[str] = set()
+        """All that commands wrote since the last reset."""
+        self._folders: set[str] = set()
+        """The folders among those that are not ignored."""
+        self._has_leftovers = False
+        self._outside_writes = OutsideWrites(project.mount_roots)
+        self._renews_times = True
+        """Whether a file that goes back to its real content needs a new time, to outdate what was built."""
         self._due: set[str] = set()
         """What has to be copied again."""
         self._can_clone = True
@@ -97,9 +113,22 @@ class CopyBackend:
             policy = self._outside.limit(
                 replace(policy, writable=(self._base, self._products), readable=(_HOOK,))
             )
+            home, temporary = self._outside.folders
+            self._outside_writes.begin({home: home_folder(), temporary: tempfile.gettempdir()})
             if re.search(r"(?<![\w.])/tmp\b", line.replace(self._base, "")):
                 self.notes.append("Here /tmp is read-only. Use $TMPDIR.")
         return Launch(shell_command(line), env, self._paths.to_copy(command.cwd)), policy
+
+    def is_clean(self) -> bool:
+        laid = self._layer.laid
+        filled = {folder for path, file in laid.items() if file for folder in folders_above(path)}
+
+        def belongs(folder: str) -> bool:
+            is_removed = not laid.keys().isdisjoint((folder, *folders_above(folder)))
+            return folder in filled or (is_folder(folder) and not is_removed)
+
+        is_exact = all(is_folder(self._paths.to_copy(each)) == belongs(each) for each in self._folders)
+        return is_exact and self._layer.is_exact and not (self._has_leftovers or self._outside_writes.has_any)
 
     def live_policy(self) -> None:
         return None
@@ -127,7 +156,17 @@ class CopyBackend:
                 paths.files[path] = copy
             elif self._layer.laid.get(path) or (status_of(path) and not was_folder):
                 paths.files[path] = None
+            if is_dir and not (ignored or is_internal(os.path.basename(path))):
+                self._folders.add(path)
+                if present and not was_folder and not os.listdir(copy):
+                    paths.empty_folders.add(path)
         return paths
+
+    def written_outside(self) -> set[str]:
+        return self._outside_writes.end()
+
+    def new_files(self) -> Iterable[tuple[str, str]]:
+        return [(path, self._paths.to_copy(path)) for path in self._look()]
 
     def as_real(self, path: str, file: File) -> File:
         text = file.text
@@ -140,19 +179,41 @@ class CopyBackend:
             self._kept.setdefault(ignored, set()).add(path)
             if path in self._layer.laid:
                 self._layer.stale.add(path)
+        # A file that was only touched keeps its new time, which a build tool may notice.
+        self._has_leftovers |= bool(paths.notable or paths.files.keys() - {*written, *refused})
         self._layer.laid.update(written)
         self._layer.note_written(written, lambda folder: is_folder(self._paths.to_copy(folder)))
         internal = {path for path in self._written or () if is_internal(os.path.basename(path))}
         self._written = (internal - self._ignored_in.keys()).union(refused)
 
     def undo(self) -> None:
-        written = self._look() if self._written is None else self._written
+        self._outside_writes.end()
+        written = self._look()
         self._due |= written
         self._layer.stale |= written
         self._written = set()
         self._layer.last_used = time.time()
         for git in self._gits.values():
             git.was_written()
+
+    def reset(self) -> None:
+        is_tagged = functools.cache(lambda folder: _is_cache(self._paths.to_copy(folder)))
+        named = {path: found for path in self._touched if (found := _SLOW_CACHE.search(path))}
+        caches = {path: found for path, found in named.items() if any(map(is_tagged, folders_above(path)))}
+        staying = {each for path in caches for each in (path, *folders_above(path))}
+        self._due |= self._touched - staying
+        self._drop_bytecode(self._touched)
+        remove(os.path.join(self._products, "uv_project_environment"))
+        self._outside_writes.clear()
+        # Only Cargo compares times by their order. Without its cache, every file can have its real time.
+        self._renews_times = is_folder(os.path.join(self._products, "cargo_target_dir")) or any(
+            found["cargo"] for found in caches.values()
+        )
+        above = {folder for path in self._layer.laid for folder in folders_above(path)}
+        self._due |= self._layer.laid.keys() | {each for each in above - staying if not is_folder(each)}
+        self._layer.forget()
+        self._touched, self._kept, self._folders, self._has_leftovers = {*caches}, {}, set(), False
+        self._sync({})
 
     def close(self) -> None:
         self._cursor.close()
@@ -166,8 +227,17 @@ class CopyBackend:
         self._stored.close()
 
     def _look(self) -> set[str]:
-        self._written = set(map(self._paths.to_real, self._cursor.read().keys() - self._paths.originals))
+        if self._written is None:
+            self._written = set(map(self._paths.to_real, self._cursor.read().keys() - self._paths.originals))
+            self._touched |= self._written
         return self._written
+
+    def _drop_bytecode(self, paths: Iterable[str]) -> None:
+        """Python knows a source by its size and its second, which the next run's version may share."""
+        for folder in {os.path.dirname(self._paths.to_copy(path)) for path in paths if path.endswith(".py")}:
+            cached = Path(self._products, "bytecode", *Path(folder).parts[1:])
+            for each in cached.glob("*.pyc"):
+                remove(str(each))
 
     def _sync(self, snapshot: Snapshot) -> None:
         changed = self._project.take_changes()
@@ -287,7 +357,7 @@ class CopyBackend:
             shutil.copy2(path, copy)
         if not ignored:
             # An older time would not outdate what was built from the content before.
-            if self._made:
+            if self._made and self._renews_times:
                 os.utime(copy)
         elif status.st_size <= MAX_RELOCATED_BYTES and (not is_dependency or _may_hold_paths(path)):
             file = File.from_bytes(Path(copy).read_bytes())

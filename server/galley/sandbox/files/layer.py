@@ -38,6 +38,8 @@ class Layer:
         self._standing: set[str] = set()
         self.last_used = 0.0
         """When a command last ended."""
+        self.is_exact = True
+        """Whether files and folders are as accepting would leave them, with nothing kept for earlier commands."""
 
     def wanted(self, snapshot: Snapshot, changed: Collection[str]) -> dict[str, File | None]:
         """The snapshot, with the secrets hidden and the paths that need a time of their own."""
@@ -48,10 +50,13 @@ class Layer:
         for path in {*self.laid, *hasty}.difference(snapshot, filled, self._project.secrets):
             if path not in self._real:
                 self._real[path] = _readable(path)
-            if self._real[path]:
+            if self._real[path] and not self._is_newest(path):
                 wanted[path] = self._real[path]
+        has_extras = bool(wanted)
         wanted |= snapshot
-        wanted = dict.fromkeys(self._emptied(wanted)) | wanted
+        emptied = self._emptied(wanted, self._standing)
+        self.is_exact = not has_extras and emptied == self._emptied(wanted, ())
+        wanted = dict.fromkeys(emptied) | wanted
         wanted |= self._project.mask_secrets()
         # What lies in a removed or replaced folder is gone with it. A removed file may make way for a folder.
         ends = {path for path, file in wanted.items() if file or path not in filled}
@@ -110,6 +115,16 @@ class Layer:
         self._standing -= emptier
         self._standing.update(filter(has_folder, filter(self._project.contains, emptier)))
 
+    def forget(self) -> None:
+        """Start again from no files. The caller removes or restores those in `laid`."""
+        self.laid, self.stale, self._standing = {}, set(), set()
+
+    def _is_newest(self, path: str) -> bool:
+        """Whether the real file's own time outdates all that commands built, as it does after an accept."""
+        status = status_of(path)
+        taken = max(int(self.last_used), self._seconds.get(path, 0))
+        return status is not None and int(status.st_mtime) > taken
+
     def _new_time(self, path: str) -> int:
         now = time.time_ns()
         if not path.endswith(_SCRIPTS):
@@ -123,12 +138,12 @@ class Layer:
         status = status_of(path) if path.endswith(_SCRIPTS) else None
         return status is not None and int(status.st_mtime) == int(self.last_used)
 
-    def _emptied(self, wanted: Snapshot) -> set[str]:
+    def _emptied(self, wanted: Snapshot, standing: Collection[str]) -> set[str]:
         """The folders that hold only deleted files. As in git, they go with the last one."""
         gone = {path for path, file in wanted.items() if file is None}
         candidates = {folder for path in gone for folder in folders_above(path)}
         emptied = set()
-        for folder in sorted(candidates.difference(self._project.policy.roots, self._standing), reverse=True):
+        for folder in sorted(candidates.difference(self._project.policy.roots, standing), reverse=True):
             names = self._project.cursor.folders.get(folder, {}).keys() - {"__pycache__"}
             if names and all(os.path.join(folder, name) in gone for name in names):
                 gone.add(folder)

@@ -12,6 +12,7 @@ from galley.sandbox.environment import environment, shell_command
 from galley.sandbox.files.backend import WrittenPaths, is_cache
 from galley.sandbox.files.layer import Layer
 from galley.sandbox.files.machine import Machine
+from galley.sandbox.files.outside import OutsideWrites
 from galley.sandbox.files.upper import is_opaque, merge, move_entries, new_upper
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, remove, status_of
@@ -41,7 +42,8 @@ class OverlayBackend:
         self._machine_uppers: list[str] = []
         self._uppers: dict[str, str] = {}
         self._git_uppers: list[str] = []
-        self._new_folders: list[str] = []
+        self._outside = OutsideWrites(project.mount_roots)
+        self._has_leftovers = False
 
     def prepare(self) -> None:
         # Until a command has run, nothing here can be outdated, and the first changes are the whole tree.
@@ -56,7 +58,13 @@ class OverlayBackend:
         self._layer.release(wanted)
         self._layer.lay(wanted, changed)
         launch = Launch(shell_command(command.line), environment(self._project.expose), command.cwd)
-        return launch, self.policy(network=command.access == "network")
+        policy = self.policy(network=command.access == "network")
+        points = [*self._machine.overlaid, *self._machine.replaced]
+        self._outside.begin(dict(zip(self._machine_uppers, points, strict=True)))
+        return launch, policy
+
+    def is_clean(self) -> bool:
+        return self._layer.is_exact and not (self._has_leftovers or self._outside.has_any)
 
     def policy(self, *, network: bool = False) -> Policy:
         """The mounts for one start, with new upper folders."""
@@ -96,15 +104,14 @@ class OverlayBackend:
 
     def written_paths(self, ignores: Ignores) -> WrittenPaths:
         paths = WrittenPaths(git=any(map(os.listdir, self._git_uppers)))
-        self._new_folders = []
         pending = [(mount_root, upper, False) for mount_root, upper in self._uppers.items()]
         while pending:
             folder, upper, opaque = pending.pop()
             os.chmod(upper, 0o700)
             opaque = opaque or is_opaque(upper)
             entries = {entry.name: entry for entry in os.scandir(upper)}
-            if not entries:
-                self._new_folders.append(folder)
+            if not (entries or is_folder(folder) or is_folder(self._draft + folder)):
+                paths.empty_folders.add(folder)
             for name in self._names_below(folder) - entries.keys() if opaque else ():
                 self._add_removal(f"{folder}/{name}", ignores, paths)
             for name, entry in entries.items():
@@ -129,6 +136,16 @@ class OverlayBackend:
                         paths.files[path] = entry.path
         return paths
 
+    def written_outside(self) -> set[str]:
+        return self._outside.end()
+
+    def new_files(self) -> Iterable[tuple[str, str]]:
+        for mount_root, upper in self._uppers.items():
+            for folder, _, names in os.walk(upper):
+                yield from (
+                    (f"{mount_root}{folder[len(upper) :]}/{name}", f"{folder}/{name}") for name in names
+                )
+
     def as_real(self, path: str, file: File) -> File:
         return file
 
@@ -152,15 +169,26 @@ class OverlayBackend:
             else:
                 remove(self._kept + path)
         # The draft has no place for an empty folder, but the next command expects to find it.
-        for folder in self._new_folders:
-            if not is_folder(folder):
-                make_folders(self._kept, self._kept + folder)
-                self._kept_paths.add(folder)
+        for folder in paths.empty_folders:
+            make_folders(self._kept, self._kept + folder)
+            self._kept_paths.add(folder)
+        self._has_leftovers |= bool(paths.notable or paths.empty_folders)
 
     def undo(self) -> None:
         self._layer.last_used = time.time()
+        # These stay even if the command was stopped.
+        self.written_outside()
         for upper in self._uppers.values():
             remove(upper)
+
+    def reset(self) -> None:
+        for folder in (self._kept, self._draft, *self._machine_uppers):
+            remove(folder)
+        self._kept, self._draft = self._scratch.new("kept"), self._scratch.new("draft")
+        self._layer.forget()
+        self._layer.last_used = 0
+        self._kept_paths, self._machine_uppers, self._has_leftovers = set(), [], False
+        self._outside = OutsideWrites(self._project.mount_roots)
 
     def close(self) -> None:
         self._machine.hidden.close()
