@@ -18,6 +18,7 @@ from galley.mcp import servers as mcp_servers
 from galley.sandbox.shell import describe_shell
 from galley.settings import Mode
 from galley.tools.context import Context
+from galley.workspace.environ import environ
 from galley.workspace.known_secrets import learn_secrets
 
 SYSTEM = """\
@@ -94,7 +95,7 @@ def _surroundings(context: Context) -> str:
 
 def _python_environment(root: str) -> str | None:
     """The project's virtual environment, if it is not on the PATH. Git ignores it, so no search shows it."""
-    on_path = {os.path.realpath(folder) for folder in os.get_exec_path()}
+    on_path = {os.path.realpath(folder) for folder in os.get_exec_path(environ())}
     for name in PROJECT_FOLDERS:
         folder = os.path.join(root, name)
         if os.path.isdir(folder) and os.path.isfile(os.path.join(os.path.dirname(folder), "pyvenv.cfg")):

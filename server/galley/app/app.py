@@ -13,11 +13,13 @@ from galley.errors import GalleyError
 from galley.events import Event
 from galley.mcp.servers import McpServers
 from galley.model.client import AnthropicModel, client_settings
+from galley.model.credentials import KEY, current_credentials
 from galley.settings import Settings
 from galley.store.memory import Memory
 from galley.store.sessions import SessionStore, SessionSummary
 from galley.telemetry.export import Exporter
 from galley.workspace.buffer import Buffer
+from galley.workspace.known_secrets import values_of
 from galley.workspace.listing import list_files
 from galley.workspace.policy import PathPolicy
 from galley.workspace.watcher import Watcher
@@ -56,8 +58,10 @@ class App:
         self._closing: set[asyncio.Task[None]] = set()
 
     def model_for(self, settings: Settings) -> AnthropicModel:
-        """Clients with the same settings share one, and so its connection."""
-        if (key := client_settings(settings)) not in self._models:
+        """Clients with the same settings and credentials share one, and so its connection."""
+        credentials = current_credentials()
+        if (key := (client_settings(settings), credentials)) not in self._models:
+            self.workspace.redactor.add(values_of({KEY: credentials.api_key or ""}))
             self._models[key] = self._make_model(settings)
         return self._models[key]
 

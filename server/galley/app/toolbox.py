@@ -15,6 +15,7 @@ from galley.settings import Mode, Settings
 from galley.tools.commands import Commands
 from galley.tools.context import Context
 from galley.web.web import Web
+from galley.workspace.environ import environ
 
 if TYPE_CHECKING:
     from galley.app.client import Client
@@ -116,7 +117,14 @@ class Toolbox:
     def _inputs(self) -> object:
         """All that a sandbox is built from. It keeps its installs through a change of any other setting."""
         settings, policy = self._configuration.settings, self._app.workspace.policy
-        return settings.sandbox, settings.confinement, settings.expose, policy.roots, policy.secrets.patterns
+        return (
+            environ().get("PATH"),
+            settings.sandbox,
+            settings.confinement,
+            settings.expose,
+            policy.roots,
+            policy.secrets.patterns,
+        )
 
     def _retire(self, closing: Coroutine[None, None, None]) -> None:
         self._closing.add(task := asyncio.create_task(closing))

@@ -10,6 +10,7 @@ import msgspec
 
 from galley.intel.grammars import extensions_of
 from galley.settings import LanguageServer
+from galley.workspace.environ import environ
 from galley.workspace.programs import find_program
 
 FIND_VARIABLE = "GALLEY_FIND_SERVERS"
@@ -78,7 +79,7 @@ def profiles_for(extension: str, root: str, configured: Mapping[str, LanguageSer
 
 def _candidates(extension: str, root: str, configured: Mapping[str, LanguageServer]) -> Iterator[Profile]:
     known = {each.name: each for each in KNOWN}
-    own, path = project_folders(root), os.get_exec_path()
+    own, path = project_folders(root), os.get_exec_path(environ())
     for name, setting in configured.items():
         base = known.get(name, Profile(name, (name,), ()))
         if setting.enabled:

@@ -16,6 +16,7 @@ from galley.intel.snapshot import Snapshot
 from galley.sandbox.environment import environment
 from galley.sandbox.sandbox import Sandbox
 from galley.sandbox.types import Launch
+from galley.workspace.environ import environ
 from galley.workspace.listing import list_files
 from galley.workspace.workspace import Workspace
 
@@ -181,7 +182,7 @@ class ServerProcess:
         if not os.path.isfile(argv[0]):
             raise ServerError(f"was not found as {argv[0]}")
         # A server asks the `python` or `node` on its PATH where the dependencies are.
-        path = os.pathsep.join([*project_folders(root), os.environ.get("PATH", os.defpath)])
+        path = os.pathsep.join([*project_folders(root), environ().get("PATH", os.defpath)])
         # The programs that set up the confinement must not come from the project, so PATH changes after them.
         async with self._sandbox.confined(["/usr/bin/env", f"PATH={path}", *argv], root) as launch:
             if launch:

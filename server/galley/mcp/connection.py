@@ -21,6 +21,7 @@ from galley import __version__
 from galley.errors import GalleyError
 from galley.process.reaper import Reaper
 from galley.settings import McpServer
+from galley.workspace.environ import environ
 from galley.workspace.programs import find_program
 
 LIST_SECONDS = 60
@@ -192,7 +193,7 @@ def _program(command: str, variables: Mapping[str, str]) -> str:
     """A bare name is looked up here, since the library would take one from the project on Windows."""
     if os.path.dirname(command := os.path.expanduser(command)):
         return command
-    if not (found := find_program(command, os.get_exec_path(os.environ | _expanded(variables)))):
+    if not (found := find_program(command, os.get_exec_path({**environ(), **_expanded(variables)}))):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), command)
     return found
 
@@ -201,8 +202,8 @@ def _expanded(values: Mapping[str, str]) -> dict[str, str]:
     def variable(match: re.Match[str]) -> str:
         if match[1].upper().startswith("ANTHROPIC_"):
             raise GalleyError(f"Its settings use {match[0]}, but Galley's own variables are never passed on.")
-        if match[1] not in os.environ:
+        if match[1] not in environ():
             raise GalleyError(f"Its settings use {match[0]}, which is not set.")
-        return os.environ[match[1]]
+        return environ()[match[1]]
 
     return {name: re.sub(_VARIABLE, variable, value) for name, value in values.items()}

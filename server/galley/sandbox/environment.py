@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from galley.sandbox.shell import shell as shell
 from galley.text.secret_shapes import SECRET_NAME, shaped_secrets
+from galley.workspace.environ import environ
 from galley.workspace.git import ELSEWHERE
 
 _SECRET_VALUE = re.compile(r"://[^/\s:@]*:[^/\s@]+@|PRIVATE KEY-----|(?i:authorization:|\bpassword=)")
@@ -52,7 +53,7 @@ def secret_variables(variables: Mapping[str, str]) -> set[str]:
 
 
 def environment(expose: Collection[str] = ()) -> dict[str, str]:
-    variables = dict(os.environ)
+    variables = dict(environ())
     withheld = secret_variables(variables).union(filter(_WAYS_OUT.fullmatch, variables)).difference(expose)
     return {name: value for name, value in variables.items() if name not in withheld} | _UNATTENDED
 
@@ -60,7 +61,7 @@ def environment(expose: Collection[str] = ()) -> dict[str, str]:
 def host_environment() -> dict[str, str]:
     """A command on the host acts as the user, who may need a token to push. Galley's own key stays out."""
     return {
-        name: value for name, value in os.environ.items() if not name.startswith("ANTHROPIC_")
+        name: value for name, value in environ().items() if not name.startswith("ANTHROPIC_")
     } | _UNATTENDED
 
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from galley.workspace.environ import environ
 from galley.workspace.programs import find_program, windows_shell
 
 
@@ -20,7 +21,8 @@ def shell() -> list[str]:
     # The bash that comes with macOS is from 2007, so one from Homebrew or MacPorts is preferred.
     newer = ["/opt/homebrew/bin", "/usr/local/bin", "/opt/local/bin"] if sys.platform == "darwin" else []
     return [
-        find_program("bash", [*newer, *os.defpath.split(os.pathsep), *os.get_exec_path()]) or "/bin/sh",
+        find_program("bash", [*newer, *os.defpath.split(os.pathsep), *os.get_exec_path(environ())])
+        or "/bin/sh",
         "-c",
     ]
 

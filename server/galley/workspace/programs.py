@@ -4,6 +4,8 @@ import os
 import sys
 from collections.abc import Iterable
 
+from galley.workspace.environ import environ
+
 
 def find_program(name: str, folders: Iterable[str] | None = None) -> str | None:
     """The absolute path of a program in `folders`, by default those of PATH. `name` may be an absolute path.
@@ -15,7 +17,7 @@ def find_program(name: str, folders: Iterable[str] | None = None) -> str | None:
     if sys.platform == "win32":
         known = os.environ.get("PATHEXT", ".COM;.EXE;.BAT;.CMD").lower().split(os.pathsep)
         endings = [""] if os.path.splitext(name)[1].lower() in filter(None, known) else [*filter(None, known)]
-    for folder in filter(os.path.isabs, os.get_exec_path() if folders is None else folders):
+    for folder in filter(os.path.isabs, os.get_exec_path(environ()) if folders is None else folders):
         for ending in endings:
             if os.path.isfile(path := os.path.join(folder, name + ending)) and os.access(path, os.X_OK):
                 return path

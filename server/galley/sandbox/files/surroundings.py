@@ -10,6 +10,7 @@ from galley.sandbox.confine.policy import Policy
 from galley.sandbox.masks import tool_settings
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import Scratch, is_folder, make_folders, remove, scratch_places, short_scratch
+from galley.workspace.environ import environ
 from galley.workspace.folders import config_folder, home_folder
 from galley.workspace.policy import folders_above, is_within
 
@@ -78,7 +79,9 @@ class Surroundings:
         readable = [os.path.join(each.common, "objects") for each in repositories]
         readable += [os.path.realpath("/etc/resolv.conf"), os.path.realpath(config_folder() / "skills")]
         readable += [
-            each for each in map(os.path.realpath, os.get_exec_path()) if each.startswith("/run/media/")
+            each
+            for each in map(os.path.realpath, os.get_exec_path(environ()))
+            if each.startswith("/run/media/")
         ]
         hidden = [*secrets, *project.mount_roots, *self._places, "/run"]
         return replace(
