@@ -226,6 +226,7 @@ export interface Report {
   pending: string[];
   unsaved: string[];
   message: string;
+  warning: boolean;
 }
 
 export interface SessionSummary {

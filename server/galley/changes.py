@@ -115,6 +115,8 @@ class FileUpdate(Struct, frozen=True, kw_only=True, omit_defaults=True):
     hunks: tuple[str, ...] = ()
     new_folders: tuple[str, ...] = ()
     """The folders that have to be made for it, innermost first, so that a revert can remove just those."""
+    is_partial: bool = False
+    """For a revert: some of the apply stays, because the user has built on it."""
 
     @property
     def destination(self) -> str:

@@ -370,17 +370,41 @@ class Applied(Event, kw_only=True):
     hunks: list[str]
 
 
+class ApplyAmended(Event, kw_only=True):
+    """Saving an applied file has changed it further. A revert takes back this update in place of the first."""
+
+    shown = False
+    id: str
+    update: FileUpdate
+
+
 class Reverted(Event, kw_only=True):
     """These files of apply `id` were taken back."""
 
     id: str
     paths: list[str]
+    in_part: bool = False
+    """Some of the apply stays, because the user has changed the same lines since."""
 
 
 class Discarded(Event, kw_only=True):
     paths: list[str]
     hunks: list[str]
     reason: str = ""
+
+
+class DiscardUndone(Event, kw_only=True):
+    """The latest discard was taken back, and these files have their hunks again."""
+
+    paths: list[str]
+
+
+class DraftEdited(Event, kw_only=True):
+    """The user has begun to edit a proposed text, which was `before`. Further edits follow without this event."""
+
+    shown = False
+    path: str
+    before: File | None
 
 
 if TYPE_CHECKING:

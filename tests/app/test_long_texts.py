@@ -123,8 +123,9 @@ class HunkByHunk(Editor):
     async def apply(self, updates):
         for text in (LONG.replace("line 7.", "seven."), updates[0].after.text, "formatted\n"):
             self.project.type("a.txt", text)
+        return []
 
-    async def save(self, paths):
+    async def save(self, paths, formats):
         return []
 
 

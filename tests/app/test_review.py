@@ -133,7 +133,10 @@ async def test_a_conflict_is_shown_and_only_the_user_settles_it(galley, change, 
     project.review.resolve(hunk.id, take)
     await project.session.runner.wait()
     assert (path.read_text() if path.exists() else None) == mine
-    await project.review.apply()
+    if take == "redo":
+        assert await project.hunks() == [hunk], "it stays until the agent has made its change again"
+    else:
+        await project.review.apply()
     assert (path.read_text() if path.exists() else None) == (theirs if take == "draft" else mine)
     assert (hunk.diff in project.told()) == (take == "redo")
 
@@ -232,8 +235,9 @@ class HabitEditor(Editor):
     async def apply(self, updates):
         for name, text in self.habit([(os.path.basename(each.path), each.after.text) for each in updates]):
             self.project.type(name, text)
+        return []
 
-    async def save(self, paths):
+    async def save(self, paths, formats):
         return paths
 
 

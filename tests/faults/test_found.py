@@ -252,7 +252,7 @@ async def test_a_declined_edit_is_not_made_by_visiting_a_branch_that_has_it(gall
 
 
 def cut_log_before(project, event):
-    log = SessionStore(str(project.root)).path_of(project.session.id)
+    log = next(SessionStore(str(project.root)).folder.glob("*.jsonl"))
     log.write_bytes(log.read_bytes().partition(b'{"type":"%b"' % event)[0])
 
 

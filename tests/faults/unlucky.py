@@ -98,7 +98,7 @@ class UnluckyEditor(FakeEditor):
 
     def _on_galley_save(self, params):
         for uri in params["uris"]:
-            if self.on_save and self.path(uri) in self.modified():
+            if self.on_save and params["format"] and self.path(uri) in self.modified():
                 self.on_save(self.path(uri))
         return super()._on_galley_save(params)
 

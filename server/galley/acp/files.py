@@ -87,11 +87,12 @@ class ClientFiles(Editor):
             raise GalleyError(f"Save {name} first: this editor cannot make that change to an unsaved file.")
         return False
 
-    async def apply(self, updates: Sequence[FileUpdate]) -> None:
+    async def apply(self, updates: Sequence[FileUpdate]) -> Sequence[str]:
         for update in updates:
             await self._write(update)
+        return []
 
-    async def save(self, paths: Sequence[str]) -> Sequence[str]:
+    async def save(self, paths: Sequence[str], *, formats: bool) -> Sequence[str]:
         """Return the files that are unsaved. ACP has no request to save, and most clients save each write."""
         return [path for path in paths if self._workspace.is_unsaved(path)]
 

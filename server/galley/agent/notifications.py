@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from galley.changes import File
 from galley.draft.transaction import DraftTransaction
 from galley.errors import GalleyError
-from galley.events import Applied, Discarded, Event, MessageAdded, Reverted, Rewound
+from galley.events import Applied, Discarded, DiscardUndone, Event, MessageAdded, Reverted, Rewound
 from galley.sandbox.types import listed
 from galley.text.diff import diff
 from galley.text.lines import split_lines, uniform
@@ -17,13 +17,16 @@ from galley.workspace.workspace import alike
 FOLLOWED_FILES = 50
 MAX_DIFF_CHARACTERS = 1500
 
+_Decision = Applied | Discarded | DiscardUndone | Reverted
+
 
 class Notifications:
     def __init__(self, files: DraftTransaction) -> None:
         self._files = files
-        self._decisions: list[tuple[Applied | Discarded | Reverted, list[str]]] = []
+        self._decisions: list[tuple[_Decision, list[str]]] = []
         """What the user did with hunks, and in which paths. An apply's events, one a file, are joined."""
         self._told_conflicts: set[str] = set()
+        self._told_edits: dict[str, str] = {}
         self._told_contents: dict[str, tuple[File | None, File]] = {}
         """What the model had last read of a file, and what it was told that the file had changed to."""
 
@@ -31,17 +34,32 @@ class Notifications:
         match event:
             case Applied() | Reverted() if self._decisions and _continues(event, self._decisions[-1][0]):
                 self._decisions[-1][1].extend(event.paths)
-            case Applied() | Discarded() | Reverted():
+            case Applied() | Discarded() | DiscardUndone() | Reverted():
                 self._decisions.append((event, list(event.paths)))
             case Rewound():
-                self._told_conflicts, self._told_contents = set(), {}
+                self._told_conflicts, self._told_edits, self._told_contents = set(), {}, {}
             case MessageAdded(kind="note"):
                 self._decisions = []
 
     def gather(self) -> list[str]:
         """The sentences that the model has not been told yet."""
         decisions = [_decision(event, self._names(paths)) for event, paths in self._decisions]
-        return [*decisions, *self._outside_changes(), *self._conflicts()]
+        return [*decisions, *self._edits(), *self._outside_changes(), *self._conflicts()]
+
+    def _edits(self) -> Iterator[str]:
+        files = self._files
+        for path, before in files.edited.items():
+            entry = files.view.entry(path)
+            told = f"The user edited your proposed {files.workspace.policy.display(entry.destination)}"
+            if not entry.fault and (changes := _short_diff(before, entry.rebased.merged)):
+                # The model is up to date only if it knew the rest of the file, as it is now.
+                files.read(entry.destination, shown=alike(files.seen.get(path), entry.rebased.current))
+                told += f". Keep their version:\n{changes}"
+            else:
+                told += ". Read it again, and keep their version."
+            if self._told_edits.get(path) != told and before != entry.rebased.merged:
+                self._told_edits[path] = told
+                yield told
 
     def _outside_changes(self) -> Iterator[str]:
         files = self._files
@@ -89,7 +107,9 @@ def _continues(event: Applied | Reverted, last: Event) -> bool:
     return isinstance(last, type(event)) and last.id == event.id
 
 
-def _decision(event: Applied | Discarded | Reverted, names: str) -> str:
+def _decision(event: _Decision, names: str) -> str:
+    if isinstance(event, DiscardUndone):
+        return f"The user took back their discard in {names}; those hunks are in the draft again."
     if isinstance(event, Applied):
         return f"The user applied hunks in {names}."
     if isinstance(event, Reverted):

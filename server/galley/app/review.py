@@ -6,39 +6,30 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from galley import events
+from galley.app.report import Report as Report
+from galley.app.report import report_of
 from galley.apply.deliver import Delivery
 from galley.apply.plan import plan_apply, plan_revert
-from galley.changes import Change, File, FileUpdate
+from galley.changes import File, FileUpdate
 from galley.checks import gate
 from galley.checks.run import relevant_checks
 from galley.checks.verdict import weigh
+from galley.draft import decisions
 from galley.draft.hunks import with_hunks
 from galley.draft.patch import git_patch, repository_of
 from galley.draft.proposal import proposed_files
 from galley.draft.transaction import DraftTransaction
-from galley.draft.view import View
+from galley.draft.view import Entry
 from galley.errors import GalleyError, UsageError
 from galley.proposal import Gate, Proposal, ProposedHunk
 from galley.settings import Check
 from galley.task import Task
 from galley.text.format import count
+from galley.workspace.disk import MAX_FILE_BYTES
 
 if TYPE_CHECKING:
     from galley.app.client import Client
     from galley.app.session import Session
-
-_NOT_MADE = "The editor did not make the edit, as happens if you type just then. Try again."
-
-
-class Report(events.Data, kw_only=True):
-    """How an apply or a revert went."""
-
-    applied: list[str]
-    """The ids of the hunks that were applied, or taken back."""
-    pending: list[str]
-    """Those that were asked for and did not arrive, and the sensitive ones that "all" passes over."""
-    unsaved: list[str]
-    message: str
 
 
 @dataclass
@@ -153,12 +144,19 @@ class Review:
 
     def versions(self, path: str) -> tuple[File | None, File | None]:
         """A proposed file as it is now, and with every hunk applied, the draft's side of conflicts too."""
-        view = self._files.committed_view
-        real = view.workspace.policy.resolve(path, follow=False)
-        rebased = view.entry(
-            real if real in view.draft.changes else view.draft.sources.get(real, real)
-        ).rebased
-        return rebased.current, with_hunks(rebased.current, rebased.hunks)
+        rebased = self._entry(path).rebased
+        return rebased.current, with_hunks(rebased.current, rebased.offered)
+
+    def edit(self, path: str, text: str, base: str | None = None) -> None:
+        """Make `text` the proposed text of a file. `base` is the one that the user started from, if it may be old."""
+        if len(text) > MAX_FILE_BYTES or "\0" in text:
+            raise UsageError(f"A proposed text has at most {MAX_FILE_BYTES >> 20} MB, and no NUL character.")
+        entry, after = self._entry(path), self.versions(path)[1]
+        start = (after.text if after else "") if base is None else base
+        if self._files.amend(lambda view: decisions.edited(view, entry.destination, start, text)):
+            self._files.note_edit(entry.path, entry.rebased.merged)
+            # What the user wrote needs no second look. Hunks of a later revision are refused in any case.
+            self._shown.hunks.update(hunk.id for hunk in self._entry(path).rebased.hunks)
 
     async def apply(self, revision: int | None = None, hunks: Sequence[str] | None = None) -> Report:
         """Apply these hunks. By default, every hunk that the user was shown and that is not sensitive."""
@@ -175,13 +173,7 @@ class Review:
         passed_over = [hunk.id for hunk in chosen if hunk.sensitive and hunks is None]
         updates = self.updates({hunk.id for hunk in chosen} - {*passed_over})
         delivery = await self._applier.deliver(updates, self.client.editor) if updates else Delivery()
-        report = self._report(delivery, "Applied")
-        if passed_over:
-            report.pending += passed_over
-            report.message += (
-                f" Left pending, to be accepted by name: {count(len(passed_over), 'sensitive hunk')}."
-            )
-        return report
+        return report_of(delivery, "Applied", self._display, passed_over)
 
     async def revert(self) -> Report:
         self._applier.catch_up()
@@ -189,14 +181,11 @@ class Review:
             raise GalleyError("Nothing has been applied in this session, so there is nothing to revert.")
         apply_id, applied = next(reversed(self._applier.applied.items()))
         plans = [plan_revert(self._files.workspace, update) for update in applied.values()]
-        delivery = await self._applier.deliver([update for update, _ in plans], self.client.editor, apply_id)
-        report = self._report(delivery, "Reverted")
+        report = report_of(
+            await self._applier.deliver(plans, self.client.editor, apply_id), "Reverted", self._display
+        )
         # They were shown before they were applied.
         self._shown.hunks.update(report.applied)
-        if kept := [self._display(update.path) for update, conflicted in plans if conflicted]:
-            report.message += (
-                f" Where you have changed the same lines since, your text stays: {', '.join(kept)}."
-            )
         return report
 
     def discard(self, hunks: Sequence[str] | None = None, reason: str = "") -> None:
@@ -207,20 +196,27 @@ class Review:
             ids = {hunk.id for change in self._files.committed.changes.values() for hunk in change.hunks}
         else:
             ids = {hunk.id for hunk in self.hunks(hunks)}
-        paths = _holders(self._files.committed_view, ids)
-
-        def without(view: View) -> dict[str, Change | None]:
-            if hunks is None:
-                return dict.fromkeys(paths)
-            entries = [view.entry(key) for key in _holders(view, ids)]
-            return {k: v for each in entries for k, v in each.replaced_by(each.rebased.without(ids)).items()}
-
-        if paths:
-            self._files.amend(without)
+        if paths := decisions.holders(self._files.committed_view, ids):
+            self._files.amend(
+                lambda view: dict.fromkeys(paths) if hunks is None else decisions.without(view, ids)
+            )
             self.session.journal.emit(events.Discarded(paths=paths, hunks=sorted(ids), reason=reason))
 
+    def undo_discard(self) -> None:
+        """Bring back the hunks of the latest discard. Calling it again brings back those of the one before."""
+        if not self.session.discards.stack:
+            raise GalleyError("Nothing has been discarded, so there is nothing to bring back.")
+        discarded = self.session.discards.stack[-1]
+        back = decisions.restored(self._files.committed_view, discarded)
+        self._files.amend(lambda view: decisions.restored(view, discarded))
+        self.session.journal.emit(events.DiscardUndone(paths=[path for path in discarded if path in back]))
+        if lost := [self._display(path) for path in discarded if path not in back]:
+            raise GalleyError(
+                f"The draft has newer changes to {', '.join(lost)}, so those hunks are not back in it."
+            )
+
     def resolve(self, hunk_id: str, take: Literal["mine", "draft", "redo"]) -> None:
-        """Settle a conflict. With "redo", the user's text stays and the agent makes its change again."""
+        """Settle a conflict. With "redo", it stays until the agent has made its change again on the user's text."""
         files = proposed_files(self._files.committed_view)
         conflicts = {hunk.id: (file, hunk) for file in files for hunk in file.hunks if hunk.conflict}
         if hunk_id not in conflicts:
@@ -228,15 +224,16 @@ class Review:
         file, hunk = conflicts[hunk_id]
         if take == "draft":
             self._overrule(hunk_id)
-            return
-        self.discard([hunk_id], "It conflicted with their own change.")
-        if take == "redo":
+        elif take == "mine":
+            self.discard([hunk_id], "It conflicted with their own change.")
+        else:
             text = (
                 f"Your change to {file.path} conflicted with mine. Make it again on top of my text, and keep what "
-                f"I wrote. Below, - is my text and + is your version, which lacks my change.\n"
+                f"I wrote. Below, - is my text and + is your version.\n"
                 + self._files.workspace.redactor.redact(hunk.diff)
             )
             self.client.run(self.session, Task(text, mode="edit"))
+            self._files.redoing.add(hunk_id)
 
     def _overrule(self, conflict: str) -> None:
         """Take the draft's side of a conflict. It becomes an ordinary hunk, which is still to be applied."""
@@ -254,31 +251,11 @@ class Review:
             raise UsageError(f"The proposal has no hunk {unknown[0]!r} any more. Review it again.")
         return list(known.values()) if ids is None else [known[each] for each in ids]
 
-    def _report(self, delivery: Delivery, verb: str) -> Report:
-        applied = [hunk for update in delivery.arrived for hunk in update.hunks]
-        unsaved = [self._display(path) for path in delivery.unsaved]
-        if delivery.faults and not delivery.arrived:
-            raise GalleyError(" ".join(delivery.faults[:3]))
-        sentences = [f"{verb} {count(len(applied), 'hunk')} in {count(len(delivery.arrived), 'file')}."]
-        begun = {update.path for update in delivery.arrived}
-        if missing := [
-            self._display(update.destination) + " (in part)" * (update.path in begun)
-            for update in delivery.missing
-        ]:
-            sentences += [f"Not changed: {', '.join(missing)}.", *(delivery.faults[:3] or [_NOT_MADE])]
-        if unsaved:
-            sentences.append(f"Not saved yet: {', '.join(unsaved)}.")
-        if dropped := [self._display(path) for path in delivery.dropped]:
-            sentences.append(
-                f"The draft has newer changes to {', '.join(dropped)}, so those hunks are not back in it."
-            )
-        done = set(applied)
-        pending = [hunk for update in delivery.missing for hunk in update.hunks if hunk not in done]
-        return Report(applied=applied, pending=pending, unsaved=unsaved, message=" ".join(sentences))
+    def _entry(self, path: str) -> Entry:
+        """The entry of a proposed file, which may be named by its old or its new path."""
+        view = self._files.committed_view
+        real = view.workspace.policy.resolve(path, follow=False)
+        return view.entry(real if real in view.draft.changes else view.draft.sources.get(real, real))
 
     def _display(self, path: str) -> str:
         return self._files.workspace.policy.display(path)
-
-
-def _holders(view: View, ids: Collection[str]) -> list[str]:
-    return [key for key, change in view.draft.changes.items() if any(hunk.id in ids for hunk in change.hunks)]

@@ -11,7 +11,9 @@ from galley.app.questions import Questions
 from galley.app.review import Findings
 from galley.app.runner import Runner
 from galley.apply.deliver import Applier
+from galley.apply.plan import draft_after_rewind
 from galley.checks.results import Evidence
+from galley.draft.discards import Discards
 from galley.draft.transaction import DraftTransaction
 from galley.errors import GalleyError, UsageError
 
@@ -36,6 +38,7 @@ class Session:
         self.evidence = Evidence(app.watcher, self.files)
         self.applier = Applier(self.files, journal.emit)
         self.findings = Findings(self.files)
+        self.discards = Discards()
         self.questions = Questions(
             journal.emit,
             app.workspace.policy.roots[0],
@@ -43,7 +46,7 @@ class Session:
             lambda: any(client.can_ask for client in app.clients),
         )
         self.runner: Runner = Runner(self)
-        parts = (self.files, self.applier, self.evidence, self.findings, self.runner)
+        parts = (self.files, self.applier, self.evidence, self.findings, self.discards, self.runner)
         journal.observers += [part.observe for part in parts] + [self._keep_choices]
         journal.restore()
         journal.observers.append(self._observe)
@@ -79,7 +82,7 @@ class Session:
         if run not in self.runner.history.run_starts:
             raise UsageError(f"This session has no run {run!r} to rewind to.")
         self.journal.emit(events.Rewound(to=run))
-        self.files.rewind(run)
+        self.files.rewind(run, lambda draft: draft_after_rewind(draft, self.applier.applied_since(run)))
 
     async def stop(self, *, closing: bool = False) -> None:
         """Cancel its work, and wait until it is idle."""

@@ -150,6 +150,8 @@ class Transcript:
                 self._put(Note(topic="notice", text=event.text, level=event.level))
             case events.Applied() | events.Reverted() | events.Discarded():
                 self._decided(event)
+            case events.DiscardUndone() if event.paths:
+                self._put(Note(topic="discard", text="You brought back what you had discarded"))
 
     def _reply_finished(self, event: events.ReplyFinished) -> None:
         text, thinking = (

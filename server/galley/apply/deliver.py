@@ -7,15 +7,30 @@ import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
+
+from msgspec.structs import replace
 
 from galley.apply.disk import check_paths, remove_empty_folders, set_mode, write_updates
 from galley.apply.editor import Editor
+from galley.apply.formatting import draft_after_formatting, formatted
 from galley.apply.lock import apply_lock
 from galley.apply.plan import draft_after_apply, draft_after_revert, halves_of, has_arrived
-from galley.changes import REGULAR, FileUpdate
+from galley.changes import REGULAR, File, FileUpdate
+from galley.draft.rebase import merge3
 from galley.draft.transaction import DraftTransaction
 from galley.errors import GalleyError
-from galley.events import Applied, ApplyStarted, Discarded, Emit, Event, FileSeen, Reverted, RunStarted
+from galley.events import (
+    Applied,
+    ApplyAmended,
+    ApplyStarted,
+    Discarded,
+    Emit,
+    Event,
+    FileSeen,
+    Reverted,
+    RunStarted,
+)
 from galley.workspace.disk import remove_temporaries
 from galley.workspace.workspace import alike
 
@@ -28,13 +43,14 @@ LATE_SECONDS = 10.0
 
 @dataclass
 class Delivery:
-    """How an apply or a revert went. `unsaved` are paths, and `faults` are sentences for the user."""
+    """How an apply or a revert went. `unsaved` are paths, and `faults` and `notes` are sentences for the user."""
 
     arrived: list[FileUpdate] = field(default_factory=list)
     missing: list[FileUpdate] = field(default_factory=list)
     unsaved: Sequence[str] = ()
     faults: list[str] = field(default_factory=list)
-    dropped: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    dropped: list[str] = field(default_factory=list)
     """The reverted files whose hunks could not go back into the draft."""
 
 
@@ -52,14 +68,28 @@ class Applier:
         """The updates of the latest intent that have not arrived, by destination."""
         self._deadline = 0.0
         """When they stop being awaited. It is infinite while the delivery is under way."""
-        self._dropped: list[str] = []
-        self._writing: asyncio.Task[list[str]] | None = None
+        self._delivery = Delivery()
+        self._arrivals: dict[str, File | None] = {}
+        """What each file of the latest delivery held when it arrived."""
+        self._earlier: dict[str, set[str]] = {}
+        """The applies that came before each run."""
+        self._writing: asyncio.Task[None] | None = None
 
     @property
     def is_busy(self) -> bool:
         return self._deadline == math.inf
 
+    def applied_since(self, run: str) -> list[FileUpdate]:
+        return [
+            each
+            for key, updates in self.applied.items()
+            if key not in self._earlier[run]
+            for each in updates.values()
+        ]
+
     def observe(self, event: Event) -> None:
+        if isinstance(event, RunStarted):
+            self._earlier[event.run] = set(self.applied)
         if isinstance(event, ApplyStarted):
             self._intent, self._deadline = event, time.monotonic() + LATE_SECONDS
             self._awaited = {update.destination: update for update in event.updates}
@@ -70,9 +100,11 @@ class Applier:
             self.applied.setdefault(event.id, {}).update(
                 {path: self._awaited.pop(path) for path in event.paths}
             )
+        elif isinstance(event, ApplyAmended):
+            self.applied[event.id][event.update.destination] = event.update
         elif isinstance(event, Reverted):
             for path in event.paths:
-                del self.applied[event.id][self._awaited.pop(path).path]
+                del self.applied[event.id][self._reverted_by(self._awaited.pop(path)).destination]
             if not self.applied[event.id]:
                 del self.applied[event.id]
 
@@ -89,6 +121,7 @@ class Applier:
             for folder in {os.path.dirname(update.path) for update in self._awaited.values()}:
                 remove_temporaries(folder)
             self._record_arrived(list(self._awaited.values()))
+            self._record_halves()
 
     async def deliver(self, updates: list[FileUpdate], editor: Editor, reverts: str = "") -> Delivery:
         """Send the editor what it can carry, and write the rest. `reverts` is the apply that this takes back."""
@@ -98,21 +131,24 @@ class Applier:
             carried = [update for update in updates if update.changes_content and editor.carries(update)]
             clean = [each for each in carried if each.after and not self._workspace.is_unsaved(each.path)]
             self._emit(ApplyStarted(id=os.urandom(4).hex(), updates=updates, reverts=reverts))
-            self._deadline, self._dropped = math.inf, []
+            self._delivery = delivery = Delivery()
+            self._deadline = math.inf
             try:
-                faults = await self._through_editor(carried, editor) if carried else []
+                if carried:
+                    await self._through_editor(carried, editor)
                 # An editor that took nothing was told no by its user, whatever it answered.
                 if not carried or self._arrived(carried):
                     sent = {update.path for update in carried}
-                    faults += await self._to_disk(
-                        [each for each in self._missing(updates) if each.path not in sent]
+                    await self._to_disk([each for each in self._missing(updates) if each.path not in sent])
+                if saving := self._arrived(clean):
+                    delivery.unsaved = await editor.save(
+                        [each.destination for each in saving], formats=not reverts
                     )
-                saving = [update.destination for update in self._arrived(clean)]
-                unsaved = await editor.save(saving) if saving else []
+                    self._record_formatting(saving)
             finally:
-                self._deadline = time.monotonic() + LATE_SECONDS
-        delivery = Delivery(self._arrived(updates), self._missing(updates), unsaved, faults, self._dropped)
-        if faults and not reverts:
+                self._deadline, self._arrivals = time.monotonic() + LATE_SECONDS, {}
+        delivery.arrived, delivery.missing = self._arrived(updates), self._missing(updates)
+        if delivery.faults:
             delivery.arrived += self._record_halves()
         return delivery
 
@@ -120,30 +156,30 @@ class Applier:
         if self._writing:
             await asyncio.wait([self._writing])
 
-    async def _through_editor(self, updates: list[FileUpdate], editor: Editor) -> list[str]:
-        faults, seconds = [], ARRIVAL_SECONDS
+    async def _through_editor(self, updates: list[FileUpdate], editor: Editor) -> None:
+        seconds = ARRIVAL_SECONDS
         try:
-            await editor.apply(updates)
+            self._delivery.notes = await editor.apply(updates)
         except GalleyError as error:
             # Some editors apply the files before the one that they refuse.
-            faults, seconds = [str(error)], 10 * POLL_SECONDS
+            self._delivery.faults, seconds = [str(error)], 10 * POLL_SECONDS
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while self._record_arrived(updates):
                     await asyncio.sleep(POLL_SECONDS)
-        return faults
 
-    async def _to_disk(self, updates: list[FileUpdate]) -> list[str]:
+    async def _to_disk(self, updates: list[FileUpdate]) -> None:
         """Write in a thread, to the end even if the caller is cancelled: half an apply is worse than a wait."""
         self._writing = asyncio.create_task(self._write(updates))
         try:
-            return await asyncio.shield(self._writing)
+            await asyncio.shield(self._writing)
         finally:
             await self.finish_writing()
 
-    async def _write(self, updates: list[FileUpdate]) -> list[str]:
+    async def _write(self, updates: list[FileUpdate]) -> None:
         try:
             written, faults = await asyncio.to_thread(write_updates, self._workspace, updates)
+            self._delivery.faults += faults
             for update in written:
                 self._record(update)
                 buffer = self._workspace.buffers.get(update.path)
@@ -155,7 +191,6 @@ class Applier:
                 await asyncio.sleep(0)
         finally:
             self._writing = None
-        return faults
 
     def _missing(self, updates: list[FileUpdate]) -> list[FileUpdate]:
         return [update for update in updates if update.destination in self._awaited]
@@ -163,10 +198,37 @@ class Applier:
     def _arrived(self, updates: list[FileUpdate]) -> list[FileUpdate]:
         return [update for update in updates if update.destination not in self._awaited]
 
+    def _reverted_by(self, update: FileUpdate) -> FileUpdate:
+        """The applied update that this one takes back. Its file may have been moved back by now."""
+        applied = self.applied[self._intent.reverts]
+        return applied.get(update.path) or {each.path: each for each in applied.values()}[update.path]
+
+    def _record_formatting(self, updates: list[FileUpdate]) -> None:
+        """Make what saving these files did to them part of the apply, so that it is no change of the user's."""
+        for update in updates:
+            with contextlib.suppress(GalleyError):
+                saved, now = self._arrivals.get(update.destination), self._workspace.read(update.destination)
+                if not (
+                    saved
+                    and now
+                    and now.is_text
+                    and now != saved
+                    and (after := formatted(saved, now)) != saved
+                ):
+                    continue
+                self._files.amend(
+                    partial(draft_after_formatting, path=update.destination, saved=saved, after=after)
+                )
+                if not self._intent.reverts:
+                    before = merge3(update.after, update.before, saved).merged
+                    self._emit(
+                        ApplyAmended(id=self._intent.id, update=replace(update, before=before, after=after))
+                    )
+
     def _record_halves(self) -> list[FileUpdate]:
-        """Record the half of each move with an edit that the editor made before it failed, for a revert."""
+        """Record the half of each move with an edit that was made before a failure or a crash, for a revert."""
         made = []
-        for update in self._awaited.values():
+        for update in () if self._intent.reverts else self._awaited.values():
             with contextlib.suppress(GalleyError):
                 made += [half for half in halves_of(update) if has_arrived(self._workspace, half)][:1]
         if made:
@@ -180,6 +242,7 @@ class Applier:
             with contextlib.suppress(GalleyError):
                 if update.changes_content and has_arrived(self._workspace, update):
                     set_mode(update)
+                    self._arrivals[update.destination] = self._workspace.read(update.destination)
                     self._record(update)
         return self._missing(updates)
 
@@ -187,10 +250,10 @@ class Applier:
         """Log that an update has arrived, and take its hunks out of the draft or put them back."""
         intent, files = self._intent, self._files
         if intent.reverts:
-            applied = self.applied[intent.reverts][update.path]
+            applied = self._reverted_by(update)
             if not files.amend(lambda view: draft_after_revert(view, update, applied)):
-                self._dropped.append(update.destination)
-            self._emit(Reverted(id=intent.reverts, paths=[update.destination]))
+                self._delivery.dropped.append(update.destination)
+            self._emit(Reverted(id=intent.reverts, paths=[update.destination], in_part=update.is_partial))
             remove_empty_folders(applied.new_folders)
         else:
             files.amend(lambda view: draft_after_apply(view, update))

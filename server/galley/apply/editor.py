@@ -18,12 +18,16 @@ class Editor:
         """
         return False
 
-    async def apply(self, updates: Sequence[FileUpdate]) -> None:
-        """Send them as one edit, built before anything is awaited. Raise GalleyError if it is declined.
+    async def apply(self, updates: Sequence[FileUpdate]) -> Sequence[str]:
+        """Send them as one edit, and return what else the user should know. Raise GalleyError if it is declined.
 
         Returning proves nothing: only what the workspace then shows counts as applied.
         """
+        return []
 
-    async def save(self, paths: Sequence[str]) -> Sequence[str]:
-        """Save these files, which had no unsaved changes before. Return those that stay unsaved."""
+    async def save(self, paths: Sequence[str], *, formats: bool) -> Sequence[str]:
+        """Save these files, which had no unsaved changes before. Return those that stay unsaved.
+
+        Without `formats`, it should run no formatter, so that a revert restores a file exactly.
+        """
         return []

@@ -1,18 +1,19 @@
 """What an apply or a revert must do to files, and what becomes of the draft once they show it."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import takewhile
 from pathlib import PurePath
 
 from msgspec.structs import replace
 
 from galley.changes import Change, FileUpdate
+from galley.draft.draft import Draft
 from galley.draft.hunks import rename_hunk, with_hunks
 from galley.draft.rebase import Rebased, merge3, rebase
 from galley.draft.view import View
 from galley.workspace.disk import with_umask
-from galley.workspace.workspace import Workspace
+from galley.workspace.workspace import Workspace, alike
 
 
 def plan_apply(view: View, ids: Collection[str]) -> list[FileUpdate]:
@@ -36,20 +37,29 @@ def plan_apply(view: View, ids: Collection[str]) -> list[FileUpdate]:
     return updates
 
 
-def plan_revert(workspace: Workspace, applied: FileUpdate) -> tuple[FileUpdate, bool]:
-    """The update that takes `applied` back, and whether some of it must stay because the user built on it."""
-    current = workspace.read(applied.destination)
+def plan_revert(workspace: Workspace, applied: FileUpdate) -> FileUpdate:
+    """The update that takes `applied` back, but for the lines that the user has changed since."""
+    path, current = applied.destination, workspace.read(applied.destination)
+    at_old_name = workspace.read(applied.path) if applied.to else None
+    if (
+        current is None
+        and at_old_name
+        and any(alike(at_old_name, each) for each in (applied.before, applied.after))
+    ):
+        # The editor's undo has moved it back already, or a revert that was stopped halfway.
+        path, current = applied.path, at_old_name
     undone = merge3(applied.after, applied.before, current)
-    blocked = bool(applied.to) and (current is None or workspace.read(applied.path) is not None)
-    update = FileUpdate(
-        path=applied.destination,
+    must_move = path != applied.path
+    can_move = current is not None and at_old_name is None
+    return FileUpdate(
+        path=path,
         before=current,
         after=undone.merged,
-        to=applied.path if applied.to and not blocked else "",
+        to=applied.path if must_move and can_move else "",
         hunks=applied.hunks,
         new_folders=_missing_folders(applied.path) if undone.merged else (),
+        is_partial=(must_move and not can_move) or any(hunk.conflict for hunk in undone.hunks),
     )
-    return update, blocked or any(hunk.conflict for hunk in undone.hunks)
 
 
 def halves_of(update: FileUpdate) -> list[FileUpdate]:
@@ -94,19 +104,38 @@ def draft_after_revert(view: View, update: FileUpdate, applied: FileUpdate) -> d
     alone where that cannot hold: it uses one of the file's names for another, or a conflict would be dropped.
     """
     draft, display = view.draft, view.workspace.policy.display
-    stored = draft.changes.get(update.path) or Change(update.before, ())
+    name, old_name = (
+        applied.destination,
+        update.destination if update.destination != applied.destination else "",
+    )
+    stored = draft.changes.get(name) or Change(update.before, ())
     change = _same_result(view, stored, update, applied)
-    if change is None or update.path in draft.sources or draft.uses(update.to):
+    if change is None or name in draft.sources or draft.uses(old_name):
         return {}
     wanted, moved_to = with_hunks(change.base, change.hunks), stored.hunks[0].to if stored.hunks else ""
     if moved_to and update.after is None:
         # No file is left to rename, so it is created under its new name.
         created = Rebased(None).with_content(display(moved_to), wanted, "")
-        return {} if moved_to in draft.changes else {update.path: None, moved_to: created}
-    if update.to and wanted and not moved_to:
-        rename = rename_hunk(display(update.to), display(update.path), update.path, "")
+        return {} if moved_to in draft.changes else {name: None, moved_to: created}
+    if old_name and wanted and not moved_to:
+        rename = rename_hunk(display(old_name), display(name), name, "")
         change = Change(change.base, (rename, *change.hunks))
-    return {update.path: None, update.destination: change}
+    return {name: None, update.destination: change}
+
+
+def draft_after_rewind(draft: Draft, applied: Iterable[FileUpdate]) -> Draft:
+    """An earlier draft, without the hunks that the applies since then have made or overtaken."""
+    for update in applied:
+        if stored := draft.changes.get(update.path):
+            conflicts = {hunk.id for hunk in rebase(stored, update.before).hunks if hunk.conflict}
+            now = rebase(stored, update.after)
+            kept = (
+                hunk
+                for hunk in now.hunks
+                if (hunk.id in conflicts or not hunk.conflict) and not (hunk.to and update.to)
+            )
+            draft = draft.updated({update.path: None, update.destination: now.to_change(kept)})
+    return draft
 
 
 def _same_result(view: View, stored: Change, update: FileUpdate, applied: FileUpdate) -> Change | None:

@@ -5,11 +5,12 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping
 
 from galley.changes import Change, File
+from galley.draft.decisions import without
 from galley.draft.draft import Draft
-from galley.draft.rebase import rebase
+from galley.draft.rebase import merge3, rebase
 from galley.draft.view import Basis, View
 from galley.errors import GalleyError
-from galley.events import DraftChanged, Emit, Event, FileSeen, Rewound, RunStarted
+from galley.events import DraftChanged, DraftEdited, Emit, Event, FileSeen, Rewound, RunFinished, RunStarted
 from galley.workspace.disk import MAX_FILE_BYTES
 from galley.workspace.workspace import Workspace
 
@@ -29,6 +30,10 @@ class DraftTransaction:
         self.revision = 0
         self.seen: dict[str, File | None] = {}
         """The workspace's content of each file when the model last read it."""
+        self.edited: dict[str, File | None] = {}
+        """The files whose proposed text the user has edited since the model last read it, with the text before."""
+        self.redoing: set[str] = set()
+        """The conflicts that the agent was asked to redo. Each goes once the agent has changed its file."""
         self._emit = emit
         self._logged: dict[str, File | None] = {}
         self._sightings: list[FileSeen] = []
@@ -53,6 +58,8 @@ class DraftTransaction:
         entry = self.view.entry_at(path)
         if reads := [each.file for each in self._sightings if each.read and each.path == entry.path]:
             then = reads[-1]
+        elif entry.path in self.edited:
+            return None
         elif entry.path in self.seen:
             then = self.seen[entry.path]
         elif entry.rebased.current is None:
@@ -63,7 +70,7 @@ class DraftTransaction:
 
     def write(self, path: str, file: File | None, *, origin: str = "", since: Basis | None = None) -> None:
         self._check_file(path, file)
-        self._change(self.view.write(path, file, origin, since))
+        self._change(self._written(self.view, path, file, origin, since))
 
     def basis(self, path: str) -> Basis:
         """Read a file in order to write it later. With this, the write keeps what the user types meanwhile."""
@@ -74,7 +81,7 @@ class DraftTransaction:
         self._check_file(path, file)
         while True:
             view = self.view
-            changes = await asyncio.to_thread(view.write, path, file, "", since)
+            changes = await asyncio.to_thread(self._written, view, path, file, "", since)
             # Otherwise the user has applied or discarded something meanwhile.
             if view.draft is self._working:
                 break
@@ -99,7 +106,10 @@ class DraftTransaction:
         sightings, self._sightings = self._sightings, []
         for sighting in sightings:
             records = (self._logged, self.seen) if sighting.read else (self._logged,)
-            if any(sighting.path not in known or known[sighting.path] != sighting.file for known in records):
+            is_new = any(
+                sighting.path not in known or known[sighting.path] != sighting.file for known in records
+            )
+            if is_new or (sighting.read and sighting.path in self.edited):
                 self._emit(sighting)
         if self._working is not self.committed and (changes := self._working.since(self.committed)):
             self._emit(DraftChanged(revision=self.revision + 1, changes=changes))
@@ -117,6 +127,12 @@ class DraftTransaction:
         self._working = working or self.committed
         return bool(changes)
 
+    def note_edit(self, path: str, before: File | None) -> None:
+        """Record that the user has edited a proposed text, so that the model must read it before it rewrites it."""
+        self._sightings = [each for each in self._sightings if each.path != path or not each.read]
+        if path not in self.edited:
+            self._emit(DraftEdited(path=path, before=before))
+
     def fork(self, emit: Emit) -> "DraftTransaction":
         """A copy of the working draft for a helper. What the helper reads does not count as seen by the model."""
 
@@ -129,16 +145,20 @@ class DraftTransaction:
         fork.committed = fork._working = self._working
         return fork
 
-    def rewind(self, run: str) -> None:
-        """Go back to the draft as it was when `run` started."""
-        self._working = self._run_starts[run][0]
+    def rewind(self, run: str, adjust: Callable[[Draft], Draft]) -> None:
+        """Go back to the draft as it was when `run` started, as `adjust` fits it to the applies since."""
+        self._working = adjust(self._run_starts[run][0])
         self.commit()
 
     def observe(self, event: Event) -> None:
         if isinstance(event, RunStarted):
             self._run_starts[event.run] = self.committed, dict(self.seen)
         elif isinstance(event, Rewound):
-            self.seen = dict(self._run_starts[event.to][1])
+            self.seen, self.edited = dict(self._run_starts[event.to][1]), {}
+        elif isinstance(event, RunFinished):
+            self.redoing.clear()
+        elif isinstance(event, DraftEdited):
+            self.edited[event.path] = event.before
         elif isinstance(event, DraftChanged):
             settled = self._working is self.committed
             self.committed, self.revision = self.committed.updated(event.changes), event.revision
@@ -147,11 +167,31 @@ class DraftTransaction:
         elif isinstance(event, FileSeen):
             self._logged[event.path] = event.file
             if event.read:
+                self.edited.pop(event.path, None)
                 self.seen.pop(event.path, None)
                 self.seen[event.path] = event.file
 
+    def _written(
+        self, view: View, path: str, file: File | None, origin: str, since: Basis | None
+    ) -> Mapping[str, Change | None]:
+        is_edited = view.entry_at(path).path in self.edited
+        if (
+            since
+            and is_edited
+            and any(each.conflict for each in merge3(since.viewed, file, view.read(path)).hunks)
+        ):
+            name = self.workspace.policy.display(path)
+            raise GalleyError(
+                f"The user has just edited the same lines of your change to {name}. Read it again."
+            )
+        return view.write(path, file, origin, since)
+
     def _change(self, changes: Mapping[str, Change | None]) -> None:
         draft = self._working.updated(changes)
+        if self.redoing:
+            view = View(self.workspace, draft)
+            hunks = (hunk for key in changes for hunk in view.entry(key).rebased.hunks)
+            draft = draft.updated(without(view, {hunk.id for hunk in hunks if hunk.conflict} & self.redoing))
         if len(draft.changes) > MAX_DRAFT_FILES:
             raise GalleyError(f"A draft holds at most {MAX_DRAFT_FILES:,} files. Have these reviewed first.")
         self._working = draft

@@ -43,7 +43,7 @@ class LspEditor(Editor):
             )
         return False
 
-    async def apply(self, updates: Sequence[FileUpdate]) -> None:
+    async def apply(self, updates: Sequence[FileUpdate]) -> Sequence[str]:
         # A new file may need the place of a deleted one.
         files = [self._steps(update) for update in sorted(updates, key=lambda each: each.after is not None)]
         # VS Code makes one undo of text edits only if no file operation stands between them.
@@ -65,12 +65,13 @@ class LspEditor(Editor):
         for answer in answers:
             if isinstance(answer, BaseException):
                 raise answer
+        return []
 
-    async def save(self, paths: Sequence[str]) -> Sequence[str]:
+    async def save(self, paths: Sequence[str], *, formats: bool) -> Sequence[str]:
         if not self._peer.options.save:
             return [path for path in paths if self._workspace().is_unsaved(path)]
-        uris = [self._documents.uri_of(path) for path in paths]
-        answer = await self._peer.connection.try_request("galley/save", {"uris": uris}, SAVE_SECONDS)
+        params = {"uris": [self._documents.uri_of(path) for path in paths], "format": formats}
+        answer = await self._peer.connection.try_request("galley/save", params, SAVE_SECONDS)
         if answer is None:
             return paths
         unsaved = {self._documents.path_of(str(uri)) for uri in answer.get("unsaved") or ()}

@@ -44,6 +44,14 @@ def rewritten(text: str, content: str) -> str:
     return text[: len(text) - len(body)] + "".join(result)
 
 
+def retyped(text: str, content: str) -> str:
+    """Like `rewritten`, for content from an editor, where the final newline is the user's to choose."""
+    body = text.removeprefix(BOM)
+    lines, wanted = split_once(body), split_once(quoted(content).removeprefix(BOM))
+    result = carried(lines, split_once(quoted(body)), wanted, ending_near(lines, len(lines)))
+    return text[: len(text) - len(body)] + "".join(result)
+
+
 def carried(
     real: Sequence[str],
     old: Sequence[str],

@@ -72,13 +72,14 @@
           (with-current-buffer buffer (when (eglot-managed-p) (eglot--signal-textDocument/didChange))))))))
 
 ;; Galley asks this for its own documents, and for applied files that had no unsaved changes.
-(defun galley--stays-unsaved (uri)
+(defun galley--stays-unsaved (uri format)
   (when-let* ((buffer (find-buffer-visiting (eglot-uri-to-path uri))))
     (with-current-buffer buffer
-      (with-temp-message (current-message) (let ((save-silently t)) (ignore-errors (save-buffer))))
+      (let ((save-silently t) (before-save-hook (and (eq format t) before-save-hook)))
+        (with-temp-message (current-message) (ignore-errors (save-buffer))))
       (buffer-modified-p))))
-(cl-defmethod eglot-handle-request ((_ galley-server) (_method (eql galley/save)) &key uris)
-  (list :unsaved (vconcat (seq-filter #'galley--stays-unsaved uris))))
+(cl-defmethod eglot-handle-request ((_ galley-server) (_method (eql galley/save)) &key uris format)
+  (list :unsaved (vconcat (seq-filter (lambda (uri) (galley--stays-unsaved uri format)) uris))))
 
 (defun galley (task)
   "Give Galley TASK, about the region if it is active. With an empty TASK, open the review."

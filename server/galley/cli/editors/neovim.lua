@@ -25,11 +25,12 @@ local handlers = {
     return vim.fn.mode(1) == 'n' and vim.lsp.handlers['window/showDocument'](...) or { success = false }
   end,
   -- Galley asks this for its own documents, and for applied files that had no unsaved changes.
+  -- Only an apply runs your formatter, so that a revert restores the file.
   ['galley/save'] = function(_, params)
     local unsaved = {}
     for _, uri in ipairs(params.uris) do
       local buffer = vim.uri_to_bufnr(uri)
-      local update = uri:find('/.galley/', 1, true) and 'noautocmd silent update' or 'silent update'
+      local update = params.format and 'silent update' or 'noautocmd silent update'
       pcall(vim.api.nvim_buf_call, buffer, function() vim.cmd(update) end)
       if vim.bo[buffer].modified then table.insert(unsaved, uri) end
     end

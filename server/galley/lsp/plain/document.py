@@ -190,7 +190,7 @@ class OwnDocument:
             self._sent = {}
         # An unsaved buffer would make the editor ask at its exit.
         if self._peer.options.save and (opened := self.opened) and opened.text != self._on_disk():
-            await self._project.editor.save([self.path])
+            await self._project.editor.save([self.path], formats=False)
 
     async def _edit(self, opened: Document, text: str) -> bool:
         """Edit the open buffer to this text, and say whether that worked. Plain editors do not reload files."""
