@@ -298,6 +298,7 @@ export interface Usage {
   outputTokens: number;
   cacheReadTokens: number;
   cacheWriteTokens: number;
+  longCacheWriteTokens: number;
   cost: number | null;
 }
 

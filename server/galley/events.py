@@ -31,6 +31,8 @@ class Usage(Data, kw_only=True):
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
+    long_cache_write_tokens: int = 0
+    """Those of `cache_write_tokens` that went to the one-hour cache, which costs more."""
     cost: float | None = 0.0
     """Dollars; None where the price is unknown."""
 
@@ -48,6 +50,7 @@ class Usage(Data, kw_only=True):
             output_tokens=self.output_tokens + other.output_tokens,
             cache_read_tokens=self.cache_read_tokens + other.cache_read_tokens,
             cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
+            long_cache_write_tokens=self.long_cache_write_tokens + other.long_cache_write_tokens,
             cost=None if self.cost is None or other.cost is None else self.cost + other.cost,
         )
 
@@ -186,6 +189,14 @@ class TextDelta(Event, kw_only=True):
     thinking: bool = False
 
 
+class ReplyProgress(Event, kw_only=True):
+    """The model is writing something that has no text to show yet: a call to `tool`, or else its thinking."""
+
+    logged = False
+    tool: str = ""
+    characters: int = 0
+
+
 class ReplyFinished(Event, kw_only=True):
     content: list[Block]
     stop_reason: str
@@ -195,6 +206,8 @@ class ReplyFinished(Event, kw_only=True):
     """The run's usage so far."""
     seconds: float
     first_token_seconds: float
+    request_id: str = ""
+    """The API's, for a report to its support."""
 
 
 class ReplyDropped(Event, kw_only=True):

@@ -104,6 +104,12 @@ class Settings(Table, frozen=True, kw_only=True):
         Annotated[int, Meta(ge=1000)] | None,
         Meta(description="The model's window in tokens. By default it comes from the Models API."),
     ] = None
+    max_reply_tokens: Annotated[
+        Annotated[int, Meta(gt=0)] | None,
+        Meta(
+            description="Tokens in one reply, thinking included. By default the most that the model allows."
+        ),
+    ] = None
     mcp_servers: Annotated[
         dict[str, McpServer],
         Meta(description="`[mcp_servers.NAME]` with `command`, `args` and `env`, or `url` and `headers`."),

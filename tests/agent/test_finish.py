@@ -72,7 +72,7 @@ async def test_chosen_checks_run_beside_the_configured_ones_and_never_in_their_p
 
 
 async def test_a_chosen_check_needs_approval_like_any_command(galley, tmp_path):
-    project = galley(FILES, sandbox="copy", answers=["deny"])
+    project = galley(FILES, confinement="none", answers=["deny"])
     await project.run(reply(edit(), finish(f"touch '{tmp_path}/mark'")))
     assert not (tmp_path / "mark").exists() and (await project.review.proposal()).verdict != "failed"
 

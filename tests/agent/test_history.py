@@ -29,7 +29,8 @@ def first_message(request):
     return "\n".join(block.get("text", "") for block in request["messages"][0]["content"])
 
 
-async def test_an_outage_at_the_moment_of_compaction_costs_no_history(galley, server):
+async def test_an_outage_at_the_moment_of_compaction_costs_no_history(galley, server, monkeypatch):
+    monkeypatch.setattr(retries, "LONGEST_BACKOFF_SECONDS", 0.001)
     server.context_window = 16_000
     project = galley(LONG, context_window=16_000)
 

@@ -18,7 +18,7 @@ EDIT = call("edit_file", path="a.py", edits=[{"old": "one = 1", "new": "one = 11
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(retries, "FIRST_DELAY_SECONDS", 0.001)
+    monkeypatch.setattr(retries, "LONGEST_BACKOFF_SECONDS", 0.001)
 
 
 def create(number):
@@ -112,7 +112,7 @@ async def test_cut_off_replies_are_asked_to_be_smaller_a_bounded_number_of_times
 
 async def test_a_lasting_fault_ends_the_run_and_the_session_goes_on(galley, server):
     project = galley(FILES)
-    assert (await project.run(*[fault(503)] * 7)).outcome == "failed"
+    assert (await project.run(*[fault(503)] * (1 + retries.FREE_RETRIES))).outcome == "failed"
     assert (await project.run("Back.")).outcome == "done"
 
 
@@ -120,12 +120,6 @@ async def test_a_paused_turn_is_sent_back(galley, server):
     finished = await galley(FILES).run(reply("Half", stop="pause_turn"), "The rest.")
     assert finished.summary == "The rest."
     assert server.requests[1]["messages"][-1]["role"] == "assistant"
-
-
-async def test_an_empty_reply_ends_the_run_and_leaves_a_valid_history(galley):
-    project = galley(FILES)
-    assert (await project.run(READ, reply())).outcome == "done"
-    assert (await project.run("Here.")).summary == "Here."
 
 
 @pytest.mark.parametrize(

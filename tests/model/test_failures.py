@@ -110,7 +110,7 @@ async def test_an_endpoint_that_goes_away_is_worth_another_try(connect, monkeypa
     assert [(await talk.failure()).kind for _ in range(5)] == ["transient"] * 5
 
 
-@pytest.mark.parametrize(("models_api", "words"), [(True, "1,000,000"), (False, "taken to have 200,000")])
+@pytest.mark.parametrize(("models_api", "words"), [(True, "1,000,000"), (False, "taken to have 1,000,000")])
 async def test_diagnosing_spends_nothing(server, model, models_api, words):
     server.models_api = models_api
     assert words in await model.diagnose()

@@ -18,7 +18,7 @@ from galley.scripted.server import KEY
 from tests.model.conversation import SONNET, Conversation
 
 PATHS = {
-    "bedrock": f"/model/{SONNET}/invoke-with-response-stream",
+    "bedrock": f"/model/global.anthropic.{SONNET}/invoke-with-response-stream",
     "vertex": f"/projects/dummy/locations/global/publishers/anthropic/models/{SONNET}:streamRawPredict",
     "foundry": "/v1/messages",
 }

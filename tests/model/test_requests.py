@@ -66,26 +66,49 @@ async def test_a_request_may_have_no_tools(server, model):
     assert "tools" not in server.requests[0]
 
 
-def limits(model):
-    traits = model.limits(SONNET)
+def limits(model, name):
+    traits = model.limits(name)
     return traits.context_window, traits.max_output
 
 
 async def test_limits_arrive_in_the_background_and_are_remembered(server, connect):
     answer = threading.Event()
-    server.models_api, server.author = pause(answer), lambda body: "Hi."
+    server.models["alias"], server.models_api, server.author = ModelCard(), pause(answer), lambda body: "Hi."
     model = connect()
-    talk = Conversation(model)
+    talk = Conversation(model, "alias")
     await talk.step()
-    assert limits(model) == (200_000, 32_000)
+    assert limits(model, "alias") == (200_000, 32_000)
     answer.set()
-    await until(lambda: limits(model) == (1_000_000, 128_000))
+    await until(lambda: limits(model, "alias") == (1_000_000, 128_000))
     await talk.step()
     assert [each["max_tokens"] for each in server.requests] == [32_000, 128_000]
-    assert server.lookups == [SONNET]
-    assert connect().limits(SONNET).context_window == 1_000_000
-    assert limits(connect(context_window=40_000)) == (40_000, 10_000)
-    assert connect(provider="vertex").limits(SONNET).context_window == 200_000
+    assert server.lookups == ["alias"]
+    assert limits(connect(), "alias") == (1_000_000, 128_000)
+    assert limits(connect(provider="vertex"), "alias") == (200_000, 32_000)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "expected"),
+    [
+        (SONNET, {"provider": "vertex"}, (1_000_000, 128_000)),
+        ("us.anthropic.claude-opus-4-7", {"provider": "bedrock"}, (1_000_000, 128_000)),
+        ("anthropic/claude-sonnet-4.6", {}, (1_000_000, 128_000)),
+        ("claude-haiku-4-5", {}, (200_000, 32_000)),
+        (SONNET, {"context_window": 40_000}, (40_000, 10_000)),
+        ("local", {"max_reply_tokens": 90_000}, (200_000, 90_000)),
+    ],
+)
+async def test_limits_without_the_models_api(connect, name, settings, expected):
+    assert limits(connect(**settings), name) == expected
+
+
+def test_a_gateways_spelling_and_the_one_hour_cache_are_priced():
+    written = Usage(cache_write_tokens=100_000)
+    assert priced("anthropic", "anthropic/claude-sonnet-5.6", written).cost == 0.25
+    assert (
+        priced("anthropic", SONNET, Usage(cache_write_tokens=100_000, long_cache_write_tokens=100_000)).cost
+        == 0.4
+    )
 
 
 @pytest.mark.parametrize("content", [b"", b'{"a', b"[]", b'{"\xff": 1}'])

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from galley.model.assembly import Assembly
-from galley.model.types import Call, Delta, ModelError
+from galley.model.types import INVALID_JSON, Call, Delta, ModelError, Progress
 from galley.scripted.replies import call, pause, reply, thinking
 from tests.model.conversation import Conversation
 from tests.support.driver import until
@@ -27,7 +27,7 @@ async def test_a_reply_streams_and_can_be_sent_back(server, model, overlap):
     server.add(reply(*PARTS, " \n", call("list"), overlap=overlap), "Done.")
     talk = Conversation(model)
     first = await talk.step()
-    assert talk.items[:2] == [Delta("Hm.", thinking=True), Delta("Reading.")]
+    assert talk.items[:3] == [Progress(), Delta("Hm.", thinking=True), Delta("Reading.")]
     calls = [(item.name, item.input) for item in talk.items if isinstance(item, Call)]
     assert calls == [("read_file", {"path": "a.py"}), ("list", {})]
     assert [block["type"] for block in first.content] == ["thinking", "text", "tool_use", "tool_use"]
@@ -72,15 +72,16 @@ async def test_a_stall_ends_unless_the_reply_is_whole(server, connect):
     assert (await Conversation(connect(stall_seconds=3600)).step()).stop_reason == "tool_use"
 
 
-async def test_broken_json_is_an_error_in_a_reply_that_claims_tool_use(server, model):
-    server.add(reply(READ.truncated(), READ))
+async def test_broken_json_is_kept_as_text_and_can_be_sent_back(server, model):
+    server.add(reply(READ.truncated(), READ), "Done.")
     talk = Conversation(model)
-    assert (await talk.failure()).kind == "transient"
-    assert talk.items == []
+    await talk.step()
+    assert [item.input for item in talk.items[:2]] == [{INVALID_JSON: '{"path": "a.py'}, READ.input]
+    await talk.step()
 
 
 @pytest.mark.parametrize(
-    ("parts", "kept"), [((READ, READ.truncated()), 1), ((READ.truncated(),), 0), ((thinking("Hm."),), 0)]
+    ("parts", "kept"), [((READ, READ.truncated()), 2), ((READ.truncated(),), 1), ((thinking("Hm."),), 0)]
 )
 async def test_what_is_left_after_max_tokens_can_be_sent_back(server, model, parts, kept):
     server.add(reply(*parts, stop="max_tokens"), "Done.")

@@ -128,7 +128,7 @@ REJECTED = {
     "enabled thinking is not": {"thinking": {"type": "enabled", "budget_tokens": 1024}},
     "effort": {"model": "claude-haiku-4-5", "output_config": {"effort": "low"}},
     "128001 > 128000": {"max_tokens": 128_001},
-    "prompt is too long": {"model": "claude-haiku-5-5", **history(user(text("a" * 900_000)))},
+    "prompt is too long": {"model": "claude-haiku-4-5", **history(user(text("a" * 900_000)))},
     "no turn": {},
 }
 

@@ -13,6 +13,7 @@ from galley.agent.agent import Agent
 from galley.events import ToolFinished, ToolStarted
 from galley.model.types import Call
 from galley.process.cancellation import stop
+from galley.tools.builtin import unwrapped
 from galley.tools.context import Context
 from galley.tools.registry import Output, unknown_tool
 
@@ -46,6 +47,7 @@ class ToolCalls:
 
     def start(self, call: Call) -> None:
         """Schedule a call. A read waits for the last change before it, and a change for all before it."""
+        call = unwrapped(call)
         tool = self._agent.tools.get(call.name)
         concurrent = tool is None or tool.concurrent
         task = asyncio.create_task(self._run(call, self._last_change if concurrent else list(self._tasks)))

@@ -129,20 +129,23 @@ async def summarise(agent: Agent, room: int, most: int, too_full: bool) -> tuple
     of that copy serves. While the history still fits, an error gives None: an outage must not lose detail.
     """
     now, budget = agent.history.now, agent.budget
-    question = text_block(_ASK_FOR_SUMMARY)
+    question = text_block(f"{_ASK_FOR_SUMMARY} Use at most {most // 2:,} words.")
     whole = [*now.settled, Message(role="user", content=[*now.last_content, question])]
     abridged = [Message(role="user", content=[text_block(_abridged(now, room)), question])]
     spent = Usage()
     for tools, messages in [(now.tools, whole), ([], abridged)][too_full:]:
         budget.check()
-        reply = await _reply_to(agent, Request(agent.model_name, now.system, tools, messages, budget.spend))
+        reply = await _reply_to(
+            agent, Request(agent.model_name, now.system, tools, messages, on_cancel=budget.spend)
+        )
         budget.spend(reply.usage)
         spent += reply.usage
         if isinstance(reply, ModelError):
             if reply.kind != "overflow" and not too_full:
                 return None, spent
         elif reply.stop_reason == "end_turn" and (text := text_of(reply.content)):
-            return text[: 2 * most * BYTES_PER_TOKEN], spent
+            size = 2 * most * BYTES_PER_TOKEN
+            return text[:size] + "\n[The summary was too long, and is cut here.]" * (len(text) > size), spent
     return _abridged(now, most), spent
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from galley.events import (
     Block,
+    CheckFinished,
     Event,
     HistoryStarted,
     MessageAdded,
@@ -110,6 +111,8 @@ class History:
     def __init__(self) -> None:
         self.now = HistoryState()
         self.run_starts: dict[str, HistoryState] = {}
+        self.slowest_seconds = 0.0
+        """How long the session's slowest tool call or check took."""
         self.run_mode: Mode = "edit"
         """The mode of the run under way."""
 
@@ -119,7 +122,10 @@ class History:
             case RequestStarted():
                 now.unanswered, now.calls, now.results = tuple(now.last_content), (), {}
                 now.mode = self.run_mode
+            case CheckFinished():
+                self.slowest_seconds = max(self.slowest_seconds, event.time - event.started)
             case ToolFinished():
+                self.slowest_seconds = max(self.slowest_seconds, event.seconds)
                 now.results[event.id] = _result(event.id, event.output, event.images, event.is_error)
             case ReplyFinished() if event.content:
                 now.estimated += estimate_tokens([*now.unanswered, *event.content])

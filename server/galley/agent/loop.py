@@ -5,6 +5,7 @@ from galley.agent.calls import ToolCalls
 from galley.agent.compaction import compact, needs_compaction
 from galley.agent.history import text_of
 from galley.agent.limits import StuckDetector
+from galley.agent.reply_faults import ReplyFaults
 from galley.agent.request import ReplyError, ask_model
 from galley.agent.retries import Retries
 from galley.events import Reported
@@ -17,7 +18,7 @@ async def run_loop(agent: Agent) -> str:
     Nothing here edits the history: replies and results are emitted as events, and it is derived from those.
     Any other end than the model's own is raised as RunEnded.
     """
-    retries, stuck = Retries(agent), StuckDetector()
+    retries, faults, stuck = Retries(agent), ReplyFaults(agent), StuckDetector()
     while True:
         agent.budget.check()
         await agent.hooks.before_step(agent)
@@ -33,6 +34,8 @@ async def run_loop(agent: Agent) -> str:
             await retries.recover(failure)
             continue
         retries.clear()
+        if faults.ask_again(reply):
+            continue
 
         if results:
             if report := _accepted_report(agent, [output for _, output in results]):

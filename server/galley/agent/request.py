@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 from galley.agent.agent import Agent
 from galley.agent.calls import ToolCalls
-from galley.events import ReplyDropped, ReplyFinished, RequestStarted, TextDelta, Usage
-from galley.model.types import Call, Delta, ModelError, Reply, Request
+from galley.events import ReplyDropped, ReplyFinished, ReplyProgress, RequestStarted, TextDelta, Usage
+from galley.model.types import Call, Delta, ModelError, Progress, Reply, Request
 
 GOOD_STOP_REASONS = ("tool_use", "end_turn", "stop_sequence", "pause_turn")
+SLOW_SECONDS = 200
 
 
 @dataclass
@@ -21,6 +22,7 @@ class ReplyError(Exception):
     """The error, or the stop reason that the API gave."""
     usage: Usage
     seconds: float
+    explanation: str = ""
 
 
 async def ask_model(agent: Agent, calls: ToolCalls) -> Reply:
@@ -44,7 +46,9 @@ async def ask_model(agent: Agent, calls: ToolCalls) -> Reply:
         budget.spend(usage)
 
     try:
-        request = Request(agent.model_name, now.system, now.tools, now.messages, on_cancel=spend)
+        request = Request(
+            agent.model_name, now.system, now.tools, now.messages, _needs_long_cache(agent), spend
+        )
         outcome, first_token = await _stream(agent, request, calls, said)
         seconds = time.monotonic() - started
         spend(outcome.usage)
@@ -58,7 +62,7 @@ async def ask_model(agent: Agent, calls: ToolCalls) -> Reply:
         budget.steps -= 1
         raise ReplyError(outcome, outcome.usage, seconds)
     if outcome.stop_reason not in GOOD_STOP_REASONS:
-        raise ReplyError(outcome.stop_reason, outcome.usage, seconds)
+        raise ReplyError(outcome.stop_reason, outcome.usage, seconds, outcome.explanation)
     emit(
         ReplyFinished(
             content=outcome.content,
@@ -68,10 +72,20 @@ async def ask_model(agent: Agent, calls: ToolCalls) -> Reply:
             total=budget.usage,
             seconds=seconds,
             first_token_seconds=first_token,
+            request_id=outcome.request_id,
         )
     )
     calls.confirm()
     return outcome
+
+
+def _needs_long_cache(agent: Agent) -> bool:
+    """Whether the five-minute cache may well expire before the next request, during a review or a slow command.
+
+    A helper's history is never taken up again after a pause.
+    """
+    is_helper = bool(agent.context.call_id)
+    return not is_helper and (agent.context.user.can_ask() or agent.history.slowest_seconds > SLOW_SECONDS)
 
 
 async def _stream(
@@ -87,6 +101,8 @@ async def _stream(
                 if isinstance(part, Delta):
                     said.append("" if part.thinking else part.text)
                     agent.context.emit(TextDelta(text=part.text, thinking=part.thinking))
+                elif isinstance(part, Progress):
+                    agent.context.emit(ReplyProgress(tool=part.tool, characters=part.characters))
                 elif isinstance(part, Call):
                     calls.start(part)
                 else:

@@ -4,6 +4,7 @@ import os
 import re
 
 from galley.agent.agent import Agent
+from galley.agent.briefing import briefing
 from galley.agent.calls import call_context
 from galley.agent.history import text_block
 from galley.errors import GalleyError
@@ -33,6 +34,8 @@ async def present(agent: Agent, task: Task) -> None:
     # A diagnostic can quote its file, so one about a secret is withheld with it.
     if problems := [_problem(each) for each in task.problems[:MAX_PROBLEMS] if _allowed(context, each.path)]:
         content.append(text_block("<editor_diagnostics>\n" + "\n".join(problems) + "\n</editor_diagnostics>"))
+    if looked_up := await briefing(agent, context, task.prompt or task.text):
+        content.append(text_block(looked_up))
     if content := [*content, *task.images]:
         context.emit(MessageAdded(content=content, kind="context"))
     agent.tell(task.prompt or task.text, "task")

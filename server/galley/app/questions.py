@@ -36,7 +36,7 @@ class Questions:
         self._emit = emit
         self._root = root
         self._granted = granted
-        self._can_ask = can_ask
+        self.can_ask = can_ask
         self._waiting: dict[str, tuple[Question, asyncio.Future[str]]] = {}
         self._watchers: list[asyncio.Future[None]] = []
 
@@ -78,11 +78,11 @@ class Questions:
         )
         future: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         answer = None
-        if self._can_ask():
+        if self.can_ask():
             self._waiting[question.id] = question, future
         try:
             self._announce(question)
-            if self._can_ask():
+            if self.can_ask():
                 with self.while_waiting():
                     answer = await future
         finally:
@@ -121,4 +121,4 @@ class Questions:
 
     async def offer_review(self, text: str) -> bool:
         text += " Review the draft first if the command needs it. Go on?"
-        return not self._can_ask() or await self.ask(text, ("allow", "deny"), "review") != "deny"
+        return not self.can_ask() or await self.ask(text, ("allow", "deny"), "review") != "deny"

@@ -108,6 +108,10 @@ class Transcript:
                 )
                 if not event.helper:
                     self._set(activity="Thinking" if event.thinking else "Writing")
+            case events.ReplyProgress() if not event.helper:
+                self._remove([self._retry_id()])
+                size = f"{event.characters / 1000:.0f} kB"
+                self._set(activity=f"Writing a call to {event.tool} ({size})" if event.tool else "Thinking")
             case events.ReplyFinished():
                 self._reply_finished(event)
             case events.ReplyDropped():

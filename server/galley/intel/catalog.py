@@ -77,6 +77,12 @@ def profiles_for(extension: str, root: str, configured: Mapping[str, LanguageSer
     return main + [each for each in found if each.is_linter][:1]
 
 
+def has_any_server(root: str, configured: Mapping[str, LanguageServer]) -> bool:
+    """Whether a language server for any language is configured or installed."""
+    profiles = (each for known in KNOWN for each in _candidates(known.extensions[0], root, configured))
+    return any(not each.is_linter for each in profiles)
+
+
 def _candidates(extension: str, root: str, configured: Mapping[str, LanguageServer]) -> Iterator[Profile]:
     known = {each.name: each for each in KNOWN}
     own, path = project_folders(root), os.get_exec_path(environ())

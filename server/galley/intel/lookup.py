@@ -23,8 +23,8 @@ MAX_PASSED_OVER = 40
 """After this many files that were too long, no shorter one is looked for."""
 
 _SECONDARY = re.compile(r"(^|[/_.])(tests?|specs?|examples?|vendor|third_party|min)([/_.]|$)")
-_KEYWORDS = "|".join(
-    [*(each.keywords for each in GRAMMARS.values() if each.keywords), r"namespace|record|let|define"]
+DECLARING_KEYWORDS = "|".join(
+    [*(each.keywords for each in GRAMMARS.values() if each.keywords), r"function|namespace|record|let|define"]
 )
 
 
@@ -42,7 +42,7 @@ class Definitions(NamedTuple):
 async def definitions(snapshot: Snapshot, parts: list[str], folder: str | None = None) -> Definitions:
     """Find where a name is defined. `parts` ends with the name, as in `["Cart", "total"]`."""
     word = word_regex(parts[-1])
-    declared = rf"\b({_KEYWORDS})[ \t*]+(self\.|mut |[A-Za-z:]+::)?{word}"
+    declared = rf"\b({DECLARING_KEYWORDS})[ \t*]+(self\.|mut |[A-Za-z:]+::)?{word}"
     # Types or modifiers come first, or nothing does. Some calls look the same.
     typed = rf"^[ \t]*([^=(){{}}#\x22'+-]*[ \t*&:~])?{word}[ \t]*([(<:;,{{\[?]|= |=>|$)|\.{word} = (async|function|\()"
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -143,6 +143,14 @@ def symbols_in(
             yield symbol
             if not is_value:
                 around.append((extent.end.index, symbol, kind in containers or kind == "type_definition"))
+
+
+def definition_lines(lines: Sequence[str], symbol: Symbol) -> range:
+    """A definition's lines, from 0, with the decorators and comments right above it."""
+    first = symbol.place.line
+    while first and lines[first - 1].lstrip().startswith(("@", "#", "//", "/*", "*")):
+        first -= 1
+    return range(first, symbol.last_line + 1)
 
 
 def uses(text: str, language: str, name: str) -> list[Place]:

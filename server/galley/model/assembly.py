@@ -1,6 +1,7 @@
 """Puts a reply together from stream events. Pieces are joined and parsed once, so the cost is linear."""
 
 import itertools
+import json
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from galley.events import Block, Usage
-from galley.model.types import Call, Delta, ModelError
+from galley.model.types import INVALID_JSON, Call, Delta, ModelError, Part, Progress
 from galley.text.display import well_formed
 
 USAGE_NAMES = {
@@ -16,6 +17,7 @@ USAGE_NAMES = {
     "output_tokens": "output_tokens",
     "cache_read_input_tokens": "cache_read_tokens",
     "cache_creation_input_tokens": "cache_write_tokens",
+    "ephemeral_1h_input_tokens": "long_cache_write_tokens",
 }
 DELTA_FIELDS = {
     "text_delta": "text",
@@ -23,6 +25,8 @@ DELTA_FIELDS = {
     "signature_delta": "signature",
     "input_json_delta": "partial_json",
 }
+PROGRESS_CHARACTERS = 1000
+"""A tool call's input is reported each time that it has grown by this much."""
 
 
 class _Opening(Struct):
@@ -38,15 +42,18 @@ class _Event(Struct):
     content_block: Block | None = None
     content: list[Block] | None = None
     stop_reason: str | None = None
+    stop_details: dict[str, Any] | None = None
+    request_id: str = ""
     delta: dict[str, Any] | None = None
     usage: dict[str, Any] | None = None
 
 
 @dataclass
-class _Part:
+class _OpenBlock:
     block: Block
     pieces: dict[str, list[str]] = field(default_factory=dict)
     stopped: bool = False
+    characters: int = 0
 
 
 def _malformed(what: str) -> ModelError:
@@ -60,20 +67,23 @@ class Assembly:
         self.usage = Usage()
         self.started = False
         self.stopped = False
+        self.explanation = ""
+        self.request_id = ""
         self._stop_reason = ""
-        self._unsettled: dict[int, _Part] = {}
+        self._unsettled: dict[int, _OpenBlock] = {}
         self._content: list[Block] = []
         self._calls: set[str] = set()
-        self._broken_call = False
 
-    def add(self, data: object) -> list[Delta | Call]:
+    def add(self, data: object) -> list[Part]:
         """Take in one event, and return the text and calls that it completes. Unknown kinds are skipped."""
-        self.started = True
         try:
             event = msgspec.convert(data, _Event)
         except (msgspec.ValidationError, UnicodeEncodeError) as error:
             raise _malformed("an event has the wrong shape") from error
+        self.started |= event.type != "request"
         match event.type:
+            case "request":
+                self.request_id = event.request_id
             case "content_block_delta":
                 return self._extend(self._part(event.index), event.delta or {})
             case "content_block_start":
@@ -85,13 +95,16 @@ class Assembly:
                 self._count(event.message.usage)
             case "message_delta":
                 self._count(event.usage)
-                self._stop_reason = str((event.delta or {}).get("stop_reason") or self._stop_reason)
+                self._note_stop(
+                    **{key: (event.delta or {}).get(f"stop_{key}") for key in ("reason", "details")}
+                )
             case "message_stop":
                 self.stopped = True
                 return self._settle()
             case "message":
                 self._count(event.usage)
-                self.stopped, self._stop_reason = True, event.stop_reason or ""
+                self.stopped = True
+                self._note_stop(event.stop_reason, event.stop_details)
                 started = [self._start(index, block) for index, block in enumerate(event.content or ())]
                 return [*itertools.chain(*started), *self._settle()]
         return []
@@ -100,31 +113,37 @@ class Assembly:
         """The content, fit to be sent back, and the stop reason."""
         if not (self.stopped and self._stop_reason):
             raise ModelError("The model's reply broke off before its end.", "transient")
-        if self._broken_call and self._stop_reason in ("tool_use", "end_turn"):
-            raise _malformed("a tool call's input is not a complete JSON object")
         # The API refuses a message that ends in thinking, as one that ran out of tokens may.
         while self._content and self._content[-1]["type"] in ("thinking", "redacted_thinking"):
             self._content.pop()
         return self._content, self._stop_reason
 
-    def _part(self, index: int) -> _Part:
+    def _note_stop(self, reason: object, details: object) -> None:
+        self._stop_reason = str(reason or self._stop_reason)
+        if isinstance(details, dict):
+            self.explanation = ": ".join(
+                str(details[key]) for key in ("category", "explanation") if details.get(key)
+            )
+
+    def _part(self, index: int) -> _OpenBlock:
         if index not in self._unsettled:
             raise _malformed("a block went on that was not open")
         return self._unsettled[index]
 
-    def _start(self, index: int, block: Block) -> list[Delta | Call]:
+    def _start(self, index: int, block: Block) -> list[Part]:
         if index in self._unsettled or not isinstance(block.get("type"), str):
             raise _malformed("a block started twice, or without a type")
-        part = _Part({key: value for key, value in block.items() if value is not None})
+        part = _OpenBlock({key: value for key, value in block.items() if value is not None})
         self._unsettled[index] = part
         if block["type"] == "thinking":
             part.pieces["signature"] = [str(block.get("signature") or "")]
         if block["type"] in ("text", "thinking"):
             kind = block["type"]
-            return self._extend(part, {"type": f"{kind}_delta", kind: block.get(kind) or ""})
+            said = self._extend(part, {"type": f"{kind}_delta", kind: block.get(kind) or ""})
+            return [Progress(), *said] if kind == "thinking" else said
         return []
 
-    def _extend(self, part: _Part, delta: dict[str, Any]) -> list[Delta | Call]:
+    def _extend(self, part: _OpenBlock, delta: dict[str, Any]) -> list[Part]:
         name = DELTA_FIELDS.get(str(delta.get("type")))
         if name is None:
             return []
@@ -137,10 +156,13 @@ class Assembly:
         part.pieces.setdefault(name, []).append(piece)
         if piece and name in ("text", "thinking"):
             return [Delta(well_formed(piece), thinking=name == "thinking")]
+        before, part.characters = part.characters, part.characters + len(piece)
+        if name == "partial_json" and part.characters // PROGRESS_CHARACTERS > before // PROGRESS_CHARACTERS:
+            return [Progress(str(part.block.get("name")), part.characters)]
         return []
 
-    def _settle(self) -> list[Delta | Call]:
-        calls: list[Delta | Call] = []
+    def _settle(self) -> list[Part]:
+        calls: list[Part] = []
         for index, part in list(self._unsettled.items()):
             if not (part.stopped or self.stopped):
                 break
@@ -149,15 +171,14 @@ class Assembly:
             arguments = joined.pop("partial_json", "")
             block = {**part.block, **joined}
             if block["type"] == "tool_use":
-                if call := self._call(block, arguments):
-                    self._content.append({**block, "id": call.id, "input": call.input})
-                    calls.append(call)
+                calls.append(call := self._call(block, arguments))
+                self._content.append({**block, "id": call.id, "input": call.input})
             elif block["type"] != "text" or block["text"].strip():
                 self._content.append(block)
         return calls
 
-    def _call(self, block: Block, arguments: str) -> Call | None:
-        """Parse a tool call. None from the first broken one on, since later calls may depend on it."""
+    def _call(self, block: Block, arguments: str) -> Call:
+        """Parse a tool call. With eager streaming the API checks no input, so it may be broken."""
         id, name = block.get("id"), block.get("name")
         if not (isinstance(id, str) and isinstance(name, str) and id and name):
             raise _malformed("a tool call lacks a name or an id")
@@ -166,14 +187,19 @@ class Assembly:
             id += f"_{len(self._calls)}"
         self._calls.add(id)
         try:
-            value = msgspec.json.decode(arguments) if arguments.strip() else block.get("input", {})
-        except (msgspec.DecodeError, RecursionError):
+            # A line break inside a string is not JSON, but can mean only one thing.
+            value = json.loads(arguments, strict=False) if arguments.strip() else block.get("input", {})
+            msgspec.json.encode(value)
+        except (ValueError, RecursionError):
             value = None
-        self._broken_call |= not isinstance(value, dict)
-        return None if self._broken_call else Call(id, name, value)
+        return Call(id, name, value if isinstance(value, dict) else {INVALID_JSON: arguments})
 
     def _count(self, usage: dict[str, Any] | None) -> None:
         """Record token counts, which the API sends as running totals."""
-        for name, count in (usage or {}).items():
+        by_lifetime = (usage or {}).get("cache_creation")
+        for name, count in {
+            **(usage or {}),
+            **(by_lifetime if isinstance(by_lifetime, dict) else {}),
+        }.items():
             if name in USAGE_NAMES and isinstance(count, int) and count > 0:
                 setattr(self.usage, USAGE_NAMES[name], count)

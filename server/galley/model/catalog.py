@@ -15,8 +15,14 @@ from galley.settings import Effort, Settings
 from galley.workspace.folders import cache_folder, make_private
 
 REMEMBERED = 32
-THINKS_ADAPTIVELY = r"claude-[a-z]+-(4-[6-9]|[5-9])"
+RECENT_MODEL = r"claude-[a-z]+-(4[-.][6-9](?!\d)|[5-9])"
+"""Claude 4.6 and later, which all have the same limits and think adaptively."""
 EFFORTS = get_args(Effort)
+
+
+def provider_name(provider: str, model: str) -> str:
+    """The model's name at this provider. Bedrock knows Anthropic's plain names only under a prefix."""
+    return f"global.anthropic.{model}" if provider == "bedrock" and model.startswith("claude-") else model
 
 
 class _Description(Struct):
@@ -38,6 +44,7 @@ class Catalog:
 
     def __init__(self, settings: Settings) -> None:
         self._window = settings.context_window
+        self._max_output = settings.max_reply_tokens
         self._endpoint = f"{settings.provider} {os.environ.get('ANTHROPIC_BASE_URL', '')}"
         self._file = cache_folder() / "models-1.json"
         self._known: dict[str, Traits] = {}
@@ -46,10 +53,13 @@ class Catalog:
 
     def traits(self, model: str) -> Traits:
         """The model's limits and options for the next request."""
-        traits = replace(self._told(model), **self._refused.get(model, {}))
+        traits = self._told(model)
         window = self._window or traits.context_window
         window = min(window, self._ceilings.get(model, window))
-        return replace(traits, context_window=window, max_output=max(1, min(traits.max_output, window // 4)))
+        max_output = self._max_output or max(1, min(traits.max_output, window // 4))
+        refused = self._refused.get(model, {})
+        max_output = min(max_output, refused.get("max_output", max_output))
+        return replace(replace(traits, **refused), context_window=window, max_output=max_output)
 
     def describe(self, model: str, answer: object) -> None:
         """Take in the Models API's answer."""
@@ -82,6 +92,8 @@ class Catalog:
             change = {"max_output": int(most[1])}
         elif sent.eager and "eager_input_streaming" in complaint:
             change = {"eager": False}
+        elif sent.long_cache and re.search(r"\bttl\b", complaint):
+            change = {"long_cache": False}
         elif sent.efforts and re.search("effort|output_config", complaint):
             change = {"efforts": ()}
         elif sent.adaptive and re.search("adaptive|thinking", complaint) and "messages." not in complaint:
@@ -93,8 +105,7 @@ class Catalog:
 
     def _told(self, model: str) -> Traits:
         if model not in self._known:
-            adaptive = bool(re.search(THINKS_ADAPTIVELY, model))
-            guess = Traits(adaptive=adaptive, efforts=EFFORTS if adaptive else ())
+            guess = Traits(1_000_000, 128_000, True, EFFORTS) if re.search(RECENT_MODEL, model) else Traits()
             self._known[model] = self._stored().get(self._key(model), guess)
         return self._known[model]
 

@@ -3,15 +3,16 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from galley.events import Usage
 from galley.model.assembly import Assembly
-from galley.model.catalog import Catalog
+from galley.model.catalog import Catalog, provider_name
 from galley.model.encoding import encode
 from galley.model.failures import RefusedError
-from galley.model.types import Call, Delta, ModelError, Reply, Request, Traits
+from galley.model.types import ModelError, Part, Reply, Request, Traits
 from galley.process.imports import Loading
 from galley.settings import Settings
 
@@ -25,7 +26,13 @@ DRAIN_SECONDS = 0.25
 
 def client_settings(settings: Settings) -> tuple[object, ...]:
     """The settings that a client depends on. It is kept, with its connection, until one of them changes."""
-    return settings.provider, settings.model, settings.effort, settings.context_window
+    return (
+        settings.provider,
+        settings.model,
+        settings.effort,
+        settings.context_window,
+        settings.max_reply_tokens,
+    )
 
 
 class AnthropicModel:
@@ -48,18 +55,20 @@ class AnthropicModel:
 
     def limits(self, model: str) -> Traits:
         """The model's context window and reply limit, as far as they are known now."""
-        return self._catalog.traits(model)
+        return self._catalog.traits(provider_name(self._settings.provider, model))
 
-    async def stream(self, request: Request) -> AsyncGenerator[Delta | Call | Reply, None]:
+    async def stream(self, request: Request) -> AsyncGenerator[Part | Reply, None]:
         """One attempt, which ends with a Reply or raises ModelError. Only a refused option is retried here."""
         endpoint = await self._endpoint.get()
+        request = replace(request, model=provider_name(self._settings.provider, request.model))
         while True:
             traits, assembly = self._catalog.traits(request.model), Assembly()
             try:
                 async with contextlib.aclosing(self._attempt(endpoint, request, traits, assembly)) as items:
                     async for item in items:
                         yield item
-                reply = Reply(*assembly.finish(), await self._priced(request.model, assembly.usage))
+                usage = await self._priced(request.model, assembly.usage)
+                reply = Reply(*assembly.finish(), usage, assembly.explanation, assembly.request_id)
                 break
             except asyncio.CancelledError:
                 if assembly.usage.tokens:
@@ -75,7 +84,10 @@ class AnthropicModel:
 
     async def diagnose(self) -> str:
         """One line on the endpoint and the model, or a ModelError. It spends no tokens."""
-        endpoint, model = await self._endpoint.get(), self._settings.model
+        endpoint, model = (
+            await self._endpoint.get(),
+            provider_name(self._settings.provider, self._settings.model),
+        )
         if endpoint.has_models_api:
             # A server without the Models API may word its 404 like an unknown model's, so ask another way.
             with contextlib.suppress(RefusedError):
@@ -99,7 +111,7 @@ class AnthropicModel:
 
     async def _attempt(
         self, endpoint: "Endpoint", request: Request, traits: Traits, assembly: Assembly
-    ) -> AsyncGenerator[Delta | Call, None]:
+    ) -> AsyncGenerator[Part, None]:
         body = encode(request, traits, self._settings.effort)
         async with contextlib.aclosing(endpoint.events(request.model, body)) as events:
             async for event in events:

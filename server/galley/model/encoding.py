@@ -11,10 +11,10 @@ from galley.model.types import Request, Traits
 from galley.text.display import well_formed
 
 
-def _with_breakpoint(blocks: Sequence[Block]) -> list[Block]:
+def _with_breakpoint(blocks: Sequence[Block], marker: Block) -> list[Block]:
     if not blocks or blocks[-1].get("type") in ("thinking", "redacted_thinking"):
         return list(blocks)
-    return [*blocks[:-1], {**blocks[-1], "cache_control": {"type": "ephemeral"}}]
+    return [*blocks[:-1], {**blocks[-1], "cache_control": marker}]
 
 
 def _breakpoints(request: Request) -> list[int]:
@@ -31,16 +31,17 @@ def _breakpoints(request: Request) -> list[int]:
 def encode(request: Request, traits: Traits, effort: str | None) -> bytes:
     """The body of a streaming request, with only the options that the model takes."""
     messages = list(request.messages)
+    marker = {"type": "ephemeral"} | ({"ttl": "1h"} if request.long_cache and traits.long_cache else {})
     for index in _breakpoints(request):
-        messages[index] = {**messages[index], "content": _with_breakpoint(messages[index]["content"])}
+        messages[index] = {**messages[index], "content": _with_breakpoint(messages[index]["content"], marker)}
     body: dict[str, Any] = {"model": request.model, "max_tokens": traits.max_output, "stream": True}
     # Thinking is bound to the tools, so how they are sent must not depend on the model or the step.
     tools = [{**tool, "eager_input_streaming": True} if traits.eager else tool for tool in request.tools]
     # Tools come before the system prompt, so one breakpoint lets every session share both.
     if request.system.strip():
-        body["system"] = _with_breakpoint([{"type": "text", "text": request.system}])
+        body["system"] = _with_breakpoint([{"type": "text", "text": request.system}], marker)
     else:
-        tools = _with_breakpoint(tools)
+        tools = _with_breakpoint(tools, marker)
     if tools:
         body["tools"] = tools
     # The other mode, with a fixed budget, is never used: it cannot be turned on in mid-history.

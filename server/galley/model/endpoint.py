@@ -76,6 +76,7 @@ class Endpoint:
         return self._provider == "anthropic"
 
     async def events(self, model: str, body: bytes) -> AsyncGenerator[object, None]:
+        """The reply's stream events, after one of Galley's own that carries the request's id."""
         # These two move the model's name from the body into the path, so they need it unencoded.
         payload: dict[str, Any] = (
             {"body": msgspec.json.decode(body)} if self._provider in EXTRAS else {"content": body}
@@ -90,6 +91,7 @@ class Endpoint:
             )
             self._reached, self._token_renewed = True, False
             async with stream:
+                yield {"type": "request", "request_id": stream.response.headers.get("request-id", "")}
                 if (message := await self._unstreamed(stream.response, model)) is not None:
                     yield message
                     return

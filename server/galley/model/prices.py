@@ -15,9 +15,12 @@ def priced(provider: str, model: str, usage: Usage) -> Usage:
         output_tokens=usage.output_tokens,
         cache_read_tokens=usage.cache_read_tokens,
         cache_write_tokens=usage.cache_write_tokens,
+        cache_write_1h_tokens=min(usage.long_cache_write_tokens, usage.cache_write_tokens),
     )
+    # OpenRouter spells a model as anthropic/claude-sonnet-5.6.
+    name = model.removeprefix("anthropic/").replace(".", "-") if model.startswith("anthropic/") else model
     try:
-        cost = genai_prices.calc_price(tokens, model, provider_id=SELLERS[provider]).total_price
+        cost = genai_prices.calc_price(tokens, name, provider_id=SELLERS[provider]).total_price
     except LookupError:
         return replace(usage, cost=None)
     return replace(usage, cost=float(cost))

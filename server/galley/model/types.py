@@ -21,6 +21,8 @@ class Request:
     system: str
     tools: Sequence[Block]
     messages: Sequence[Message]
+    long_cache: bool = False
+    """Whether to cache the prompt for an hour, and not five minutes. Writing to that cache costs more."""
     on_cancel: Callable[[Usage], None] = lambda _: None
     """Is told what a reply is known to have cost, if it is cancelled once it has begun."""
 
@@ -32,8 +34,20 @@ class Delta:
 
 
 @dataclass(frozen=True)
+class Progress:
+    """The model is writing something that has no text to show yet: its thinking, or a call to `tool`."""
+
+    tool: str = ""
+    characters: int = 0
+
+
+INVALID_JSON = "INVALID_JSON"
+"""The only key in the input of a call that could not be parsed. Its value is the text that came."""
+
+
+@dataclass(frozen=True)
 class Call:
-    """A tool call whose input is complete JSON. The reply that holds it may still end badly."""
+    """A tool call whose input has ended. The reply that holds it may still end badly."""
 
     id: str
     name: str
@@ -47,6 +61,13 @@ class Reply:
     content: list[Block]
     stop_reason: str
     usage: Usage
+    explanation: str = ""
+    """Why the model refused, if the API said."""
+    request_id: str = ""
+
+
+Part = Delta | Progress | Call
+"""What a reply yields while it streams."""
 
 
 class Traits(Struct, frozen=True):
@@ -58,6 +79,8 @@ class Traits(Struct, frozen=True):
     efforts: tuple[str, ...] = ()
     eager: bool = True
     """Whether tools may ask for `eager_input_streaming`."""
+    long_cache: bool = True
+    """Whether a cache breakpoint may have a `ttl`."""
 
 
 @dataclass

@@ -23,7 +23,7 @@ class Playback:
     end: Position
 
 
-def compose(reply: Reply, prompt: Prompt, usage: dict[str, int]) -> Playback:
+def compose(reply: Reply, prompt: Prompt, usage: Json) -> Playback:
     content: list[Json] = []
     cues: list[Cue] = []
     stops: list[Cue] = []
@@ -56,7 +56,7 @@ def compose(reply: Reply, prompt: Prompt, usage: dict[str, int]) -> Playback:
         "usage": {**usage, "output_tokens": 1},
     }
     output = {"output_tokens": max(1, round(tokens))}
-    ending = {"stop_reason": reply.stop, "stop_sequence": None}
+    ending = {"stop_reason": reply.stop, "stop_sequence": None, "stop_details": reply.stop_details}
     cues = [
         *([float(reply.first_token)] if reply.first_token else []),
         {"type": "message_start", "message": opening},
@@ -84,7 +84,7 @@ def _block(
         ]
         return {**start, "thinking": part.text, "signature": signature}, start, deltas
     start = {"type": "tool_use", "id": f"toolu_{secrets.token_hex(12)}", "name": part.name}
-    text = json.dumps(part.input)[: part.keep] if part.input else ""
+    text = part.text if part.text is not None else json.dumps(part.input) if part.input else ""
     deltas = list(_pieces("input_json_delta", "partial_json", text))
     return {**start, "input": part.input}, start if like_llama else {**start, "input": {}}, deltas
 

@@ -66,6 +66,8 @@ class Prompt:
     body: Json
     positions: list[Position] = field(default_factory=lambda: [Position()])
     breakpoints: list[Position] = field(default_factory=list)
+    lifetime: str = "5m"
+    """The `ttl` of the last breakpoint."""
     preamble: int = 0
     """The number of blocks in the tools and the system prompt."""
 
@@ -79,8 +81,12 @@ class Prompt:
                 is_signed = block["signature"] == self.end.sign(block["thinking"])
                 demand(is_signed, f"{where}.content.{index}: Invalid `signature` in `thinking` block")
             self.positions.append(self.end.then(role, block))
-            if block.get("cache_control"):
+            if marker := block.get("cache_control"):
+                lifetime = marker.get("ttl", "5m")
+                is_ordered = not self.breakpoints or lifetime in ("5m", self.lifetime)
+                demand(is_ordered, f"{where}: a ttl of 1h must not come after one of 5m")
                 self.breakpoints.append(self.end)
+                self.lifetime = lifetime
 
     def cache_key(self, position: Position) -> str:
         """Cached messages are lost when one of these options changes."""
@@ -139,7 +145,7 @@ class Prompts:
         demand(tokens <= window, f"prompt is too long: {tokens} tokens > {window} maximum")
         return prompt
 
-    def charge(self, prompt: Prompt) -> dict[str, int]:
+    def charge(self, prompt: Prompt) -> Json:
         """Read from the cache and write to it, and say how the prompt's tokens divide."""
         breakpoints = [each for each in prompt.breakpoints if each.tokens >= SMALLEST_CACHED]
         near = (each for point in breakpoints for each in prompt.positions[: point.depth + 1][-LOOK_BACK:])
@@ -150,6 +156,7 @@ class Prompts:
             "input_tokens": prompt.end.tokens - cached,
             "cache_read_input_tokens": read,
             "cache_creation_input_tokens": cached - read,
+            "cache_creation": {f"ephemeral_{prompt.lifetime}_input_tokens": cached - read},
         }
 
     def _read_message(self, prompt: Prompt, message: Any, unanswered: list[str], where: str) -> list[str]:

@@ -1,5 +1,6 @@
 """What a script is made of: replies, their parts, and faults."""
 
+import json
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -29,11 +30,12 @@ class Thinking:
 class ToolCall:
     name: str
     input: Json
-    keep: int | None = None
+    text: str | None = None
+    """What is streamed in place of the input's JSON."""
 
     def truncated(self, keep: int = -2) -> "ToolCall":
         """The same call, with its input's JSON sliced to `[:keep]`."""
-        return replace(self, keep=keep)
+        return replace(self, text=json.dumps(self.input)[:keep])
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Reply:
     overlap: bool
     first_token: float
     rate: float | None
+    stop_details: Json | None
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,7 @@ def reply(
     overlap: bool = False,
     first_token: float = 0.0,
     rate: float | None = None,
+    stop_details: Json | None = None,
 ) -> Reply:
     """One reply of the model. `stop` is `tool_use` if there is a call, else `end_turn`.
 
@@ -95,7 +99,9 @@ def reply(
     if len(breaks) > 1:
         raise ValueError("A reply can break in only one way.")
     stop = stop or ("tool_use" if any(isinstance(part, ToolCall) for part in parts) else "end_turn")
-    return Reply(parts, stop, *(breaks[0] if breaks else ("", 0)), error, overlap, first_token, rate)
+    return Reply(
+        parts, stop, *(breaks[0] if breaks else ("", 0)), error, overlap, first_token, rate, stop_details
+    )
 
 
 def call(name: str, /, **arguments: Any) -> ToolCall:

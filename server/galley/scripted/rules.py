@@ -52,8 +52,8 @@ class ModelCard:
 MODELS = {
     "claude-opus-5-6": ModelCard(),
     "claude-sonnet-5-6": ModelCard(),
-    "claude-haiku-5-5": ModelCard(200_000, 64_000),
-    "claude-sonnet-4-6": ModelCard(1_000_000, 64_000, ("adaptive", "enabled", "disabled")),
+    "claude-haiku-5-5": ModelCard(),
+    "claude-sonnet-4-6": ModelCard(1_000_000, 128_000, ("adaptive", "enabled", "disabled")),
     "claude-haiku-4-5": ModelCard(200_000, 64_000, ("enabled", "disabled"), ()),
     "unpriced-model": ModelCard(200_000, 64_000, (), ()),
 }

@@ -32,7 +32,7 @@ class Received(dict[str, Any]):
     size: int
     connection: int
     """The client's port."""
-    usage: dict[str, int]
+    usage: Json
 
 
 class ScriptedServer:
@@ -237,7 +237,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _play(self, request: Received, played: Reply, playback: Playback) -> None:
         """Events go out together until something has to wait, so that an instant reply is one write."""
         streaming = request.get("stream")
-        unsent = [_head(200, "text/event-stream", "transfer-encoding: chunked")]
+        headers = f"request-id: req_{playback.message['id']}\r\ntransfer-encoding: chunked"
+        unsent = [_head(200, "text/event-stream", headers)]
         events: list[str] = []
 
         def flush(ending: bytes = b"") -> None:

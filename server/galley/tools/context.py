@@ -1,6 +1,6 @@
 """What a tool is given."""
 
-from collections.abc import Awaitable, Callable, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
@@ -21,6 +21,13 @@ if TYPE_CHECKING:
 
 class User(Protocol):
     """The person whom questions go to. The time spent waiting for them does not count against a run."""
+
+    allowed: Collection[Permission]
+    """What was approved in advance."""
+
+    @property
+    def can_ask(self) -> Callable[[], bool]:
+        """Whether somebody is there to answer."""
 
     async def ask(
         self, text: str, options: Sequence[str], kind: Literal["ask", "plan"] = "ask"

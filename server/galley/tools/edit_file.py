@@ -26,16 +26,16 @@ SHOWN_LINES = 6
 
 
 class Edit(Struct, forbid_unknown_fields=True):
-    old: Annotated[str, Meta(description="Text from the file, without line numbers; enough to be unique")]
+    old: str
     new: str
-    all: Annotated[bool | None, Meta(description="Replace every occurrence")] = None
+    all: bool | None = None
 
 
 @tool("Edit {path}", edits=True)
 async def edit_file(
     context: Context, path: str, edits: Annotated[list[Edit], Meta(min_length=1, max_length=MAX_EDITS)]
 ) -> Output:
-    """Replace text in a file. Edits apply in order, each to the result of the last; if one fails, none does."""
+    """Replace text. Each `old` must be unique, unless `all`. Edits apply in order, all or none."""
     real = locate(context, path)
     name, since = context.policy.display(real), context.files.basis(real)
     if (before := since.viewed) is None:
@@ -106,9 +106,7 @@ def _changed_lines(before: str, after: str) -> str:
 
 @tool("Write {path}", edits=True)
 async def write_file(context: Context, path: str, content: str) -> Output:
-    """Create a file and its folders, or replace all of a file that you have read.
-    Give the complete content. For part of a file, use edit_file.
-    """
+    """Create a file, or replace all of one that you have read."""
     files, real = context.files, locate(context, path)
     name, since, before = context.policy.display(real), files.last_seen(real), files.read(real)
     if before:

@@ -46,15 +46,11 @@ class _Outlined(NamedTuple):
 async def read_file(
     context: Context,
     path: str,
-    offset: Annotated[
-        int, Meta(ge=-(1 << 40), le=1 << 40, description="First line, from 1; -N: the last N")
-    ] = 1,
-    limit: Annotated[_Count, Meta(description="Number of lines")] = DEFAULT_LINES,
-    column: Annotated[_Count, Meta(description="Only to go on in a line that was cut")] = 1,
+    offset: Annotated[int, Meta(ge=-(1 << 40), le=1 << 40)] = 1,
+    limit: _Count = DEFAULT_LINES,
+    column: _Count = 1,
 ) -> str | Output:
-    """Read a file as NUMBER|text lines, with your edits in place. Also shows an image or lists a folder.
-    In every tool, a path is relative to the workspace or absolute.
-    """
+    """Read `limit` lines from line `offset` (-N: the last N), as NUMBER|text. Also shows images and folders."""
     window = Window(offset, limit or DEFAULT_LINES, column or 1, context.output_limit)
     redactor = context.files.workspace.redactor
     if document := _document(context, path):
@@ -75,6 +71,12 @@ async def read_file(
         context.files.read(real, shown=True)
         raise await missing(context, real)
     return page(await entries(context, real), window, redactor, numbers=False).text
+
+
+def has_shown(context: Context, path: str, digest: str, line: int) -> bool:
+    """Whether the history holds this line, counted from 1, of the file with this content."""
+    pages = (each for each in context.sent if isinstance(each, _Sent) and each[:2] == (path, digest))
+    return any(each.first <= line <= each.last for each in pages)
 
 
 def _show(context: Context, path: str, file: File, window: Window) -> tuple[str | Output, int]:

@@ -1,8 +1,8 @@
 """A tool is declared once, as a typed function. Its schema and its validation are derived from that."""
 
 import asyncio
-import contextlib
 import inspect
+import json
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +13,9 @@ import msgspec
 
 from galley.errors import GalleyError
 from galley.events import Block, Reported
+from galley.model.types import INVALID_JSON
 from galley.text.redaction import MARKER, Redactor, with_strings
+from galley.tools.arguments import reshaped
 from galley.tools.context import Context
 
 log = logging.getLogger(__name__)
@@ -92,14 +94,18 @@ class Tool:
             output, text=_capped(output.text, context.output_limit, context.files.workspace.redactor)
         )
 
+    @property
+    def signature(self) -> str:
+        """Its name and arguments in brief, such as `move_file{path, to}`."""
+        return self.name + _shape(self.definition["input_schema"])
+
     def _validated(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        # Models write null for an argument that they mean to leave out, and numbers and lists as strings.
-        given = {name: value for name, value in arguments.items() if value is not None}
+        if INVALID_JSON in arguments:
+            raise GalleyError(
+                f"{_why_invalid(str(arguments[INVALID_JSON]))} Send the call again: {self.signature}"
+            )
         schema = self.definition["input_schema"]
-        for name, wanted in schema.get("properties", {}).items():
-            if wanted.get("type") in ("array", "object") and isinstance(given.get(name), str):
-                with contextlib.suppress(ValueError, RecursionError):
-                    given[name] = msgspec.json.decode(given[name])
+        given = reshaped(arguments, schema)
         try:
             return msgspec.structs.asdict(msgspec.convert(given, self._arguments, strict=False))
         except msgspec.ValidationError as error:
@@ -115,6 +121,16 @@ def tool(
 
 def unknown_tool(name: str, tools: Sequence[str]) -> Output:
     return Output(f"There is no tool {name} here. Use one of: {', '.join(tools)}.", is_error=True)
+
+
+def _why_invalid(text: str) -> str:
+    try:
+        json.loads(text, strict=False)
+    except json.JSONDecodeError as error:
+        return f"The input is not valid JSON ({error.msg}) at: {text[max(0, error.pos - 40) : error.pos + 40]!r}."
+    except (ValueError, RecursionError):
+        pass
+    return "The input is not a JSON object of valid text."
 
 
 class _Blanks(dict[str, Any]):

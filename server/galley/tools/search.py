@@ -24,15 +24,14 @@ _REGEX_ADVICE = "A pattern matches within one line, and has no look-around. Esca
 @tool("Search {pattern} {glob} {path}", concurrent=True)
 async def search(
     context: Context,
-    pattern: Annotated[str, Meta(description="ripgrep regex, within one line; (?i) ignores case")] = "",
-    glob: Annotated[str, Meta(description="One, such as *.py or src/**/*.{c,h} or !tests")] = "",
-    path: Annotated[str, Meta(description="File or folder; default: the whole workspace")] = "",
-    around: Annotated[int, Meta(ge=0, description="Lines to show on each side of a match")] = 0,
-    offset: Annotated[int, Meta(ge=0, description="First result, from 1")] = 1,
+    pattern: str = "",
+    glob: str = "",
+    path: str = "",
+    around: Annotated[int, Meta(ge=0)] = 0,
+    offset: Annotated[int, Meta(ge=0)] = 1,
 ) -> str:
-    """Search file contents, with your edits in place. Without pattern, list files.
-    Skips git-ignored files unless path names them.
-    """
+    """Search with a ripgrep regex, showing `around` lines on each side. Without a pattern, list files.
+    Skips git-ignored files unless `path` names them."""
     scope, notes = await _scope(context, path, glob), list[str]()
     found = await _found(scope, pattern, notes)
     if not found.files and found.complete and scope.glob and not (pattern and (await scope.files()).files):

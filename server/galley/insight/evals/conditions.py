@@ -7,7 +7,7 @@ from pathlib import Path
 
 from galley.events import Usage
 from galley.model.client import AnthropicModel
-from galley.model.types import Call, Delta, ModelError, Reply, Request
+from galley.model.types import ModelError, Part, Reply, Request
 from galley.settings import Permission, Settings
 
 
@@ -39,7 +39,7 @@ class MeteredModel(AnthropicModel):
         """Why the latest request failed, if it did."""
         self._conditions = conditions
 
-    async def stream(self, request: Request) -> AsyncGenerator[Delta | Call | Reply, None]:
+    async def stream(self, request: Request) -> AsyncGenerator[Part | Reply, None]:
         if reason := self._conditions.ceiling_reached:
             self.held_back = True
             raise ModelError(reason, "fatal")

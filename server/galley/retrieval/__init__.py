@@ -1,0 +1,1 @@
+"""Finding the code that a task is about, so that the model need not spend its first steps searching."""
