@@ -70,6 +70,39 @@ class Problem(Data, kw_only=True):
     source: str = ""
 
 
+class TestSummary(Data, kw_only=True):
+    """A command's tests: three counts, and lists of names."""
+
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+    broken: list[str] = []
+    """The failures that are the draft's doing."""
+    already_failing: list[str] = []
+    proving: list[str] = []
+    """This and `weakened` come from a Comparison, so only a proposal's summary has them."""
+    weakened: list[str] = []
+
+
+Weakening = Literal["removed", "skipped", "loosened"]
+
+
+class Comparison(Data, kw_only=True):
+    """What a draft's changes to tests are worth. The lists have the names of tests."""
+
+    proving: list[str] = []
+    """New or changed tests that fail without the draft's other changes, and pass with them."""
+    pass_either_way: list[str] = []
+    weakened: dict[str, Weakening] = {}
+    """The user's tests whose original form fails on the new code, and what the draft did about that."""
+    updated: list[str] = []
+    """Their original form fails too, but their new one tells the new code from the old."""
+    originals_fail: bool = False
+    """For a runner that cannot be read: the check fails on the new code with the user's own tests."""
+    not_made: Literal["", "slow", "no result"] = ""
+    """Why there is nothing in it."""
+
+
 def _type_name(class_name: str) -> str:
     return re.sub(r"(?<!^)(?=[A-Z])", "_", class_name).lower()
 
@@ -350,6 +383,19 @@ class CheckFinished(Event, kw_only=True):
     """The hunks that it was limited to."""
     fails_without_draft: bool | None = None
     cancelled: bool = False
+    seconds: float = 0.0
+    """How long one run of it takes."""
+    tests: TestSummary | None = None
+    """None if no test results could be read."""
+    flaky: list[str] = []
+    """The tests that failed, and then passed on a second try. The result is that try's."""
+
+
+class Compared(Event, kw_only=True):
+    """The draft's changes to tests have been weighed, for the result with this id."""
+
+    check: str
+    comparison: Comparison
 
 
 class IgnoredWritten(Event, kw_only=True):
