@@ -14,7 +14,18 @@ settings.register_profile(
 )
 settings.load_profile("galley")
 
+PRIVILEGE_NOT_HELD = 1314
 NOBODY_LISTENS = "http://127.0.0.1:1"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except OSError as error:
+        if getattr(error, "winerror", None) == PRIVILEGE_NOT_HELD:
+            pytest.skip("Windows lets only some users make links.")
+        raise
 
 
 @pytest.fixture(autouse=True)

@@ -11,8 +11,9 @@ import { WINDOWS, onPath, programFile, runProgram, type RunOptions } from "./pro
 
 const SCRIPTS = WINDOWS ? "Scripts" : "bin";
 const COMPLETE = "complete";
-const PYTHONS = ["python3", "python", "py", "python3.14", "python3.13", "python3.12", "python3.11"];
-const IS_RECENT = "import sys; sys.exit(sys.version_info < (3, 11))";
+// Galley's parser has no wheel for Python 3.15, so an earlier one is taken if there is one.
+const PYTHONS = ["python3.14", "python3.13", "python3.12", "python3.11", "python3", "python", "py"];
+const IS_RECENT = "import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 16))";
 
 type Step = [program: string, ...args: string[]];
 
@@ -99,7 +100,7 @@ async function steps(folder: string, wheel: string, options: RunOptions): Promis
   const uv = await onPath("uv");
   if (uv) {
     return [
-      [uv, "venv", "--no-project", "--python", ">=3.11", folder],
+      [uv, "venv", "--no-project", "--python", ">=3.11,<3.15", folder],
       [uv, "pip", "install", "--compile-bytecode", "--python", inner, wheel],
     ];
   }
@@ -113,5 +114,5 @@ async function steps(folder: string, wheel: string, options: RunOptions): Promis
     }
   }
   if (options.signal.aborted) throw new vscode.CancellationError();
-  throw new Error("Galley needs uv, or Python 3.11 or later, on PATH. Install one and reload the window.");
+  throw new Error("Galley needs uv, or Python 3.11 to 3.15, on PATH. Install one and reload the window.");
 }

@@ -7,12 +7,14 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping
+from importlib import metadata
 from typing import Any
 
 from galley import __version__
 from galley.app.configuration import load_configuration, project_settings
 from galley.cli import options
 from galley.errors import GalleyError, UsageError
+from galley.intel.symbols import has_parser
 from galley.model.client import AnthropicModel
 from galley.sandbox.probe import ubuntu_commands
 from galley.sandbox.sandbox import Sandbox
@@ -29,6 +31,11 @@ PROGRAM_SECONDS = 10
 
 Finding = tuple[Style, str]
 _MARKS: dict[Style, str] = {"green": "✓", "yellow": "!", "red": "✗"}
+_NO_PARSER = (
+    "Missing, so there are no outlines or definitions by name, and syntax is checked only in Python, JSON and TOML. "
+    "Install Galley with Python 3.11 to 3.14 (the x64 one on Windows). Where that is not enough, as on Alpine, "
+    "`pipx inject galley-agent ast-grep-py` builds it with Rust."
+)
 _UBUNTU = (
     "To enable the overlay back end, run these once. "
     "They let any program make user namespaces through bwrap and unshare, which Ubuntu otherwise restricts."
@@ -62,6 +69,7 @@ class Diagnosis:
             "checks": self._checks,
             "state": self._state,
             "ripgrep": self._ripgrep,
+            "parser": self._parser,
             "git": self._git,
             "sandbox": self._sandbox,
             "model": self._model,
@@ -114,6 +122,11 @@ class Diagnosis:
         if version := _version(ripgrep()):
             return "green", version
         raise GalleyError("The ripgrep that comes with Galley does not start. Install galley-agent again.")
+
+    async def _parser(self) -> Finding:
+        if has_parser():
+            return "green", f"ast-grep {metadata.version('ast-grep-py')}"
+        return "yellow", _NO_PARSER
 
     async def _git(self) -> Finding:
         version = (git := find_program("git")) and _version(git)

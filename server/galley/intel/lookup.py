@@ -9,7 +9,7 @@ from galley.intel.grammars import GRAMMARS, extensions_of, language_of
 from galley.intel.outline import top_names
 from galley.intel.snapshot import Snapshot
 from galley.intel.source import one_line
-from galley.intel.symbols import Symbol, named, word_regex
+from galley.intel.symbols import Symbol, named, require_parser, word_regex
 from galley.workspace.policy import PathPolicy
 from galley.workspace.search import Found, Scope
 
@@ -41,6 +41,7 @@ class Definitions(NamedTuple):
 
 async def definitions(snapshot: Snapshot, parts: list[str], folder: str | None = None) -> Definitions:
     """Find where a name is defined. `parts` ends with the name, as in `["Cart", "total"]`."""
+    require_parser()
     word = word_regex(parts[-1])
     declared = rf"\b({DECLARING_KEYWORDS})[ \t*]+(self\.|mut |[A-Za-z:]+::)?{word}"
     # Types or modifiers come first, or nothing does. Some calls look the same.

@@ -1,6 +1,6 @@
 """What a file defines, as text for the model. Pure functions."""
 
-from galley.intel.symbols import Symbol, symbols, symbols_in, tree_of
+from galley.intel.symbols import Symbol, require_parser, symbols, symbols_in, tree_of
 
 MAX_NAMES = 30
 
@@ -15,6 +15,7 @@ def outline(path: str, text: str, room: int, start: int = 0) -> str:
 
     To fit, it drops values first, then signatures, then the deepest definitions.
     """
+    require_parser()
     rest = symbols_in(tree_of(path, text), at=lambda _, last: last >= start)
     return _fitted([each for each in rest if each.place.line >= start], room)
 

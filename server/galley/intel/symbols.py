@@ -3,9 +3,11 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from importlib.util import find_spec
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
+from galley.errors import GalleyError
 from galley.intel.grammars import GRAMMARS, language_of
 from galley.intel.source import one_line
 from galley.text.lines import with_newlines
@@ -63,15 +65,26 @@ def module_name(path: str) -> str:
     return os.path.basename(folder) if stem in _STANDS_FOR_FOLDER else stem
 
 
+def has_parser() -> bool:
+    """False on the platforms for which ast-grep has no wheel."""
+    return find_spec("ast_grep_py") is not None
+
+
+def require_parser() -> None:
+    if not has_parser():
+        raise GalleyError("Galley has no parser on this machine. Use search and read_file.")
+
+
 def parse(text: str, language: str) -> "SgNode":
-    from ast_grep_py import SgRoot  # It takes 12 ms to import.
+    require_parser()
+    from ast_grep_py import SgRoot
 
     return SgRoot(with_newlines(text), language).root()
 
 
 def tree_of(path: str, text: str) -> Tree | None:
     language = language_of(path)
-    return Tree(parse(text, language), language) if language and text else None
+    return Tree(parse(text, language), language) if language and text and has_parser() else None
 
 
 def symbols(path: str, text: str) -> list[Symbol]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from galley.intel.grammars import extension_of, language_of
 from galley.intel.source import one_line
-from galley.intel.symbols import parse
+from galley.intel.symbols import has_parser, parse
 from galley.text.diff import Splice, diff, growth
 from galley.text.lines import split_lines, with_newlines
 
@@ -35,7 +35,8 @@ class Fault(NamedTuple):
 
 
 def can_check(path: str) -> bool:
-    return bool(language_of(path)) or extension_of(path) in (".json", ".jsonc", ".toml")
+    is_built_in = extension_of(path) in (".py", ".pyi", ".json", ".jsonc", ".toml")
+    return is_built_in or (bool(language_of(path)) and has_parser())
 
 
 def faults(path: str, text: str) -> list[Fault]:
@@ -94,7 +95,7 @@ def _python_faults(text: str) -> list[Fault]:
     if error is None:
         return []
     line = max(0, (error.lineno or 1) - 1)
-    guessed = _tree_faults(text, "python")
+    guessed = _tree_faults(text, "python") if has_parser() else []
     source = "".join(split_lines(text)[line : line + 1])
     may_be_newer = _NEWER_PYTHON.search(source) and not isinstance(error, IndentationError)
     if may_be_newer and not any(each.line <= line <= each.last_line for each in guessed):

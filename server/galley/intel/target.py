@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from galley.errors import GalleyError
 from galley.intel.grammars import language_of
-from galley.intel.symbols import Place, named, uses, word_regex
+from galley.intel.symbols import Place, has_parser, named, uses, word_regex
 from galley.text.lines import split_once
 
 
@@ -38,7 +38,7 @@ def target_in(path: str, shown: str, text: str, parts: list[str], line: int) -> 
 
 def _uses(path: str, text: str, parts: list[str]) -> list[Place]:
     lines, name = split_once(text), parts[-1]
-    if language := language_of(path):
+    if (language := language_of(path)) and has_parser():
         places = uses(text, language, name)
     else:
         matches = (

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from galley.intel.symbols import has_parser
+
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
@@ -33,6 +35,7 @@ _HERE_DOCUMENT = r"""<<(?P<quote>['"])(?P<end>\w+)(?P=quote)\n(?P<body>.*?)\n(?P
 _COMMIT = r"(?P<start>(?:[^\n]*?[;&|] *)?git commit [^\n;&|]*?\S)"
 _AS_ARGUMENT = re.compile(rf"""{_COMMIT} +"\$\(cat ?{_HERE_DOCUMENT}\n *\)"(?!\S)""", re.DOTALL)
 _AS_INPUT = re.compile(rf"{_COMMIT} *{_HERE_DOCUMENT}(?=\n|$)", re.DOTALL)
+_PLAIN_WORDS = re.compile(r"[\w./-]+( +[\w./:,=@+-]+)*")
 # These run whatever follows them, so that their name alone would allow anything.
 _RUNNERS = re.compile(
     r"(ba|da|z|k|fi)?sh|(python|pypy|ruby|perl|php|lua)[\d.]*|py|node|deno|bunx?|npx|uvx|env|sudo|doas|xargs|time"
@@ -65,6 +68,8 @@ def parts_of(line: str) -> list[list[str]] | None:
     is_text = line.replace("\n", "").replace("\t", "").isprintable()
     if len(line) > MAX_PARSED_CHARS or _DOUBTFUL.search(line) or not is_text:
         return None
+    if not has_parser():
+        return [line.split()] if _PLAIN_WORDS.fullmatch(line) else None
     from ast_grep_py import SgRoot
 
     try:
