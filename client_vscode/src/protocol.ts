@@ -39,6 +39,8 @@ export interface CheckStatus {
   output: string;
   hunks: string[] | null;
   failsWithoutDraft: boolean | null;
+  picked: string[];
+  setup: string[];
 }
 
 export interface Choices {
@@ -177,6 +179,7 @@ export interface Proposal {
   details: Detail[];
   problems: Problem[];
   ignored: string[];
+  setup: SetupCommand[];
   canRevert: boolean;
 }
 
@@ -238,6 +241,11 @@ export interface SessionSummary {
   running: boolean;
   files: number;
   cost: number | null;
+}
+
+export interface SetupCommand {
+  id: string;
+  command: string;
 }
 
 export interface Started {
@@ -302,4 +310,4 @@ export interface Usage {
   cost: number | null;
 }
 
-export type Verdict = "commands" | "failed" | "passed" | "stale" | "untested";
+export type Verdict = "commands" | "failed" | "needs_setup" | "passed" | "stale" | "untested";

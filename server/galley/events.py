@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 from msgspec import Struct
 
 from galley.changes import Change, File, FileUpdate
-from galley.settings import Effort, Mode
+from galley.settings import Access, Effort, Mode
 
 Block = dict[str, Any]
 """A content block of the Messages API. It is kept as it came, since thinking must go back verbatim."""
@@ -381,6 +381,12 @@ class CheckFinished(Event, kw_only=True):
     """The digest of each path that differed from the disk; empty for a deleted one."""
     hunks: list[str] | None = None
     """The hunks that it was limited to."""
+    picked: list[str] = []
+    """Where those hunks are, such as `app.py:12`."""
+    clean: bool = False
+    """Whether it saw only what the user will have after accepting, and nothing that earlier commands left."""
+    setup: list[str] = []
+    """The commands that ran before it."""
     fails_without_draft: bool | None = None
     cancelled: bool = False
     seconds: float = 0.0
@@ -399,10 +405,29 @@ class Compared(Event, kw_only=True):
 
 
 class IgnoredWritten(Event, kw_only=True):
-    """A command wrote to ignored paths, which are never proposed."""
+    """A command left something behind that is never proposed."""
 
     command: str
     paths: list[str]
+    """The ignored paths that it wrote."""
+    others: list[str] = []
+    """Empty folders, and paths in the home and temporary folders."""
+    access: Access = "draft"
+
+
+class SetupStarted(Event, kw_only=True):
+    """One command of an accepted proposal's set-up begins, on the real workspace."""
+
+    id: str
+    command: str
+
+
+class SetupFinished(Event, kw_only=True):
+    id: str
+    command: str
+    exit_code: int | None
+    output: str
+    cancelled: bool = False
 
 
 class ProblemsFound(Event, kw_only=True):

@@ -5,7 +5,7 @@ from typing import Literal
 
 from galley.events import Data, Problem
 
-Verdict = Literal["passed", "failed", "stale", "commands", "untested"]
+Verdict = Literal["passed", "needs_setup", "failed", "stale", "commands", "untested"]
 """`commands` means that no configured check applies, and the agent ran commands of its own on this draft."""
 
 Tone = Literal["good", "bad", "warning", "plain"]
@@ -51,6 +51,15 @@ class CheckStatus(Data, kw_only=True):
     hunks: list[str] | None
     """The hunks that it was limited to, unless they are all there is."""
     fails_without_draft: bool | None
+    picked: list[str] = []
+    """Where `hunks` are, such as `app.py:12`."""
+    setup: list[str] = []
+    """The commands that ran before it."""
+
+
+class SetupCommand(Data, kw_only=True):
+    id: str
+    command: str
 
 
 class Detail(Data, kw_only=True):
@@ -76,6 +85,8 @@ class Proposal(Data, kw_only=True):
     problems: list[Problem] = []
     ignored: list[str] = []
     """Ignored paths that commands wrote to. An install may have to be repeated."""
+    setup: list[SetupCommand] = []
+    """What the user's machine needs for the draft to work, such as an install. It runs unconfined."""
     can_revert: bool = False
 
     @property
@@ -86,7 +97,7 @@ class Proposal(Data, kw_only=True):
         """The configured checks' results that still hold for exactly these hunks."""
         everything = {hunk.id for hunk in self.hunks}
         fresh = (each for each in self.checks if each.configured and not each.stale)
-        return [each for each in fresh if {*(each.hunks or everything)} == {*hunks}]
+        return [each for each in fresh if {*(everything if each.hunks is None else each.hunks)} == {*hunks}]
 
 
 class Gate(Data, kw_only=True):

@@ -97,10 +97,10 @@ async def test_checks_run_on_just_the_picked_hunks(checked):
     ]
     assert proposal.verdict == "failed", "a part's pass says nothing of the whole"
     assert proposal.evidence.startswith(f"The check `{CHECK}` fails on this draft.")
-    assert proposal.evidence.endswith(f"The check `{CHECK}` passes on 1 picked hunk alone.")
+    assert proposal.evidence.endswith(f"The check `{CHECK}` passes on 1 picked hunk alone (value.py:4).")
     assert [detail.text for detail in proposal.details] == [
         f"exit status 1: {CHECK}",
-        f"passed on 1 picked hunk alone: {CHECK}",
+        f"passed on 1 picked hunk alone (value.py:4): {CHECK}",
     ]
     project.review.discard([bad.id])
     assert (await project.review.proposal()).verdict == "passed"

@@ -117,7 +117,7 @@ class Run(Hooks):
         await agent.context.fetch(None)
         failures = [result for result in await self._checks.run() if result.exit_code]
         # Naming other checks is an attempt too, since the fault may have been in the command.
-        attempt = files.revision, [(result.command, result.cwd) for result in failures]
+        attempt = self._checks.state, [(result.command, result.cwd) for result in failures]
         gave_up = attempt == self._failed_attempt
         if not failures or gave_up or self._fix_attempts == FIX_ATTEMPTS or not agent.budget.steps_left:
             return True

@@ -44,3 +44,11 @@ def check_obstacle(proposal: Proposal, hunks: Collection[str], checks: Sequence[
             scope = "" if len(hunks) == len(proposal.hunks) else " without the sensitive hunks"
             return f"the check `{check.command}` {how}{scope}"
     return ""
+
+
+def setup_obstacle(proposal: Proposal) -> str:
+    """Why the draft must not be applied by someone who will not run its set-up, or nothing."""
+    lines = ", ".join(f"`{each.command}`" for each in proposal.setup)
+    return (
+        lines and f"it needs set-up that runs unconfined: {lines}. To run that too, pass --yes --allow host"
+    )

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 from galley.changes import Change, digest_of
 from galley.checks.chosen import ChosenChecks
+from galley.checks.setup import Candidates
 from galley.draft.hunks import with_hunks
 from galley.draft.transaction import DraftTransaction
 from galley.draft.view import View
 from galley.errors import GalleyError
-from galley.events import CheckFinished, DraftChanged, Event
+from galley.events import CheckFinished, DraftChanged, Event, IgnoredWritten, Reported, ToolStarted
 from galley.workspace.watcher import Watcher
 
 KEPT_COMMANDS = 10
@@ -19,6 +20,9 @@ class Evidence:
         self.chosen = ChosenChecks(files)
         self.results: dict[tuple[str, str, bool], CheckFinished] = {}
         """The latest for each command and folder on the whole draft and, if it is newer, on some hunks."""
+        self.candidates = Candidates(files)
+        self.last_command = self.last_leftover = 0.0
+        """When the agent last ran a command, and last left something behind or named other set-up."""
         self._watcher = watcher
         self._configured: set[tuple[str, str]] = set()
         """The commands whose result is kept when it goes stale, whoever ran them last."""
@@ -26,10 +30,20 @@ class Evidence:
 
     def observe(self, event: Event) -> None:
         self.chosen.observe(event)
-        if isinstance(event, CheckFinished):
+        if isinstance(event, Reported) and event.setup != self.candidates.named:
+            self.last_leftover = event.time
+        self.candidates.observe(event)
+        if isinstance(event, ToolStarted) and event.name == "run_shell":
+            self.last_command = event.time
+            self.last_leftover = event.time if event.input.get("access") == "host" else self.last_leftover
+        elif isinstance(event, IgnoredWritten):
+            self.last_leftover = event.time
+        elif isinstance(event, CheckFinished):
             command, is_whole = (event.command, event.cwd), event.hunks is None
             if event.configured:
                 self._configured.add(command)
+            elif command in self._configured and not event.clean:
+                return
             self.results.pop((*command, False), None)
             self.results.pop((*command, is_whole), None)
             self.results[event.command, event.cwd, is_whole] = event
@@ -47,7 +61,7 @@ class Evidence:
         """Whether `view` has exactly the content that the result is about, in the draft and outside it."""
         if not _matches(result, view):
             return False
-        changed = await self._watcher.changed_since(result.started)
+        changed = await self._watcher.changed_since(result.started, result.command)
         return changed <= result.content.keys() and _matches(result, view)
 
 

@@ -1,5 +1,6 @@
 """What the results of the checks say about a draft. Every word of the evidence is chosen here."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 
@@ -7,12 +8,14 @@ from galley.checks.results import Evidence
 from galley.checks.run import relevant_checks
 from galley.draft.view import View
 from galley.events import CheckFinished
-from galley.proposal import CheckStatus, Detail, Proposal, Tone, Verdict
+from galley.proposal import CheckStatus, Detail, Proposal, SetupCommand, Tone, Verdict
+from galley.sandbox.types import listed
 from galley.settings import Check
 from galley.text.format import count
 from galley.text.lines import split_once
 
 MAX_LISTED = 30
+MAX_NAMED = 8
 OUTPUT_LINES = 12
 
 _TONES: dict[Verdict, Tone] = {"passed": "good", "failed": "bad"}
@@ -22,12 +25,17 @@ _WITHOUT_DRAFT = {True: " It fails without the draft too.", False: " It passes w
 def result_in_words(result: CheckFinished | CheckStatus) -> str:
     """Such as "passed" or "exit status 1". The agent's own command never "passed": it may test nothing."""
     words = "no result" if result.exit_code is None else f"exit status {result.exit_code}"
-    return ("passed" if result.configured and result.exit_code == 0 else words) + scope_of(result.hunks)
+    if result.configured and result.exit_code == 0:
+        words = "passed after set-up" if result.setup else "passed"
+    return words + scope_of(result)
 
 
-def scope_of(hunks: Sequence[str] | None) -> str:
-    """Words that mark a result as being about picked hunks, so that nobody takes it for the whole draft's."""
-    return "" if hunks is None else f" on {count(len(hunks), 'picked hunk')} alone"
+def scope_of(result: CheckFinished | CheckStatus) -> str:
+    """Words that name the picked hunks of a result, so that nobody takes it for the whole draft's."""
+    if not result.hunks:
+        return "" if result.hunks is None else " without the draft"
+    names = f" ({listed(result.picked, MAX_NAMED)})" if result.picked else ""
+    return f" on {count(len(result.hunks), 'picked hunk')} alone{names}"
 
 
 async def weigh(proposal: Proposal, evidence: Evidence, view: View, checks: Sequence[Check]) -> None:
@@ -36,11 +44,17 @@ async def weigh(proposal: Proposal, evidence: Evidence, view: View, checks: Sequ
     wanted = {(check.command, check.cwd) for check in relevant_checks(evidence.chosen.beside(checks), view)}
     proposal.checks = await _statuses(evidence, view, wanted)
     proposal.verdict, sentence = _verdict(proposal.checks, len(wanted), bool(checks))
+    proposal.setup = _setup(proposal, evidence, len(wanted))
+    if proposal.verdict == "passed":
+        proposal.verdict, sentence = _caveat(proposal) or ("passed", sentence)
     proposal.evidence = sentence + _on_picked(proposal.checks)
     proposal.tone = _TONES.get(proposal.verdict, "warning")
     proposal.details = [_check_detail(check) for check in proposal.checks[-MAX_LISTED:]]
     if chosen and proposal.files:
         proposal.details.append(_chosen_detail(chosen, checks))
+    for number, each in enumerate(proposal.setup, 1):
+        text = f"Set-up {number} of {len(proposal.setup)}. It runs unconfined, on your real files:"
+        proposal.details.append(Detail(text=text, tone="warning", output=each.command))
     for problem in proposal.problems[:MAX_LISTED]:
         text = f"New error: {problem.path}:{problem.line}: {problem.message}"
         proposal.details.append(Detail(text=text, tone="bad"))
@@ -75,6 +89,8 @@ async def _statuses(evidence: Evidence, view: View, wanted: set[tuple[str, str]]
         key = result.command, result.cwd
         if key not in wanted and (wanted or result.configured):
             continue
+        if wanted and not (result.configured or result.clean):
+            continue
         whole = await evidence.holds(result, view)
         hunks = None if whole else result.hunks
         if hunks is not None and not _are_pending(hunks, view):
@@ -95,9 +111,42 @@ async def _statuses(evidence: Evidence, view: View, wanted: set[tuple[str, str]]
                 output=result.output,
                 hunks=hunks,
                 fails_without_draft=result.fails_without_draft,
+                picked=[] if hunks is None else result.picked,
+                setup=result.setup,
             )
         )
     return statuses
+
+
+def _setup(proposal: Proposal, evidence: Evidence, configured: int) -> list[SetupCommand]:
+    """What the checks were proved to need. Where they have not all passed, it is what the agent installed."""
+    # After an apply the result stays fresh, and the commands stay on offer until they have run.
+    passed = [each for each in proposal.checks if each.exit_code == 0 and (proposal.files or not each.stale)]
+    if configured and len({(each.command, each.cwd) for each in passed}) == configured:
+        lines = [line for each in passed for line in each.setup if line not in evidence.candidates.done]
+    else:
+        lines = evidence.candidates.unproven() if proposal.files or proposal.can_revert else []
+    return [
+        SetupCommand(id=hashlib.sha256(line.encode(errors="replace")).hexdigest()[:8], command=line)
+        for line in dict.fromkeys(lines)
+    ]
+
+
+def _caveat(proposal: Proposal) -> tuple[Verdict, str] | None:
+    """The verdict where every check exited with 0, and yet the draft has not simply passed."""
+    if conflicts := sum(hunk.conflict for hunk in proposal.hunks):
+        return (
+            "untested",
+            f"Untested: the checks pass, but they ran without {count(conflicts, 'hunk')} in conflict.",
+        )
+    if not any(each.setup for each in proposal.checks if each.hunks is None):
+        return None
+    if not proposal.setup:
+        return "stale", "The set-up has run, and the checks have not run since."
+    return (
+        "needs_setup",
+        f"The checks pass only after the set-up, which has {count(len(proposal.setup), 'command')}.",
+    )
 
 
 def _are_pending(hunks: Sequence[str], view: View) -> bool:
@@ -110,7 +159,7 @@ def _on_picked(statuses: list[CheckStatus]) -> str:
     for status in statuses:
         if status.hunks is not None and not status.stale:
             how = {0: "passes", None: "gave no result"}.get(status.exit_code, "fails")
-            sentences.append(f" The check `{status.command}` {how}{scope_of(status.hunks)}.")
+            sentences.append(f" The check `{status.command}` {how}{scope_of(status)}.")
     return "".join(sentences)
 
 

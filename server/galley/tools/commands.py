@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
 from galley.events import Emit, ToolOutput
@@ -43,9 +43,14 @@ class Commands:
     """What the model is told with its next command's result."""
 
     async def permitted(
-        self, command: Command, before_asking: Callable[[], Awaitable[object]] | None = None
+        self,
+        command: Command,
+        before_asking: Callable[[], Awaitable[object]] | None = None,
+        *,
+        clean: bool = False,
+        why: str = "",
     ) -> bool:
-        """Whether it may run, after asking the user where that is needed."""
+        """Whether it may run, after asking the user where that is needed. `clean` says where it is to run."""
         # A marker in a command would be written to a file in the secret's place.
         self.workspace.redactor.restore(command.line, "")
         confined = command.access != "host" and (await self.sandbox.backend()).confined
@@ -62,10 +67,10 @@ class Commands:
         if parts and not missing:
             return True
         if permission != "host":
-            self.sandbox.expect_command()
+            self.sandbox.expect_command(clean=clean)
         folder = self.workspace.policy.display(self.workspace.policy.resolve(command.cwd))
         place = "" if folder == "." else f"\n(in {visible(folder)})"
-        text = f"{_question(permission, confined)}\n\n{visible(command.line)}{place}"
+        text = f"{why} {_question(permission, confined)}\n\n{visible(command.line)}{place}".lstrip()
         prefixes = dict.fromkeys(map(prefix_of, missing))
         return await self.user.approve(
             permission, text, [] if None in prefixes else [*filter(None, prefixes)]
@@ -78,6 +83,22 @@ class Commands:
             result = await self.sandbox.run(command, snapshot, live.add)
         finally:
             live.flush(final=True)
+        return await self._stored(result)
+
+    async def run_clean(
+        self, commands: Sequence[Command], snapshot: Snapshot, shown: tuple[Emit, str] | None
+    ) -> list[Result]:
+        """See `Sandbox.run_clean`. With `shown`, the output is treated as `run` does it."""
+        if shown is None:
+            return await self.sandbox.run_clean(commands, snapshot, lambda _: None)
+        live = _LiveOutput(*shown, self.workspace.redactor)
+        try:
+            *earlier, last = await self.sandbox.run_clean(commands, snapshot, live.add)
+        finally:
+            live.flush(final=True)
+        return [*earlier, await self._stored(last)]
+
+    async def _stored(self, result: Result) -> Result:
         if not result.full_output:
             return result
         name = await asyncio.to_thread(self.outputs.keep, result.full_output)

@@ -50,8 +50,10 @@ async def run_shell(
     joined, is_whole = _join(context, job, result, bases)
     report = [_outcome(job, result), joined, *result.notes, *context.commands.notes]
     context.commands.notes.clear()
-    if paths := [context.policy.display(path) for path in result.ignored]:
-        context.emit(IgnoredWritten(command=command, paths=paths))
+    if result.leftovers:
+        paths = [*map(context.policy.display, result.ignored)]
+        others = [context.policy.display(path) for path in result.leftovers if path not in result.ignored]
+        context.emit(IgnoredWritten(command=command, paths=paths, others=others, access=access))
     context.emit(
         CheckFinished(
             id=context.call_id,
@@ -59,6 +61,7 @@ async def run_shell(
             exit_code=result.check_status,
             output=_status(job, result) if result.exit_code is None else result.tail[-CHECK_OUTPUT_CHARS:],
             configured=False,
+            clean=result.was_clean,
             started=started,
             content=digests(snapshot),
         )
