@@ -9,9 +9,11 @@ export interface Commands {
   compact: [{ session?: string | null }, null];
   proposal: [{ session?: string | null; shown?: boolean }, Proposal];
   file: [{ path: string; session?: string | null }, FileVersions];
+  edit: [{ path: string; text: string; base?: string | null; session?: string | null }, FileVersions];
   apply: [{ session?: string | null; hunks?: string[] | null; revision?: number | null }, Report];
   resolve: [{ hunk: string; take: "draft" | "mine" | "redo"; session?: string | null }, null];
   discard: [{ session?: string | null; hunks?: string[] | null; reason?: string | null }, null];
+  undoDiscard: [{ session?: string | null }, null];
   check: [{ session?: string | null; hunks?: string[] | null }, null];
   revert: [{ session?: string | null }, Report];
   paths: [object, string[]];

@@ -370,6 +370,12 @@ class FakeEditor:
         assert self.habits.options.get("items"), "A notification that was not asked for."
         self.changed_proposals.append(params["session"])
 
+    def _on_galley_open(self, params):
+        assert self.habits.options.get("open"), "An opening that was not offered."
+        for uri in params["uris"]:
+            self.open(uri)
+        return {}
+
     def _on_galley_save(self, params):
         assert self.habits.options.get("save"), "A save that was not offered."
         unsaved = []

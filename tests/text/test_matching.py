@@ -94,6 +94,14 @@ def test_refusals(text, old, message):
     assert message in str(raised.value)
 
 
+@pytest.mark.parametrize(("encoding", "word"), [("shift_jis", "表示"), ("gbk", "乗"), ("big5", "功能")])
+def test_a_match_never_parts_a_character_of_another_encoding(encoding, word):
+    text = f'// {word}\npath = "a\\b";\n'.encode(encoding).decode("utf-8", "surrogateescape")
+    with pytest.raises(GalleyError, match="line 1 old may begin or end inside a character"):
+        edited(text, "\\", "/", everywhere=True)
+    assert edited(text, "a\\", "a/") == text.replace("a\\", "a/")
+
+
 def messy_lines(rng, count):
     pieces = ["", " ", "\t", "x", "é", "😀", "\f", "\udce9", "\udc82"]
     return ["".join(rng.choices(pieces, k=3)) + rng.choice(["\n", "\r\n"]) for _ in range(count)]

@@ -41,7 +41,10 @@ def report_of(
     if missing := [
         display(each.destination) + " (in part)" * (each.path in begun) for each in delivery.missing
     ]:
-        troubles += [f"Not changed: {', '.join(missing)}.", *(delivery.faults[:3] or [_NOT_MADE])]
+        troubles += [
+            f"Not changed: {', '.join(missing)}.",
+            *(delivery.faults[:3] or [_NOT_MADE] * (not delivery.notes)),
+        ]
     troubles += about(partial, "Where you have changed the same lines since, your text stays: {}.")
     troubles += about(
         delivery.dropped, "The draft has newer changes to {}, so those hunks are not back in it."

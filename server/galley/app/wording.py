@@ -92,12 +92,17 @@ class Tally:
     name: str
     paths: set[str] = field(default_factory=set)
     hunks: int = 0
+    in_part: bool = False
 
     def add(self, event: Decision, display: Callable[[str], str]) -> Note:
         self.paths.update(event.paths)
         few = len(self.paths) <= NAMED_PATHS
         files = ", ".join(sorted(map(display, self.paths))) if few else count(len(self.paths), "file")
         if isinstance(event, events.Reverted):
+            self.in_part |= event.in_part
+            if self.in_part:
+                text = f"You reverted {files} in part: where you have changed the same lines since, your text stays"
+                return Note(id=self.name, topic="revert", text=text, level="warning")
             return Note(id=self.name, topic="revert", text=f"You reverted {files}")
         self.hunks += len(event.hunks)
         hunks = f"{count(self.hunks, 'hunk')} in {files}"

@@ -71,6 +71,8 @@ class Applier:
         self._delivery = Delivery()
         self._arrivals: dict[str, File | None] = {}
         """What each file of the latest delivery held when it arrived."""
+        self._closed: set[str] = set()
+        """The closed files that the editor is editing."""
         self._earlier: dict[str, set[str]] = {}
         """The applies that came before each run."""
         self._writing: asyncio.Task[None] | None = None
@@ -112,7 +114,9 @@ class Applier:
         """Record an update whose exact text a file now shows, since a formatter may change it a moment later."""
         if (update := self._awaited.get(path)) and not self._writing and time.monotonic() < self._deadline:
             with contextlib.suppress(GalleyError):
-                if alike(self._workspace.read(path), update.after):
+                # The edit of a closed file that has changed meanwhile may yet have to be taken back.
+                is_sure = path not in self._closed or alike(self._workspace.read_disk(path), update.before)
+                if is_sure and alike(self._workspace.read(path), update.after):
                     self._record_arrived([update])
 
     def catch_up(self) -> None:
@@ -158,11 +162,16 @@ class Applier:
 
     async def _through_editor(self, updates: list[FileUpdate], editor: Editor) -> None:
         seconds = ARRIVAL_SECONDS
+        self._closed = {
+            each.destination for each in updates if each.before and each.path not in self._workspace.buffers
+        }
         try:
             self._delivery.notes = await editor.apply(updates)
         except GalleyError as error:
             # Some editors apply the files before the one that they refuse.
             self._delivery.faults, seconds = [str(error)], 10 * POLL_SECONDS
+        finally:
+            self._closed = set()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while self._record_arrived(updates):

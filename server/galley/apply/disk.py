@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from galley.changes import File, FileUpdate, deletions_first
 from galley.draft.rebase import merge3
 from galley.errors import GalleyError
+from galley.workspace.case import folded, is_misspelt
 from galley.workspace.disk import read_file, with_umask, write_file
 from galley.workspace.workspace import Workspace, alike
 
@@ -46,7 +47,7 @@ def _write_update(workspace: Workspace, update: FileUpdate) -> None:
     is_open = update.path in workspace.buffers
     seen = (workspace.read(update.path), on_disk)
     unchanged = all(alike(each, update.before) for each in seen) if is_open else on_disk == update.before
-    if not unchanged or (update.to and os.path.lexists(update.to)):
+    if not unchanged or _is_taken(update):
         raise GalleyError(f"{name} changed during the apply. Review it again.")
     if is_open:
         # The file may have a BOM or endings that its buffer does not show.
@@ -70,6 +71,14 @@ def _write_update(workspace: Workspace, update: FileUpdate) -> None:
             undo.pop_all()
     except OSError as error:
         raise GalleyError(f"Cannot write {name}: {error.strerror}.") from error
+
+
+def _is_taken(update: FileUpdate) -> bool:
+    """Whether something else is where the file is to go. Its own name in other case is no obstacle."""
+    path = update.destination
+    if is_misspelt(path):
+        return folded(path) != folded(update.path) or not update.to
+    return bool(update.to) and os.path.lexists(path) and (os.path.islink(path) or not os.path.isdir(path))
 
 
 def set_mode(update: FileUpdate) -> None:

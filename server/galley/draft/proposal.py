@@ -24,6 +24,8 @@ def _proposed_file(view: View, entry: Entry, sensitivity: Sensitivity) -> Propos
     destination = first.to or entry.path
     content = first.file if first.kind == "file" else entry.rebased.merged
     sensitive = sensitivity.covers(entry.path, None) or sensitivity.covers(destination, content)
+    # Whatever were applied now, saving the editor's old copy would undo it, and all that changed on disk.
+    is_blocked = bool(current) and view.workspace.is_outdated(entry.path)
     hunks, shift = [], 0
     for hunk in entry.rebased.offered:
         if entry.fault:
@@ -35,8 +37,8 @@ def _proposed_file(view: View, entry: Entry, sensitivity: Sensitivity) -> Propos
         hunks.append(
             ProposedHunk(
                 id=hunk.id,
-                diff=text,
-                conflict=hunk.conflict,
+                diff=f"{outdated(display(entry.path))}\n{text}" if is_blocked else text,
+                conflict=hunk.conflict or is_blocked,
                 sensitive=sensitive,
                 kind=hunk.kind,
                 origin=hunk.origin,
@@ -55,6 +57,10 @@ def _proposed_file(view: View, entry: Entry, sensitivity: Sensitivity) -> Propos
         digest=current.digest if current else "",
         editable=not entry.fault and all(map(_is_editable, filter(None, (current, content)))),
     )
+
+
+def outdated(name: str) -> str:
+    return f"{name} has changed on disk, and the editor has not reloaded it. Reload or close it there."
 
 
 def _is_editable(file: File) -> bool:

@@ -89,7 +89,7 @@ class DraftTransaction:
         await self.view.merge_ahead()
 
     def move(self, path: str, to: str, *, origin: str = "") -> None:
-        self._check_folders(to)
+        self._check_place(to, path)
         self._change(self.view.move(path, to, origin))
 
     @contextlib.contextmanager
@@ -200,9 +200,15 @@ class DraftTransaction:
         if file and len(file.text) > MAX_FILE_BYTES:
             raise GalleyError(f"That is over the limit of {MAX_FILE_BYTES >> 20} MB for one file.")
         if file:
-            self._check_folders(path)
+            self._check_place(path, path)
 
-    def _check_folders(self, path: str) -> None:
+    def _check_place(self, path: str, source: str) -> None:
+        """Refuse a path at which the file that is now at `source` could not be written."""
+        if (twin := self.view.spelled(path)) not in (path, source):
+            name, taken = map(self.workspace.policy.display, (path, twin))
+            raise GalleyError(
+                f"This file system ignores case, so {name} would be {taken}. Spell it that way."
+            )
         folders = list(self.workspace.policy.folders_above(path))
         if len(folders) > MAX_FOLDER_DEPTH:
             raise GalleyError(f"A file can lie at most {MAX_FOLDER_DEPTH} folders deep. Use another path.")

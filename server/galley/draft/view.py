@@ -11,6 +11,7 @@ from galley.draft.draft import Draft
 from galley.draft.hunks import rename_hunk
 from galley.draft.rebase import Rebased, in_conflict, merge3, rebase
 from galley.errors import GalleyError
+from galley.workspace.case import folded, listed_name
 from galley.workspace.workspace import Workspace
 
 
@@ -81,6 +82,26 @@ class View:
     def read(self, path: str) -> File | None:
         entry = self.entry_at(path)
         return entry.rebased.merged if entry.destination == path else None
+
+    def spelled(self, path: str) -> str:
+        """`path` as this view spells it, where the file system ignores case. A name that is free stays as given."""
+        policy = self.workspace.policy
+        if not policy.ignores_case or path == (policy.root_of(path) or path):
+            return path
+        folder, name = self.spelled(os.path.dirname(path)), os.path.basename(path)
+        inside = (
+            each for each in (*self.draft.changes, *self.draft.sources) if each.startswith(folder + os.sep)
+        )
+        names = [
+            listed_name(folder, name),
+            *(each[len(folder) + 1 :].partition(os.sep)[0] for each in inside),
+        ]
+        twins = [
+            os.path.join(folder, each) for each in names if each != name and folded(each) == folded(name)
+        ]
+        return next(
+            (each for each in twins if self.is_folder(each) or self.read(each)), os.path.join(folder, name)
+        )
 
     def overlay(self) -> dict[str, File | None]:
         """A snapshot of every path that may differ from the disk. None stands for a deleted one."""

@@ -9,7 +9,7 @@ from lsprotocol import types as lsp
 from msgspec.structs import asdict, replace
 
 from galley.app.items import Choices, State, Update
-from galley.app.review import Report
+from galley.app.report import Report
 from galley.app.wire import to_wire
 from galley.errors import GalleyError, UsageError, what_is_invalid
 from galley.events import AnyEvent, Data
@@ -166,6 +166,13 @@ class Commands:
         before, after = (None if file is None else "" if binary else file.text for file in versions)
         return FileVersions(before=before, after=after, binary=binary)
 
+    @_command("galley.edit")
+    async def edit(
+        self, path: str, text: str, base: str | None = None, session: str | None = None
+    ) -> FileVersions:
+        self._project.review(session).edit(path, text, base)
+        return await self.file(path, session)
+
     @_command("galley.apply")
     async def apply(
         self, session: str | None = None, hunks: list[str] | None = None, revision: int | None = None
@@ -185,6 +192,10 @@ class Commands:
         self, session: str | None = None, hunks: list[str] | None = None, reason: str | None = None
     ) -> None:
         self._project.review(session).discard(hunks, reason or "")
+
+    @_command("galley.undoDiscard")
+    async def undo_discard(self, session: str | None = None) -> None:
+        self._project.review(session).undo_discard()
 
     @_command("galley.check")
     async def check(self, session: str | None = None, hunks: list[str] | None = None) -> None:

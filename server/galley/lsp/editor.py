@@ -3,23 +3,28 @@
 import asyncio
 import contextlib
 import os
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from lsprotocol import types as lsp
 
+from galley.apply.closed_files import text_under
 from galley.apply.disk import remove_empty_folders
 from galley.apply.editor import Editor
-from galley.changes import File, FileUpdate
+from galley.changes import File, FileUpdate, deletions_first
+from galley.draft.rebase import merge3
 from galley.errors import GalleyError
 from galley.lsp.edits import text_edits
 from galley.lsp.peer import Peer
 from galley.text.lines import BOM, ending_of, split_lines
-from galley.workspace.workspace import Workspace
+from galley.workspace.workspace import Workspace, alike
 
 # The editor may first ask its user.
 EDIT_SECONDS = 300
 SAVE_SECONDS = 15
+# How long after its answer an editor may report what it did to a closed file.
+REPORT_SECONDS = 0.5
 
 Step = lsp.TextDocumentEdit | lsp.CreateFile | lsp.RenameFile | lsp.DeleteFile
 
@@ -33,6 +38,8 @@ class LspEditor(Editor):
 
     def carries(self, update: FileUpdate) -> bool:
         workspace = self._workspace()
+        if workspace.is_outdated(update.path):
+            return False
         is_open = update.path in workspace.buffers
         if self._can_send(update) and (self._fits_buffer(update) if is_open else self._fits_closed(update)):
             return True
@@ -44,8 +51,9 @@ class LspEditor(Editor):
         return False
 
     async def apply(self, updates: Sequence[FileUpdate]) -> Sequence[str]:
-        # A new file may need the place of a deleted one.
-        files = [self._steps(update) for update in sorted(updates, key=lambda each: each.after is not None)]
+        await self._open(updates)
+        unversioned = [update for update in self._closed(updates) if update.after]
+        files = [self._steps(update) for update in deletions_first(updates)]
         # VS Code makes one undo of text edits only if no file operation stands between them.
         joint = [[step for stage in zip(*files, strict=True) for steps in stage for step in steps]]
         edits = joint if self._quirks.checks_every_version else [[*a, *b, *c] for a, b, c in files]
@@ -65,7 +73,7 @@ class LspEditor(Editor):
         for answer in answers:
             if isinstance(answer, BaseException):
                 raise answer
-        return []
+        return [note for note in await asyncio.gather(*map(self._correct, unversioned)) if note]
 
     async def save(self, paths: Sequence[str], *, formats: bool) -> Sequence[str]:
         if not self._peer.options.save:
@@ -80,6 +88,66 @@ class LspEditor(Editor):
     async def rewrite(self, path: str, old: str, new: str) -> None:
         """Change the buffer of one of Galley's own documents. Neovim would print a label every time."""
         await self._send(self._text_step(path, old, new), None)
+
+    def _closed(self, updates: Sequence[FileUpdate]) -> list[FileUpdate]:
+        """Those that edit or delete a text file which is not open, and so has no version."""
+        return [
+            update
+            for update in updates
+            if (before := update.before) and before.is_text and not alike(before, update.after)
+            if update.path not in self._documents.buffers
+        ]
+
+    async def _open(self, updates: Sequence[FileUpdate]) -> None:
+        """Have the editor load the closed files, so that their edits carry a version too."""
+        uris = [
+            self._documents.uri_of(each.path)
+            for each in self._closed(updates)
+            if each.before and each.before.is_utf8
+        ]
+        if uris and self._peer.options.open:
+            await self._peer.connection.try_request("galley/open", {"uris": uris}, SAVE_SECONDS)
+            workspace = self._workspace()
+            for update in updates:
+                if not alike(workspace.read(update.path), update.before):
+                    raise GalleyError(
+                        f"{workspace.policy.display(update.path)} changed just then. Try again."
+                    )
+
+    async def _correct(self, update: FileUpdate) -> str:
+        """If a closed file changed while the editor held its edit, put the edit right, and say so."""
+        workspace, path, encoding = self._workspace(), update.destination, self._documents.encoding
+        disk, name = workspace.read_disk(path), workspace.policy.display(path)
+        if (
+            not (disk and update.before and update.after)
+            or alike(disk, update.before)
+            or alike(disk, update.after)
+        ):
+            return ""
+        edits = [
+            (
+                (each.range.start.line, each.range.start.character),
+                (each.range.end.line, each.range.end.character),
+                each.new_text,
+            )
+            for each in text_edits(update.before.text, update.after.text, encoding)
+        ]
+        deadline = time.monotonic() + REPORT_SECONDS
+        while (now := workspace.read(path)) and time.monotonic() < deadline:
+            if (under := text_under(now.text, edits, update.before.text, disk.text, encoding)) is not None:
+                right = merge3(update.before, update.after, changed := File(under, now.mode))
+                has_conflict = any(hunk.conflict for hunk in right.hunks)
+                wanted = changed if has_conflict else right.merged or changed
+                if alike(wanted, now):
+                    return ""
+                told = f"{name} changed while the editor held the edit, which then landed on the wrong lines."
+                try:
+                    await self._send(self._text_step(path, now.text, wanted.text), "Galley")
+                except GalleyError as error:
+                    raise GalleyError(f"{told} Undo it in the editor.") from error
+                return f"{told} Galley has {'taken it back' if has_conflict else 'put it right'}."
+            await asyncio.sleep(REPORT_SECONDS / 25)
+        return ""
 
     def _can_send(self, update: FileUpdate) -> bool:
         before, after = update.before, update.after

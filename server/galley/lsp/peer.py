@@ -19,6 +19,8 @@ class Options(Struct):
     """The client gets `galley/items` and `galley/proposalChanged`."""
     save: bool = False
     """The client answers `galley/save`."""
+    open: bool = False
+    """The client answers `galley/open`."""
     settings: Any = None
     """The editor's layer of settings. A bad one is reported when it is loaded."""
 

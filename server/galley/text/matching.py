@@ -1,11 +1,13 @@
 """Finding the text that an edit quotes, and replacing just that."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 from galley.errors import GalleyError
+from galley.text.display import well_formed
 from galley.text.indentation import correspondence, indent_of, reindenter
 from galley.text.lines import BOM, ending_near, split_lines, split_once
 from galley.text.nearest import explain_miss
@@ -13,6 +15,8 @@ from galley.text.quoting import carried, quoted
 
 MAX_PLACES = 10_000
 LISTED_PLACES = 10
+
+_MAYBE_ONE_CHARACTER = re.compile("[^\x00-\x7f][^\x00-/:-?]")
 
 
 class _Match(NamedTuple):
@@ -42,7 +46,20 @@ def edited(text: str, old: str, new: str, *, everywhere: bool = False) -> str:
         matches = matches or _taken(_by_lines(shown, old, new, strip), shown, everywhere)
     if not matches:
         raise GalleyError(explain_miss(shown, old, new))
+    if "\ufffd" in shown and well_formed(body) != body:
+        _refuse_split_characters(shown, matches)
     return text[: len(text) - len(body)] + "".join(_pieces(body, shown, matches))
+
+
+def _refuse_split_characters(shown: str, matches: Sequence[_Match]) -> None:
+    """For a file that is not UTF-8. In Shift-JIS, GBK and Big5, the second byte of a character can look like ASCII."""
+    for offset in (offset for match in matches for offset in (match.start, match.end)):
+        if offset and _MAYBE_ONE_CHARACTER.match(shown, offset - 1):
+            number = shown.count("\n", 0, offset) + 1
+            raise GalleyError(
+                f"This file is not UTF-8, and in line {number} old may begin or end inside a character. "
+                "Quote more of the text around each place that you mean."
+            )
 
 
 def _exact(shown: str, old: str, new: str) -> Iterator[_Match]:

@@ -1,12 +1,13 @@
 """The `move_file` and `delete_file` tools. Each takes a file, a link or a whole folder."""
 
+import os
 from collections.abc import Callable
 
 from galley.errors import GalleyError
 from galley.text.format import count
 from galley.tools.context import Context
 from galley.tools.folders import members
-from galley.tools.paths import missing
+from galley.tools.paths import missing, resolve
 from galley.tools.registry import tool
 from galley.workspace.policy import is_within
 
@@ -17,7 +18,15 @@ async def move_file(context: Context, path: str, to: str) -> str:
     Imports are not updated.
     """
     policy, files = context.policy, context.files
-    source, target = policy.resolve(path, follow=False), policy.resolve(to, follow=False)
+    source, target = resolve(context, path), resolve(context, to)
+    if target == source and (name := os.path.basename(policy.resolve(to, follow=False))) != os.path.basename(
+        source
+    ):
+        if not files.read(source):
+            raise GalleyError(
+                "This file system ignores case, so ask the user to change that of a folder's name."
+            )
+        target = os.path.join(os.path.dirname(source), name)
     if is_within(target, source) and not files.read(source) and files.view.is_folder(source):
         raise GalleyError("A folder cannot move into itself. Give a path outside it.")
 
@@ -39,7 +48,7 @@ async def move_file(context: Context, path: str, to: str) -> str:
 @tool("Delete {path}", edits=True)
 async def delete_file(context: Context, path: str) -> str:
     """Delete a file, a link (not its target) or a folder."""
-    real = context.policy.resolve(path, follow=False)
+    real = resolve(context, path)
     ending = await _for_each_file(context, real, lambda file: context.files.write(file, None))
     return f"Deleted {context.policy.display(real)}{ending}"
 

@@ -16,12 +16,19 @@ SUGGESTIONS = 3
 SUGGESTION_BYTES = 2 << 20
 
 
+def resolve(context: Context, given: str) -> str:
+    """The real path for `given`, spelled as the draft has it. A final link is the file itself."""
+    path = context.policy.resolve(given, follow=False)
+    spelled = context.files.view.spelled(path)
+    return path if spelled == path else context.policy.resolve(spelled, follow=False)
+
+
 def locate(context: Context, given: str) -> str:
     """The real path for `given`. A final link is followed as the draft has it, which may differ from the disk."""
     view, named = context.files.view, given
     for _ in range(MAX_LINKS):
         try:
-            path = context.policy.resolve(named, follow=False)
+            path = resolve(context, named)
         except GalleyError as error:
             if named == given:
                 raise

@@ -172,7 +172,7 @@ def _with_secrets(context: Context, arguments: dict[str, Any], path: str | None)
     """The arguments with the secrets of the file at `path` in place of their markers, so that an edit keeps them."""
     files, versions = context.files, []
     if path:
-        real = context.policy.resolve(path)
+        real = files.view.spelled(context.policy.resolve(path))
         versions = [files.view.read(real), seen.viewed if (seen := files.last_seen(real)) else None]
     original = "\n".join(file.text for file in versions if file)
     return with_strings(arguments, lambda text: files.workspace.redactor.restore(text, original))

@@ -14,6 +14,9 @@ class Buffer:
 
     def __init__(self, text: str, version: int) -> None:
         self.version = version
+        self.edits = 0
+        self.edits_when_saved: int | None = None
+        """What `edits` was when the text was last seen to equal its file."""
         self._lines = list(split_once(text))
         self._file: File | None = None
         self._lock = threading.Lock()
@@ -32,6 +35,7 @@ class Buffer:
     def replace_all(self, text: str) -> None:
         with self._lock:
             self._lines, self._file = list(split_once(text)), None
+            self.edits += 1
 
     def replace(self, start: Position, end: Position, text: str, encoding: Encoding) -> None:
         (first, head, _), (last, _, tail) = self._split(start, encoding), self._split(end, encoding)
@@ -40,6 +44,7 @@ class Buffer:
         joined = "".join(self._lines[previous:first]) + mended(head + text + tail)
         with self._lock:
             self._lines[previous : last + 1], self._file = split_once(joined), None
+            self.edits += 1
 
     def _split(self, position: Position, encoding: Encoding) -> tuple[int, str, str]:
         """The line of a position, with its text before and after. Past the last line is the very end."""

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from galley.changes import File
 from galley.errors import GalleyError
+from galley.workspace.case import is_misspelt
 
 MAX_FILE_BYTES = 64 << 20
 CACHED_BYTES = 16 << 20
@@ -39,9 +40,11 @@ def stamp_of(path: str) -> Stamp | None:
 
 
 def read_file(path: str) -> File | None:
-    """The file or link at `path`; None if there is nothing or a folder."""
+    """The file or link at `path`; None if there is nothing, a folder, or only a name in other case."""
     try:
         status = os.lstat(path)
+        if is_misspelt(path):
+            return None
         if stat.S_ISLNK(status.st_mode):
             return File(os.readlink(path), stat.S_IFLNK)
         if stat.S_ISDIR(status.st_mode):

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path, PurePath
 
 from galley.errors import GalleyError
 from galley.text.display import well_formed
+from galley.workspace.case import ignores_case
 from galley.workspace.folders import SCRATCH
 from galley.workspace.secrets import Secrets
 
@@ -51,6 +53,10 @@ class PathPolicy:
     def __init__(self, roots: Sequence[str | Path], secret_paths: Sequence[str] = ()) -> None:
         self.roots = list(dict.fromkeys(os.path.realpath(root) for root in roots))
         self.secrets = Secrets(self.roots, secret_paths)
+
+    @cached_property
+    def ignores_case(self) -> bool:
+        return any(map(ignores_case, self.roots))
 
     def root_of(self, path: str) -> str | None:
         return next((root for root in self.roots if is_within(path, root)), None)

@@ -1,9 +1,11 @@
 """Open buffers over the disk."""
 
+import contextlib
 import os
 import stat
 from collections.abc import Callable
 from functools import cached_property
+from weakref import WeakSet
 
 from galley.changes import REGULAR, File
 from galley.errors import GalleyError
@@ -33,6 +35,9 @@ class Workspace:
         self.listeners: list[Callable[[str], None]] = []
         self.trees = Trees()
         self._disk = DiskCache()
+        self._examined = WeakSet[Buffer]()
+        for path in self.buffers:
+            self.changed(path)
 
     @cached_property
     def redactor(self) -> Redactor:
@@ -41,7 +46,21 @@ class Workspace:
     def read(self, path: str) -> File | None:
         """Any thread may read."""
         buffer = self.buffers.get(path)
-        return buffer.file(_mode_of(path)) if buffer else self._disk.read(path)
+        return buffer.file(_mode_of(path)) if buffer and not self.is_outdated(path) else self._disk.read(path)
+
+    def is_outdated(self, path: str) -> bool:
+        """Whether an open file has changed on disk, with nothing typed in it, and the editor has not reloaded it.
+
+        Its buffer is then no unsaved work of the user's, only an old copy, and the disk counts.
+        """
+        if not (buffer := self.buffers.get(path)):
+            return False
+        edits = buffer.edits
+        with contextlib.suppress(GalleyError):
+            if not alike(buffer.file(_mode_of(path)), self._disk.read(path)):
+                return buffer.edits_when_saved == edits == buffer.edits
+            buffer.edits_when_saved = edits
+        return False
 
     def read_disk(self, path: str) -> File | None:
         return self._disk.read(path)
@@ -71,6 +90,10 @@ class Workspace:
 
     def changed(self, path: str) -> None:
         """Tell the listeners that a buffer or a file has a new state. It runs at every keystroke."""
+        if (buffer := self.buffers.get(path)) and buffer not in self._examined:
+            # Only now can it be seen that a file was opened as it is on disk.
+            self._examined.add(buffer)
+            self.is_outdated(path)
         for listener in self.listeners:
             listener(path)
 

@@ -1,0 +1,89 @@
+"""Reverts after a formatter, after the editor's undo, and in part."""
+
+import pytest
+
+from galley.scripted.replies import call, reply
+from tests.faults.unlucky import UnluckyEditor, edit
+from tests.support.files import write_tree
+
+CODE = "a( 1 ) \nb(2) \nc(3)\nd(4)\ne(5) \n"
+
+
+@pytest.fixture
+async def editor(root, server):
+    write_tree(root, {"a.txt": CODE})
+    editor = await UnluckyEditor(root).start()
+    yield editor
+    await editor.stop()
+
+
+def trim_on_save(editor, typed=""):
+    def trim(path):
+        text = editor.text(path)
+        editor.splice(path, 0, len(text), text.replace(" \n", "\n").replace("d(4)", "d(4)" + typed))
+
+    editor.on_save = trim
+
+
+async def propose(editor, server, *calls):
+    server.add(reply(*calls), "Done.")
+    await editor.run()
+    return await hunks_of(editor)
+
+
+async def hunks_of(editor):
+    return [hunk for file in (await editor.command("galley.proposal"))["files"] for hunk in file["hunks"]]
+
+
+@pytest.mark.parametrize("is_open", [True, False])
+async def test_what_a_save_formats_belongs_to_the_apply(editor, server, root, is_open):
+    if is_open:
+        editor.open("a.txt")
+    trim_on_save(editor)
+    first, second = await propose(
+        editor, server, edit("a.txt", "b(2)", "b(20)"), edit("a.txt", "e(5)", "e(50)")
+    )
+    await editor.command("galley.apply", hunks=[first["id"]])
+    assert (root / "a.txt").read_text() == "a( 1 )\nb(20)\nc(3)\nd(4)\ne(5)\n"
+    assert [(hunk["id"], hunk["conflict"]) for hunk in await hunks_of(editor)] == [(second["id"], False)]
+    await editor.command("galley.apply")
+    assert (root / "a.txt").read_text() == "a( 1 )\nb(20)\nc(3)\nd(4)\ne(50)\n"
+    for _ in range(2):
+        assert not (await editor.command("galley.revert"))["warning"]
+    assert (root / "a.txt").read_text() == CODE
+    assert "b(20)" in (after := (await editor.command("galley.file", path="a.txt"))["after"])
+    assert "e(50)" in after
+
+
+async def test_what_is_typed_during_a_slow_save_is_not_reverted(editor, server):
+    editor.splice("a.txt", 0, len(editor.open("a.txt").text), CODE.replace("e(5) ", "e(5)"))
+    editor.save()
+    trim_on_save(editor, typed=" # mine")
+    await propose(editor, server, edit("a.txt", "b(2)", "b(20)"))
+    await editor.command("galley.apply")
+    await editor.command("galley.revert")
+    assert editor.text("a.txt") == "a( 1 ) \nb(2) \nc(3)\nd(4) # mine\ne(5)\n"
+
+
+async def test_a_partial_revert_is_a_warning_in_the_report_and_the_transcript(editor, server):
+    await propose(editor, server, edit("a.txt", "b(2)", "b(20)"))
+    await editor.command("galley.apply")
+    editor.type("a.txt", "0", after="b(20")
+    report = await editor.command("galley.revert")
+    note = (await editor.command("galley.transcript"))["items"][-1]
+    assert (report["warning"], note["level"]) == (True, "warning")
+    assert "in part" in report["message"] and "a.txt in part" in note["text"]
+
+
+@pytest.mark.parametrize("undone", [CODE, CODE.replace("b(2)", "b(20)")], ids=["all of it", "the move alone"])
+async def test_a_revert_after_the_editors_undo_puts_a_rename_back(editor, server, root, undone):
+    hunks = await propose(
+        editor, server, edit("a.txt", "b(2)", "b(20)"), call("move_file", path="a.txt", to="b.txt")
+    )
+    await editor.command("galley.apply")
+    editor.close("b.txt")
+    (root / "b.txt").unlink()
+    (root / "a.txt").write_text(undone)
+    assert not (await editor.command("galley.revert"))["warning"]
+    assert (editor.text("a.txt"), await hunks_of(editor)) == (CODE, hunks)
+    assert not (await editor.command("galley.proposal"))["canRevert"]
