@@ -194,6 +194,35 @@ class MessageAdded(Event, kw_only=True):
     """A task and rules survive compaction word for word. A note tells what happened since the last step."""
 
 
+class InboxChanged(Event, kw_only=True):
+    """A message of the user's waits for the model, or no longer does."""
+
+    shown = False
+    id: str
+    task: dict[str, Any] | None
+    """The fields of its `Task`; None once it has been delivered or given up."""
+
+
+class JobStatus(Data, kw_only=True):
+    id: str
+    command: str
+    running: bool
+    urls: list[str]
+    """Each reaches one of its ports from the user's browser."""
+
+
+class JobChanged(Event, kw_only=True):
+    """A job has started, listens on other ports, or has ended."""
+
+    job: JobStatus
+    result: str = ""
+    """How it ended, such as "exit status 1"."""
+    output: str = ""
+    """The end of its output, once it has ended."""
+    awaited: bool = False
+    """True if a tool call's result tells the model of its end."""
+
+
 class Compacted(Event, kw_only=True):
     tokens_before: int
     tokens_after: int
