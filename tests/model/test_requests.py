@@ -115,8 +115,9 @@ def test_a_gateways_spelling_and_the_one_hour_cache_are_priced():
 async def test_a_damaged_cache_is_replaced(server, connect, content):
     cache_folder().mkdir(parents=True)
     (cache_folder() / "models-1.json").write_bytes(content)
-    assert "1,000,000 tokens" in await connect().diagnose()
-    assert connect().limits(SONNET).context_window == 1_000_000
+    server.context_window = 500_000
+    assert "500,000 tokens" in await connect().diagnose()
+    assert connect().limits(SONNET).context_window == 500_000
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,187 @@
+"""What goes to the model with a task, and which tools it is offered."""
+
+import json
+import re
+import subprocess
+import threading
+import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from galley.agent import briefing
+from galley.retrieval import retriever
+from galley.retrieval.mentions import mentions_in
+from galley.scripted.replies import call
+from galley.settings import LanguageServer
+
+PADDING = "".join(f"\n\ndef unrelated_{number}():\n    return {number}\n" for number in range(150))
+SHOP = {
+    "shop/cart.py": f"""import math
+from shop.tax import vat_rate
+
+
+def round_cents(amount):
+    return math.floor(amount)
+
+
+class Cart:
+    def add(self, item):
+        if not item:
+            raise ValueError("Nothing to put in the cart")
+
+    @property
+    def total(self):
+        return round_cents(sum(self.prices) * vat_rate())
+{PADDING}""",
+    "shop/tax.py": "def vat_rate():\n    return 1.2\n",
+    "shop/shipping.py": 'def postage(weight):\n    """Heavy parcels cost more."""\n    return 5 if weight > 2 else 3\n',
+    "tests/test_cart.py": f"class TestCart:\n    def test_sum(self):\n        assert cart.total == 3\n{PADDING}",
+    "web/price.ts": "export function showPrice(cents: number) {\n  return cents / 100;\n}\n",
+    "README.md": "Call `vat_rate` for the tax.\n",
+    "pyproject.toml": "[tool.pytest]\n",
+}
+TRACEBACK = """It crashes:
+Traceback (most recent call last):
+  File "/usr/lib/python3/site-packages/other/tax.py", line 1, in call
+  File "/home/ci/build/shop/cart.py", line 12, in add
+"""
+
+
+@pytest.fixture(autouse=True)
+def no_hurry(monkeypatch):
+    monkeypatch.setattr(briefing, "MAX_SECONDS", 60)
+
+
+def excerpts(project, request=-1):
+    found = re.search(r"<excerpts>\n(.*)\n</excerpts>", project.told(request), re.DOTALL)
+    return found[1] if found else ""
+
+
+@pytest.mark.parametrize(
+    ("task", "shown", "absent"),
+    [
+        (
+            "Fix `Cart.total`.",
+            ["14|    @property", "math.floor", "1|import math", "cart.total == 3"],
+            ["def add"],
+        ),
+        (
+            "Rename vat_rate.",
+            ["return 1.2", "Call `vat_rate`", "Every line with vat_rate is shown"],
+            ["postage"],
+        ),
+        ("showPrice should round", ["return cents / 100"], ["Cart"]),
+        (TRACEBACK, ["def add(self, item)", "raise ValueError"], ["return 1.2"]),
+        ("See shop/cart.py:6", ["def round_cents"], ["def total"]),
+        ("tests/test_cart.py::TestCart::test_sum fails", ["assert cart.total == 3"], ["unrelated_3"]),
+        ('Why "Nothing to put in the cart"?', ["if not item:"], ["unrelated_3"]),
+        ("Tidy tax.py", ["shop/tax.py (all 2 lines)"], ["postage"]),
+        ("Heavy parcels are too cheap.", ["return 5 if weight", "may be the wrong ones"], ["def total"]),
+        ("Rename postage to fee", ["def postage", "Every line with postage is shown"], ["def total"]),
+    ],
+)
+@pytest.mark.parametrize("is_large", [False, True])
+async def test_the_first_message_has_what_the_task_is_about(
+    galley, monkeypatch, task, shown, absent, is_large
+):
+    if is_large:
+        # A large project is searched by the names that it declares, so a word from a docstring finds nothing.
+        monkeypatch.setattr(retriever, "MAX_LISTING_BYTES", 10)
+        task = task.replace("Heavy parcels are", "The postage is")
+    project = galley(SHOP)
+    await project.run("Done.", task=task)
+    assert [each for each in shown if each not in excerpts(project)] == []
+    assert [each for each in absent if each in excerpts(project)] == []
+
+
+async def test_it_stays_within_its_budget_and_says_what_it_left_out(galley):
+    project = galley(SHOP | {f"uses/file{number}.py": "vat_rate()\n" * 40 for number in range(30)})
+    await project.run("Done.", task="Rename vat_rate")
+    assert len(excerpts(project)) < briefing.MAX_CHARACTERS
+    assert "not shown: uses/" in excerpts(project) and "Every line" not in excerpts(project)
+
+
+async def test_it_shows_unsaved_text_and_no_secret_or_ignored_file(galley):
+    hidden = {
+        ".env": "vat_rate=secret-one\n",
+        "keys.py": "vat_rate = 'secret-two'\n",
+        "built/a.py": "vat_rate = 3\n",
+    }
+    project = galley(SHOP | hidden | {".gitignore": "built/\n"}, secret_paths=["keys.py"])
+    project.type("shop/tax.py", "def vat_rate():\n    return 1.25\n")
+    await project.run("Done.", task="See vat_rate, keys.py and keys.py:1")
+    assert "return 1.25" in excerpts(project)
+    assert not re.search("secret-|built/|keys.py", excerpts(project))
+
+
+async def test_the_rules_of_an_excerpts_folder_come_with_it(galley):
+    project = galley(SHOP | {"web/AGENTS.md": "Prices are whole cents.\n"})
+    await project.run("Done.", task="Fix showPrice")
+    assert "whole cents" in project.told()
+
+
+async def test_a_follow_up_gets_only_what_it_names_and_the_model_lacks(galley):
+    project = galley(SHOP)
+    await project.run(call("read_file", path="web/price.ts"), "Done.", task="Explain vat_rate")
+    for task in ("Heavy parcels are too cheap.", "And vat_rate again? And showPrice?"):
+        await project.run("Done.", task=task)
+        assert project.told() == task
+    await project.run("Done.", task="Now `postage`")
+    assert "def postage" in excerpts(project) and "Date:" not in project.told()
+
+
+async def test_a_slow_look_up_does_not_hold_the_request(galley, monkeypatch):
+    never = threading.Event()
+    monkeypatch.setattr(briefing, "MAX_SECONDS", 0.01)
+    monkeypatch.setattr(retriever, "ranked", lambda *_: never.wait(60) and {})
+    project = galley(SHOP)
+    try:
+        assert (await project.run("Done.", task="Heavy parcels are too cheap.")).outcome == "done"
+        assert "def postage" not in project.told()
+    finally:
+        never.set()
+
+
+async def test_it_gives_the_date_gits_state_and_the_test_command_and_runs_no_filter(galley, tmp_path):
+    project, mark = galley(SHOP | {".gitattributes": "*.py filter=spy\n", ".env": "A=1\n"}), tmp_path / "mark"
+    script = f"""git init -qb shelf && git add . && git -c user.name=t -c user.email=t@example.invalid commit -qm one
+    git config filter.spy.clean "touch '{mark}'; cat"; sed -i s/1.2/1.3/ shop/tax.py; echo B=2 >> .env"""
+    subprocess.run(script, shell=True, check=True, cwd=project.root)
+    await project.run("Done.")
+    for fact in (time.strftime("Date: %Y-%m-"), "Git: shelf; M shop/tax.py\n", "python -m pytest -q"):
+        assert fact in project.told()
+    assert not mark.exists()
+
+
+@given(st.text(st.sampled_from("ab_A.:/`\"' \n(-1é"), max_size=60))
+def test_whatever_is_picked_from_a_task_is_in_it(task):
+    files, names, messages = mentions_in(task)
+    assert all(each in task for each in (*(file.path for file in files), *names, *messages))
+
+
+def offered(server):
+    return re.findall(r"(\w+)\{", server.requests[0]["tools"][-1]["description"])
+
+
+async def test_the_prompt_and_every_tool_fit_in_five_kilobytes(galley, server):
+    servers = {"mcp_servers": {"m": {"command": "m"}}, "language_servers": {"ty": LanguageServer()}}
+    project = galley(SHOP, **servers)
+    project.app.memory.remember([("a", "b")])
+    await project.run("Done.")
+    fixed = [server.requests[0][part] for part in ("system", "tools")]
+    assert len(json.dumps(fixed, separators=(",", ":"), ensure_ascii=False).encode()) <= 5000
+    assert {"ask_user", "http_get", "mcp", "recall", "rename_symbol"} < set(offered(server))
+
+
+async def test_a_tool_that_cannot_work_is_not_offered_and_the_others_are_one_call_away(galley, server):
+    project = galley(SHOP, interactive=False)
+    await project.run(
+        call("more", tool="delete_file"),
+        call("more", tool="delete_file", input={"path": "README.md"}),
+        "Done.",
+    )
+    assert not {"ask_user", "http_get", "mcp", "recall", "rename_symbol"} & set(offered(server))
+    assert "Delete a file" in server.results[0].text and project.drafted("README.md") is None
+    assert server.requests[0]["tools"] == server.requests[-1]["tools"]
