@@ -100,11 +100,14 @@ async def test_nothing_waits_for_a_person(each_backend, monkeypatch, access):
 async def test_a_cancel_during_the_start_leaves_nothing(open_bench, sleepers, monkeypatch, way):
     line, find = sleepers
     bench, loop = await open_bench(way), asyncio.get_running_loop()
-    spawn = loop.subprocess_exec
+    spawn, tree = loop.subprocess_exec, []
 
     async def slow_spawn(*arguments, **options):
         started = await spawn(*arguments, **options)
-        await until(lambda: len(find()) == 3)
+        # bubblewrap's first process holds the command back until its loopback is ready.
+        process = psutil.Process(started[0].get_pid())
+        await until(lambda: len(find()) == 3 or (way == "overlay" and process.children()))
+        tree.extend([process, *process.children(recursive=True)])
         running.cancel()
         await asyncio.sleep(0)
         return started
@@ -114,7 +117,11 @@ async def test_a_cancel_during_the_start_leaves_nothing(open_bench, sleepers, mo
     await asyncio.wait([running])
 
     assert running.cancelled()
-    await until(lambda: not find(), seconds=5)
+    await until(lambda: not (find() or {*tree} & {*alive()}), seconds=5)
+
+
+def alive():
+    return [each for each in psutil.process_iter(["status"]) if each.info["status"] != psutil.STATUS_ZOMBIE]
 
 
 async def test_a_command_is_stopped_before_the_disk_is_full(each_backend, monkeypatch):

@@ -144,7 +144,7 @@ async def test_ignored_writes_last_until_the_real_path_changes(either):
 async def test_a_stopped_command_leaves_nothing_half_written(either, how):
     bench = await either(FILES)
     await bench.output("mkdir build; echo whole > build/kept")
-    line = "echo half | tee build/kept build/x a.txt new; sleep 60"
+    line = "echo half > build/x; (echo half; sleep 60) | tee build/kept a.txt new"
     running = asyncio.create_task(bench.run(line, timeout=0.8 if how == "time-out" else 60))
     if how == "cancel":
         await until(lambda: bench.streamed)
@@ -153,9 +153,21 @@ async def test_a_stopped_command_leaves_nothing_half_written(either, how):
     else:
         result = await running
         assert (result.exit_code, result.tail) == (None, "half\n")
-        assert "half-written" in result.held_back
+        assert not result.writes
+        assert "unfinished at the time-out" in result.notes[0]
 
     assert "half" not in (await bench.run("cat build/* a.txt new")).tail
+
+
+async def test_a_time_out_keeps_the_edits_that_were_finished(either):
+    bench = await either({"a": "", "b": "", "c": ""})
+
+    first = await bench.run("echo done > a; rm b; sleep 60", timeout=2)
+    second = await bench.run("echo new > d; (cat c; sleep 60) > moved & rm c; wait", timeout=2)
+
+    assert (first.exit_code, bench.written(first)) == (None, {"a": "done\n", "b": None})
+    assert bench.written(second) == {"d": "new\n"}
+    assert await bench.output("ls") == "a\nc\nd\n"
 
 
 async def test_too_many_writes_are_held_back(either, monkeypatch):

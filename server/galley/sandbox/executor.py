@@ -2,24 +2,34 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 import threading
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from galley.errors import GalleyError
 from galley.sandbox.confine.none import Unconfined
+from galley.sandbox.confine.policy import Policy
 from galley.sandbox.environment import host_environment, shell_command
+from galley.sandbox.obstacles import Attempt, find_obstacles
 from galley.sandbox.output import Capture
+from galley.sandbox.ports import exposed_ports, exposed_sockets, take_refusals
 from galley.sandbox.probe import Opened, open_best
 from galley.sandbox.process import disk_guard
+from galley.sandbox.reads import Reads
+from galley.sandbox.renames import MAX_ATTEMPTS, refused_folders, was_refused, with_renamable
 from galley.sandbox.reports import collect, with_reporter
 from galley.sandbox.scratch import remove
+from galley.sandbox.toolchain import with_project_tools
 from galley.sandbox.types import Capabilities, Command, Launch, Result, Snapshot
+from galley.sandbox.unfinished import unfinished_at
 from galley.sandbox.writes import with_writes
 from galley.settings import Settings
+from galley.workspace.environ import environ
 from galley.workspace.known_secrets import values_in_files, values_of
 from galley.workspace.policy import is_within
 from galley.workspace.workspace import Workspace
@@ -30,6 +40,8 @@ _T = TypeVar("_T")
 class _Start(NamedTuple):
     opened: Opened
     launch: Launch
+    policy: Policy | None
+    """None on the host."""
     secrets: set[str]
     """Those that the command may use. The redactor knows them too."""
     is_clean: bool
@@ -45,6 +57,7 @@ class Executor:
         self._stop = threading.Event()
         self._turn = asyncio.Lock()
         self._opened: Opened | None = None
+        self._reads = Reads()
         self._has_command = self._needs_reset = False
 
     async def capabilities(self) -> Capabilities:
@@ -86,38 +99,81 @@ class Executor:
         return results
 
     async def _run(self, command: Command, snapshot: Snapshot, on_output: Callable[[str], None]) -> Result:
+        renamable: set[str] = set()
+        numbers = itertools.count(1)
+        while True:
+            try:
+                outcome = await self._attempt(
+                    command, snapshot, on_output, renamable, next(numbers) < MAX_ATTEMPTS
+                )
+            finally:
+                self._start(self._undo)
+            if isinstance(outcome, Result):
+                return outcome
+            renamable |= outcome
+            on_output("\n[Galley takes that back and runs it again, so that the rename works.]\n")
+
+    async def _attempt(
+        self,
+        command: Command,
+        snapshot: Snapshot,
+        on_output: Callable[[str], None],
+        renamable: set[str],
+        may_repeat: bool,
+    ) -> Result | set[str]:
+        """The result; or the further folders to make renamable, if the command should run again."""
+        line = with_renamable(renamable, command.line, self._workspace.policy.roots[0])
+        start = await self._do(lambda: self._set_up(replace(command, line=line), snapshot))
+        opened, launch, redactor = start.opened, start.launch, self._workspace.redactor
+        capture = Capture(opened.backend.real_paths, on_output)
+        looking = asyncio.create_task(unfinished_at(command.timeout))
         try:
-            start = await self._do(lambda: self._set_up(command, snapshot))
-            opened, launch, redactor = start.opened, start.launch, self._workspace.redactor
-            capture = Capture(opened.backend.real_paths, on_output)
             if command.access == "host":
                 code = await Unconfined().run(launch, command.timeout, capture.feed, keep_daemons=True)
             else:
                 async with disk_guard(opened.scratch.path):
                     code = await opened.confinement.run(launch, command.timeout, capture.feed)
-            capture.feed(b"", final=True)
-
-            def conclude() -> Result:
-                result = Result(code, *capture.finish(command.tail_chars, redactor), was_clean=start.is_clean)
-                if command.access == "host":
-                    return result
-                if command.reporter:
-                    reports = collect(command.reporter, _reports_folder(opened), opened.backend.new_files())
-                    result = replace(
-                        result,
-                        reports={name: capture.cleaned(each, redactor) for name, each in reports.items()},
-                    )
-                return with_writes(result, command, snapshot, opened, start.secrets)
-
-            return await self._do(conclude)
+            unfinished = await looking if code is None else None
         finally:
-            self._start(self._undo)
+            looking.cancel()
+        capture.feed(b"", final=True)
+
+        def conclude() -> Result | set[str]:
+            result = Result(code, *capture.finish(command.tail_chars, redactor), was_clean=start.is_clean)
+            if not start.policy:
+                return result
+            attempt = Attempt(
+                command, snapshot, result, self._reads.end(), take_refusals(start.policy.folder)
+            )
+            # Only a command that cannot have acted on anything outside can be taken back.
+            is_sealed = not (start.policy.network or start.policy.ports or start.policy.sockets)
+            if (
+                may_repeat
+                and is_sealed
+                and opened.capabilities.name == "overlay"
+                and was_refused(attempt.output)
+            ):
+                cwd = self._workspace.policy.resolve(command.cwd)
+                if more := refused_folders(attempt.output, cwd, opened.project, snapshot) - renamable:
+                    opened.backend.written_outside()
+                    return more
+            result = replace(
+                result, obstacles=tuple(find_obstacles(attempt, opened.project, opened.capabilities))
+            )
+            if command.reporter:
+                reports = collect(command.reporter, _reports_folder(opened), opened.backend.new_files())
+                result = replace(
+                    result, reports={name: capture.cleaned(each, redactor) for name, each in reports.items()}
+                )
+            return with_writes(result, command, snapshot, opened, start.secrets, unfinished)
+
+        return await self._do(conclude)
 
     @contextlib.asynccontextmanager
     async def live(self, launch: Launch) -> AsyncIterator[Launch | None]:
         await self.capabilities()
         opened = self._opened
-        policy = await self._do(opened.backend.live_policy) if opened else None
+        policy = await self._do(lambda: self._live_policy(opened)) if opened else None
         if not (opened and policy):
             yield None
             return
@@ -136,13 +192,13 @@ class Executor:
     def _start(self, job: Callable[[], None]) -> None:
         """Queue a job that nobody waits for. If it fails, the next command meets the same failure and reports it."""
         if not self._stop.is_set():
-            self._thread.submit(job)
+            self._thread.submit(copy_context().run, job)
 
     async def _do(self, job: Callable[[], _T]) -> _T:
         if self._stop.is_set():
             raise GalleyError("The session is closing.")
         try:
-            return await asyncio.wrap_future(self._thread.submit(job))
+            return await asyncio.wrap_future(self._thread.submit(copy_context().run, job))
         except OSError as error:
             raise GalleyError(f"The command's files could not be handled: {error}.") from error
 
@@ -168,8 +224,15 @@ class Executor:
             os.path.isdir(folder) or any(snapshot[path] and is_within(path, folder) for path in snapshot)
         ):
             raise GalleyError(f"There is no folder {policy.display(folder)} to run the command in.")
+        project, allowed = opened.project, None
+        project.set_exposed([*self._settings.expose, *command.granted])
         if command.access == "host":
-            launch = Launch(shell_command(command.line), host_environment(), folder)
+            variables = (
+                with_project_tools(host_environment(), folder, project.mount_roots)
+                if command.is_setup
+                else host_environment()
+            )
+            launch = Launch(shell_command(command.line), variables, folder)
         else:
             self._has_command = True
             launch, allowed = opened.backend.set_up(replace(command, cwd=folder), snapshot)
@@ -177,11 +240,26 @@ class Executor:
                 remove(reports := _reports_folder(opened))
                 os.mkdir(reports)
                 launch, allowed = with_reporter(launch, allowed, command.reporter, reports)
+            allowed = replace(
+                allowed, ports=(*exposed_ports(project.expose),), sockets=(*exposed_sockets(project.expose),)
+            )
             launch = opened.confinement.confine(launch, allowed)
-        exposed = {f"{name}_TOKEN": os.environ.get(name, "") for name in opened.project.expose}
+            self._reads.begin(
+                {path: opened.backend.laid_at(path) for path, mask in project.masked.items() if mask}
+            )
+        exposed = {f"{name}_TOKEN": environ().get(name, "") for name in opened.project.expose}
         secrets = {*values_of(exposed), *values_in_files(opened.project.exposed_files(), policy)}
         self._workspace.redactor.add(secrets)
-        return _Start(opened, launch, secrets, self._has_command and opened.backend.is_clean())
+        return _Start(opened, launch, allowed, secrets, self._has_command and opened.backend.is_clean())
+
+    def _live_policy(self, opened: Opened) -> Policy | None:
+        """What was granted to a command is not for language servers."""
+        granted = opened.project.expose
+        opened.project.set_exposed(self._settings.expose)
+        try:
+            return opened.backend.live_policy()
+        finally:
+            opened.project.set_exposed(granted)
 
     def _undo(self) -> None:
         had_command, self._has_command = self._has_command, False
@@ -195,6 +273,7 @@ class Executor:
 
     def _shut(self) -> None:
         opened, self._opened = self._opened, None
+        self._reads.close()
         if opened:
             opened.close()
 

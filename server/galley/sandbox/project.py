@@ -2,12 +2,14 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from galley.changes import File
+from galley.sandbox.environment import environment
 from galley.sandbox.masks import Masks
 from galley.sandbox.scratch import is_folder
+from galley.sandbox.toolchain import with_project_tools
 from galley.workspace.git import has_repository
 from galley.workspace.layout import Layout
 from galley.workspace.policy import folders_above, is_internal, is_within
@@ -69,6 +71,10 @@ class Project(Layout):
 
     def is_hidden(self, secret: str) -> bool:
         return self._hides_all(secret) if os.path.isdir(secret) else self._unexposed.covers(secret)
+
+    def variables(self, cwd: str, distrusted: Collection[str] = ()) -> dict[str, str]:
+        """The variables of a command that starts in `cwd`. See `with_project_tools` for `distrusted`."""
+        return with_project_tools(environment(self.expose), cwd, self.mount_roots, distrusted)
 
     def mask_secrets(self) -> dict[str, File | None]:
         """Bring `masked` up to date, and give it."""

@@ -50,6 +50,19 @@ class Command:
     access: Access = "draft"
     tail_chars: int = 16_000
     reporter: Reporter | None = None
+    granted: tuple[str, ...] = ()
+    """What the user lets it use beyond the setting `expose`, in that setting's notation."""
+    is_setup: bool = False
+    """On the host, only set-up gets the project's own tools. They could stand in for `git`, say."""
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """A way in which Galley itself may have made a command fail, or skip tests."""
+
+    text: str
+    grant: str = ""
+    """The entry of `expose` that would lift it, if there is one."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +102,9 @@ class Result:
     """Whether it started as a clean run would have, caches aside."""
     reports: Mapping[str, bytes] = field(default_factory=dict)
     """With a reporter: the files added to its folder, by name, and XML files written in the project, by path."""
+    obstacles: tuple[Obstacle, ...] = ()
+    lost: tuple[str, ...] = ()
+    """What it wrote outside the workspace as if for good, such as a neighbouring project or `~/.bashrc`."""
     held_back: str = ""
     """Why its writes must not join the draft."""
     notes: tuple[str, ...] = ()

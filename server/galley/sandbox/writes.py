@@ -1,5 +1,6 @@
 """From the paths that a command wrote to the changes, and whether they may join the draft."""
 
+import os
 import re
 import stat
 from collections import defaultdict
@@ -8,16 +9,23 @@ from dataclasses import replace
 
 from galley.changes import File
 from galley.errors import GalleyError
-from galley.sandbox.files.backend import WrittenPaths
+from galley.sandbox.files.backend import WrittenPaths, is_cache
+from galley.sandbox.git_moves import STASH_ADVICE, reason_to_hold_back
 from galley.sandbox.probe import Opened
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import is_direct, status_of
 from galley.sandbox.types import Command, Result, Snapshot, Write, listed
+from galley.sandbox.unfinished import Unfinished
 from galley.workspace.disk import MAX_FILE_BYTES, read_file
+from galley.workspace.folders import home_folder
 from galley.workspace.git import Repository, is_blob
+from galley.workspace.policy import is_within
 
 MAX_FILES = 2_000
 MAX_BYTES = 32 << 20
+_TOOL_DATA = re.compile(
+    r"/(Library/|go(/|$)|\.(?!\w*(rc|profile)$|gitconfig$|ssh|config/(?!configstore|go/)|local/bin))"
+)
 _TOO_MUCH = (
     f"it wrote more than {MAX_FILES:,} files or {MAX_BYTES >> 20} MB outside ignored paths. "
     "Send generated files to an ignored path, or change fewer at once."
@@ -25,23 +33,37 @@ _TOO_MUCH = (
 
 
 def with_writes(
-    result: Result, command: Command, snapshot: Snapshot, opened: Opened, secrets: set[str]
+    result: Result,
+    command: Command,
+    snapshot: Snapshot,
+    opened: Opened,
+    secrets: set[str],
+    unfinished: Unfinished | None,
 ) -> Result:
-    """`result` with the command's writes added. A file that gained one of the exposed `secrets` is refused."""
+    """`result` with the command's writes added. A file that gained one of the exposed `secrets` is refused.
+
+    After a time-out, so are the `unfinished` files, and all ignored ones, since half an install is worse than none.
+    """
     backend, project = opened.backend, opened.project
     result = replace(result, notes=tuple(backend.notes), leftovers=tuple(sorted(backend.written_outside())))
     paths = backend.written_paths(
         project.ignores(backend.read_rules, [path for path in snapshot if snapshot[path]])
     )
-    if result.exit_code is None:
-        wrote = paths.files or paths.ignored
-        return replace(
-            result, held_back="it was stopped, and may have left them half-written." if wrote else ""
+    refused: dict[str, str] = {}
+    if unfinished:
+        halves = [path for path, source in paths.files.items() if unfinished.includes(path, source)]
+        # A removal may be the first half of a move.
+        halves += [path for path, source in paths.files.items() if halves and source is None]
+        refused = dict.fromkeys([*halves, *paths.notable], "unfinished at the time-out")
+        paths = replace(
+            paths,
+            files={path: paths.files[path] for path in paths.files.keys() - halves},
+            ignored=set(),
+            notable=set(),
         )
     meanwhile = project.refresh() if paths.files else set()
     display = project.policy.display
     writes: list[Write] = []
-    refused: dict[str, str] = {}
     size = 0
     for path, source in sorted(paths.files.items()):
         if project.policy.refusal(path):
@@ -76,8 +98,17 @@ def with_writes(
         command, "commit|add|stash|init|branch|tag|checkout|switch|merge|rebase|config"
     ):
         notes.append('What it wrote to .git is gone again. A commit needs access "host".')
-    held_back = ""
-    if wiped := _wiped_out(command, paths, writes, project):
+    if _runs_git(command, "stash") and (writes or result.exit_code):
+        notes.append(STASH_ADVICE)
+    if lost := tuple(filter(_is_meant_to_last, result.leftovers)):
+        notes.append(
+            f"Only later commands see what it wrote to {listed(lost)}: that is outside the workspace, and will not "
+            'reach the user. Tell them, or use access "host".'
+        )
+    repositories = {project.repository_of(write.path) for write in writes if paths.git}
+    reasons = (reason_to_hold_back(command.line, each, backend) for each in repositories if each)
+    held_back = next(filter(None, reasons), "")
+    if not held_back and (wiped := _wiped_out(command, paths, writes, project)):
         held_back = (
             f"it wiped out uncommitted work in {listed([display(path) for path in wiped])}. "
             "To undo a change of your own, edit the file."
@@ -87,9 +118,19 @@ def with_writes(
         writes=tuple(writes),
         ignored=tuple(sorted(paths.notable)),
         leftovers=(*sorted(paths.notable | paths.empty_folders), *result.leftovers),
+        lost=lost,
         held_back=held_back,
         notes=(*result.notes, *notes),
     )
+
+
+def _is_meant_to_last(path: str) -> bool:
+    """Whether a path outside the project is more than a temporary file or a tool's own data."""
+    home = home_folder()
+    if is_within(path, home):
+        return not _TOOL_DATA.match(path[len(home) :])
+    # Elsewhere only temporary folders and caches take writes, but a neighbouring project may lie in one.
+    return os.path.isfile(path) and not is_cache(path)
 
 
 def _content(source: str | None) -> File | None:

@@ -79,6 +79,10 @@ class Repository:
         own = os.path.join(self.top, os.path.expanduser(self._settings.get("core.excludesfile", default)))
         return text_of(own) + "\n" + text_of(os.path.join(self.common, "info", "exclude"))
 
+    def path_of(self, name: str) -> str:
+        """Where a file such as `logs/HEAD` is. Worktrees share the refs and their logs."""
+        return os.path.join(self.common if "refs/" in name else self.folder, name)
+
     def index_stamp(self) -> Stamp | None:
         return stamp_of(os.path.join(self.folder, "index"))
 

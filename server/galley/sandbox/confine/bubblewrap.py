@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 import json
 import os
-import sys
+import socket
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from galley.sandbox.confine.policy import Mount, Policy
+from galley.sandbox.confine.loopback import Loopback
+from galley.sandbox.confine.policy import Mount, Policy, read_only
 from galley.sandbox.process import Process
 from galley.sandbox.types import Launch
 from galley.workspace.programs import find_program
@@ -23,6 +24,11 @@ _ISOLATION = (
 
 
 @dataclass(frozen=True)
+class _Confined(Launch):
+    policy: Policy
+
+
+@dataclass(frozen=True)
 class Bubblewrap:
     program: str
     mounts_overlays: bool
@@ -31,6 +37,7 @@ class Bubblewrap:
         folder, argv, table = policy.folder, [self.program, *_ISOLATION], []
         program = ["--chdir", launch.cwd, *([] if policy.network else ["--unshare-net"]), "--", *launch.argv]
         mounts = [*policy.mounts, *(Mount(each, ("--bind", each)) for each in policy.writable)]
+        mounts += map(read_only, policy.sockets)
         # An outer mount would cover an inner one made before it. At the same point, the later one wins.
         for number, mount in enumerate(sorted(mounts, key=lambda mount: len(mount.point))):
             if isinstance(mount, Mount):
@@ -52,42 +59,57 @@ class Bubblewrap:
             table.append(f"overlay merged{number} overlay userxattr,{layers} 0 0\n")
             argv += ["--bind", merged, mount.point]
         if self.mounts_overlays:
-            return Launch([*argv, *program], launch.env, "/")
+            return _Confined([*argv, *program], launch.env, "/", policy)
         with open(os.path.join(folder, "fstab"), "w") as fstab:
             fstab.writelines(table)
         owner = os.stat(folder)
         argv += ["--uid", str(owner.st_uid), "--gid", str(owner.st_gid), *program]
         unshare = find_program("unshare") or "/usr/bin/unshare"
         outer = [unshare, "--map-root-user", "--mount", "/bin/sh", "-c", _MOUNT_FIRST, "sh", folder]
-        return Launch([*outer, *argv], launch.env, "/")
+        return _Confined([*outer, *argv], launch.env, "/", policy)
 
     async def run(self, launch: Launch, seconds: float, on_data: Callable[[bytes], None]) -> int | None:
-        process, code = Process(on_data), None
-        reading, writing = os.pipe()
-        at = launch.argv.index(self.program) + 1
-        argv = [*launch.argv[:at], "--info-fd", str(writing), *launch.argv[at:]]
-        with open(reading, "rb", buffering=0) as report:
-            with open(writing, "wb"):
-                await process.start(replace(launch, argv=argv), pass_fds=[writing])
+        assert isinstance(launch, _Confined)
+        process, loopback, code, first = Process(on_data), Loopback(launch.policy), None, None
+        # bubblewrap reports its first process on this socket, and starts the program once we answer.
+        ours, theirs = socket.socketpair()
+        with ours, contextlib.closing(loopback):
+            with theirs, theirs.dup() as waiting:
+                at, passed = launch.argv.index(self.program) + 1, [theirs.fileno(), waiting.fileno()]
+                options = ["--info-fd", str(passed[0]), "--block-fd", str(passed[1])]
+                argv = [*launch.argv[:at], *options, *launch.argv[at:]]
+                await process.start(replace(launch, argv=argv), pass_fds=passed)
             try:
+                if (first := await _first_process(ours)) and not launch.policy.network:
+                    await loopback.attach(first)
+                with contextlib.suppress(OSError):
+                    ours.send(b".")
                 code = await process.wait(seconds)
                 return code
             finally:
                 if code is None:
                     await process.kill()
-                if sys.platform == "linux":
-                    os.set_blocking(reading, False)
-                await _await_children(report.read(4096) or b"")
+                await _await_children(first)
                 await process.close()
 
 
-async def _await_children(report: bytes) -> None:
+async def _first_process(channel: socket.socket) -> int | None:
+    """The id of the sandbox's first process; None if bubblewrap failed before it had one."""
+    channel.setblocking(False)
+    report = b""
+    while b"}" not in report:
+        if not (data := await asyncio.get_running_loop().sock_recv(channel, 4096)):
+            return None
+        report += data
+    return int(json.loads(report)["child-pid"])
+
+
+async def _await_children(first: int | None) -> None:
     """Wait until the sandbox's first process has no children, so that nothing writes while its files are read.
 
     That process itself takes longer, since unmounting an overlay flushes the disk.
     """
-    with contextlib.suppress(ValueError, FileNotFoundError, ProcessLookupError):
-        first = json.loads(report)["child-pid"]
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
         for _ in range(400):
             with open(f"/proc/{first}/task/{first}/children") as children:
                 if not children.read():

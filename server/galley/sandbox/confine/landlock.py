@@ -14,6 +14,7 @@ from galley.process.reaper import MARK
 from galley.sandbox.confine.none import Unconfined
 from galley.sandbox.confine.policy import Policy
 from galley.sandbox.confine.supervisor import VARIABLE_PREFIX
+from galley.sandbox.ports import refusals_file
 from galley.sandbox.types import Launch
 
 MIN_ABI = 3
@@ -39,6 +40,8 @@ class Landlock(Unconfined):
             "readable": policy.readable,
             "hidden": policy.hidden,
             "port": policy.ports,
+            "socket": policy.sockets,
+            "refusals": [refusals_file(policy.folder)],
             "network": ["yes"] * policy.network,
             "registry": [registry],
             "inherit": [MARK],

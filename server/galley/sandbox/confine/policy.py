@@ -48,6 +48,8 @@ class Policy:
     """Exceptions inside `hidden`."""
     ports: tuple[int, ...] = ()
     """The ports of the user's own services that it may connect to."""
+    sockets: tuple[str, ...] = ()
+    """The same for Unix sockets."""
 
 
 class Confinement(Protocol):

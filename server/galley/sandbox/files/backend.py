@@ -8,6 +8,7 @@ from typing import Protocol
 from galley.changes import File
 from galley.sandbox.confine.policy import Policy
 from galley.sandbox.types import Command, Launch, Snapshot
+from galley.workspace.git import Repository
 from galley.workspace.ignore import Ignores
 
 
@@ -54,6 +55,12 @@ class Backend(Protocol):
 
     def read_rules(self, path: str) -> str:
         """The text of a .gitignore or the like, as the command left it."""
+
+    def laid_at(self, path: str) -> str:
+        """Where the snapshot's file, or the mask, for this path is stored."""
+
+    def git_file(self, repository: Repository, name: str) -> str | None:
+        """Where the command's version of a file in the git folder is, if it has its own. It may be missing."""
 
     def written_paths(self, ignores: Ignores) -> WrittenPaths: ...
 

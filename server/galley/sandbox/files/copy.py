@@ -16,7 +16,7 @@ from pathlib import Path
 from galley.changes import File
 from galley.errors import GalleyError
 from galley.sandbox.confine.policy import Policy
-from galley.sandbox.environment import environment, shell_command
+from galley.sandbox.environment import shell_command
 from galley.sandbox.files.backend import WrittenPaths, is_cache
 from galley.sandbox.files.clone import clone
 from galley.sandbox.files.git_copy import GitCopy
@@ -27,9 +27,10 @@ from galley.sandbox.files.relocation import Relocation
 from galley.sandbox.files.surroundings import Surroundings
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, remove, status_of, unlock
+from galley.sandbox.toolchain import PNPM_RECORD, move_pnpm_store
 from galley.sandbox.types import Command, Launch, Snapshot, listed
 from galley.workspace.folders import home_folder
-from galley.workspace.git import text_of
+from galley.workspace.git import Repository, text_of
 from galley.workspace.ignore import Ignores
 from galley.workspace.policy import folders_above, is_internal, is_within, outermost
 from galley.workspace.programs import windows_shell
@@ -92,9 +93,8 @@ class CopyBackend:
 
     def set_up(self, command: Command, snapshot: Snapshot) -> tuple[Launch, Policy]:
         self._sync(snapshot)
-        env = {
-            name: self._paths.text_to_copy(value) for name, value in environment(self._project.expose).items()
-        }
+        variables = self._project.variables(command.cwd, () if self._outside else snapshot)
+        env = {name: self._paths.text_to_copy(value) for name, value in variables.items()}
         env |= {
             "GIT_CEILING_DIRECTORIES": self._base,
             "GALLEY_COPIES": "\n".join(path for pair in self._paths.copies.items() for path in pair),
@@ -114,6 +114,12 @@ class CopyBackend:
                 replace(policy, writable=(self._base, self._products), readable=(_HOOK,))
             )
             home, temporary = self._outside.folders
+            store = env["pnpm_config_store_dir"] = os.path.join(home, ".local", "share", "pnpm", "store")
+            # pnpm would otherwise keep its locks in /tmp.
+            env.setdefault("XDG_RUNTIME_DIR", temporary)
+            for record in (os.path.join(each, PNPM_RECORD) for each in self._paths.originals):
+                if move_pnpm_store(record, store):
+                    self._cursor.read(os.path.dirname(record).__eq__)
             self._outside_writes.begin({home: home_folder(), temporary: tempfile.gettempdir()})
             if re.search(r"(?<![\w.])/tmp\b", line.replace(self._base, "")):
                 self.notes.append("Here /tmp is read-only. Use $TMPDIR.")
@@ -135,6 +141,13 @@ class CopyBackend:
 
     def read_rules(self, path: str) -> str:
         return text_of(self._paths.to_copy(path))
+
+    def laid_at(self, path: str) -> str:
+        return self._paths.to_copy(path)
+
+    def git_file(self, repository: Repository, name: str) -> str | None:
+        is_copied = repository.top in self._gits
+        return os.path.join(self._paths.to_copy(repository.top), ".git", name) if is_copied else None
 
     def written_paths(self, ignores: Ignores) -> WrittenPaths:
         written = self._look()
@@ -175,6 +188,8 @@ class CopyBackend:
         return File(text, file.mode)
 
     def keep(self, paths: WrittenPaths, written: Snapshot, refused: Collection[str]) -> None:
+        dropped = {path for path, ignored in self._ignored_in.items() if ignored not in paths.ignored}
+        self._ignored_in = {path: self._ignored_in[path] for path in self._ignored_in.keys() - dropped}
         for path, ignored in self._ignored_in.items():
             self._kept.setdefault(ignored, set()).add(path)
             if path in self._layer.laid:
@@ -184,7 +199,7 @@ class CopyBackend:
         self._layer.laid.update(written)
         self._layer.note_written(written, lambda folder: is_folder(self._paths.to_copy(folder)))
         internal = {path for path in self._written or () if is_internal(os.path.basename(path))}
-        self._written = (internal - self._ignored_in.keys()).union(refused)
+        self._written = (internal - self._ignored_in.keys()).union(refused, dropped)
 
     def undo(self) -> None:
         self._outside_writes.end()

@@ -12,6 +12,7 @@ from galley.sandbox.files.upper import white_out
 from galley.sandbox.masks import tool_settings
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import Scratch, is_folder, make_folders, remove, scratch_places, status_of
+from galley.workspace.environ import environ
 from galley.workspace.folders import home_folder
 from galley.workspace.mounts import Mounts
 from galley.workspace.policy import is_within, outermost
@@ -42,7 +43,7 @@ class Machine:
         home, mounts = home_folder(), Mounts()
         temporary = _folders(["/tmp", "/var/tmp", tempfile.gettempdir()])
         caches = [os.path.join(home, name) for name in _CACHES_IN_HOME]
-        caches += [os.environ.get(name, "") for name in _CACHE_VARIABLES]
+        caches += [environ().get(name, "") for name in _CACHE_VARIABLES]
         self.overlaid = outermost(
             folder
             for folder in (*temporary, *_folders([home, *caches]))
@@ -53,7 +54,7 @@ class Machine:
         """Temporary folders that cannot be overlaid. Commands get an empty one in the place of each."""
         self._fixed = [emptied(each) for each in _folders(["/run", *scratch_places(project.mount_roots)])]
         self._covered = [*self.replaced, *(mount.point for mount in self._fixed)]
-        programs = [os.path.dirname(each) for each in _folders(os.get_exec_path())]
+        programs = [os.path.dirname(each) for each in _folders(os.get_exec_path(environ()))]
         self._fixed += [
             read_only(path)
             for path in outermost(
@@ -65,7 +66,9 @@ class Machine:
         ]
         self._shown = [mount.point for mount in self._fixed if mount.point not in self._covered]
         # Version managers such as fnm put a link among the user's sockets on the PATH.
-        links = {each for each in os.get_exec_path() if each.startswith("/run/user/") and _folders([each])}
+        links = {
+            each for each in os.get_exec_path(environ()) if each.startswith("/run/user/") and _folders([each])
+        }
         self._fixed += [Mount(each, ("--symlink", os.path.realpath(each))) for each in links]
         self._hidden_before: list[str] = []
         self.hidden = HiddenPaths(project, self._is_covered)

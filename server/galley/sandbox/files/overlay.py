@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 
 from galley.changes import File
 from galley.sandbox.confine.policy import Overlay, Policy
-from galley.sandbox.environment import environment, shell_command
+from galley.sandbox.environment import shell_command
 from galley.sandbox.files.backend import WrittenPaths, is_cache
 from galley.sandbox.files.layer import Layer
 from galley.sandbox.files.machine import Machine
@@ -17,7 +17,7 @@ from galley.sandbox.files.upper import is_opaque, merge, move_entries, new_upper
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, remove, status_of
 from galley.sandbox.types import Command, Launch, Snapshot
-from galley.workspace.git import has_repository, text_of
+from galley.workspace.git import Repository, has_repository, text_of
 from galley.workspace.ignore import Ignores
 from galley.workspace.policy import folders_above, is_internal, is_within
 
@@ -41,7 +41,7 @@ class OverlayBackend:
         self._start = ""
         self._machine_uppers: list[str] = []
         self._uppers: dict[str, str] = {}
-        self._git_uppers: list[str] = []
+        self._git_uppers: dict[str, str] = {}
         self._outside = OutsideWrites(project.mount_roots)
         self._has_leftovers = False
 
@@ -57,7 +57,7 @@ class OverlayBackend:
         wanted = self._layer.wanted(snapshot, changed)
         self._layer.release(wanted)
         self._layer.lay(wanted, changed)
-        launch = Launch(shell_command(command.line), environment(self._project.expose), command.cwd)
+        launch = Launch(shell_command(command.line), self._project.variables(command.cwd), command.cwd)
         policy = self.policy(network=command.access == "network")
         points = [*self._machine.overlaid, *self._machine.replaced]
         self._outside.begin(dict(zip(self._machine_uppers, points, strict=True)))
@@ -77,7 +77,7 @@ class OverlayBackend:
         if earlier:
             remove(earlier)
         mounts = self._machine.mounts(self._machine_uppers)
-        self._uppers, self._git_uppers = {}, []
+        self._uppers, self._git_uppers = {}, {}
         for mount_root in self._project.mount_roots:
             layers = self._kept + mount_root, self._draft + mount_root
             for layer in layers:
@@ -85,8 +85,8 @@ class OverlayBackend:
             self._uppers[mount_root] = new_upper(self._start, f"project{len(mounts)}", mount_root)
             mounts.append(Overlay(mount_root, self._uppers[mount_root], layers))
         for folder in self._outside_git_folders():
-            self._git_uppers.append(new_upper(self._start, f"git{len(mounts)}", folder))
-            mounts.append(Overlay(folder, self._git_uppers[-1]))
+            self._git_uppers[folder] = new_upper(self._start, f"git{len(mounts)}", folder)
+            mounts.append(Overlay(folder, self._git_uppers[folder]))
         return Policy(self._start, network, tuple(mounts))
 
     def live_policy(self) -> Policy:
@@ -102,8 +102,16 @@ class OverlayBackend:
         found = self._topmost(path, layers)
         return text_of(found) if found and not os.path.islink(found) else ""
 
+    def laid_at(self, path: str) -> str:
+        return self._draft + path
+
+    def git_file(self, repository: Repository, name: str) -> str | None:
+        path, uppers = repository.path_of(name), self._uppers | self._git_uppers
+        found = (upper + path[len(top) :] for top, upper in uppers.items() if is_within(path, top))
+        return next(filter(status_of, found), None)
+
     def written_paths(self, ignores: Ignores) -> WrittenPaths:
-        paths = WrittenPaths(git=any(map(os.listdir, self._git_uppers)))
+        paths = WrittenPaths(git=any(map(os.listdir, self._git_uppers.values())))
         pending = [(mount_root, upper, False) for mount_root, upper in self._uppers.items()]
         while pending:
             folder, upper, opaque = pending.pop()

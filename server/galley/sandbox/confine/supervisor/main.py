@@ -41,7 +41,12 @@ def main() -> None:
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         theirs.close()
         ports = [*map(int, setting("port"))]
-        sockets = Sockets(setting("writable"), setting("registry")[0], ports, bool(setting("network")))
+        reachable, (registry,), (refusals,) = (
+            setting("writable") + setting("socket"),
+            setting("registry"),
+            setting("refusals"),
+        )
+        sockets = Sockets(reachable, registry, ports, bool(setting("network")), refusals)
         for listener in socket.recv_fds(ours, 1, 1)[1]:
             folders = [*setting("writable"), _SHARED_MEMORY]
             threading.Thread(target=_serve, args=(listener, sockets, folders), daemon=True).start()

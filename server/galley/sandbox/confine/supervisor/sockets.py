@@ -27,9 +27,15 @@ _LISTENING = b"0A"
 
 
 class Sockets:
-    def __init__(self, writable: list[str], registry: str, ports: list[int], network: bool) -> None:
-        """`registry` is a folder with a file for each listening socket of the session, named by its inode."""
-        self._writable = writable
+    def __init__(
+        self, reachable: list[str], registry: str, ports: list[int], network: bool, refusals: str
+    ) -> None:
+        """`registry` is a folder with a file for each listening socket of the session, named by its inode.
+
+        Unix sockets must lie within `reachable`. Each port of the user's that is refused is added to `refusals`.
+        """
+        self._reachable = reachable
+        self._refusals = refusals
         self._registry = registry
         self._ports = ports
         self._network = network
@@ -103,7 +109,7 @@ class Sockets:
         if name.startswith(b"\0"):
             self._require_own(_abstract_sockets(name))
             return address
-        descriptor = call.open_within(self._writable, f"{call.proc}/cwd", name.partition(b"\0")[0])
+        descriptor = call.open_within(self._reachable, f"{call.proc}/cwd", name.partition(b"\0")[0])
         stack.callback(os.close, descriptor)
         return family + b"/proc/self/fd/%d" % descriptor
 
@@ -116,10 +122,17 @@ class Sockets:
         if not (host == _IPV6_LOOPBACK or (len(host) == 4 and host[0] == 127)):
             raise OSError(errno.ENETUNREACH, "not loopback")
         if (port := int.from_bytes(address[2:4])) not in self._ports:
-            self._require_own(_tcp_listeners(host, port))
+            listeners = _tcp_listeners(host, port)
+            if listeners and not self._are_own(listeners):
+                with open(self._refusals, "a") as file:
+                    print(port, file=file)
+            self._require_own(listeners)
+
+    def _are_own(self, inodes: list[int]) -> bool:
+        return all(os.path.exists(f"{self._registry}/{each}") for each in inodes)
 
     def _require_own(self, inodes: list[int]) -> None:
-        if not (inodes and all(os.path.exists(f"{self._registry}/{each}") for each in inodes)):
+        if not (inodes and self._are_own(inodes)):
             raise OSError(errno.ECONNREFUSED, "not the session's")
 
 
