@@ -16,6 +16,7 @@ from galley.agent.history import History, text_block
 from galley.agent.limits import Budget, RunEnded
 from galley.agent.notifications import Notifications
 from galley.agent.supervision import Run
+from galley.app.setup import Setup
 from galley.app.toolbox import Toolbox
 from galley.app.wording import INTERRUPTED
 from galley.checks.run import Checks
@@ -34,7 +35,7 @@ class Runner:
     def __init__(self, session: "Session") -> None:
         self.history = History()
         self.last_run: events.RunFinished | None = None
-        self.running = False
+        self.running = self.is_setting_up = False
         self.client: Client | None = None
         """The one that started the latest work, whose settings and approvals it has."""
         self._session = session
@@ -62,8 +63,9 @@ class Runner:
 
     def submit(self, task: Task, client: "Client") -> None:
         """Start a run, steer the one under way, or queue the task if it cannot join that one."""
-        if self.running and (
-            self._is_stopping or self._next or task.mode not in (None, self.history.run_mode)
+        if self.is_setting_up or (
+            self.running
+            and (self._is_stopping or self._next or task.mode not in (None, self.history.run_mode))
         ):
             self._next.append((task, client))
             if not self._is_stopping:
@@ -108,6 +110,27 @@ class Runner:
             raise GalleyError("There is nothing to compact yet.")
         self.start_round("Summarising the conversation", summarise, client)
 
+    async def set_up(self, setup: Setup, client: "Client") -> None:
+        """Run it, and wait for its end. It goes on if the caller is cancelled, and a new task waits for it."""
+
+        def resume(_: object) -> None:
+            self.is_setting_up, waiting, self._next = False, self._next, []
+            for each in waiting:
+                self.submit(*each)
+
+        if self.running or self.is_setting_up:
+            setup.outcome = "The set-up did not start, because the session is busy."
+            return
+        self.start_round(
+            "Setting up",
+            lambda: setup.run(self.toolbox.commands(client), self._checks(client), self._journal.emit),
+            client,
+        )
+        assert self._work
+        self.is_setting_up = True
+        self._work.add_done_callback(resume)
+        await _after(self._work)
+
     def start_round(self, activity: str, work: Callable[[], Awaitable[object]], client: "Client") -> None:
         """Start work outside a run, in place of any other such work. A failure becomes a notice."""
 
@@ -122,6 +145,8 @@ class Runner:
             finally:
                 self._journal.emit(events.RoundFinished())
 
+        if self.is_setting_up:
+            raise GalleyError("The set-up is running. Wait for it to end, or cancel it.")
         self.cancel()
         self._start(do_round(self._work), client)
 

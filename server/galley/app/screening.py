@@ -17,7 +17,7 @@ def screen(event: events.Event, workspace: Workspace) -> None:
             redactor.add(values_in_file(event.path, event.file.text, workspace.policy))
         case events.ToolFinished(name="ask_user") | events.MessageAdded(kind="task"):
             pass
-        case events.ToolFinished() | events.CheckFinished():
+        case events.ToolFinished() | events.CheckFinished() | events.SetupFinished():
             event.output = redactor.redact(event.output)
         case events.MessageAdded():
             event.content = redactor.redact_json(event.content)

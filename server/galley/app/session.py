@@ -111,6 +111,7 @@ class Session:
             event,
             events.DraftChanged
             | events.CheckFinished
+            | events.SetupFinished
             | events.ProblemsFound
             | events.Applied
             | events.Reverted,
