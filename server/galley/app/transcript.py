@@ -120,7 +120,7 @@ class Transcript:
                 sizes = f"{tokens(event.tokens_before)} tokens became {tokens(event.tokens_after)}"
                 self._put(Note(topic="summary", text=f"Summarised the conversation: {sizes}"))
                 self._spend(event.usage, context_tokens=event.tokens_after)
-            case events.ToolStarted() | events.CheckStarted():
+            case events.ToolStarted() | events.CheckStarted() | events.SetupStarted():
                 step = wording.step(event)
                 self._steps[event.helper, event.id] = step if step.tool in _SELF_SHOWING else self._put(step)
                 self._set(activity=step.title)
@@ -130,6 +130,14 @@ class Transcript:
                 self._tool_finished(event)
             case events.CheckFinished():
                 self._check_finished(event)
+            case events.SetupFinished() if running := self._steps.pop(("", event.id), None):
+                step = replace(running, output=event.output, status="done")
+                result = "no result" if event.exit_code is None else f"exit status {event.exit_code}"
+                self._put(
+                    step
+                    if event.exit_code == 0
+                    else self._unsuccessful(step, result, cancelled=event.cancelled)
+                )
             case events.RoundStarted():
                 self._set(busy=True, activity=event.activity)
             case events.RoundFinished():

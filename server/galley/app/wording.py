@@ -51,10 +51,11 @@ _OPTIONS: dict[tuple[str, str], tuple[str, str, Literal["once", "lasting", "refu
 }
 
 
-def step(event: events.ToolStarted | events.CheckStarted) -> Step:
-    if isinstance(event, events.CheckStarted):
+def step(event: events.ToolStarted | events.CheckStarted | events.SetupStarted) -> Step:
+    if not isinstance(event, events.ToolStarted):
         command = event.command
-        return Step(tool="check", kind="execute", title=f"Check {command}", input={"command": command})
+        tool, verb = ("check", "Check") if isinstance(event, events.CheckStarted) else ("setup", "Set up:")
+        return Step(tool=tool, kind="execute", title=f"{verb} {command}", input={"command": command})
     kind = _STEP_KINDS.get(event.name, "other")
     return Step(tool=event.name, kind=kind, title=event.title, input=event.input)
 
