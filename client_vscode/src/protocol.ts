@@ -164,6 +164,7 @@ export interface Prompt {
   subject: string;
   detail: string;
   options: Option[];
+  offersReview: boolean;
   freeText: string;
   waiting: boolean;
   answer: string | null;

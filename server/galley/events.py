@@ -330,6 +330,8 @@ class Question(Event, kw_only=True):
     subject: str = ""
     """What is to be approved: a command, an address or a plan."""
     detail: str = ""
+    offers_review: bool = False
+    """Whether the user may want to review the draft before answering, as before a command on the real files."""
 
 
 class QuestionAnswered(Event, kw_only=True):
@@ -417,6 +419,8 @@ class CheckFinished(Event, kw_only=True):
     setup: list[str] = []
     """The commands that ran before it."""
     fails_without_draft: bool | None = None
+    obstacle: str = ""
+    """How Galley's own confinement may have made it fail, or skip tests."""
     cancelled: bool = False
     seconds: float = 0.0
     """How long one run of it takes."""

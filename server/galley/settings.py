@@ -8,8 +8,8 @@ from msgspec import Meta, Struct
 Mode = Literal["edit", "plan", "ask"]
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 Access = Literal["draft", "network", "host"]
-Permission = Literal["shell", "network", "host", "mcp", "http"]
-"""What an approval is for. `shell` is a command on the `copy` back end."""
+Permission = Literal["shell", "network", "host", "mcp", "http", "expose"]
+"""What an approval is for. `shell` is a command that nothing confines, and `expose` a file, variable or port."""
 
 
 class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -92,9 +92,7 @@ class Settings(Table, frozen=True, kw_only=True):
     ] = ()
     expose: Annotated[
         tuple[str, ...],
-        Meta(
-            description="Secret files and variables that commands may use. Their values are blanked in output."
-        ),
+        Meta(description="Secret files, variables and local ports (`localhost:5432`) that commands may use."),
     ] = ()
     allow_commands: Annotated[
         tuple[str, ...], Meta(description="Command prefixes that need no question on the `copy` back end.")

@@ -79,6 +79,8 @@ class Prompt(Item, kw_only=True):
     """What is to be approved, such as a command. Show it exactly, never as Markdown, unless it is a plan."""
     detail: str
     options: list[Option]
+    offers_review: bool = False
+    """Whether the user may want to review the draft before answering."""
     free_text: str
     """A hint for a field that takes the user's own words. It is empty if only the options are taken."""
     waiting: bool = True

@@ -64,7 +64,13 @@ class Questions:
         return await self._ask(kind, options, title, subject)
 
     async def _ask(
-        self, kind: QuestionKind, options: Sequence[str], title: str, subject: str = "", detail: str = ""
+        self,
+        kind: QuestionKind,
+        options: Sequence[str],
+        title: str,
+        subject: str = "",
+        detail: str = "",
+        review: bool = False,
     ) -> str | None:
         parts = (subject, title) if kind == "plan" else (title, subject, detail)
         question = Question(
@@ -75,6 +81,7 @@ class Questions:
             title=title,
             subject=subject,
             detail=detail,
+            offers_review=review,
         )
         future: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         answer = None
@@ -102,14 +109,25 @@ class Questions:
         ]
 
     async def approve(
-        self, permission: Permission, text: str, subjects: Sequence[str], *, must_ask: bool = False
+        self,
+        permission: Permission,
+        text: str,
+        subjects: Sequence[str],
+        *,
+        must_ask: bool = False,
+        review: str = "",
     ) -> bool:
         if not must_ask and ("network" if permission == "http" else permission) in self.allowed:
-            return True
+            return not review or await self.offer_review(review)
         title, _, subject = text.partition("\n\n")
         detail = f'"session" and "always" cover: {", ".join(subjects)}' if subjects else ""
         answer = await self._ask(
-            "approval", APPROVALS if subjects else ("allow", "deny"), title, subject, detail
+            "approval",
+            APPROVALS if subjects else ("allow", "deny"),
+            f"{title} {review}".strip(),
+            subject,
+            detail,
+            bool(review),
         )
         if answer == "session":
             self._granted.setdefault(permission, []).extend(subjects)
@@ -120,5 +138,5 @@ class Questions:
         return answer not in (None, "deny")
 
     async def offer_review(self, text: str) -> bool:
-        text += " Review the draft first if the command needs it. Go on?"
+        text = f"A command is about to run on your real files. {text} Go on?"
         return not self.can_ask() or await self.ask(text, ("allow", "deny"), "review") != "deny"

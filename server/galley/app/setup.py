@@ -69,7 +69,10 @@ async def _run_on_host(line: str, commands: Commands, emit: Emit) -> int | None:
     try:
         root = commands.workspace.policy.roots[0]
         result = await commands.run(
-            Command(line, root, COMMAND_SECONDS, "host", OUTPUT_CHARACTERS), {}, emit, started.id
+            Command(line, root, COMMAND_SECONDS, "host", OUTPUT_CHARACTERS, is_setup=True),
+            {},
+            emit,
+            started.id,
         )
         finished = replace(finished, exit_code=result.check_status, output=result.tail, cancelled=False)
     except GalleyError as error:

@@ -75,6 +75,7 @@ def prompt(event: events.Question, said: str) -> Prompt:
         title=event.title or event.text,
         subject="" if event.kind == "plan" and event.subject == said.strip() else event.subject,
         detail=event.detail,
+        offers_review=event.offers_review or event.kind == "review",
         options=options,
         free_text=hints.get(event.kind, ""),
     )

@@ -38,11 +38,17 @@ class User(Protocol):
         """The subjects that they approved for the session or for always."""
 
     async def approve(
-        self, permission: Permission, text: str, subjects: Sequence[str], *, must_ask: bool = False
+        self,
+        permission: Permission,
+        text: str,
+        subjects: Sequence[str],
+        *,
+        must_ask: bool = False,
+        review: str = "",
     ) -> bool:
         """The answers "session" and "always" add `subjects` to the grants.
 
-        `--allow` answers in their place, unless `must_ask`.
+        `--allow` answers in their place, unless `must_ask`. `review` says why they may want to review the draft first.
         """
 
     async def offer_review(self, text: str) -> bool:

@@ -71,8 +71,8 @@ class Notifications:
             return
         text = visible(f"Galley asks: {full_text(prompt)}")
         self._remind(prompt.question, f"{text}\nAnswer with a code action.", lsp.DiagnosticSeverity.Warning)
-        if (prompt.kind == "review" or not fits_a_menu(prompt)) and self._may_take_focus(session):
-            self._connection.spawn(self._own["review" if prompt.kind == "review" else "transcript"].show())
+        if (prompt.offers_review or not fits_a_menu(prompt)) and self._may_take_focus(session):
+            self._connection.spawn(self._own["review" if prompt.offers_review else "transcript"].show())
         if not (self._project.peer.quirks.dialogs and prompt.options):
             message = f"Galley asks (answer with a code action): {gist(prompt, 200)}"
             self._connection.show(message, lsp.MessageType.Warning)
