@@ -213,6 +213,17 @@ WIPE_OUTS = {
     "git show HEAD:a.txt > a.txt": True,
     "git checkout src": True,
     "bash undo.sh": True,
+    "bash undo.sh; git add -A": True,
+    "git checkout-index -f a.txt": True,
+    "git rm -qf a.txt": True,
+    "git mv -f .gitignore a.txt": True,
+    "git diff a.txt | patch -Rp1": True,
+    "git diff a.txt | git apply -R": True,
+    "git checkout a.txt && echo more >> a.txt": True,
+    "git -c alias.oops=restore oops a.txt": True,
+    "bash show.sh": True,
+    "git stash; git stash pop; echo more >> a.txt": False,
+    "bash -c 'echo edited > a.txt; rm untracked'": False,
     "git stash; git stash pop": False,
     "git mv a.txt z.txt": False,
     "git rm -q .gitignore": False,
@@ -223,7 +234,9 @@ WIPE_OUTS = {
 
 @pytest.mark.parametrize("line", WIPE_OUTS)
 async def test_wiping_out_uncommitted_work_is_held_back(each_backend, line):
-    bench = await each_backend({**FILES, "undo.sh": "git checkout a.txt"})
+    bench = await each_backend(
+        {**FILES, "undo.sh": "git checkout a.txt", "show.sh": "git show :a.txt > a.txt"}
+    )
     commit_all(bench.root)
     write_tree(bench.root, {"a.txt": "saved but not committed\n", "untracked": "mine\n"})
     bench.draft({"src/b.txt": None})
@@ -236,6 +249,52 @@ async def test_wiping_out_uncommitted_work_is_held_back(each_backend, line):
     if WIPE_OUTS[line]:
         assert await bench.output("cat a.txt untracked; ls src") == "saved but not committed\nmine\ndeep\n"
     assert tree_state(bench.root) == before
+
+
+async def test_taking_one_side_of_gits_conflict_wipes_nothing(each_backend):
+    bench = await each_backend(FILES)
+    commit_all(bench.root)
+    sides = "git checkout -qb side; echo side > a.txt; git commit -qam S; git checkout -q -; echo own > a.txt"
+    for_real(bench.root, f"{sides}; git commit -qam O; git merge side || true")
+
+    result = await bench.run("git checkout --ours a.txt")
+
+    assert (bench.written(result), result.held_back) == ({"a.txt": "own\n"}, "")
+
+
+MOVES_OUT = {
+    "mkdir build; mv a.txt build/": True,
+    "mkdir build; mv src build/": True,
+    "mv a.txt .env": True,
+    "cat a.txt > renamed.log; rm a.txt": True,
+    "mv a.txt ~/a.txt; echo new > new.txt": True,
+    "cp a.txt ${TMPDIR:-/tmp}/copy-of-a && rm a.txt": True,
+    "mv a.txt other.log; echo more >> other.log": True,
+    "mv a.txt z.txt; echo more >> z.txt; mkdir build; echo 1 > build/a.txt": False,
+    "rm a.txt; mkdir build; echo other > build/a.txt": False,
+    "mkdir build; cp a.txt build/": False,
+}
+
+
+@pytest.mark.parametrize("line", MOVES_OUT)
+async def test_a_move_that_would_arrive_as_a_deletion_is_held_back(each_backend, line):
+    bench = await each_backend(FILES)
+
+    result = await bench.run(line)
+
+    assert result.exit_code == 0, result.tail
+    assert ("only the deletion" in result.held_back) == MOVES_OUT[line]
+    if MOVES_OUT[line]:
+        assert await bench.output("cat a.txt src/b.txt; ls") == "a\nb\na.txt\nsrc\n"
+
+
+async def test_a_private_file_stays_private_through_a_move_and_an_edit(each_backend):
+    bench = await each_backend(FILES)
+    (bench.root / "a.txt").chmod(0o600)
+
+    result = await bench.run("mv a.txt z.txt; echo more >> z.txt")
+
+    assert [write.after and write.after.mode for write in result.writes] == [None, 0o100600]
 
 
 LAYOUTS = {

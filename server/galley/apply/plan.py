@@ -7,12 +7,15 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
-from galley.changes import Change, FileUpdate
+from galley.changes import Change, File, FileUpdate
 from galley.draft.draft import Draft
 from galley.draft.hunks import rename_hunk, with_hunks
 from galley.draft.rebase import Rebased, merge3, rebase
 from galley.draft.view import View
+from galley.errors import GalleyError
+from galley.text.merge import has_git_conflict
 from galley.workspace.disk import with_umask
+from galley.workspace.git import repository_above
 from galley.workspace.workspace import Workspace, alike
 
 
@@ -49,6 +52,11 @@ def plan_revert(workspace: Workspace, applied: FileUpdate) -> FileUpdate:
         # The editor's undo has moved it back already, or a revert that was stopped halfway.
         path, current = applied.path, at_old_name
     undone = merge3(applied.after, applied.before, current)
+    if _writes_markers_back(path, current, undone.merged):
+        name = workspace.policy.display(path)
+        raise GalleyError(
+            f"Reverting would write conflict markers into {name}, which git counts as merged by now."
+        )
     must_move = path != applied.path
     can_move = current is not None and at_old_name is None
     return FileUpdate(
@@ -155,6 +163,16 @@ def _same_result(view: View, stored: Change, update: FileUpdate, applied: FileUp
     label = view.workspace.policy.display(update.destination)
     change = Rebased(update.after, earlier).with_content(label, wanted, "")
     return change if conflicts <= {hunk.id for hunk in change.hunks} else None
+
+
+def _writes_markers_back(path: str, current: File | None, reverted: File | None) -> bool:
+    if not (reverted and has_git_conflict(reverted.text)) or (current and has_git_conflict(current.text)):
+        return False
+    repository = repository_above(path)
+    if repository is None or repository.is_unmerged(path):
+        return False
+    # A file can have such lines for good, as a test's sample does.
+    return not ((staged := repository.staged(path)) and has_git_conflict(staged[1].text))
 
 
 def _missing_folders(path: str) -> tuple[str, ...]:

@@ -3,22 +3,19 @@
 import os
 import re
 import stat
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 
 from galley.changes import File
 from galley.errors import GalleyError
-from galley.sandbox.files.backend import WrittenPaths, is_cache
+from galley.sandbox.files.backend import is_cache
 from galley.sandbox.git_moves import STASH_ADVICE, reason_to_hold_back
+from galley.sandbox.lost_work import moved_out, wiped_out
 from galley.sandbox.probe import Opened
-from galley.sandbox.project import Project
 from galley.sandbox.scratch import is_direct, status_of
 from galley.sandbox.types import Command, Result, Snapshot, Write, listed
 from galley.sandbox.unfinished import Unfinished
 from galley.workspace.disk import MAX_FILE_BYTES, read_file
 from galley.workspace.folders import home_folder
-from galley.workspace.git import Repository, is_blob
 from galley.workspace.policy import is_within
 
 MAX_FILES = 2_000
@@ -29,6 +26,10 @@ _TOOL_DATA = re.compile(
 _TOO_MUCH = (
     f"it wrote more than {MAX_FILES:,} files or {MAX_BYTES >> 20} MB outside ignored paths. "
     "Send generated files to an ignored path, or change fewer at once."
+)
+_MOVED_OUT = (
+    "it moved {} to an ignored path, a secret name or outside the workspace, so only the deletion would arrive. "
+    "Choose another place, change the ignore rules first, or use move_file."
 )
 
 
@@ -89,6 +90,9 @@ def with_writes(
         size += len(after.text) if after else 0
         if len(writes) > MAX_FILES or size > MAX_BYTES:
             return replace(result, held_back=_TOO_MUCH)
+    sources = filter(None, map(paths.files.get, refused))
+    if moved := moved_out(command.line, writes, [*sources, *paths.elsewhere]):
+        return replace(result, held_back=_MOVED_OUT.format(listed([display(path) for path in moved])))
     backend.keep(paths, {write.path: write.after for write in writes}, refused)
     notes = [
         f"Not kept ({reason}): {listed([display(path) for path in refused if refused[path] == reason])}."
@@ -108,7 +112,7 @@ def with_writes(
     repositories = {project.repository_of(write.path) for write in writes if paths.git}
     reasons = (reason_to_hold_back(command.line, each, backend) for each in repositories if each)
     held_back = next(filter(None, reasons), "")
-    if not held_back and (wiped := _wiped_out(command, paths, writes, project)):
+    if not held_back and (wiped := wiped_out(command.line, paths.git, writes, project)):
         held_back = (
             f"it wiped out uncommitted work in {listed([display(path) for path in wiped])}. "
             "To undo a change of your own, edit the file."
@@ -139,38 +143,10 @@ def _content(source: str | None) -> File | None:
     if not (source and status and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode))):
         return None
     file = read_file(source)
-    # A set-user-id bit would be applied with a new file, and no hunk would show it.
-    return file and File(file.text, file.git_mode)
+    # A set-user-id bit would be applied with a new file, and no hunk would show it. A private file stays so.
+    return file and File(file.text, file.git_mode & (file.mode | ~0o077))
 
 
 def _runs_git(command: Command, verbs: str) -> bool:
     parts = (part.partition("git ") for part in re.split(r"[;&|\n]", command.line))
     return any(not set(arguments.split()).isdisjoint(verbs.split("|")) for _, _, arguments in parts)
-
-
-def _wiped_out(command: Command, paths: WrittenPaths, writes: Sequence[Write], project: Project) -> list[str]:
-    """The files whose uncommitted content git removed, or replaced with what it has stored.
-
-    Content alone cannot tell: a formatter may restore a committed file too, and `rm` is just a deletion.
-    """
-    # A script may have run git. But some of git's harmless commands write to its folder too.
-    unexplained = paths.git and not _runs_git(command, "diff|describe|add|mv|rm|commit")
-    removes = unexplained or _runs_git(command, "stash|checkout|restore|reset|clean|switch|read-tree")
-    if not (removes or _runs_git(command, "show|cat-file|archive|apply")):
-        return []
-    moved = {write.after for write in writes if write.before is None}
-    by_repository: defaultdict[Repository, list[Write]] = defaultdict(list)
-    for write in writes:
-        at_risk = write.after or (removes and write.before not in moved)
-        if at_risk and (repository := project.repository_of(write.path)):
-            by_repository[repository].append(write)
-    wiped = []
-    for repository, suspects in by_repository.items():
-        committed, staged = repository.versions([write.path for write in suspects])
-        for write in suspects:
-            stored = committed.get(write.path), staged.get(write.path)
-            restored = write.after is None or any(is_blob(write.after, blob) for blob in stored)
-            same_text = write.after and write.before and write.after.text == write.before.text
-            if restored and not same_text and not is_blob(write.before, stored[0]):
-                wiped.append(write.path)
-    return sorted(wiped)

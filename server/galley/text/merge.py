@@ -1,5 +1,6 @@
 """The three-way line merge: where the draft's changes belong in a text that the user has changed too."""
 
+import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -87,6 +88,11 @@ def _place(
         elif lines != tuple(mine[start:end]):
             placed.append(Placed(start, end, lines, region.theirs[0]))
     return placed
+
+
+def has_git_conflict(text: str) -> bool:
+    """Whether `text` has the markers that git writes around a conflict."""
+    return all(re.search(f"(?m)^{sign * 7} ", text) for sign in "<>")
 
 
 def overlap(a: Replacement, b: Replacement) -> bool:

@@ -48,6 +48,12 @@ def has_repository(folder: str) -> bool:
     return os.path.lexists(os.path.join(folder, ".git"))
 
 
+def repository_above(path: str) -> "Repository | None":
+    """The repository that `path` lies in."""
+    top = next((folder for folder in (Path(path), *Path(path).parents) if has_repository(str(folder))), None)
+    return Repository(str(top)) if top else None
+
+
 class Repository:
     def __init__(self, top: str) -> None:
         self.top = top
@@ -72,6 +78,18 @@ class Repository:
     @property
     def ignores_case(self) -> bool:
         return self._settings.get("core.ignorecase", "").lower() in ("true", "yes", "on", "1")
+
+    @property
+    def branch(self) -> str:
+        """Its name or, for a detached head, the start of the commit's id."""
+        head = text_of(f"{self.folder}/HEAD").strip()
+        if head.endswith("/.invalid"):
+            # The references are in a table, which only git reads.
+            return "".join(ask_git(self.top, "rev-parse", "--abbrev-ref", "HEAD", separator="\n"))
+        return head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else head[:10]
+
+    def is_unmerged(self, path: str) -> bool:
+        return bool(ask_git(self.top, "ls-files", "-uz", "--", f":(literal){self._name(path)}"))
 
     def excludes(self) -> str:
         """The ignore rules that are in no .gitignore, weakest first."""
@@ -99,6 +117,10 @@ class Repository:
             if stage == "0" and mode != "160000":
                 return blob, File.from_bytes(_output(self.top, "cat-file", "blob", blob), int(mode, 8))
         return None
+
+    def blob(self, blob: str | None) -> File:
+        """The stored content with this id; empty for None."""
+        return File.from_bytes(_output(self.top, "cat-file", "blob", blob) if blob else b"")
 
     def versions(self, paths: list[str]) -> tuple[dict[str, str], dict[str, str]]:
         """The ids of these files' committed and of their staged content."""

@@ -22,6 +22,8 @@ class WrittenPaths:
     notable: set[str] = field(default_factory=set)
     """Those of `ignored` that got more than caches, so that the user may have something to repeat."""
     empty_folders: set[str] = field(default_factory=set)
+    elsewhere: list[str] = field(default_factory=list)
+    """Where the content of `ignored` is, and of what it wrote outside the project."""
     git: bool = False
 
 

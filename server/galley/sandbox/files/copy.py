@@ -152,6 +152,7 @@ class CopyBackend:
     def written_paths(self, ignores: Ignores) -> WrittenPaths:
         written = self._look()
         paths = WrittenPaths(git=any([git.was_written() for git in self._gits.values()]))  # noqa: C419
+        paths.elsewhere += self._outside_writes.sources
         self._ignored_in = {}
         for path in written:
             copy = self._paths.to_copy(path)
@@ -161,6 +162,7 @@ class CopyBackend:
             if ignored := ignores.outermost(path, is_dir):
                 self._ignored_in[path] = ignored
                 paths.ignored.add(ignored)
+                paths.elsewhere += [copy] * (not is_dir)
                 if not is_cache(path):
                     paths.notable.add(ignored)
             elif is_internal(os.path.basename(path)):

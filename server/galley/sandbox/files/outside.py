@@ -22,6 +22,8 @@ class OutsideWrites:
 
     def __init__(self, mount_roots: Sequence[str]) -> None:
         self.has_any = False
+        self.sources: list[str] = []
+        """Where the files are that the latest command wrote."""
         self._mount_roots = mount_roots
         self._folders: Mapping[str, str] = {}
         self._before: dict[str, object] | None = None
@@ -29,7 +31,7 @@ class OutsideWrites:
     def begin(self, folders: Mapping[str, str]) -> None:
         """`folders` maps each folder that takes the writes to the real one that it stands for."""
         self._folders = folders
-        self._before = self._stamps()
+        self._before, self.sources = self._stamps(), []
 
     def end(self) -> set[str]:
         """The outermost paths that were written since `begin`, or nothing when asked again."""
@@ -38,6 +40,10 @@ class OutsideWrites:
             return set()
         written = [path for path, stamp in self._stamps().items() if before.get(path) != stamp]
         self.has_any |= bool(written)
+        folders = self._folders.items()
+        self.sources = [
+            to + path[len(real) :] for path in written for to, real in folders if is_within(path, real)
+        ]
         is_real = functools.cache(os.path.isdir)
         return {min((path, *(each for each in folders_above(path) if not is_real(each)))) for path in written}
 

@@ -112,6 +112,7 @@ class OverlayBackend:
 
     def written_paths(self, ignores: Ignores) -> WrittenPaths:
         paths = WrittenPaths(git=any(map(os.listdir, self._git_uppers.values())))
+        paths.elsewhere += self._outside.sources
         pending = [(mount_root, upper, False) for mount_root, upper in self._uppers.items()]
         while pending:
             folder, upper, opaque = pending.pop()
@@ -132,6 +133,7 @@ class OverlayBackend:
                 gone = not (is_dir or entry.is_symlink() or entry.is_file())
                 if ignores.outermost(path, is_dir or (gone and bool(self._names_below(path)))):
                     paths.ignored.add(path)
+                    paths.elsewhere.append(entry.path)
                     if _has_more_than_caches(entry.path):
                         paths.notable.add(path)
                 elif is_dir:
