@@ -2,9 +2,9 @@
 
 /** Each command's argument and result. */
 export interface Commands {
-  run: [{ task: string; session?: string | null; new?: boolean | null; uri?: string | null; range?: Range | null; mode?: Mode | null; diagnostics?: Diagnostic[] | null; files?: string[] | null; images?: Image[] | null; instruction?: boolean | null }, Started];
+  run: [{ uri?: string | null; range?: Range | null; files?: string[] | null; images?: Image[] | null; task: string; session?: string | null; new?: boolean | null; mode?: Mode | null; diagnostics?: Diagnostic[] | null; instruction?: boolean | null }, Started];
   cancel: [{ session?: string | null }, null];
-  answer: [{ question: string; answer: string; session?: string | null }, null];
+  answer: [{ uri?: string | null; range?: Range | null; files?: string[] | null; images?: Image[] | null; question: string; answer: string; session?: string | null }, null];
   choose: [{ session?: string | null; model?: string | null; effort?: Effort | "default" | null; mode?: Mode | null }, Choices];
   compact: [{ session?: string | null }, null];
   proposal: [{ session?: string | null; shown?: boolean }, Proposal];

@@ -144,7 +144,7 @@ async def test_what_was_being_read_at_a_cancel_is_sent_when_asked_for(galley, se
         project.session.runner.cancel()
         await project.session.runner.wait()
     await project.run(read, "Done.", task="Continue.")
-    assert "x = 1" in server.results[-1].text
+    assert "x = 1" in (project.told(-2) if attached else server.results[-1].text)
     assert str(server.requests[-1]["messages"]).count("Explain") == 1, "and the task is not lost"
 
 
@@ -200,7 +200,7 @@ async def test_a_cancel_at_any_event_leaves_a_session_that_goes_on(galley, serve
         reply(),
     ]
     for count in itertools.count({"continue": 0, "rewind": 1, "resume": 2}[then], 3):
-        project, script = galley(FILES, context_window=9000), iter(work)
+        project, script = galley(FILES, context_window=8000), iter(work)
         server.author = lambda request, script=script: aside(request) or next(script, "Done.")
         session, seen = project.session, itertools.count()
 
@@ -224,7 +224,7 @@ async def test_a_cancel_at_any_event_leaves_a_session_that_goes_on(galley, serve
             session.rewind(finished.run)
         elif then == "resume":
             await project.app.close()
-            project = galley(context_window=9000)
+            project = galley(context_window=8000)
             project.client.session(session.id)
         assert (await project.run(task="Stop now.")).summary == "Stopped."
         await project.app.close()

@@ -1,12 +1,12 @@
 """One run of the agent, and what happens around its steps: steering, the plan's approval and the checks."""
 
 import dataclasses
-from collections import deque
 from functools import partial
 
 from galley.agent.agent import Agent, Hooks
 from galley.agent.helper import run_helper
 from galley.agent.history import History
+from galley.agent.inbox import Inbox
 from galley.agent.limits import Budget
 from galley.agent.loop import run_loop
 from galley.agent.notifications import Notifications
@@ -18,7 +18,6 @@ from galley.draft.view import Basis
 from galley.events import CheckFinished, ModeChanged, Notice
 from galley.model.client import AnthropicModel
 from galley.settings import Mode
-from galley.task import Task
 from galley.tools.builtin import tools_for
 from galley.tools.context import Context
 
@@ -27,9 +26,7 @@ APPROVE, REJECT = "approve", "reject"
 
 
 class Run(Hooks):
-    def __init__(
-        self, context: Context, inbox: deque[Task], notifications: Notifications, checks: Checks
-    ) -> None:
+    def __init__(self, context: Context, inbox: Inbox, notifications: Notifications, checks: Checks) -> None:
         self._context = context
         self._inbox = inbox
         """The run's task, and whatever the user sends while it goes on."""
@@ -61,14 +58,13 @@ class Run(Hooks):
         await files.view.merge_ahead()
         if news := [*self._notifications.gather(), *filter(None, [problems])]:
             agent.tell("\n\n".join(news))
-        while self._inbox:
-            task = self._inbox[0]
+        while waiting := self._inbox.next():
+            message, task = waiting
             if task.path and task.without_instruction and is_editing:
                 written, removed = task.without_instruction
                 files.write(agent.context.policy.resolve(task.path), removed, since=Basis(written, written))
             await present(agent, task)
-            # Only now, so that a cancel does not lose it.
-            self._inbox.popleft()
+            self._inbox.remove(message)
         files.commit()
         touched = (files.seen.keys() | files.committed.changes.keys()) - self._touched
         self._touched |= touched

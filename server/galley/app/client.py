@@ -128,18 +128,28 @@ class Client:
         prompt = expand_prompt(self.app.workspace, task.text)
         session.runner.submit(dataclasses.replace(task, prompt=prompt), self)
 
-    def answer(self, session: Session, question: str, answer: str) -> None:
-        """Answer a question. For a plan whose run was interrupted, that starts another run."""
+    def answer(self, session: Session, question: str, answer: str, message: Task | None = None) -> None:
+        """Answer a question. For a plan whose run was interrupted, that starts another run.
+
+        If the answer came as a `message`, what is attached to that follows as a message of its own.
+        """
         left_over = () if session.runner.busy else session.transcript.waiting
         if not (answer.strip() and any(prompt.question == question for prompt in left_over)):
             session.questions.answer(question, answer)
-            return
-        session.journal.emit(QuestionAnswered(id=question, answer=(answer := plan_answer(answer))))
-        if answer == "approve":
-            self.choose(session, {"mode": "edit"})
-            self.run(session, Task("Carry out the plan."))
-        elif answer != "reject":
-            self.run(session, Task(answer, mode="plan"))
+        else:
+            session.journal.emit(QuestionAnswered(id=question, answer=(answer := plan_answer(answer))))
+            if answer == "approve":
+                self.choose(session, {"mode": "edit"})
+                self.run(session, Task("Carry out the plan."))
+            elif answer != "reject":
+                self.run(session, Task(answer, mode="plan"))
+        if message and message.attached(str):
+            attached = dataclasses.replace(message, text="This goes with my answer.", mode=None)
+            if session.runner.running:
+                self.run(session, attached)
+            else:
+                session.runner.inbox.add(attached)
+                session.runner.inbox.report_held()
 
     def review(self, session: Session) -> Review:
         return Review(session, self)

@@ -3,16 +3,17 @@
 import asyncio
 import contextlib
 import contextvars
+import dataclasses
 import logging
 import os
-from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import TYPE_CHECKING, Any
 
 from galley import events
 from galley.agent.agent import Agent, Hooks
 from galley.agent.compaction import compact
-from galley.agent.history import History, text_block
+from galley.agent.history import History
+from galley.agent.inbox import Inbox
 from galley.agent.limits import Budget, RunEnded
 from galley.agent.notifications import Notifications
 from galley.agent.supervision import Run
@@ -21,6 +22,7 @@ from galley.app.toolbox import Toolbox
 from galley.app.wording import INTERRUPTED
 from galley.checks.run import Checks
 from galley.errors import GalleyError
+from galley.settings import Mode
 from galley.task import Task
 from galley.workspace.environ import OF_CLIENT
 
@@ -41,9 +43,9 @@ class Runner:
         self._session = session
         self._journal = session.journal
         self._notifications = Notifications(session.files)
-        self._inbox: deque[Task] = deque()
+        self.inbox = Inbox(session.journal.emit)
         self.toolbox = Toolbox(session)
-        self._next: list[tuple[Task, Client]] = []
+        self._next: dict[str, tuple[Task, Client]] = {}
         """Tasks that wait for a run of their own: they are in another mode, or came while this one was stopping."""
         self._work: asyncio.Task[None] | None = None
         self._is_stopping = self._is_closing = False
@@ -56,6 +58,7 @@ class Runner:
 
     def observe(self, event: events.Event) -> None:
         self.history.observe(event)
+        self.inbox.observe(event)
         self._notifications.observe(event)
         self.toolbox.observe(event)
         if isinstance(event, events.RunFinished):
@@ -63,24 +66,14 @@ class Runner:
 
     def submit(self, task: Task, client: "Client") -> None:
         """Start a run, steer the one under way, or queue the task if it cannot join that one."""
-        if self.is_setting_up or (
-            self.running
-            and (self._is_stopping or self._next or task.mode not in (None, self.history.run_mode))
-        ):
-            self._next.append((task, client))
-            if not self._is_stopping:
-                self._journal.emit(
-                    events.Notice(text="Your message waits for this run to end, and then starts its own.")
-                )
-            return
-        self._inbox.append(task)
-        if self.running:
+        is_apart = self._is_stopping or self._next or task.mode not in (None, self.history.run_mode)
+        if self.is_setting_up or (self.running and is_apart):
+            self._next[self.inbox.add(task, queued=True)] = task, client
+        elif not self.running:
+            self._start_run(task, client)
+        else:
+            self.inbox.add(task)
             self._journal.emit(events.Steered(text=task.text, attached=self._attached(task)))
-            return
-        self.cancel()
-        self.running, self._fault = True, None
-        self.history.run_mode = task.mode or client.configuration_for(self._session).settings.mode
-        self._start(self._run(task, client, self._work), client)
 
     def check(self, hunks: Sequence[str] | None, client: "Client") -> None:
         async def check() -> None:
@@ -114,9 +107,9 @@ class Runner:
         """Run it, and wait for its end. It goes on if the caller is cancelled, and a new task waits for it."""
 
         def resume(_: object) -> None:
-            self.is_setting_up, waiting, self._next = False, self._next, []
-            for each in waiting:
-                self.submit(*each)
+            self.is_setting_up = False
+            self.inbox.report_held()
+            self._start_queued()
 
         if self.running or self.is_setting_up:
             setup.outcome = "The set-up did not start, because the session is busy."
@@ -152,7 +145,8 @@ class Runner:
 
     def cancel(self, *, closing: bool = False) -> None:
         """`closing` says that Galley is the cause, not the user."""
-        self._next = []
+        self._next = {}
+        self.inbox.unqueue()
         # A second cancel would interrupt the clean-up after the first.
         if self._work and not self._is_stopping:
             self._is_stopping, self._is_closing = True, closing
@@ -176,11 +170,14 @@ class Runner:
         context.run(OF_CLIENT.set, client.environment)
         self._work, self._is_stopping = asyncio.create_task(work, context=context), False
 
-    async def _run(self, task: Task, client: "Client", earlier: asyncio.Task[None] | None) -> None:
-        settings, previous_mode = client.configuration_for(self._session).settings, self.history.now.mode
-        mode, budget = task.mode or settings.mode, Budget(settings)
+    def _start_run(self, task: Task, client: "Client") -> None:
+        """Its start and its task are logged at once, so that a message that follows comes after them."""
+        settings = client.configuration_for(self._session).settings
+        mode, previous_mode = task.mode or settings.mode, self.history.now.mode
+        self.cancel()
+        self.running, self._fault = True, None
+        self._start(self._run(client, mode, previous_mode, self._work), client)
         self._journal.run = os.urandom(16).hex()
-        attached = self._attached(task)
         self._journal.emit(
             events.RunStarted(
                 task=task.text,
@@ -188,9 +185,16 @@ class Runner:
                 model=settings.model,
                 effort=settings.effort,
                 chosen=self._session.chosen,
-                attached=attached,
+                attached=self._attached(task),
             )
         )
+        self.inbox.start_with(dataclasses.replace(task, mode=mode))
+
+    async def _run(
+        self, client: "Client", mode: Mode, previous_mode: Mode, earlier: asyncio.Task[None] | None
+    ) -> None:
+        settings = client.configuration_for(self._session).settings
+        budget = Budget(settings)
         self._session.questions.while_waiting = budget.waiting_for_user
         outcome: events.Outcome = "done"
         summary = reason = ""
@@ -201,7 +205,7 @@ class Runner:
                 if settings.check:
                     # Whether a result still holds is then known at once, and needs no scan at the end.
                     self._session.app.watcher.start()
-                run = Run(context, self._inbox, self._notifications, self._checks(client))
+                run = Run(context, self.inbox, self._notifications, self._checks(client))
                 summary = await run.carry_out(
                     self._session.app.model_for(settings), self.history, budget, previous_mode
                 )
@@ -216,14 +220,6 @@ class Runner:
         except Exception as error:  # noqa: BLE001 - the user is told
             outcome, reason = "failed", _in_words(error)
         self._session.files.rollback()
-        # What the user sent too late for this run goes into the history, so that continuing picks it up.
-        while self._inbox and self.history.now.system:
-            late = self._inbox.popleft()
-            self._journal.emit(
-                events.MessageAdded(content=[text_block(late.prompt or late.text)], kind="task")
-            )
-        self._inbox.clear()
-        self.running, waiting = False, self._next
         finished = events.RunFinished(
             outcome=outcome,
             interrupted=reason == INTERRUPTED,
@@ -232,8 +228,16 @@ class Runner:
             steps=budget.steps,
             usage=budget.usage,
         )
+        self.inbox.report_held()
+        self.running = False
         self._journal.emit(finished)
-        for each in waiting:
+        self._start_queued()
+
+    def _start_queued(self) -> None:
+        waiting, self._next = self._next, {}
+        for message in waiting:
+            self.inbox.remove(message)
+        for each in waiting.values():
             self.submit(*each)
 
     def _attached(self, task: Task) -> list[str]:

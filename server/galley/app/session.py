@@ -49,6 +49,9 @@ class Session:
         parts = (self.files, self.applier, self.evidence, self.findings, self.discards, self.runner)
         journal.observers += [part.observe for part in parts] + [self._keep_choices]
         journal.restore()
+        if self.runner.last_run and self.runner.last_run.time >= self.opened:
+            # The journal has just ended a run that a crash left open.
+            self.runner.inbox.report_held()
         journal.observers.append(self._observe)
         app.workspace.listeners.append(self._file_changed)
         app.watcher.follow(self.files.committed.changes)

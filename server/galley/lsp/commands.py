@@ -16,7 +16,7 @@ from galley.events import AnyEvent, Data
 from galley.lsp.plain.document import DocumentKind
 from galley.lsp.plain.interface import PlainInterface
 from galley.lsp.project import Project
-from galley.lsp.tasks import Run, task_from
+from galley.lsp.tasks import Answer, Run, task_from
 from galley.proposal import Proposal, ProposedFile
 from galley.settings import Effort, Mode
 from galley.store.sessions import SessionSummary
@@ -125,9 +125,11 @@ class Commands:
     async def cancel(self, session: str | None = None) -> None:
         self._project.session(session).runner.cancel()
 
-    @_command("galley.answer")
-    async def answer(self, question: str, answer: str, session: str | None = None) -> None:
-        self._project.client.answer(self._project.session(session), question, answer)
+    @_command("galley.answer", argument=Answer)
+    async def answer(self, question: str, answer: str, session: str | None, **attached: Any) -> None:
+        project = self._project
+        task = task_from(Run(task=answer, **attached), project.peer.documents, project.client.app)
+        project.client.answer(project.session(session), question, answer, task)
 
     @_command("galley.choose")
     async def choose(

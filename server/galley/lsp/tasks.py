@@ -35,16 +35,27 @@ class Image(Struct):
     data: bytes
 
 
-class Run(Struct, forbid_unknown_fields=True):
+class Attached(Struct, kw_only=True, forbid_unknown_fields=True):
+    """What can go along with the user's words."""
+
+    uri: str | None = None
+    range: lsp.Range | None = None
+    files: list[str] | None = None
+    images: list[Image] | None = None
+
+
+class Answer(Attached, kw_only=True):
+    question: str
+    answer: str
+    session: str | None = None
+
+
+class Run(Attached, kw_only=True):
     task: str
     session: str | None = None
     new: bool | None = None
-    uri: str | None = None
-    range: lsp.Range | None = None
     mode: Mode | None = None
     diagnostics: list[Diagnostic] | None = None
-    files: list[str] | None = None
-    images: list[Image] | None = None
     instruction: bool | None = None
     """The task is the comment at the start of `range`, which the draft then removes."""
 
