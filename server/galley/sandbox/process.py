@@ -60,6 +60,8 @@ class Process(asyncio.SubprocessProtocol):
             )
         except OSError as error:
             raise GalleyError(f"The command could not start: {error.strerror}: {error.filename}.") from error
+        if launch.on_start:
+            launch.on_start(self.transport.get_pid())
         return self.transport.get_pid()
 
     async def wait(self, seconds: float) -> int | None:

@@ -43,6 +43,16 @@ class Reporter:
 
 
 @dataclass(frozen=True)
+class SharedLoopback:
+    """What lets a session's commands and jobs reach each other's servers, and nobody else's."""
+
+    folder: str
+    """Under Landlock and Seatbelt: the folder by which they know each other."""
+    holder: int = 0
+    """Under bubblewrap: a process in their network namespace."""
+
+
+@dataclass(frozen=True)
 class Command:
     line: str
     cwd: str
@@ -52,6 +62,9 @@ class Command:
     reporter: Reporter | None = None
     granted: tuple[str, ...] = ()
     """What the user lets it use beyond the setting `expose`, in that setting's notation."""
+    shared: SharedLoopback | None = None
+    on_start: Callable[[int], None] | None = None
+    """Only a job has this. It gets the id of the process, and what that writes is not looked at."""
     is_setup: bool = False
     """On the host, only set-up gets the project's own tools. They could stand in for `git`, say."""
 
@@ -72,6 +85,7 @@ class Launch:
     argv: list[str]
     env: dict[str, str]
     cwd: str
+    on_start: Callable[[int], None] | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)

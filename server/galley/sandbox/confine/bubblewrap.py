@@ -35,7 +35,14 @@ class Bubblewrap:
 
     def confine(self, launch: Launch, policy: Policy) -> Launch:
         folder, argv, table = policy.folder, [self.program, *_ISOLATION], []
-        program = ["--chdir", launch.cwd, *([] if policy.network else ["--unshare-net"]), "--", *launch.argv]
+        enter, network = [], [] if policy.network else ["--unshare-net"]
+        if policy.shared and not policy.network:
+            nsenter = find_program("nsenter") or "/usr/bin/nsenter"
+            enter, network = (
+                [nsenter, "--preserve-credentials", "-U", "-n", "-t", str(policy.shared.holder)],
+                [],
+            )
+        program = ["--chdir", launch.cwd, *network, "--", *launch.argv]
         mounts = [*policy.mounts, *(Mount(each, ("--bind", each)) for each in policy.writable)]
         mounts += map(read_only, policy.sockets)
         # An outer mount would cover an inner one made before it. At the same point, the later one wins.
@@ -59,14 +66,14 @@ class Bubblewrap:
             table.append(f"overlay merged{number} overlay userxattr,{layers} 0 0\n")
             argv += ["--bind", merged, mount.point]
         if self.mounts_overlays:
-            return _Confined([*argv, *program], launch.env, "/", policy)
+            return _Confined([*enter, *argv, *program], launch.env, "/", policy)
         with open(os.path.join(folder, "fstab"), "w") as fstab:
             fstab.writelines(table)
         owner = os.stat(folder)
         argv += ["--uid", str(owner.st_uid), "--gid", str(owner.st_gid), *program]
         unshare = find_program("unshare") or "/usr/bin/unshare"
         outer = [unshare, "--map-root-user", "--mount", "/bin/sh", "-c", _MOUNT_FIRST, "sh", folder]
-        return _Confined([*outer, *argv], launch.env, "/", policy)
+        return _Confined([*enter, *outer, *argv], launch.env, "/", policy)
 
     async def run(self, launch: Launch, seconds: float, on_data: Callable[[bytes], None]) -> int | None:
         assert isinstance(launch, _Confined)

@@ -31,7 +31,7 @@ class Landlock(Unconfined):
     """The version of Landlock whose rights are used."""
 
     def confine(self, launch: Launch, policy: Policy) -> Launch:
-        registry = os.path.join(policy.folder, "listeners")
+        registry = os.path.join(policy.group, "listeners")
         os.makedirs(registry, exist_ok=True)
         settings: dict[str, Sequence[object]] = {
             "abi": [self.abi],

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from galley.sandbox.types import Launch
+from galley.sandbox.types import Launch, SharedLoopback
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,12 @@ class Policy:
     """The ports of the user's own services that it may connect to."""
     sockets: tuple[str, ...] = ()
     """The same for Unix sockets."""
+    shared: SharedLoopback | None = None
+
+    @property
+    def group(self) -> str:
+        """A folder that is the same for all the programs that may reach each other's servers."""
+        return self.shared.folder if self.shared else self.folder
 
 
 class Confinement(Protocol):

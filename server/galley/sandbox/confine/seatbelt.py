@@ -58,10 +58,10 @@ class Seatbelt(Unconfined):
     netstat: str = "/usr/sbin/netstat"
 
     def confine(self, launch: Launch, policy: Policy) -> Launch:
-        open_ports = {*policy.ports, *_session_ports(policy.folder)}
+        open_ports = {*policy.ports, *_session_ports(policy.group)}
         profile, paths = build_profile(policy, sorted(self._listening_ports() - open_ports))
         argv = [self.program, "-p", profile, *(f"-DP{number}={path}" for number, path in enumerate(paths))]
-        return Launch([*argv, "--", *launch.argv], launch.env | {SESSION_VARIABLE: policy.folder}, launch.cwd)
+        return Launch([*argv, "--", *launch.argv], launch.env | {SESSION_VARIABLE: policy.group}, launch.cwd)
 
     def _listening_ports(self) -> set[int]:
         """The ports of the servers that run on this machine now. psutil would need root for other users'."""
