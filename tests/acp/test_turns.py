@@ -36,7 +36,7 @@ def replayed(log):
     transcript = Transcript("s", str)
     for event in log:
         transcript.add(event)
-    return list(Translator(str, lambda _: 1000).replay(transcript.snapshot()))
+    return list(Translator(str).replay(transcript.snapshot()))
 
 
 async def test_a_task_a_rejection_and_a_cancel_over_stdio(editor, server):
@@ -120,7 +120,7 @@ async def test_a_plan_is_amended_approved_and_carried_out(start, server):
     await editor.prompt("Do it", choose=["own-words"])
     await editor.prompt("shorter", choose=["approve", "apply"])
     assert "Amend the plan: shorter" in told(server) and editor.text("a.txt").startswith("ONE")
-    assert editor.of("current_mode_update")[0].current_mode_id == "edit"
+    assert editor.of("current_mode_update")[-1].current_mode_id == "edit"
 
 
 async def test_a_command_on_the_host_first_offers_the_review(start, server):
@@ -300,9 +300,9 @@ def test_calls_with_the_same_id_stay_apart():
 async def test_a_cancel_reaches_a_message_that_waits_for_the_turn_before_it(start, server, monkeypatch):
     editor, released, stop = await start(), asyncio.Event(), Session.stop
 
-    async def stop_slowly(conversation):
+    async def stop_slowly(session, **options):
         await released.wait()
-        await stop(conversation)
+        await stop(session, **options)
 
     monkeypatch.setattr(Session, "stop", stop_slowly)
     server.add(reply("Going ", pause(threading.Event())))
@@ -327,7 +327,10 @@ async def test_a_resumed_session_goes_on_counting_its_cost(start, server):
     assert editor.of("usage_update")[-1].cost.amount == pytest.approx(listed.cost)
     await until(lambda: editor.of("available_commands_update"))
     commands = editor.of("available_commands_update")[-1].available_commands
-    assert [command.name for command in commands if command.input] == ["discard"]
+    assert {command.name: bool(command.input) for command in commands}.items() >= {
+        ("discard", True),
+        ("revert", False),
+    }
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signal")
@@ -348,7 +351,7 @@ async def test_faults_are_sentences(start, server):
             "x", schema.ImageContentBlock(data="eA==", mime_type="a")
         ),
         "nothing to revert": lambda: editor.prompt("/revert"),
-        "one of: edit": lambda: editor.agent.set_session_mode(editor.session, "fast"),
+        "one of: ask, edit": lambda: editor.agent.set_session_mode(editor.session, "fast"),
         "absolute path": lambda: editor.agent.new_session("relative", mcp_servers=[]),
         "no `cursor`": lambda: editor.agent.list_sessions(cursor="2"),
         "at most 20": lambda: editor.prompt("x", *[link] * 21),
@@ -359,4 +362,4 @@ async def test_faults_are_sentences(start, server):
         with pytest.raises(acp.RequestError, match=sentence) as raised:
             await attempt()
         codes.append(raised.value.code)
-    assert codes == [-32603, -32602, -32603, -32602, -32602, -32602, -32602, -32002]
+    assert codes == [-32000, -32602, -32603, -32602, -32602, -32602, -32602, -32002]

@@ -44,7 +44,7 @@ def test_pick_discard_follow_up_check_and_revert(terminal, server, project):
     assert (project / "a.txt").read_text() == LINES
     user.answer("apply them", "y")
     assert user.finish() == 0
-    assert b"\x1b[32m+ new 1.\x1b[0m" in user.raw
+    assert b"\x1b[32m+ " in user.raw and b"\x1b[6n" not in user.raw
     assert (project / "a.txt").read_text() == edited(10, 30)
 
     user = terminal("run", "--continue")
@@ -118,7 +118,7 @@ def test_an_apply_that_only_partly_arrives_fails(cli, server, project, monkeypat
 
     monkeypatch.setattr(disk, "write_file", fill_the_disk)
     monkeypatch.setattr(Keyboard, "read", press)
-    monkeypatch.setattr("galley.terminal.terminal.has_terminal", lambda: True)
+    monkeypatch.setattr("galley.cli.options.has_terminal", lambda: True)
     done = cli("run", "--continue")
     assert done.status == 1 and "No space left" in done.err and "The draft keeps 1 hunk" in done.err
     assert (project / "a.txt").read_text() == edited(1)

@@ -27,7 +27,7 @@ def shown(show):
     window = Window()
     screen = Screen(window)
     show(screen)
-    return re.sub(r"\x1b\[(0|1|2|3\d)m", "", window.getvalue())
+    return re.sub(r"\x1b\[(0|1|2|(7;)?3\d)m", "", window.getvalue())
 
 
 @given(texts)

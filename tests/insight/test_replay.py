@@ -12,6 +12,7 @@ from galley.scripted.server import KEY
 from galley.store.log import read_log
 from galley.store.sessions import SessionStore
 from galley.telemetry.trace import runs_in
+from galley.text.format import dollars
 
 FILES = {"app.py": "a = 1\nb = 2\nc = 3\n"}
 HOSTILE = '</pre><script>alert(1)</script><img src="https://example.com/x">\x1b[2J\u202e'
@@ -170,3 +171,24 @@ async def test_the_log_grows_with_the_conversation_and_holds_no_key(galley):
         sizes.append(log_path(driver).stat().st_size)
     assert sizes[2] - sizes[1] < 1.25 * (sizes[1] - sizes[0])
     assert KEY.encode() not in log_path(driver).read_bytes()
+
+
+async def test_the_timeline_has_what_the_user_did_and_the_total(galley, command, tmp_path):
+    driver = galley({"a.txt": "a\n"}, check=["echo looked; test -f c.txt"])
+    writes = [call("write_file", path=name, content="new\n") for name in ("b.txt", "c.txt")]
+    await driver.run(reply(*writes), "Done.")
+    driver.review.discard([(await driver.hunks())[1].id], "<not> that")
+    driver.review.check()
+    await driver.session.runner.wait()
+    await driver.apply()
+    await driver.run("Nothing more.")
+    await command("replay", "--html", str(tmp_path / "page.html"))
+    page, cost = (tmp_path / "page.html").read_text("utf-8"), dollars(driver.session.transcript.state.cost)
+    parts = (
+        "discarded 1 hunk in c.txt. &lt;not&gt;",
+        "Check echo",
+        "exit status 1",
+        "looked",
+        "accepted 1 hunk in b.txt",
+    )
+    in_order(page, "in all", cost, "Afterwards", *parts, "Nothing more.")

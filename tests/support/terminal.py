@@ -10,6 +10,7 @@ import time
 from typing import NamedTuple
 
 from galley.cli.main import main
+from tests.editors.plain.terminal import Terminal
 from tests.support.programs import require
 
 GALLEY = [sys.executable, "-m", "galley"]
@@ -104,3 +105,40 @@ class PseudoTerminal:
                 data = os.read(self._master, 65536)
         self.raw += data
         return bool(data)
+
+
+class Pane(Terminal):
+    """A conversation in tmux. The pane stays after Galley has ended, so that its last words can be read."""
+
+    def start(self, *words, columns=80, **variables):
+        variables = {"LC_ALL": "C.UTF-8", "NO_COLOR": "", "VISUAL": ""} | variables
+        command = ["env", *(f"{name}={value}" for name, value in variables.items()), *GALLEY, *words]
+        wrapped = ["sh", "-c", 'trap : INT; "$@"; echo "status $?"; exec cat', "sh", *command]
+        self.tmux("new-session", "-d", "-x", columns, "-y", "40", "-c", self.root, *wrapped)
+        self.tmux("set-option", "-s", "escape-time", "0")
+        self.sees(" · (edit|plan|ask)")
+        return self
+
+    def history(self, *, colours=False):
+        return self.tmux("capture-pane", "-p", "-S", "-", *["-e"] * colours)
+
+    def say(self, line):
+        self.write(f"{line}\r")
+
+    def shows(self, *parts):
+        """Wait until the scrollback has these, in order."""
+        self.until(lambda: re.search(".*".join(map(re.escape, parts)), self.history(), re.DOTALL), parts)
+
+    def press(self, after, key):
+        """Press a key of the review, once the last hunk that it has shown holds `after`."""
+        self.until(lambda: after in (last := self.history().rpartition("──")[2]) and "? help" in last, after)
+        self.keys(key)
+
+    def rang(self):
+        return self.tmux("display-message", "-p", "#{window_bell_flag}").strip() == "1"
+
+    def leave(self):
+        self.keys("C-d")
+        status = int(self.sees(r"^status (\d+)")[1])
+        assert "Traceback" not in self.history()
+        return status

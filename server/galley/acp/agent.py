@@ -13,22 +13,18 @@ import acp
 from acp import PROTOCOL_VERSION, RequestError, schema
 
 from galley import __version__
-from galley.acp.conversation import Conversation
+from galley.acp.choices import auth_methods, config_options, modes
+from galley.acp.conversation import Conversation, SignInError
 from galley.acp.files import ClientFiles
 from galley.acp.incoming import Content, McpServer, mcp_settings
 from galley.app.app import App
 from galley.app.client import Client
 from galley.app.configuration import Configuration, load_configuration
 from galley.errors import GalleyError, UsageError
-from galley.settings import Mode, Permission
+from galley.settings import Permission
 from galley.store.sessions import SessionStore
 from galley.text.display import visible
 
-_MODES: dict[Mode, str] = {
-    "edit": "Change the draft, test it, and offer the result",
-    "plan": "Offer a plan before anything enters the draft",
-    "ask": "Only answer",
-}
 _CAPABILITIES = schema.AgentCapabilities(
     load_session=True,
     prompt_capabilities=schema.PromptCapabilities(image=True, audio=False, embedded_context=True),
@@ -41,7 +37,7 @@ _CAPABILITIES = schema.AgentCapabilities(
         additional_directories=schema.SessionAdditionalDirectoriesCapabilities(),
     ),
 )
-_INVALID_PARAMS, _INTERNAL_ERROR, _NOT_FOUND = -32602, -32603, -32002
+_INVALID_PARAMS, _INTERNAL_ERROR, _NOT_FOUND, _AUTH_REQUIRED = -32602, -32603, -32002, -32000
 
 
 class GalleyAgent:
@@ -78,22 +74,22 @@ class GalleyAgent:
         return schema.InitializeResponse(
             protocol_version=PROTOCOL_VERSION,
             agent_capabilities=_CAPABILITIES,
-            auth_methods=[],
+            auth_methods=auth_methods(client_capabilities or schema.ClientCapabilities()),
             agent_info=schema.Implementation(name="galley", title="Galley", version=__version__),
         )
 
     async def new_session(self, cwd: str, **options: Any) -> schema.NewSessionResponse:
         conversation = await self._open(cwd, None, **options)
-        return schema.NewSessionResponse(session_id=conversation.session.id, modes=_modes(conversation))
+        return schema.NewSessionResponse(session_id=conversation.session.id, **_pickers(conversation))
 
     async def load_session(self, cwd: str, session_id: str, **options: Any) -> schema.LoadSessionResponse:
         conversation = await self._open(cwd, session_id, **options)
         await conversation.replay()
-        return schema.LoadSessionResponse(modes=_modes(conversation))
+        return schema.LoadSessionResponse(**_pickers(conversation))
 
     async def resume_session(self, cwd: str, session_id: str, **options: Any) -> schema.ResumeSessionResponse:
         conversation = await self._open(cwd, session_id, **options)
-        return schema.ResumeSessionResponse(modes=_modes(conversation))
+        return schema.ResumeSessionResponse(**_pickers(conversation))
 
     async def list_sessions(
         self, cwd: str | None = None, cursor: str | None = None, **_: Any
@@ -126,10 +122,22 @@ class GalleyAgent:
         with _as_request_errors(), contextlib.suppress(UsageError):
             store.delete(session_id)
 
+    async def authenticate(self, method_id: str, **_: Any) -> schema.AuthenticateResponse:
+        """`galley login` does the work. Each run reads the stored key anew, and asks again if there is none."""
+        return schema.AuthenticateResponse()
+
     async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:
-        if mode_id not in _MODES:
-            raise RequestError(_INVALID_PARAMS, f"The mode is one of: {', '.join(_MODES)}.")
-        self._conversation(session_id).mode = mode_id
+        await self.set_config_option("mode", session_id, mode_id)
+
+    async def set_config_option(
+        self, config_id: str, session_id: str, value: str | bool, **_: Any
+    ) -> schema.SetSessionConfigOptionResponse:
+        conversation = self._conversation(session_id)
+        if config_id not in ("mode", "model", "effort"):
+            raise RequestError(_INVALID_PARAMS, "The options are mode, model and effort.")
+        with _as_request_errors():
+            conversation.choose(config_id, None if (config_id, value) == ("effort", "default") else value)
+        return schema.SetSessionConfigOptionResponse(config_options=config_options(conversation.choices))
 
     async def prompt(self, session_id: str, prompt: Sequence[Content], **_: Any) -> schema.PromptResponse:
         with _as_request_errors():
@@ -190,11 +198,8 @@ class GalleyAgent:
         return self._conversations[session_id]
 
 
-def _modes(conversation: Conversation) -> schema.SessionModeState:
-    modes = [
-        schema.SessionMode(id=mode, name=mode.title(), description=text) for mode, text in _MODES.items()
-    ]
-    return schema.SessionModeState(current_mode_id=conversation.mode, available_modes=modes)
+def _pickers(conversation: Conversation) -> dict[str, Any]:
+    return {"modes": modes(conversation.choices), "config_options": config_options(conversation.choices)}
 
 
 @contextlib.contextmanager
@@ -203,4 +208,5 @@ def _as_request_errors(usage_code: int = _INVALID_PARAMS) -> Iterator[None]:
         yield
     except GalleyError as error:
         code = usage_code if isinstance(error, UsageError) else _INTERNAL_ERROR
+        code = _AUTH_REQUIRED if isinstance(error, SignInError) else code
         raise RequestError(code, visible(str(error))) from error

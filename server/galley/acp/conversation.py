@@ -7,40 +7,38 @@ import acp
 from acp import schema
 from acp.schema import StopReason
 
+from galley.acp.choices import config_options
 from galley.acp.files import ClientFiles
 from galley.acp.incoming import Content, task_from
 from galley.acp.outbox import Outbox, TurnCancelledError
 from galley.acp.review import Reviewer
 from galley.acp.updates import Translator
+from galley.app import commands
 from galley.app.client import Client
-from galley.app.items import Prompt, Update
-from galley.errors import GalleyError
-from galley.events import Event, ModeChanged, ReplyDropped, RunStarted
-from galley.settings import Mode
+from galley.app.items import Choices, Ending, Prompt, Update
+from galley.errors import GalleyError, UsageError
+from galley.events import Event, ModeChanged, ReplyDropped, RunStarted, SettingsChosen
 from galley.task import Task
 from galley.text.display import one_line
 
 # A client drops updates for a session that it has not been told of yet.
 ANNOUNCE_SECONDS = 0.1
 
-_COMMANDS = {
-    "review": "Offer the pending draft again",
-    "check": "Run the checks on the draft",
-    "discard": "Discard the pending draft; a reason may follow",
-    "revert": "Take back the last apply",
-}
 _OUT_OF_TOKENS = ("max_tokens", "model_context_window_exceeded")
+
+
+class SignInError(GalleyError):
+    """There is no key, or it was refused."""
 
 
 class Conversation:
     def __init__(self, connection: acp.Client, client: Client, files: ClientFiles) -> None:
-        self.mode: Mode = client.settings.mode
         self.app, self.session = client.app, client.session()
         self._warnings = list(client.configuration.warnings)
         self._client, self._files = client, files
         self._review = client.review(self.session)
         self._outbox = Outbox(connection, self.session.id)
-        self._translator = Translator(files.locate, lambda name: client.model.limits(name).context_window)
+        self._translator = Translator(files.locate)
         self._reviewer = Reviewer(self._review, self._files, self._outbox)
         self._turn: asyncio.Task[StopReason] | None = None
         self._cancels = 0
@@ -50,13 +48,20 @@ class Conversation:
         self._client.follow(self._show)
         self._client.model.warm_up()
 
+    @property
+    def choices(self) -> Choices:
+        return self._client.choices(self.session)
+
+    def choose(self, setting: str, value: object) -> None:
+        self._client.choose(self.session, {setting: value})
+
     def announce_commands(self) -> None:
-        described = dict.fromkeys(self.app.prompt_names(), "A reusable prompt") | _COMMANDS
-        commands = [
+        offered = [
             schema.AvailableCommand(name=one_line(name, None), description=text, input=_input_of(name))
-            for name, text in described.items()
+            for name, text in commands.described(self.app).items()
+            if name not in commands.TERMINAL_ONLY
         ]
-        update = schema.AvailableCommandsUpdate(available_commands=commands)
+        update = schema.AvailableCommandsUpdate(available_commands=offered)
         asyncio.get_running_loop().call_later(ANNOUNCE_SECONDS, self._outbox.put, update)
 
     async def replay(self) -> None:
@@ -66,8 +71,10 @@ class Conversation:
         await self._outbox.sent()
 
     async def prompt(self, content: Sequence[Content]) -> StopReason:
-        task = task_from(content, self.mode, self.app)
+        task = task_from(content, self.choices.mode, self.app)
         if self._turn and not (self._turn.done() or self._turn.cancelling()) and self.session.runner.running:
+            if commands.parse(self.app, task.text):
+                raise GalleyError("A run is under way. Send that command when it has ended.")
             self._client.run(self.session, task)
         else:
             # A message sent instead of an answer to the review is a follow-up, and the draft stays.
@@ -113,9 +120,9 @@ class Conversation:
     def _observe(self, event: Event) -> None:
         if event.session != self.session.id:
             return
-        if isinstance(event, ModeChanged):
-            self.mode = event.mode
-            self._outbox.put(schema.CurrentModeUpdate(current_mode_id=self.mode))
+        if isinstance(event, ModeChanged | SettingsChosen):
+            self._outbox.put(schema.CurrentModeUpdate(current_mode_id=event.mode))
+            self._outbox.put(schema.ConfigOptionUpdate(config_options=config_options(self.choices)))
         elif isinstance(event, RunStarted):
             self._last_stop = ""
         elif isinstance(event, ReplyDropped) and event.retry_in is None and not event.helper:
@@ -124,15 +131,13 @@ class Conversation:
     async def _take_turn(self, task: Task) -> StopReason:
         while self._warnings:
             self._outbox.say(self._warnings.pop(0))
-        name, *rest = task.text.split(maxsplit=1) or [""]
         try:
             await self._files.fetch()
-            if name.startswith("/") and name[1:] in _COMMANDS:
-                await self._command(name[1:], "".join(rest).strip())
+            if await self._command(task.text):
                 return "end_turn"
             draft, waiting = self.session.files.committed, self.session.question
             if waiting:
-                self.session.questions.answer(waiting.question, task.text.strip())
+                self._client.answer(self.session, waiting.question, task.text.strip(), task)
             else:
                 self._client.run(self.session, task)
             if not await self._follow():
@@ -142,21 +147,28 @@ class Conversation:
             await self.session.stop()
             return "cancelled"
 
-    async def _command(self, name: str, argument: str) -> None:
-        review = self._review
-        if name == "revert":
-            await self._reviewer.revert()
-        elif not review.hunks(None):
-            self._outbox.say("The draft is empty.")
-        elif name == "review":
-            await self._reviewer.review()
-        elif name == "discard":
-            review.discard(None, argument)
-            self._outbox.say("Discarded the draft.")
-        else:
-            review.check()
-            await self._follow()
-            self._outbox.say((await review.proposal(shown=False)).evidence)
+    async def _command(self, line: str) -> bool:
+        """Carry out a `/command`, and say how it went. False if the line is none."""
+        try:
+            if (parsed := commands.parse(self.app, line)) is None:
+                return False
+            match parsed[0]:
+                case "review" | "apply":
+                    commands.require_draft(self._review)
+                    await self._reviewer.review()
+                case "revert":
+                    await self._reviewer.revert()
+                case "help":
+                    self._outbox.say(f"```\n{commands.listing(self.app, commands.TERMINAL_ONLY)}\n```")
+                case name if name in commands.TERMINAL_ONLY:
+                    raise UsageError(f"/{name} is for the terminal. Use your editor's own control.")
+                case name if said := await commands.perform(self._review, line):
+                    self._outbox.say(said.replace("\n", "  \n"))
+                case name if await self._follow() and name == "check":
+                    self._outbox.say((await self._review.proposal(shown=False)).evidence)
+        except UsageError as error:
+            self._outbox.say(str(error))
+        return True
 
     async def _follow(self) -> bool:
         """Put the work's questions to the user until it ends. False if the next message must answer one."""
@@ -196,10 +208,13 @@ class Conversation:
             self._outbox.say("The model declined, so this turn is left out of the conversation.")
             return "refusal"
         if finished.outcome == "failed" and stop not in ("refusal", *_OUT_OF_TOKENS):
-            raise GalleyError(finished.reason)
+            ending = next(
+                item for item in reversed(self.session.transcript.items.values()) if isinstance(item, Ending)
+            )
+            raise (SignInError if ending.needs_key else GalleyError)(finished.reason)
         if finished.reason:
             self._outbox.say(finished.reason)
-        if self.mode == "edit":
+        if self.choices.mode == "edit":
             await self._reviewer.review()
         if stop in _OUT_OF_TOKENS:
             return "max_tokens"
@@ -211,6 +226,6 @@ class Conversation:
 
 def _input_of(command: str) -> schema.AvailableCommandInput | None:
     """The hint for a command's argument. Without one, a client may send the command at once."""
-    if command in _COMMANDS and command != "discard":
+    if command in commands.COMMANDS and not commands.COMMANDS[command].argument:
         return None
     return schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint="optional words"))

@@ -21,10 +21,9 @@ _PLAN_STATUSES: dict[str, Literal["pending", "in_progress", "completed"]] = {
 
 
 class Translator:
-    def __init__(self, locate: Callable[[str], str | None], window: Callable[[str], int]) -> None:
-        """`locate` turns a tool's path into the client's, and `window` gives a model's size in tokens."""
+    def __init__(self, locate: Callable[[str], str | None]) -> None:
+        """`locate` turns a tool's path into the client's."""
         self._locate = locate
-        self._window = window
         self._outputs: dict[str, str] = {}
         """The live output of each step that the client shows as running."""
         self._told_usage: tuple[int, float | None] = 0, 0.0
@@ -95,7 +94,7 @@ class Translator:
         if state and (state.context_tokens, state.cost) != self._told_usage:
             self._told_usage = state.context_tokens, state.cost
             cost = None if state.cost is None else schema.Cost(amount=state.cost, currency="USD")
-            yield schema.UsageUpdate(used=state.context_tokens, size=self._window(state.model), cost=cost)
+            yield schema.UsageUpdate(used=state.context_tokens, size=state.context_window, cost=cost)
 
 
 def _chunk(field: str, text: str) -> SessionUpdate:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from galley import events
 from galley.app.screening import screen
 from galley.app.transcript import Transcript
+from galley.app.wording import INTERRUPTED
 from galley.errors import GalleyError
 from galley.events import AnyEvent, ApplyStarted, Event
 from galley.store.log import LogWriter, read_log
@@ -84,7 +85,8 @@ class Journal:
     def _end_interrupted(self, last_run: Sequence[Event]) -> None:
         """End the questions, checks and run that a crash left open, so that the session is at rest."""
         for prompt in self.transcript.waiting:
-            self.emit(events.QuestionAnswered(id=prompt.question, answer=None))
+            if self.transcript.state.running or prompt.kind != "plan":
+                self.emit(events.QuestionAnswered(id=prompt.question, answer=None))
         ended = {event.id for event in last_run if isinstance(event, events.CheckFinished)}
         for event in last_run:
             if isinstance(event, events.CheckStarted) and event.id not in ended:
@@ -102,6 +104,9 @@ class Journal:
                 )
         if self.transcript.state.running:
             steps = sum(isinstance(event, events.ReplyFinished) for event in last_run)
-            reason = "Galley stopped during this run. The draft is kept, and you can continue."
             usage = self.transcript.state.usage
-            self.emit(events.RunFinished(outcome="cancelled", reason=reason, steps=steps, usage=usage))
+            self.emit(
+                events.RunFinished(
+                    outcome="cancelled", reason=INTERRUPTED, interrupted=True, steps=steps, usage=usage
+                )
+            )

@@ -1,11 +1,14 @@
 """How an apply or a revert went, in words."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from galley.apply.deliver import Delivery
 from galley.errors import GalleyError
 from galley.events import Data
 from galley.text.format import count
+
+if TYPE_CHECKING:
+    from galley.apply.deliver import Delivery
 
 _NOT_MADE = "The editor did not make the edit, as happens if you type just then. Try again."
 
@@ -24,7 +27,7 @@ class Report(Data, kw_only=True):
 
 
 def report_of(
-    delivery: Delivery, verb: str, display: Callable[[str], str], passed_over: Sequence[str] = ()
+    delivery: "Delivery", verb: str, display: Callable[[str], str], passed_over: Sequence[str] = ()
 ) -> Report:
     """The report on a delivery. One that failed altogether is an error instead."""
     if delivery.faults and not delivery.arrived:

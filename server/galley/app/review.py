@@ -22,7 +22,7 @@ from galley.draft.transaction import DraftTransaction
 from galley.draft.view import Entry
 from galley.errors import GalleyError, UsageError
 from galley.proposal import Gate, Proposal, ProposedHunk
-from galley.settings import Check
+from galley.settings import Check, Settings
 from galley.task import Task
 from galley.text.format import count
 from galley.workspace.disk import MAX_FILE_BYTES
@@ -70,13 +70,17 @@ class Review:
         self._shown = client.shown[session.id]
 
     @property
+    def settings(self) -> Settings:
+        return self.client.configuration_for(self.session).settings
+
+    @property
     def can_revert(self) -> bool:
         return bool(self._applier.applied)
 
     @property
     def checks(self) -> list[Check]:
         """The configured checks, and those that the agent chose."""
-        return self.session.evidence.chosen.beside(self.client.settings.checks)
+        return self.session.evidence.chosen.beside(self.settings.checks)
 
     async def proposal(self, *, shown: bool = True) -> Proposal:
         """The proposal as it is now. `shown` says that the user will see it, which allows an apply."""
@@ -94,7 +98,7 @@ class Review:
                 can_revert=self.can_revert,
             )
             # The verdict comes last, so that it takes in what was typed meanwhile.
-            await weigh(proposal, self.session.evidence, view, self.client.settings.checks)
+            await weigh(proposal, self.session.evidence, view, self.settings.checks)
             # An apply or a discard meanwhile keeps the revision, so nothing would mark this one as old.
             if view.draft is self._files.committed or revision != self._files.revision:
                 break

@@ -3,21 +3,19 @@
 import argparse
 import asyncio
 import contextlib
+import functools
 import os
 import sys
 import tempfile
 from pathlib import Path
 
-from galley.app.app import App
-from galley.app.client import Client
-from galley.app.configuration import load_configuration
 from galley.cli import options
+from galley.cli.connect import Request, in_this_process
 from galley.cli.demo_project import FILES, TASK, script
 from galley.scripted.isolation import isolate
 from galley.scripted.server import ScriptedServer
-from galley.task import Task
 from galley.terminal.screen import Screen
-from galley.terminal.terminal import Options, Terminal, has_terminal
+from galley.terminal.terminal import Options, Terminal
 
 TOKENS_A_SECOND = 90
 
@@ -36,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    screen, interactive = Screen(sys.stderr), has_terminal()
+    screen, interactive = Screen(sys.stderr), options.has_terminal()
     python = Path(sys.executable)
     test_command = f"{python.name} -m unittest"
     flags = {"check": [test_command], "mode": "edit", **options.settings_from(arguments, "sandbox")}
@@ -58,16 +56,13 @@ def run(arguments: argparse.Namespace) -> int:
             os.environ.update(stack.enter_context(server).environment())
             # The script runs no other command, and on no other code than what is bundled.
             flags["allow_commands"] = [test_command]
-        configuration = load_configuration(str(project), flags=flags)
-        app = App([str(project)], configuration.settings.secret_paths)
-        client = Client(app, configuration, can_ask=interactive)
-        client.model.warm_up()
+        request = Request(str(project), flags, [], interactive, {"task": TASK})
         screen.print(("bold", "Galley demo"))
         screen.paragraph(_LIVE if arguments.live else _SCRIPTED, "dim")
         screen.gap()
         screen.paragraph(TASK, "bold", ("cyan", "> "))
         how = Options(interactive, yes=not interactive, demo=True)
-        exit_status = asyncio.run(Terminal(client, screen, how).run(client.new_session, Task(TASK)))
+        exit_status = asyncio.run(Terminal(screen, how).run(functools.partial(in_this_process, request)))
     screen.gap()
     screen.paragraph('The temporary project is gone. In one of your own, try: galley run "your task"', "dim")
     return exit_status

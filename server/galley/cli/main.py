@@ -20,6 +20,7 @@ COMMANDS = {
     "revert": "take back the last apply",
     "sessions": "list this folder's sessions, show one, or delete one",
     "demo": "watch Galley fix a small project; needs no key",
+    "login": "store an API key",
     "doctor": "check the set-up",
     "trust": "let this project's galley.toml widen access",
     "memory": "list or delete what Galley remembers about this folder",
@@ -85,16 +86,22 @@ def _dispatch(words: list[str]) -> int:
         return int(arguments.run_command(arguments))
     parser = argparse.ArgumentParser(
         "galley",
-        usage="galley COMMAND [options]",
-        description="A coding agent that works on a draft, tests it, and offers one diff.\n\ncommands:\n"
+        usage="galley [options]\n       galley COMMAND [options]",
+        description="A coding agent that works on a draft, tests it, and offers one diff.\n"
+        "Without a command, it starts a conversation.\n\ncommands:\n"
         + "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items()),
-        epilog='Start with `galley demo` or `galley run "your task"`. Each command takes --help.',
+        epilog='Start with `galley demo`, `galley` or `galley run "your task"`. Each command takes --help.',
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"galley {__version__}")
     if words and not words[0].startswith("-"):
         raise UsageError(f"There is no command {words[0]!r}. {_advice(words[0])}")
-    parser.parse_args(words[:1])
+    from galley.cli import connect, options
+
+    connect.add_arguments(parser)
+    arguments = parser.parse_args(words)
+    if options.has_terminal() and os.environ.get("TERM") != "dumb":
+        return int(importlib.import_module("galley.cli.talk").run(arguments))
     parser.print_help(sys.stderr)
     return status.USAGE
 

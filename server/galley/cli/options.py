@@ -1,7 +1,9 @@
 """The options that several commands share."""
 
 import argparse
+import contextlib
 import os
+import sys
 import tomllib
 from typing import Any
 
@@ -61,3 +63,13 @@ def _value(key: str, text: str) -> object:
         if text.startswith(("[", "{", '"', "'")):
             raise UsageError(f"The value for --set {key} is not valid TOML: {error}.") from error
         return text
+
+
+def has_terminal() -> bool:
+    """Whether someone can be asked. A job in the background would be stopped for trying."""
+    if not all(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
+        return False
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    return True

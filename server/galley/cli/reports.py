@@ -25,7 +25,7 @@ def show_table(
 ) -> None:
     """`alignments` has `<` or `>` for each column."""
     table = [[("dim", title) for title in heading], *rows]
-    texts = [[cell if isinstance(cell, str) else cell[1] for cell in row] for row in table]
+    texts = [[cell[1] if isinstance(cell, tuple) else str(cell) for cell in row] for row in table]
     widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
     for row, row_texts in zip(table, texts, strict=True):
         spans: list[Span] = []

@@ -1,13 +1,9 @@
 """`galley revert`."""
 
 import argparse
-import asyncio
 import contextlib
 import sys
 
-from galley.app.app import App
-from galley.app.client import Client
-from galley.app.configuration import Configuration, load_configuration
 from galley.cli import options
 from galley.errors import GalleyError, UsageError
 from galley.events import Applied, Reverted
@@ -25,10 +21,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     root = options.current_folder()
     session = _last_to_apply(SessionStore(root)) if arguments.session is None else arguments.session
+    import asyncio  # A plain "nothing to revert" need not wait for this, or for the application.
+
     return asyncio.run(_revert(root, session))
 
 
 async def _revert(root: str, session_id: str) -> int:
+    from galley.app.app import App
+    from galley.app.client import Client
+    from galley.app.configuration import Configuration, load_configuration
+
     try:
         configuration = load_configuration(root)
     except UsageError:

@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     text, configuration = project_settings(root), load_configuration(root)
     screen.print(("bold", "galley.toml") if text else "This folder has no galley.toml.")
     for line in shown_lines(text) if text else ():
-        for piece in screen.wrapped(line, 4):
+        for piece in screen.wrapped(4, line):
             screen.print(("dim", "  │ "), piece)
     for permission, subjects in load_consent(root).always.items():
         screen.paragraph(f"Always approved ({permission}): {', '.join(subjects)}")

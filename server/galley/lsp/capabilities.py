@@ -51,6 +51,8 @@ class InitializeParams(Struct, rename="camel"):
 class ClientQuirks:
     """The defaults are those of an editor that does what its capabilities say."""
 
+    name: str
+    """What a terminal that has joined it calls it."""
     applies_edits: bool
     versioned_edits: bool
     operations: frozenset[str]
@@ -80,6 +82,7 @@ class ClientQuirks:
 
 
 _DIFFERENCES: dict[str, dict[str, Any]] = {
+    "visual studio code": {"name": "VS Code"},
     # It also gives a new file one newline too many.
     "neovim": {
         "versioned_edits": True,
@@ -92,6 +95,7 @@ _DIFFERENCES: dict[str, dict[str, Any]] = {
         "shows_errors": True,
     },
     "helix": {
+        "name": "Helix",
         "edits_closed_files": False,
         "renames_into_new_folders": False,
         "shows_documents": True,
@@ -99,6 +103,7 @@ _DIFFERENCES: dict[str, dict[str, Any]] = {
     },
     # Its buffers have LF whatever the file has, and a CR that we sent would be saved beside the file's own.
     "eglot": {
+        "name": "Emacs",
         "edits_closed_files": False,
         "normalises_endings": True,
         "shows_errors": True,
@@ -111,6 +116,7 @@ def quirks_of(params: InitializeParams) -> ClientQuirks:
     offered, info = params.capability, params.client_info
     operations = frozenset(offered("workspace.workspaceEdit.resourceOperations") or ())
     claimed = ClientQuirks(
+        name=info.name if info else "the editor",
         # A small client often takes edits without saying so, and an open buffer has no other way to get one.
         applies_edits=offered("workspace.applyEdit") is not False,
         edits_closed_files=bool(offered("workspace.applyEdit")),

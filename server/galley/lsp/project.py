@@ -12,10 +12,12 @@ from lsprotocol import types as lsp
 from galley.app.app import App
 from galley.app.client import Client
 from galley.app.configuration import Configuration, load_configuration
+from galley.app.door import Door
 from galley.app.review import Review
 from galley.app.session import Session
 from galley.errors import GalleyError, UsageError
 from galley.lsp.editor import LspEditor
+from galley.lsp.focus import Focus, Place
 from galley.lsp.peer import Peer
 from galley.settings import Permission, Settings
 
@@ -44,6 +46,9 @@ class Project:
         self._implied_root: list[str] = []
         self._warned: set[str] = set()
         self._closing: list[asyncio.Task[None]] = []
+        self._door: Door | None = None
+        self.focus = Focus(peer.documents, lambda: self._door.touch() if self._door else None)
+        peer.connection.on_notification("galley/focus", Place, self.focus.move)
         peer.documents.listeners.append(lambda path: self.app.workspace.changed(path) if self.app else None)
 
     @property
@@ -108,8 +113,7 @@ class Project:
         roots = list(self.peer.documents.folders) or self._implied_root
         if self.app and roots[:1] != self.app.workspace.policy.roots[:1]:
             # Sessions, trust and relative paths all belong to the first folder.
-            self._closing.append(asyncio.create_task(self.app.close()))
-            self._client = None
+            self._close_app()
         if not roots:
             return
         try:
@@ -125,7 +129,17 @@ class Project:
                 self.peer.connection.show(warning, lsp.MessageType.Warning)
 
     async def close(self) -> None:
-        await asyncio.gather(*self._closing, *([self.app.close()] if self.app else []))
+        self._close_app()
+        await asyncio.gather(*self._closing)
+
+    def _close_app(self) -> None:
+        async def close(door: Door, app: App) -> None:
+            await door.close()
+            await app.close()
+
+        if self._door and self.app:
+            self._closing.append(asyncio.create_task(close(self._door, self.app)))
+        self._client = self._door = None
 
     def _configure(self, roots: list[str], configuration: Configuration) -> None:
         secret_paths = configuration.settings.secret_paths
@@ -138,6 +152,9 @@ class Project:
         self._client = Client(app, configuration, editor=self.editor, allowed=self._allowed)
         self.has_stored_sessions = bool(app.store.ids())
         self._on_open(self._client)
+        self._door = Door(
+            self._client, self.peer.quirks.name, self.refresh, lambda task: self.focus.add_to(task, app)
+        )
         self._client.model.warm_up()
 
     def _imply_root(self, path: str) -> None:

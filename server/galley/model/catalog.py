@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import os
 import re
 from typing import Any, get_args
 
@@ -42,10 +41,10 @@ class _Description(Struct):
 class Catalog:
     """What is known of each model. Only the Models API's answers are stored, since a local server may change."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, address: str | None) -> None:
         self._window = settings.context_window
         self._max_output = settings.max_reply_tokens
-        self._endpoint = f"{settings.provider} {os.environ.get('ANTHROPIC_BASE_URL', '')}"
+        self._endpoint = f"{settings.provider} {address or ''}"
         self._file = cache_folder() / "models-1.json"
         self._known: dict[str, Traits] = {}
         self._refused: dict[str, dict[str, Any]] = {}

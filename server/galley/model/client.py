@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from galley.events import Usage
 from galley.model.assembly import Assembly
 from galley.model.catalog import Catalog, provider_name
+from galley.model.credentials import current_credentials
 from galley.model.encoding import encode
 from galley.model.failures import RefusedError
 from galley.model.types import ModelError, Part, Reply, Request, Traits
@@ -39,7 +40,8 @@ class AnthropicModel:
     def __init__(self, settings: Settings, *, stall_seconds: float = STALL_SECONDS) -> None:
         self._settings = settings
         self._stall_seconds = stall_seconds
-        self._catalog = Catalog(settings)
+        self._credentials = current_credentials()
+        self._catalog = Catalog(settings, self._credentials.base_url)
         self._endpoint = Loading(self._load_endpoint)
         self._prices = Loading(self._load_prices)
         self._look_ups: dict[str, asyncio.Task[None]] = {}
@@ -52,6 +54,12 @@ class AnthropicModel:
         """Wait until a request would go out at once."""
         with contextlib.suppress(Exception):  # `stream` meets it again, and reports it.
             await self._endpoint.get()
+
+    async def has_credentials(self) -> bool:
+        """False if the SDK has found no key, token or profile."""
+        with contextlib.suppress(ModelError):
+            return (await self._endpoint.get()).has_credentials
+        return True
 
     def limits(self, model: str) -> Traits:
         """The model's context window and reply limit, as far as they are known now."""
@@ -156,7 +164,7 @@ class AnthropicModel:
     def _load_endpoint(self) -> "Endpoint":
         from galley.model.endpoint import Endpoint
 
-        return Endpoint(self._settings.provider, self._stall_seconds)
+        return Endpoint(self._settings.provider, self._credentials, self._stall_seconds)
 
     def _load_prices(self) -> Callable[[str, Usage], Usage]:
         from galley.model.prices import priced

@@ -18,7 +18,7 @@ _PROVIDER_VARIABLES = {"bedrock": ("AWS_",), "vertex": ("GOOGLE_", "CLOUD_ML_")}
 
 
 class Credentials(NamedTuple):
-    """Arguments for the SDK's client. With None for all, it looks for its own."""
+    """Arguments for the SDK's client. In place of a None, it looks for its own."""
 
     api_key: str | None
     auth_token: str | None
@@ -50,6 +50,8 @@ def store_key(key: str | None) -> None:
 def current_credentials() -> Credentials:
     """Those in the environment of the work under way, or else the stored key."""
     key, token, address = (environ().get(name) or None for name in (KEY, TOKEN, ADDRESS))
+    if (key or token) and all(environ().get(name) == os.environ.get(name) for name in (KEY, TOKEN, ADDRESS)):
+        return Credentials(None, None, address)
     if not (key or token):
         key = stored_keys().get(address or DEFAULT_ADDRESS)
     # For a None the SDK reads this process's variables, which a terminal that joined it must not inherit.

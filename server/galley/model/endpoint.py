@@ -15,6 +15,7 @@ import anyio
 import httpx2
 import msgspec
 
+from galley.model.credentials import Credentials
 from galley.model.failures import ADDRESSES, CREDENTIALS, RequestTarget, quote, refusal
 from galley.model.types import ModelError
 
@@ -27,13 +28,14 @@ TRIES_FOR_A_FIRST_ANSWER = 3
 
 EXTRAS = {"bedrock": "boto3", "vertex": "google.auth"}
 NO_KEY = (
-    "There is no API key: set ANTHROPIC_API_KEY to one from the Claude Console (for a local server, any)."
+    "There is no API key: set ANTHROPIC_API_KEY to one from the Claude Console (for a local server, any), "
+    "or store one with `galley login`."
 )
 
 Client = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
 
 
-def _client(provider: str, stall_seconds: float) -> Client:
+def _client(provider: str, credentials: Credentials, stall_seconds: float) -> Client:
     kinds: dict[str, type[Client]] = {
         "anthropic": anthropic.AsyncAnthropic,
         "bedrock": anthropic.AsyncAnthropicBedrock,
@@ -44,6 +46,7 @@ def _client(provider: str, stall_seconds: float) -> Client:
         if provider in EXTRAS:
             importlib.import_module(EXTRAS[provider])
         return kinds[provider](
+            **(credentials._asdict() if provider == "anthropic" else {}),
             max_retries=0,
             timeout=httpx2.Timeout(stall_seconds, connect=CONNECT_SECONDS),
             open_telemetry=False,
@@ -61,15 +64,20 @@ def _client(provider: str, stall_seconds: float) -> Client:
 
 
 class Endpoint:
-    def __init__(self, provider: str, stall_seconds: float) -> None:
+    def __init__(self, provider: str, credentials: Credentials, stall_seconds: float) -> None:
         self._provider = provider
-        self._client = _client(provider, stall_seconds)
+        self._client = _client(provider, credentials, stall_seconds)
         self._reached = False
         self._misses = 0
         self._token_renewed = False
         self.host = self._client.base_url.netloc.decode() or "the API"
         # The HTTP library would import its asyncio back end on the event loop, during the first request.
         anyio.run(anyio.lowlevel.checkpoint)
+
+    @property
+    def has_credentials(self) -> bool:
+        found = (getattr(self._client, name, None) for name in ("api_key", "auth_token", "credentials"))
+        return self._provider != "anthropic" or any(found)
 
     @property
     def has_models_api(self) -> bool:

@@ -15,7 +15,8 @@ _COLOUR = r"\x1b\[[0-9;]*[mK]"
 
 
 class CommandOutput:
-    def __init__(self, screen: Screen) -> None:
+    def __init__(self, screen: Screen, first_lines: int = FIRST_LINES) -> None:
+        self._first_lines = first_lines
         self.lines = 0
         self._screen = screen
         self._last = deque[str](maxlen=LAST_LINES)
@@ -31,15 +32,17 @@ class CommandOutput:
         self._unfinished = unfinished[-LONGEST_LINE:]
         for line in lines:
             self.lines += 1
-            if self.lines <= FIRST_LINES:
+            if self.lines <= self._first_lines:
                 self._show(_settled(line))
             else:
                 self._last.append(_settled(line))
 
-    def finish(self) -> None:
+    def finish(self, last_lines: int = LAST_LINES) -> None:
         if self._unfinished:
             self.add("\n")
-        if (skipped := self.lines - FIRST_LINES - len(self._last)) > 0:
+        while len(self._last) > last_lines:
+            self._last.popleft()
+        if (skipped := self.lines - self._first_lines - len(self._last)) > 0:
             self._show(f"… {count(skipped, 'more line')}")
         while self._last:
             self._show(self._last.popleft())

@@ -1,54 +1,57 @@
 """The user's part in a run on a terminal: answering its questions, and steering it."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from galley.app.items import Prompt
-from galley.app.review import Review
+from galley.app.link import EditorGoneError
+from galley.app.service import Attention, Service
 from galley.errors import GalleyError
-from galley.task import Task
-from galley.terminal.keyboard import Keyboard, Lines, legend
+from galley.terminal.keyboard import Input, Lines, legend
 from galley.terminal.progress import Progress
 from galley.terminal.screen import Screen
 
 _SYNONYMS = {"yes": "y", "no": "n"}
 
+_Result = TypeVar("_Result")
+
 
 @dataclass
 class Follower:
-    review: Review
+    service: Service
     screen: Screen
-    keyboard: Keyboard
+    keyboard: Input
     progress: Progress
-    offer_review: Callable[[], Awaitable[object]]
-    """For a command that needs the draft applied first."""
+    send: Callable[[str], Awaitable[None]]
+    """Takes each line that answers no question."""
+    stop_key: str
 
-    async def follow(self) -> None:
-        """Take the user's lines until the run, or the checks, have ended."""
-        prompt = None
-        while self.review.session.runner.busy:
-            change = asyncio.create_task(self.review.session.next_question(prompt))
-            reading = asyncio.create_task(self._read(prompt))
+    async def follow(self, review: Callable[[], Awaitable[object]]) -> None:
+        """Take the user's lines until the work has ended. `review` is for a command that needs the draft applied."""
+        while (now := await self.service.attention()).busy:
+            # What was begun before a question came is no answer to it.
+            prompt = None if self.keyboard.is_typing else now.prompt
+            line = await unless(self._read(now, prompt), self.service.attention(now))
             try:
-                await asyncio.wait([change, reading], return_when=asyncio.FIRST_COMPLETED)
-            finally:
-                change.cancel()
-                reading.cancel()
-                # The prompt has to give the terminal back before anything else is drawn.
-                await asyncio.wait([reading])
-            try:
-                if not reading.cancelled() and (line := reading.result()):
-                    await self._take(line, prompt)
+                if line and not (prompt and await self._answer(prompt, line, review)):
+                    await self.send(line)
+            except EditorGoneError:
+                raise
             except GalleyError as error:
                 self.screen.paragraph(str(error), "red")
-            prompt = self.review.session.question
 
-    async def _read(self, prompt: Prompt | None) -> str:
+    async def _read(self, now: Attention, prompt: Prompt | None) -> str:
+        if prompt is None and now.prompt:
+            return await self.keyboard.read(
+                lambda: [[("dim", "  Enter sends this as steering. Then answer.")]]
+            )
         if prompt is None:
             above: Callable[[], Lines] = self.progress.status if self.screen.can_redraw else list
-            hint = "Type to steer. " if self.review.session.runner.running else ""
-            return await self.keyboard.read(above, f"{hint}Ctrl-C stops, and keeps the draft.", animated=True)
+            hint = f"{'Type to steer. ' * now.running}{self.stop_key} stops, and keeps the draft."
+            return await self.keyboard.read(above, hint, animated=True)
         if prompt.kind == "ask":
             return await self.keyboard.read(
                 list, "A number, or your own answer" if prompt.options else "Your answer"
@@ -57,21 +60,36 @@ class Follower:
         labels |= {option.key: option.value for option in prompt.options}
         return await self.keyboard.read(lambda: [["  ", *legend(labels)]], prompt.free_text)
 
-    async def _take(self, line: str, prompt: Prompt | None) -> None:
-        if prompt:
-            word = _SYNONYMS.get(line.lower(), line.lower())
-            if prompt.kind == "review" and word in ("r", "review"):
-                await self.offer_review()
-                self.progress.show_item(prompt)
-                return
-            chosen = [option.value for option in prompt.options if word in (option.key, option.value)]
-            if chosen or prompt.free_text:
-                self.review.session.questions.answer(prompt.question, chosen[0] if chosen else line)
-                return
-            if " " not in line:
-                raise GalleyError(
-                    f"Answer with one of: {', '.join(option.key for option in prompt.options)}."
-                )
-        if not self.review.session.runner.running:
-            raise GalleyError("No run is under way, so that was not sent. The review takes a follow-up.")
-        self.review.client.run(self.review.session, Task(line))
+    async def _answer(self, prompt: Prompt, line: str, review: Callable[[], Awaitable[object]]) -> bool:
+        """False if the line is no answer, but steering or a command."""
+        word = _SYNONYMS.get(line.lower(), line.lower())
+        chosen = [option.value for option in prompt.options if word in (option.key, option.value)]
+        if prompt.kind == "review" and word in ("r", "review"):
+            await review()
+            self.progress.show_item(prompt)
+        elif re.fullmatch(r"/\w+( .*)?", line) and not chosen:
+            return False
+        elif chosen or prompt.free_text:
+            await self.service.answer(prompt.question, chosen[0] if chosen else line)
+        elif " " in line:
+            return False
+        else:
+            raise GalleyError(f"Answer with one of: {', '.join(option.key for option in prompt.options)}.")
+        return True
+
+
+async def unless(work: Awaitable[_Result], other: Awaitable[object]) -> _Result | None:
+    """The result of `work`, or None if `other` ends first. The one that has not ended is cancelled."""
+    first, second = asyncio.ensure_future(work), asyncio.ensure_future(other)
+    both: list[asyncio.Future[Any]] = [first, second]
+    try:
+        await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in both:
+            task.cancel()
+        # A prompt has to give the terminal back before anything else is drawn.
+        await asyncio.gather(*both, return_exceptions=True)
+    if not first.cancelled():
+        return first.result()
+    second.result()
+    return None

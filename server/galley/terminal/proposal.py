@@ -1,6 +1,8 @@
 """A proposal on the screen: its files, the evidence for it, and its hunks."""
 
+import difflib
 import re
+from collections.abc import Collection
 
 from rich.cells import cell_len
 
@@ -10,8 +12,9 @@ from galley.text.format import count
 from galley.text.lines import ending_of, split_once
 
 MAX_LISTED = 30
+MAX_COMPARED_CHARACTERS = 600
 
-_TONES: dict[Tone, tuple[Style, str]] = {
+TONES: dict[Tone, tuple[Style, str]] = {
     "good": ("green", "✓ "),
     "bad": ("red", "✗ "),
     "warning": ("yellow", "! "),
@@ -33,18 +36,19 @@ def show_summary(screen: Screen, proposal: Proposal) -> None:
         )
     if len(proposal.files) > len(listed):
         screen.print(("dim", f"  … and {count(len(proposal.files) - len(listed), 'more file')}"))
-    mark = _TONES[proposal.tone]
+    mark = TONES[proposal.tone]
     screen.paragraph(proposal.evidence, mark[0], mark)
     for detail in proposal.details:
-        screen.paragraph(detail.text, _TONES[detail.tone][0], "  ")
+        screen.paragraph(detail.text, TONES[detail.tone][0], "  ")
         for line in detail.output.splitlines():
             screen.brief(("dim", f"    {line}"))
 
 
-def show_hunks(screen: Screen, proposal: Proposal) -> None:
+def show_hunks(screen: Screen, proposal: Proposal, without: Collection[str] = ()) -> None:
     for file in proposal.files:
         for hunk in file.hunks:
-            show_hunk(screen, file, hunk)
+            if hunk.id not in without:
+                show_hunk(screen, file, hunk)
 
 
 def show_hunk(screen: Screen, file: ProposedFile, hunk: ProposedHunk, place: str = "") -> None:
@@ -68,7 +72,8 @@ def show_hunk(screen: Screen, file: ProposedFile, hunk: ProposedHunk, place: str
 def show_diff(screen: Screen, lines: tuple[str, ...]) -> None:
     """Print a unified diff. Line endings show only where they differ, since that may be the whole change."""
     mixed = len({ending_of(line) for line in _ended_lines(lines)}) > 1
-    number = 0
+    texts = [line[1:].removesuffix("\n") if mixed else line[1:].rstrip("\r\n") for line in lines]
+    number, partners = 0, _partners(lines)
     for index, line in enumerate(lines):
         if header := re.match(r"@@ -(\d+)", line):
             number = int(header[1])
@@ -79,12 +84,37 @@ def show_diff(screen: Screen, lines: tuple[str, ...]) -> None:
         elif line[0] not in _LINE_STYLES:
             screen.print(("yellow", "   " + line.removesuffix("\n")))
         else:
-            mark, text = line[0], line[1:].removesuffix("\n") if mixed else line[1:].rstrip("\r\n")
+            mark = line[0]
             gutter = f"{number:>5} " if mark in " -" else " " * 6
             number += mark in " -"
-            for piece in screen.wrapped(text, len(gutter) + 2):
-                screen.print(("dim", gutter), (_LINE_STYLES[mark], f"{mark} {piece}"))
+            spans = _marked(mark, texts[index], texts[partners[index]] if index in partners else "")
+            for piece in screen.wrapped(len(gutter) + 2, *spans):
+                screen.print(("dim", gutter), (_LINE_STYLES[mark], f"{mark} "), piece)
                 gutter = "    ↳ "
+
+
+def _partners(lines: tuple[str, ...]) -> dict[int, int]:
+    """For each removed line, the added one that takes its place, and the reverse."""
+    partners: dict[int, int] = {}
+    for run in re.finditer(r"(-+)\\?(\++)", "".join(line[0] for line in lines)):
+        for old, new in zip(range(*run.span(1)), range(*run.span(2)), strict=False):
+            partners |= {old: new, new: old}
+    return partners
+
+
+def _marked(mark: str, text: str, other: str) -> list[Span]:
+    """A line in its colour. If it is much like the `other`, the words that differ are marked."""
+    style = _LINE_STYLES[mark]
+    if other and len(text) + len(other) <= MAX_COMPARED_CHARACTERS:
+        words, others = (re.findall(r"\w+|\s+|.", each) for each in (text, other))
+        matcher = difflib.SequenceMatcher(None, words, others, autojunk=False)
+        if matcher.ratio() >= 0.5:
+            changed: Style = "reverse red" if mark == "-" else "reverse green"
+            return [
+                (style if tag == "equal" else changed, "".join(words[start:end]))
+                for tag, start, end, *_ in matcher.get_opcodes()
+            ]
+    return [(style, text)]
 
 
 def _ended_lines(lines: tuple[str, ...]) -> list[str]:

@@ -1,12 +1,12 @@
 """The review on a terminal, hunk by hunk. The hunks that were picked are applied together at its end."""
 
-from galley.app.review import Review
+from galley.app.link import EditorGoneError
+from galley.app.service import Service
 from galley.errors import GalleyError
 from galley.proposal import Proposal, ProposedFile, ProposedHunk
 from galley.task import Selection, Task
 from galley.terminal.input import Follower
-from galley.terminal.keyboard import Keyboard, legend
-from galley.terminal.progress import Progress
+from galley.terminal.keyboard import Input, legend
 from galley.terminal.proposal import show_hunk, show_hunks, show_summary
 from galley.terminal.screen import Screen
 from galley.text.format import count
@@ -17,35 +17,40 @@ _KEYS = {
     "n": ("skip", "leave it in the draft"),
     "a": ("all", "pick it and all the rest, except conflicts and sensitive hunks"),
     "d": ("discard", "discard it, and tell the agent why: `d REASON`"),
+    "e": ("edit", "edit the proposed text in $EDITOR"),
     "m": ("keep mine", "keep your text, and discard the draft's"),
     "t": ("take the draft", "take the draft's side, and review it as an ordinary hunk"),
-    "redo": ("by the agent", "ask the agent to make its change again, on top of yours"),
+    "g": ("redo", "ask the agent to make its change again, on top of yours"),
     "f": ("follow up", "ask the agent for a change; any sentence that you type does that too"),
     "c": ("check", "run the checks on the hunks picked so far, or else on all"),
     "b": ("", "go back one hunk"),
     "v": ("", "view all the hunks"),
     "r": ("", "revert this session's last apply"),
-    "q": ("quit", "end the review, and apply what you picked; Ctrl-C applies nothing"),
+    "q": ("quit", "end the review, and apply what you picked; Ctrl-C puts it off, and applies nothing"),
 }
-_WORDS = {word: word[0] for word in ("yes", "no", "all", "discard", "mine", "check", "back", "quit")}
+_WORDS = {
+    word: word[0] for word in ("yes", "no", "all", "discard", "mine", "check", "back", "edit", "quit")
+} | {"redo": "g"}
 
 
 class Reviewer:
-    def __init__(self, review: Review, screen: Screen, progress: Progress) -> None:
-        self._review = review
-        self._session = review.session
+    def __init__(self, service: Service, screen: Screen, keyboard: Input, follower: Follower) -> None:
+        self._service = service
         self._screen = screen
-        self._keyboard = Keyboard(screen)
+        self._keyboard = keyboard
+        self._follower = follower
+        self._at_rest = self._can_check = False
         self._picks: dict[str, bool] = {}
         """Each hunk that has been decided, in the order of deciding."""
         self._arrived = True
-        self.follow = Follower(review, screen, self._keyboard, progress, self.review).follow
 
     async def review(self) -> bool:
         """Go through the hunks, and apply the picked ones. False if one did not arrive, or a check fails."""
         self._picks, self._arrived = {}, True
-        proposal, on_screen, revision = await self._review.proposal(), None, None
+        proposal, on_screen, revision = await self._service.proposal(), None, None
         while proposal.files:
+            self._at_rest = not (await self._service.attention()).running
+            self._can_check = self._at_rest and (await self._service.status()).has_checks
             if proposal.revision != revision:
                 show_summary(self._screen, proposal)
                 revision = proposal.revision
@@ -65,9 +70,11 @@ class Reviewer:
                     on_screen = hunk
                     if await self._decide(proposal, file, hunk):
                         on_screen = None
+            except EditorGoneError:
+                raise
             except GalleyError as error:
                 self._screen.paragraph(str(error), "red")
-            proposal = await self._review.proposal()
+            proposal = await self._service.proposal()
         return self._arrived
 
     def _is_open(self, hunk: ProposedHunk) -> bool:
@@ -82,13 +89,13 @@ class Reviewer:
         return any(each.exit_code for each in results) if results else proposal.verdict == "failed"
 
     def _keys(self, proposal: Proposal, hunk: ProposedHunk) -> list[str]:
-        keys = ["m", "t", "redo", "n"] if hunk.conflict else ["y", "n", "a", "d"]
-        at_rest = not self._session.runner.running
+        keys = ["m", "t", "g", "n"] if hunk.conflict else ["y", "n", "a", "d", "e"]
         offered = {
+            "e": hunk.kind in ("lines", "file"),
             "a": not hunk.sensitive,
-            "redo": at_rest,
-            "f": at_rest,
-            "c": at_rest and bool(self._review.checks) and not hunk.conflict,
+            "g": self._at_rest,
+            "f": self._at_rest,
+            "c": self._can_check and not hunk.conflict,
             "b": bool(self._picks),
             "r": proposal.can_revert,
         }
@@ -98,7 +105,7 @@ class Reviewer:
         """Act on the user's next line. True if that printed so much that the hunk must be shown again."""
         keys = self._keys(proposal, hunk)
         labels = {key: _KEYS[key][0] for key in keys if _KEYS[key][0]} | {"?": "help"}
-        line = await self._keyboard.read(lambda: [[], legend(labels)])
+        line = await self._keyboard.choose(lambda: [[], legend(labels)])
         word, _, rest = line.partition(" ")
         key = _WORDS.get(word.lower(), word.lower())
         if rest and word.lower() not in ("d", "f"):
@@ -116,41 +123,44 @@ class Reviewer:
                 self._picks.popitem()
             case "d":
                 reason = rest or await self._keyboard.read(list, "Why? The agent is told. Enter skips this.")
-                self._review.discard([hunk.id], reason)
+                await self._service.discard([hunk.id], reason)
                 self._screen.paragraph(f"discarded: {reason}" if reason else "discarded", "dim", "   ")
+            case "e":
+                before = await self._service.proposed_text(file.path)
+                if (after := await self._keyboard.edit(before, file.path, hunk.new_line)) != before:
+                    await self._service.edit(file.path, after, before)
             case "m" | "t":
                 self._picks.pop(hunk.id, None)
-                self._review.resolve(hunk.id, "mine" if key == "m" else "draft")
+                await self._service.resolve(hunk.id, "mine" if key == "m" else "draft")
                 self._screen.print(("dim", "   kept yours" if key == "m" else "   took the draft's side"))
-            case "redo":
-                self._review.resolve(hunk.id, "redo")
+            case "g":
+                await self._service.resolve(hunk.id, "redo")
                 await self._after_run()
             case "f":
                 if text := rest or await self._keyboard.read(list, "What should change?"):
-                    self._follow_up(text, file, hunk)
+                    await self._follow_up(text, file, hunk)
                     await self._after_run()
             case "c":
                 await self._check(proposal)
             case "v":
                 show_hunks(self._screen, proposal)
             case "r":
-                self._screen.paragraph((await self._review.revert()).message)
+                self._screen.paragraph((await self._service.revert()).message)
             case _:
                 self._screen.gap()
                 for each_key in keys:
                     self._screen.paragraph(_KEYS[each_key][1], mark=("cyan", f"  {each_key:>4} "))
-        return key in keys and key in ("redo", "f", "c", "v")
+        return key in keys and key in ("g", "f", "c", "v", "e")
 
-    def _follow_up(self, text: str, file: ProposedFile, hunk: ProposedHunk) -> None:
+    async def _follow_up(self, text: str, file: ProposedFile, hunk: ProposedHunk) -> None:
         """Send a follow-up with the hunk's place, so that the agent knows what "this" means."""
-        self._screen.gap()
-        self._screen.paragraph(text, "bold", ("cyan", "> "))
+        self._follower.progress.echo(text)
         selection = Selection(hunk.new_line, hunk.new_line)
         path = None if file.change == "delete" else file.path
-        self._review.client.run(self._session, Task(text, mode="edit", path=path, selection=selection))
+        await self._service.send(Task(text, mode="edit", path=path, selection=selection))
 
     async def _after_run(self) -> None:
-        await self.follow()
+        await self._follower.follow(self.review)
         self._picks = {}
 
     async def _check(self, proposal: Proposal) -> None:
@@ -159,8 +169,8 @@ class Reviewer:
         self._screen.print(
             ("bold", f"Checking {count(len(picked), 'picked hunk') if picked else 'all the hunks'}")
         )
-        self._review.check(picked or None)
-        await self.follow()
+        await self._service.check(picked or None)
+        await self._follower.follow(self.review)
 
     async def _conclude(self, proposal: Proposal) -> bool:
         """Apply the picked hunks, asking first if they are not what was tested. False to go on reviewing."""
@@ -178,9 +188,9 @@ class Reviewer:
                 question += " The checks have not run on just those."
         elif proposal.verdict == "stale":
             question = proposal.evidence
-        if question and self._review.checks and not self._session.runner.running:
+        if question and self._can_check:
             labels = {"y": "apply them", "c": "check them", "b": "back", "n": "apply nothing"}
-            word = (await self._keyboard.read(lambda: [[], [("bold", question)], legend(labels)])).lower()
+            word = (await self._keyboard.choose(lambda: [[], [("bold", question)], legend(labels)])).lower()
             key = _WORDS.get(word, word)
             if key == "c":
                 await self._check(proposal)
@@ -188,12 +198,15 @@ class Reviewer:
                 self._picks.popitem()
             if key != "y":
                 return key in ("q", "n")
+        await self.apply(proposal, picked)
+        return True
+
+    async def apply(self, proposal: Proposal, hunks: list[str] | None) -> None:
         self._screen.gap()
         try:
-            report = await self._review.apply(proposal.revision, picked)
+            report = await self._service.apply(proposal.revision, hunks)
         except GalleyError:
             self._picks, self._arrived = {}, False
             raise
         self._arrived = not report.pending
-        self._screen.paragraph(report.message, "yellow" if report.pending else "green")
-        return True
+        self._screen.paragraph(report.message, "yellow" if report.pending or report.warning else "green")

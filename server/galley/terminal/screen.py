@@ -1,5 +1,6 @@
 """The one way that text reaches a terminal. Whatever it holds, it stays text there."""
 
+import itertools
 import os
 from collections.abc import Callable
 from typing import Literal, TextIO
@@ -10,8 +11,9 @@ from rich.text import Text
 
 from galley.text.display import visible
 
-Style = Literal["plain", "bold", "dim", "red", "green", "yellow", "cyan"]
-Span = str | tuple[Style, str]
+Style = Literal["plain", "bold", "dim", "red", "green", "yellow", "cyan", "reverse red", "reverse green"]
+Span = str | tuple[Style, str] | Text
+"""A `Text` must have been through `visible`, as those from `Screen.lines` have."""
 
 _IN_ASCII = str.maketrans("●✓✗│─·…▸○↳−", "*+x|--~>o>-")
 _NARROWEST = 10
@@ -36,7 +38,7 @@ class Screen:
     def print(self, *spans: Span) -> None:
         """One line. A line break inside it is shown as an escape."""
         self.write(self.render(self._text(*spans)))
-        self._after_gap = not spans
+        self._after_gap = not any(spans)
 
     def brief(self, *spans: Span) -> None:
         """One line, cut to the terminal's width. Never use it for something that the user is to approve."""
@@ -58,9 +60,24 @@ class Screen:
         if not self._after_gap:
             self.print()
 
-    def wrapped(self, line: str, margin: int) -> list[str]:
+    def wrapped(self, margin: int, *spans: Span) -> list[Text]:
         """Every character of a line, in pieces that fit beside a margin."""
-        return (self.width and chop_cells(self._text(line).plain.expandtabs(4), self._room(margin))) or [line]
+        text = self._text(*spans)
+        if not self.width:
+            return [text]
+        text.expand_tabs(4)
+        ends = itertools.accumulate(map(len, chop_cells(text.plain, self._room(margin))))
+        return list(text.divide([*ends][:-1]))
+
+    def lines(self, thing: RenderableType) -> list[Text]:
+        """Something of rich's, such as Markdown, as lines to print."""
+        rendered = self._console.render_lines(thing, pad=False)
+        lines = [
+            Text.assemble(*((visible(each.text), each.style or "") for each in line)) for line in rendered
+        ]
+        for line in lines:
+            line.rstrip()
+        return lines
 
     def cut(self, *spans: Span) -> str:
         """One line that fits the terminal, with its colour codes."""
@@ -85,7 +102,11 @@ class Screen:
 
     def _text(self, *spans: Span) -> Text:
         text = Text()
-        for style, words in (("plain", span) if isinstance(span, str) else span for span in spans):
+        for span in spans:
+            if isinstance(span, Text):
+                text.append(span)
+                continue
+            style, words = ("plain", span) if isinstance(span, str) else span
             if style != "plain" and self._console.options.ascii_only:
                 words = words.translate(_IN_ASCII)
             text.append(visible(words.replace("\n", "\\n")), None if style == "plain" else style)

@@ -2,7 +2,7 @@
 
 import sys
 
-from galley.app.review import Review
+from galley.app.service import Service
 from galley.changes import File
 from galley.proposal import Gate, Proposal
 from galley.terminal.screen import Screen
@@ -10,9 +10,9 @@ from galley.text.display import visible
 from galley.text.format import count
 
 
-def print_patch(review: Review, gate: Gate, screen: Screen) -> None:
+async def print_patch(service: Service, gate: Gate, screen: Screen) -> None:
     """Print the draft as a patch. It may be piped into git, so conflicts and sensitive hunks are left out."""
-    patch = review.patch(gate.hunks)
+    patch = await service.patch(gate.hunks)
     _say_what_is_left(gate.proposal, screen, "Left out of the patch")
     if gate.obstacle:
         screen.paragraph(f"Review the patch before you apply it, because {gate.obstacle}.", "yellow")
@@ -24,13 +24,13 @@ def print_patch(review: Review, gate: Gate, screen: Screen) -> None:
     sys.stdout.flush()
 
 
-async def apply_if_sound(review: Review, gate: Gate, screen: Screen) -> bool:
+async def apply_if_sound(service: Service, gate: Gate, screen: Screen) -> bool:
     """Apply what the gate lets through. False if it lets nothing through, or a hunk did not arrive."""
     screen.gap()
     if gate.obstacle:
         screen.paragraph(f"Nothing was applied, because {gate.obstacle}.", "yellow")
         return False
-    report = await review.apply(gate.proposal.revision, gate.hunks) if gate.hunks else None
+    report = await service.apply(gate.proposal.revision, gate.hunks) if gate.hunks else None
     if report:
         screen.paragraph(report.message, "yellow" if report.pending else "green")
     _say_what_is_left(gate.proposal, screen, "Not applied")

@@ -17,6 +17,7 @@ from galley.text.secret_shapes import (
     looks_random,
     shaped_secrets,
 )
+from galley.workspace.environ import environ
 from galley.workspace.folders import make_private, state_folder
 from galley.workspace.listing import list_files
 from galley.workspace.policy import PathPolicy
@@ -45,11 +46,12 @@ def new_redactor() -> Redactor:
 
 async def learn_secrets(redactor: Redactor, policy: PathPolicy, settings: Settings) -> None:
     """Add the secrets in the workspace's credential files, and those that MCP servers are given."""
+    redactor.add(values_of(environ()))
     for server in settings.mcp_servers.values():
         given = server.env | server.headers
         redactor.add(values_of(given))
         for name in re.findall(r"\$\{(\w+)\}", " ".join(given.values())):
-            redactor.add(values_of({"token": os.environ.get(name, "")}))
+            redactor.add(values_of({"token": environ().get(name, "")}))
     paths = await _credential_files(policy)
     redactor.add(await asyncio.to_thread(list, values_in_files(paths, policy)))
 

@@ -22,7 +22,7 @@ from galley.workspace.policy import PathPolicy
 def show_steps(screen: Screen, log: LogContent, only_run: str | None, *, full: bool) -> None:
     runs = {run.id: run for run in runs_in(log.events)}
     spans = {id(span.opening): span for run in runs.values() for span in run.spans}
-    progress, diffs = Progress(screen), StepDiffs(log.header.roots)
+    progress, diffs = Progress(screen, replay=True), StepDiffs(log.header.roots)
     transcript = Transcript(log.header.session, PathPolicy(log.header.roots).display)
 
     def show(event: events.Event) -> None:

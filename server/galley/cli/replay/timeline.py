@@ -9,6 +9,8 @@ from typing import NamedTuple
 import jinja2
 
 from galley import events
+from galley.app.items import Note, Step
+from galley.app.transcript import Transcript
 from galley.cli.reports import moment, percent, short_run
 from galley.insight.replay.files import StepDiffs
 from galley.proposal import ProposedFile
@@ -17,6 +19,7 @@ from galley.telemetry.trace import Kind, Run, Span, runs_in
 from galley.text import format as figures
 from galley.text.display import visible
 from galley.text.lines import split_once
+from galley.workspace.policy import PathPolicy
 
 MAX_TEXT_CHARACTERS = 50_000
 _TIME_LABELS: dict[Kind | None, str] = {
@@ -68,7 +71,14 @@ def timeline_page(log: LogContent, only_run: str | None) -> str:
     }
     template = resources.files("galley.cli.replay").joinpath("timeline.html").read_text("utf-8")
     runs = [run for run in runs_in(log.events) if only_run in (None, run.id)]
-    context = {"header": log.header, "runs": runs, "rows": _rows(log, runs), "time": _time, "money": _money}
+    context: dict[str, object] = {
+        "header": log.header,
+        "runs": runs,
+        "rows": _rows(log, runs),
+        "time": _time,
+        "money": _money,
+    }
+    context |= _outside_runs(log, {run.id for run in runs})
     return environment.from_string(template).render(context)
 
 
@@ -90,6 +100,25 @@ def _rows(log: LogContent, runs: Sequence[Run]) -> dict[str, list[Row]]:
             is_running = isinstance(event, events.RunStarted)
             told.clear()
     return rows
+
+
+def _outside_runs(log: LogContent, runs: set[str]) -> dict[str, object]:
+    """What the user did after each of these runs, such as an accept or a check, and their usage in all."""
+    transcript = Transcript(log.header.session, PathPolicy(log.header.roots).display)
+    afterwards: defaultdict[str, dict[str, Note | Step]] = defaultdict(dict)
+    total = events.Usage()
+    for event in log.events:
+        for item in update.items if (update := transcript.add(event)) else ():
+            if isinstance(item, Note | Step) and (
+                not transcript.state.running or getattr(item, "is_decision", False)
+            ):
+                afterwards[event.run][item.id] = item
+        if (
+            isinstance(event, events.ReplyFinished | events.ReplyDropped | events.Compacted)
+            and event.run in runs
+        ):
+            total += event.usage
+    return {"afterwards": afterwards, "total": total}
 
 
 def _texts(span: Span) -> Iterator[tuple[str, str]]:

@@ -10,6 +10,7 @@ from lsprotocol import types as lsp
 from galley.app.items import Ending, Message, Update
 from galley.app.review import Report
 from galley.app.session import Session
+from galley.lsp.focus import Place
 from galley.lsp.plain.code_actions import action, answers, fits_a_menu, line_start, task_actions
 from galley.lsp.plain.diagnostics import Diagnostics
 from galley.lsp.plain.document import DocumentKind, OwnDocument, document_at
@@ -93,6 +94,7 @@ class PlainInterface:
             actions += await own.actions(line)
             self._notifications.dismiss(own.kind)
         elif (document := documents.named(uri)) and self._project.covers(document.path):
+            self._project.focus.move(Place(uri, params.range))
             actions += [*self._hints.actions(document, line), *task_actions(document, params)]
         actions += [*self._questions(own), *self._menu(own.kind if own else "")]
         # An editor that fixes things on save asks for one kind, and runs whatever it gets.

@@ -1,0 +1,51 @@
+"""`galley login`."""
+
+import argparse
+import asyncio
+import getpass
+import os
+import sys
+
+from galley.errors import UsageError
+from galley.model.client import AnthropicModel
+from galley.model.credentials import KEY, key_file, store_key
+from galley.settings import Settings
+from galley.terminal import status
+from galley.terminal.screen import Screen
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = f"The key is read from the terminal or from standard input. {KEY} wins over a stored key."
+    parser.add_argument("--forget", action="store_true", help="delete the stored key")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    screen = Screen(sys.stderr)
+    if arguments.forget:
+        store_key(None)
+        screen.print("No key is stored now.")
+        return status.DONE
+    screen.paragraph("Create an API key at https://platform.claude.com/settings/keys, and paste it here.")
+    try:
+        key = (
+            getpass.getpass("Key (not shown): ") if sys.stdin.isatty() else sys.stdin.readline(4096)
+        ).strip()
+    except (EOFError, UnicodeDecodeError):
+        key = ""
+    if not (key and key.isascii() and key.isprintable()):
+        raise UsageError("That is no API key, so nothing was stored.")
+    is_overridden, os.environ[KEY] = bool(os.environ.get(KEY)), key
+    asyncio.run(_try_key())
+    store_key(key)
+    screen.paragraph(f"The key works. It is stored in {key_file()}, which only you can read.", "green")
+    if is_overridden:
+        screen.paragraph(f"{KEY} is set, and wins over it.", "yellow")
+    return status.DONE
+
+
+async def _try_key() -> None:
+    model = AnthropicModel(Settings())
+    try:
+        await model.diagnose()
+    finally:
+        await model.close()

@@ -1,0 +1,45 @@
+"""The model's Markdown, drawn block by block as it streams."""
+
+from markdown_it import MarkdownIt
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.markdown import CodeBlock, Heading, Markdown
+from rich.padding import Padding
+from rich.syntax import Syntax
+
+from galley.text.display import visible
+
+# HTML stays text. rich would leave it out, and so hide what the model wrote.
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"]).disable("reference")
+
+
+class _Code(CodeBlock):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        code = Syntax(str(self.text).rstrip(), self.lexer_name, theme="ansi_dark", word_wrap=True)
+        yield Padding.indent(code, 2)
+
+
+class _Heading(Heading):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield self.text
+
+
+class Prose(Markdown):
+    """It uses the terminal's own colours, and shows each link's address."""
+
+    elements = Markdown.elements | {"fence": _Code, "code_block": _Code, "heading_open": _Heading}
+
+    def __init__(self, text: str) -> None:
+        super().__init__("", hyperlinks=False)
+        self.parsed = _PARSER.parse(visible(text))
+
+
+def split_finished(text: str) -> tuple[str, str]:
+    """The blocks that more text cannot change, and the rest.
+
+    "One.\\n\\n- a\\n- b\\n" gives "One.\\n\\n" and "- a\\n- b\\n", since the list may go on.
+    """
+    # A lone CR would count as a line for the parser, and an unfinished line may yet start another block.
+    lines = text.replace("\r", " ").split("\n")[:-1]
+    starts = [token.map[0] for token in _PARSER.parse("\n".join(lines)) if token.level == 0 and token.map]
+    cut = sum(len(line) + 1 for line in lines[: starts[-1] if starts else 0])
+    return text[:cut], text[cut:]
