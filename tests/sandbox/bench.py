@@ -59,7 +59,8 @@ class Bench:
         self.settings = Settings(**settings)
         policy = PathPolicy(roots, self.settings.secret_paths)
         self.root = Path(policy.roots[0])
-        self.sandbox = Sandbox(Workspace(policy), self.settings)
+        self.workspace = Workspace(policy)
+        self.sandbox = Sandbox(self.workspace, self.settings)
         self.snapshot = {}
         self.streamed = []
         self.on_output = self.streamed.append

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import os
 import threading
+import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
@@ -12,9 +13,11 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from galley.errors import GalleyError
+from galley.sandbox import leftovers
 from galley.sandbox.confine.none import Unconfined
 from galley.sandbox.confine.policy import Policy
 from galley.sandbox.environment import host_environment, shell_command
+from galley.sandbox.files.backend import dropped_notes
 from galley.sandbox.obstacles import Attempt, find_obstacles
 from galley.sandbox.output import Capture
 from galley.sandbox.ports import exposed_ports, exposed_sockets, take_refusals
@@ -23,7 +26,7 @@ from galley.sandbox.process import disk_guard
 from galley.sandbox.reads import Reads
 from galley.sandbox.renames import MAX_ATTEMPTS, refused_folders, was_refused, with_renamable
 from galley.sandbox.reports import collect, with_reporter
-from galley.sandbox.scratch import remove
+from galley.sandbox.scratch import Scratch, remove
 from galley.sandbox.toolchain import with_project_tools
 from galley.sandbox.types import Capabilities, Command, Launch, Result, Snapshot
 from galley.sandbox.unfinished import unfinished_at
@@ -50,7 +53,10 @@ class _Start(NamedTuple):
 class Executor:
     """One thread does all the work on files, in order. So a cancelled caller can leave without waiting for it."""
 
-    def __init__(self, workspace: Workspace, settings: Settings) -> None:
+    def __init__(self, workspace: Workspace, settings: Settings, session: str = "") -> None:
+        """With `session`, the first command finds the leftovers that are stored under that name."""
+        self._session = self._to_restore = session
+        self._looked = 0.0
         self._workspace = workspace
         self._settings = settings
         self._thread = ThreadPoolExecutor(1, "galley-sandbox")
@@ -182,10 +188,23 @@ class Executor:
         finally:
             self._start(lambda: remove(policy.folder))
 
-    async def close(self) -> None:
+    async def share_leftovers(self, name: str) -> None:
+        """Store a copy of the leftovers, for another executor that has `name` for its session."""
+        async with self._turn:
+            await self._do(self._restore)
+            await self._do(lambda: self._save(name, move=False))
+
+    async def close(self, *, keep_leftovers: bool = False) -> None:
+        def shut() -> None:
+            # Until a command has run, what was stored is still there.
+            with contextlib.suppress(OSError):
+                if keep_leftovers and not self._to_restore:
+                    self._save(self._session, move=True)
+            self._shut()
+
         if not self._stop.is_set():
             self._stop.set()
-            closing = self._thread.submit(self._shut)
+            closing = self._thread.submit(shut)
             self._thread.shutdown(wait=False)
             await asyncio.shield(asyncio.wrap_future(closing))
 
@@ -214,7 +233,7 @@ class Executor:
             return opened
         self._shut()
         self._opened = open_best(self._workspace, self._settings, self._stop)
-        threading.Thread(target=self._opened.scratch.sweep, name="galley-sweep").start()
+        threading.Thread(target=_sweep, args=[self._opened.scratch], name="galley-sweep").start()
         return self._opened
 
     def _set_up(self, command: Command, snapshot: Snapshot) -> _Start:
@@ -235,7 +254,9 @@ class Executor:
             launch = Launch(shell_command(command.line), variables, folder)
         else:
             self._has_command = True
+            dropped, self._looked = self._restore(), time.time()
             launch, allowed = opened.backend.set_up(replace(command, cwd=folder), snapshot)
+            opened.backend.notes += dropped_notes(dropped, policy)
             if command.reporter:
                 remove(reports := _reports_folder(opened))
                 os.mkdir(reports)
@@ -251,6 +272,17 @@ class Executor:
         secrets = {*values_of(exposed), *values_in_files(opened.project.exposed_files(), policy)}
         self._workspace.redactor.add(secrets)
         return _Start(opened, launch, allowed, secrets, self._has_command and opened.backend.is_clean())
+
+    def _restore(self) -> list[str]:
+        """Take over the stored leftovers, once. Gives the paths that are outdated."""
+        opened, session, self._to_restore = self._open(), self._to_restore, ""
+        folders = leftovers.stored_folders(session) if session else []
+        self._looked = self._looked or time.time()
+        return [path for folder in folders for path in leftovers.restore(opened, folder)]
+
+    def _save(self, name: str, *, move: bool) -> None:
+        if opened := self._current():
+            leftovers.save(opened, leftovers.folder_for(opened.scratch.place, name), self._looked, move=move)
 
     def _live_policy(self, opened: Opened) -> Policy | None:
         """What was granted to a command is not for language servers."""
@@ -276,6 +308,11 @@ class Executor:
         self._reads.close()
         if opened:
             opened.close()
+
+
+def _sweep(scratch: Scratch) -> None:
+    scratch.sweep()
+    leftovers.prune(scratch)
 
 
 def _reports_folder(opened: Opened) -> str:

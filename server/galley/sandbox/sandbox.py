@@ -20,10 +20,11 @@ MAX_LINE_BYTES = 100_000
 
 
 class Sandbox:
-    def __init__(self, workspace: Workspace, settings: Settings) -> None:
+    def __init__(self, workspace: Workspace, settings: Settings, session: str = "") -> None:
+        """`session` is the name under which leftovers are stored between processes."""
         self._settings = settings
         self._workspace = workspace
-        self._working = Executor(workspace, settings)
+        self._working = Executor(workspace, settings, session)
         """For the agent's commands, each of which sees what the earlier ones left."""
         self._clean = Executor(workspace, settings)
 
@@ -73,8 +74,8 @@ class Sandbox:
         variables = environment(self._settings.expose) | {"CARGO_TARGET_DIR": "/tmp/galley-target"}
         return self._working.live(Launch([*argv], variables, cwd))
 
-    async def close(self) -> None:
-        await asyncio.gather(self._working.close(), self._clean.close())
+    async def close(self, *, keep_leftovers: bool = False) -> None:
+        await asyncio.gather(self._working.close(keep_leftovers=keep_leftovers), self._clean.close())
 
 
 def _require_runnable(command: Command) -> None:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import secrets
+import shutil
 import stat
 import sys
 import tempfile
@@ -151,3 +152,11 @@ def make_folders(base: str, folder: str) -> None:
             if status_of(base):
                 remove(base)
             os.mkdir(long_path(base))
+
+
+def move_in(source: str, base: str, target: str) -> None:
+    """Put `source` in the place of `target`, which lies in `base`. Without a source, the target is only removed."""
+    make_folders(base, os.path.dirname(target))
+    remove(target)
+    if status_of(source):
+        shutil.move(source, target)

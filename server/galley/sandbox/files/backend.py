@@ -1,15 +1,16 @@
 """The interface of a back end."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from galley.changes import File
 from galley.sandbox.confine.policy import Policy
-from galley.sandbox.types import Command, Launch, Snapshot
+from galley.sandbox.types import Command, Launch, Snapshot, listed
 from galley.workspace.git import Repository
 from galley.workspace.ignore import Ignores
+from galley.workspace.policy import PathPolicy, outermost
 
 
 @dataclass
@@ -25,6 +26,28 @@ class WrittenPaths:
     elsewhere: list[str] = field(default_factory=list)
     """Where the content of `ignored` is, and of what it wrote outside the project."""
     git: bool = False
+
+
+@dataclass
+class Leftovers:
+    """What commands left that is no write, in the project and outside it."""
+
+    sources: dict[str, str]
+    """Where each outermost real path's content is. Nothing is there if the path was removed."""
+    places: Sequence[str] = ()
+    """The back end's own folders, which that content may name."""
+    changed: Collection[str] = ()
+    """The files that commands saw with other content than the real one. What they built depends on that."""
+
+
+def dropped_notes(paths: Iterable[str], policy: PathPolicy) -> list[str]:
+    """What the model is told of leftovers that are no longer there."""
+    names = [policy.display(path) for path in outermost(paths) if not is_cache(path)]
+    return (
+        [f"What earlier commands wrote to {listed(names)} is gone. Repeat any install you need."]
+        if names
+        else []
+    )
 
 
 def is_cache(path: str) -> bool:
@@ -80,6 +103,11 @@ class Backend(Protocol):
 
     def undo(self) -> None:
         """Take back all that was not kept."""
+
+    def leftovers(self) -> Leftovers: ...
+
+    def adopt(self, leftovers: Leftovers) -> None:
+        """Move in another back end's leftovers, after `prepare` and before the first command."""
 
     def reset(self) -> None:
         """Drop all that was kept, so that the next command sees only the real files and its snapshot."""

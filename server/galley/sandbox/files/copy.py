@@ -17,7 +17,7 @@ from galley.changes import File
 from galley.errors import GalleyError
 from galley.sandbox.confine.policy import Policy
 from galley.sandbox.environment import shell_command
-from galley.sandbox.files.backend import WrittenPaths, is_cache
+from galley.sandbox.files.backend import Leftovers, WrittenPaths, dropped_notes, is_cache
 from galley.sandbox.files.clone import clone
 from galley.sandbox.files.git_copy import GitCopy
 from galley.sandbox.files.kept_copies import KeptCopy
@@ -26,7 +26,16 @@ from galley.sandbox.files.outside import OutsideWrites
 from galley.sandbox.files.relocation import Relocation
 from galley.sandbox.files.surroundings import Surroundings
 from galley.sandbox.project import Project
-from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, remove, status_of, unlock
+from galley.sandbox.scratch import (
+    Scratch,
+    is_direct,
+    is_folder,
+    make_folders,
+    move_in,
+    remove,
+    status_of,
+    unlock,
+)
 from galley.sandbox.toolchain import PNPM_RECORD, move_pnpm_store
 from galley.sandbox.types import Command, Launch, Snapshot, listed
 from galley.workspace.folders import home_folder
@@ -120,7 +129,7 @@ class CopyBackend:
             for record in (os.path.join(each, PNPM_RECORD) for each in self._paths.originals):
                 if move_pnpm_store(record, store):
                     self._cursor.read(os.path.dirname(record).__eq__)
-            self._outside_writes.begin({home: home_folder(), temporary: tempfile.gettempdir()})
+            self._outside_writes.begin(self._outside_folders())
             if re.search(r"(?<![\w.])/tmp\b", line.replace(self._base, "")):
                 self.notes.append("Here /tmp is read-only. Use $TMPDIR.")
         return Launch(shell_command(line), env, self._paths.to_copy(command.cwd)), policy
@@ -134,7 +143,7 @@ class CopyBackend:
             return folder in filled or (is_folder(folder) and not is_removed)
 
         is_exact = all(is_folder(self._paths.to_copy(each)) == belongs(each) for each in self._folders)
-        return is_exact and self._layer.is_exact and not (self._has_leftovers or self._outside_writes.has_any)
+        return is_exact and self._layer.is_exact and not (self._has_leftovers or self._outside_writes.written)
 
     def live_policy(self) -> None:
         return None
@@ -213,6 +222,35 @@ class CopyBackend:
         for git in self._gits.values():
             git.was_written()
 
+    def leftovers(self) -> Leftovers:
+        written = (
+            outermost(path for paths in self._kept.values() for path in paths) if self._has_leftovers else []
+        )
+        empty = [
+            each
+            for each in self._folders
+            if is_folder(copy := self._paths.to_copy(each)) and not os.listdir(copy)
+        ]
+        sources = {
+            path: self._paths.to_copy(path) for path in (*written, *empty)
+        } | self._outside_writes.leftovers()
+        return Leftovers(sources, [self._base, *self._outside_folders()], self._layer.laid.keys())
+
+    def adopt(self, leftovers: Leftovers) -> None:
+        inside = set(filter(self._project.contains, leftovers.sources))
+        for path in inside:
+            move_in(leftovers.sources[path], self._base, self._paths.to_copy(path))
+        outside = {path: source for path, source in leftovers.sources.items() if path not in inside}
+        self._outside_writes.adopt(self._outside_folders(), outside)
+        # From here on it is as if a command had written them.
+        self._written = None
+        paths = self.written_paths(self._project.ignores(self.read_rules))
+        self._ignored_in |= {path: path for path in paths.files}
+        paths.ignored.update(paths.files)
+        self.keep(paths, {}, ())
+        self.undo()
+        self._layer.renew(leftovers.changed)
+
     def reset(self) -> None:
         is_tagged = functools.cache(lambda folder: _is_cache(self._paths.to_copy(folder)))
         named = {path: found for path in self._touched if (found := _SLOW_CACHE.search(path))}
@@ -243,6 +281,15 @@ class CopyBackend:
                 remove(self._paths.to_copy(path))
         self._stored.close()
 
+    def _outside_folders(self) -> dict[str, str]:
+        return dict(
+            zip(
+                self._outside.folders if self._outside else (),
+                (home_folder(), tempfile.gettempdir()),
+                strict=False,
+            )
+        )
+
     def _look(self) -> set[str]:
         if self._written is None:
             self._written = set(map(self._paths.to_real, self._cursor.read().keys() - self._paths.originals))
@@ -260,6 +307,7 @@ class CopyBackend:
         changed = self._project.take_changes()
         self._due |= changed
         # A kept folder that has changed for real is dropped whole. Two installs must not be mixed.
+        earlier = set(self._kept)
         if self._kept:
             for ignored in self._kept.keys() & {
                 each for path in changed for each in (path, *folders_above(path))
@@ -297,6 +345,7 @@ class CopyBackend:
         self._made = True
         names = [self._project.policy.display(path) for path in outermost(self._left_out)]
         self.notes = [f"Too large for the copy, and so missing there: {listed(names)}."] if names else []
+        self.notes += dropped_notes(earlier - self._kept.keys(), self._project.policy)
 
     def _reuse(self, ignores: Ignores) -> None:
         """Take over the copy that an earlier run left. Only what differs from the project stays due."""

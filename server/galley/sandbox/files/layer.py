@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 
 from galley.changes import File
 from galley.errors import GalleyError
@@ -114,6 +114,13 @@ class Layer:
         emptier = {folder for path, file in written.items() if not file for folder in folders_above(path)}
         self._standing -= emptier
         self._standing.update(filter(has_folder, filter(self._project.contains, emptier)))
+
+    def renew(self, paths: Iterable[str]) -> None:
+        """Give these real files a new time, since commands have built something from other content of theirs."""
+        for path in paths:
+            if path not in self.laid:
+                self.laid[path] = None
+                self.stale.add(path)
 
     def forget(self) -> None:
         """Start again from no files. The caller removes or restores those in `laid`."""

@@ -6,8 +6,8 @@ import re
 import stat
 from collections.abc import Iterator, Mapping, Sequence
 
-from galley.sandbox.scratch import is_folder, remove
-from galley.workspace.policy import folders_above, is_within
+from galley.sandbox.scratch import is_folder, move_in, remove
+from galley.workspace.policy import folders_above, is_within, outermost
 
 # Ordinary test runs and installs write these, and nothing in them changes a result.
 _PURE_CACHE = re.compile(
@@ -21,7 +21,8 @@ class OutsideWrites:
     """Those folders outlast a command, so its writes are found by comparing them before and after."""
 
     def __init__(self, mount_roots: Sequence[str]) -> None:
-        self.has_any = False
+        self.written: set[str] = set()
+        """The outermost paths that all commands so far have written."""
         self.sources: list[str] = []
         """Where the files are that the latest command wrote."""
         self._mount_roots = mount_roots
@@ -39,20 +40,36 @@ class OutsideWrites:
         if before is None:
             return set()
         written = [path for path, stamp in self._stamps().items() if before.get(path) != stamp]
-        self.has_any |= bool(written)
         folders = self._folders.items()
         self.sources = [
             to + path[len(real) :] for path in written for to, real in folders if is_within(path, real)
         ]
         is_real = functools.cache(os.path.isdir)
-        return {min((path, *(each for each in folders_above(path) if not is_real(each)))) for path in written}
+        tops = {min((path, *(each for each in folders_above(path) if not is_real(each)))) for path in written}
+        self.written |= tops
+        return tops
+
+    def leftovers(self) -> dict[str, str]:
+        return {path: source for path in outermost(self.written) if (source := self._source_of(path))}
+
+    def adopt(self, folders: Mapping[str, str], sources: Mapping[str, str]) -> None:
+        """Move in what the commands of another back end wrote. `folders` are as for `begin`."""
+        self._folders = folders
+        for path, source in sources.items():
+            if target := self._source_of(path):
+                move_in(source, next(each for each in folders if is_within(target, each)), target)
+                self.written.add(path)
+
+    def _source_of(self, path: str) -> str | None:
+        innermost = sorted(self._folders.items(), key=lambda pair: -len(pair[1]))
+        return next((own + path[len(real) :] for own, real in innermost if is_within(path, real)), None)
 
     def clear(self) -> None:
         """Remove all that was written, but for caches."""
         for _, source, _ in reversed(list(self._entries())):
             if source not in self._folders and not (is_folder(source) and _names(source)):
                 remove(source)
-        self.has_any = False
+        self.written = set()
 
     def _stamps(self) -> dict[str, object]:
         """The status of each file and each new empty folder."""

@@ -9,17 +9,17 @@ from collections.abc import Collection, Iterable
 from galley.changes import File
 from galley.sandbox.confine.policy import Overlay, Policy
 from galley.sandbox.environment import shell_command
-from galley.sandbox.files.backend import WrittenPaths, is_cache
+from galley.sandbox.files.backend import Leftovers, WrittenPaths, dropped_notes, is_cache
 from galley.sandbox.files.layer import Layer
 from galley.sandbox.files.machine import Machine
 from galley.sandbox.files.outside import OutsideWrites
 from galley.sandbox.files.upper import is_opaque, merge, move_entries, new_upper
 from galley.sandbox.project import Project
-from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, remove, status_of
+from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, move_in, remove, status_of
 from galley.sandbox.types import Command, Launch, Snapshot
 from galley.workspace.git import Repository, has_repository, text_of
 from galley.workspace.ignore import Ignores
-from galley.workspace.policy import folders_above, is_internal, is_within
+from galley.workspace.policy import folders_above, is_internal, is_within, outermost
 
 
 class OverlayBackend:
@@ -53,18 +53,19 @@ class OverlayBackend:
     def set_up(self, command: Command, snapshot: Snapshot) -> tuple[Launch, Policy]:
         changed = self._project.take_changes()
         self._machine.hidden.refresh()
+        earlier = set(self._kept_paths)
         self._drop_outdated(changed)
+        self.notes = dropped_notes(earlier - self._kept_paths, self._project.policy)
         wanted = self._layer.wanted(snapshot, changed)
         self._layer.release(wanted)
         self._layer.lay(wanted, changed)
         launch = Launch(shell_command(command.line), self._project.variables(command.cwd), command.cwd)
         policy = self.policy(network=command.access == "network")
-        points = [*self._machine.overlaid, *self._machine.replaced]
-        self._outside.begin(dict(zip(self._machine_uppers, points, strict=True)))
+        self._outside.begin(self._outside_folders())
         return launch, policy
 
     def is_clean(self) -> bool:
-        return self._layer.is_exact and not (self._has_leftovers or self._outside.has_any)
+        return self._layer.is_exact and not (self._has_leftovers or self._outside.written)
 
     def policy(self, *, network: bool = False) -> Policy:
         """The mounts for one start, with new upper folders."""
@@ -163,10 +164,8 @@ class OverlayBackend:
         for path, file in written.items():
             if file and (source := paths.files[path]):
                 self._layer.put(path, file, os.lstat(source).st_mtime_ns)
-            elif path not in self._layer.laid:
-                # Its real file needs a new time if it comes back.
-                self._layer.laid[path] = None
-                self._layer.stale.add(path)
+            else:
+                self._layer.renew([path])
         self._layer.note_written(written, lambda folder: is_folder(self._upper_of(folder)))
         for path in paths.files:
             remove(self._kept + path)
@@ -191,6 +190,21 @@ class OverlayBackend:
         for upper in self._uppers.values():
             remove(upper)
 
+    def leftovers(self) -> Leftovers:
+        kept = {path: self._kept + path for path in outermost(self._kept_paths) if self._has_leftovers}
+        return Leftovers(kept | self._outside.leftovers(), changed=self._layer.laid.keys())
+
+    def adopt(self, leftovers: Leftovers) -> None:
+        self._start = tempfile.mkdtemp(dir=self._scratch.path)
+        self._machine_uppers = self._new_machine_uppers(self._start)
+        self._kept_paths = set(filter(self._project.contains, leftovers.sources))
+        for path in self._kept_paths:
+            move_in(leftovers.sources[path], self._kept, self._kept + path)
+        outside = {path: source for path, source in leftovers.sources.items() if path not in self._kept_paths}
+        self._outside.adopt(self._outside_folders(), outside)
+        self._layer.renew(leftovers.changed)
+        self._has_leftovers, self._layer.last_used = bool(self._kept_paths), time.time()
+
     def reset(self) -> None:
         for folder in (self._kept, self._draft, *self._machine_uppers):
             remove(folder)
@@ -205,6 +219,11 @@ class OverlayBackend:
 
     def _upper_of(self, path: str) -> str:
         return next(upper + path[len(top) :] for top, upper in self._uppers.items() if is_within(path, top))
+
+    def _outside_folders(self) -> dict[str, str]:
+        return dict(
+            zip(self._machine_uppers, [*self._machine.overlaid, *self._machine.replaced], strict=True)
+        )
 
     def _new_machine_uppers(self, folder: str) -> list[str]:
         points = [*self._machine.overlaid, *self._machine.replaced]
