@@ -75,7 +75,7 @@ async def test_a_run_has_the_environment_key_and_flags_of_its_client(connect, se
     await editor.until(lambda: len(server.requests) == 2)
     assert "from the editor" in server.results[-1].text
     status, printed = await run(root, "Do it", ANTHROPIC_API_KEY="")
-    assert status == 1 and len(server.requests) == 2, printed
+    assert status == 1 and "no API key" in printed
     status, printed = await run(root, "--set", 'secret_paths=["a.txt"]', "Do it")
     assert status == 1 and "other `secret_paths`" in printed
 

@@ -59,7 +59,7 @@ class AnthropicModel:
         """False if the SDK has found no key, token or profile."""
         with contextlib.suppress(ModelError):
             return (await self._endpoint.get()).has_credentials
-        return True
+        return self._credentials.api_key != ""
 
     def limits(self, model: str) -> Traits:
         """The model's context window and reply limit, as far as they are known now."""

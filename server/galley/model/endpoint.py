@@ -36,6 +36,8 @@ Client = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.
 
 
 def _client(provider: str, credentials: Credentials, stall_seconds: float) -> Client:
+    if provider == "anthropic" and credentials.api_key == "":
+        raise ModelError(NO_KEY, "fatal")
     kinds: dict[str, type[Client]] = {
         "anthropic": anthropic.AsyncAnthropic,
         "bedrock": anthropic.AsyncAnthropicBedrock,
