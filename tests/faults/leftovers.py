@@ -26,4 +26,4 @@ async def assert_no_process(root):
 
 
 def assert_no_scratch():
-    assert not [each for each in (cache_folder() / "sandbox").glob("*") if each.is_dir()]
+    assert not [each for each in (cache_folder() / "sandbox").glob("[0-9a-f]" * 10) if each.is_dir()]

@@ -8,6 +8,7 @@ from galley.sandbox import leftovers
 from galley.sandbox.executor import Executor
 from galley.sandbox.sandbox import Sandbox
 from galley.sandbox.types import Command
+from galley.scripted.replies import call
 from tests.sandbox.bench import for_real
 from tests.support.driver import until
 
@@ -94,3 +95,20 @@ async def test_past_a_limit_they_are_removed(installed, monkeypatch, limit):
     await installed.output("true")
 
     await until(lambda: not os.path.exists(stored))
+
+
+async def test_a_session_keeps_them_as_long_as_its_draft(galley, server):
+    project = galley(FILES, allowed=["shell"])
+    look = call("run_shell", command="ls deps")
+    await project.run(call("run_shell", command="touch deps/new; echo drafted > in"), "Done.")
+    await project.app.close()
+
+    for listing, told in (("gone\nnew\nold\n", False), ("gone\nold\n", True)):
+        project = galley(allowed=["shell"])
+        project.client.latest_session()
+        await project.run(look, "Done.")
+        assert server.results[-1].text.startswith(listing)
+        assert ("wrote to deps is gone" in server.results[-1].text) == told
+        if not told:
+            await project.apply()
+        await project.app.close()

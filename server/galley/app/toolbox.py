@@ -9,8 +9,10 @@ from galley.agent.agent import MAX_OUTPUT_CHARACTERS
 from galley.app.configuration import Configuration
 from galley.events import DraftChanged, Event, IgnoredWritten, Rewound, RunFinished
 from galley.intel.intel import Intel
+from galley.sandbox.files.backend import dropped_notes
+from galley.sandbox.leftovers import stored_folders
 from galley.sandbox.sandbox import Sandbox
-from galley.sandbox.types import listed
+from galley.sandbox.scratch import remove
 from galley.settings import Mode, Settings
 from galley.tools.commands import Commands
 from galley.tools.context import Context
@@ -36,14 +38,14 @@ class Toolbox:
         self._documents: dict[str, Path] = {}
         self._closing: set[asyncio.Task[None]] = set()
         self._ignored: dict[str, None] = {}
-        """The ignored paths that commands wrote, until the model is told that they are gone."""
+        """What commands left, until the model is told that they are gone."""
         self._notes: list[str] = []
         self._new_sandbox()
         self._new_intel()
 
     def _new_sandbox(self) -> None:
         self._sandbox_inputs, self._is_used = self._inputs(), False
-        self._sandbox = Sandbox(self._app.workspace, self._configuration.settings)
+        self._sandbox = Sandbox(self._app.workspace, self._configuration.settings, self._session.id)
 
     def _new_intel(self) -> None:
         self._intel = Intel(
@@ -62,11 +64,9 @@ class Toolbox:
         elif before != self._configuration:
             self._retire(self._intel.close())
             self._new_intel()
-        if self._ignored and not self._is_used:
-            names, self._ignored = listed([*self._ignored]), {}
-            self._notes.append(
-                f"What earlier commands wrote to {names} is gone. Repeat any install you need."
-            )
+        if self._ignored and not (self._is_used or stored_folders(self._session.id)):
+            self._notes += dropped_notes(self._ignored, self._app.workspace.policy)
+            self._ignored = {}
         self._is_used = True
         outputs = self._journal.outputs
         return Commands(
@@ -102,7 +102,7 @@ class Toolbox:
         elif isinstance(event, DraftChanged):
             self._intel.problems.follow()
         elif isinstance(event, IgnoredWritten):
-            self._ignored |= dict.fromkeys(event.paths)
+            self._ignored |= dict.fromkeys([*event.paths, *event.others])
 
     def _renew(self) -> None:
         """Close the sandbox and the language servers. New ones start when they are needed."""
@@ -112,7 +112,11 @@ class Toolbox:
         self._new_intel()
 
     async def close(self) -> None:
-        await asyncio.gather(*self._closing, _close(self._intel, self._sandbox))
+        """What commands left lasts as long as the draft."""
+        has_draft = bool(self._files.committed.changes)
+        await asyncio.gather(*self._closing, _close(self._intel, self._sandbox, keep_leftovers=has_draft))
+        for folder in () if has_draft else stored_folders(self._session.id):
+            await asyncio.to_thread(remove, folder)
 
     def _inputs(self) -> object:
         """All that a sandbox is built from. It keeps its installs through a change of any other setting."""
@@ -131,10 +135,10 @@ class Toolbox:
         task.add_done_callback(self._closing.discard)
 
 
-async def _close(intel: Intel, sandbox: Sandbox) -> None:
+async def _close(intel: Intel, sandbox: Sandbox, *, keep_leftovers: bool = False) -> None:
     # Language servers run in the sandbox, so they go first.
     await intel.close()
-    await sandbox.close()
+    await sandbox.close(keep_leftovers=keep_leftovers)
 
 
 async def _no_reply() -> None:

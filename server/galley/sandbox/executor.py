@@ -233,7 +233,9 @@ class Executor:
             return opened
         self._shut()
         self._opened = open_best(self._workspace, self._settings, self._stop)
-        threading.Thread(target=_sweep, args=[self._opened.scratch], name="galley-sweep").start()
+        threading.Thread(
+            target=_sweep, args=[self._opened.scratch, self._session], name="galley-sweep"
+        ).start()
         return self._opened
 
     def _set_up(self, command: Command, snapshot: Snapshot) -> _Start:
@@ -310,9 +312,10 @@ class Executor:
             opened.close()
 
 
-def _sweep(scratch: Scratch) -> None:
+def _sweep(scratch: Scratch, session: str) -> None:
     scratch.sweep()
-    leftovers.prune(scratch)
+    if session:
+        leftovers.prune(scratch, session)
 
 
 def _reports_folder(opened: Opened) -> str:

@@ -93,10 +93,10 @@ def restore(opened: Opened, stored: str) -> list[str]:
     return sorted(dropped)
 
 
-def prune(scratch: Scratch) -> None:
-    """Remove the sets that are too old, and the oldest ones past the limit of size."""
-    total = 0
-    for record in sorted(Path(scratch.place).glob("leftovers/*"), key=_stored_at, reverse=True):
+def prune(scratch: Scratch, session: str) -> None:
+    """Remove old sets, and the oldest ones past the limit of size, but not that of `session`."""
+    total, spared = 0, Path(folder_for(scratch.place, session))
+    for record in sorted(set(spared.parent.glob("*")) - {spared}, key=_stored_at, reverse=True):
         with contextlib.suppress(OSError):
             if not (size := record / "size").exists():
                 size.write_text(str(sum(os.lstat(each).st_size for each in _entries(str(record)))))
