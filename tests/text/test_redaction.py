@@ -22,7 +22,7 @@ KEY = "\n".join(["-----BEGIN RSA PRIVATE KEY-----", *KEY_LINES, "-----END RSA PR
 
 
 def redactor():
-    made = Redactor(b"key")
+    made = Redactor(lambda: b"key")
     made.add([PASSWORD, "hunter2", "shop"])
     return made
 

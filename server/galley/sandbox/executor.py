@@ -86,6 +86,10 @@ class Executor:
         async with self._turn:
             return await self._run(command, snapshot, on_output)
 
+    async def call(self, work: Callable[[Opened], _T]) -> _T:
+        """Do some work on the back end's files, in their thread. It does not wait for a command to end."""
+        return await self._do(lambda: work(self._opened or self._open()))
+
     async def run_clean(
         self, commands: Sequence[Command], snapshot: Snapshot, on_output: Callable[[str], None]
     ) -> list[Result]:
@@ -130,7 +134,8 @@ class Executor:
         """The result; or the further folders to make renamable, if the command should run again."""
         line = with_renamable(renamable, command.line, self._workspace.policy.roots[0])
         start = await self._do(lambda: self._set_up(replace(command, line=line), snapshot))
-        opened, launch, redactor = start.opened, start.launch, self._workspace.redactor
+        opened, redactor = start.opened, self._workspace.redactor
+        launch = replace(start.launch, on_start=command.on_start)
         capture = Capture(opened.backend.real_paths, on_output)
         looking = asyncio.create_task(unfinished_at(command.timeout))
         try:
@@ -152,7 +157,9 @@ class Executor:
                 command, snapshot, result, self._reads.end(), take_refusals(start.policy.folder)
             )
             # Only a command that cannot have acted on anything outside can be taken back.
-            is_sealed = not (start.policy.network or start.policy.ports or start.policy.sockets)
+            is_sealed = not (
+                start.policy.network or start.policy.ports or start.policy.sockets or command.shared
+            )
             if (
                 may_repeat
                 and is_sealed
@@ -166,6 +173,8 @@ class Executor:
             result = replace(
                 result, obstacles=tuple(find_obstacles(attempt, opened.project, opened.capabilities))
             )
+            if command.on_start:
+                return result
             if command.reporter:
                 reports = collect(command.reporter, _reports_folder(opened), opened.backend.new_files())
                 result = replace(
@@ -266,7 +275,7 @@ class Executor:
             allowed = replace(
                 allowed, ports=(*exposed_ports(project.expose),), sockets=(*exposed_sockets(project.expose),)
             )
-            launch = opened.confinement.confine(launch, allowed)
+            launch = opened.confinement.confine(launch, replace(allowed, shared=command.shared))
             self._reads.begin(
                 {path: opened.backend.laid_at(path) for path, mask in project.masked.items() if mask}
             )

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -10,8 +11,10 @@ from galley.sandbox.environment import (
     environment,
 )
 from galley.sandbox.executor import Executor
+from galley.sandbox.jobs.job import Job
+from galley.sandbox.jobs.namespace import Namespace
 from galley.sandbox.saving import as_saved
-from galley.sandbox.types import Capabilities, Command, Launch, Result, Snapshot
+from galley.sandbox.types import Capabilities, Command, Launch, Obstacle, Result, SharedLoopback, Snapshot
 from galley.settings import Settings
 from galley.workspace.policy import require_passable
 from galley.workspace.workspace import Workspace
@@ -27,6 +30,9 @@ class Sandbox:
         self._working = Executor(workspace, settings, session)
         """For the agent's commands, each of which sees what the earlier ones left."""
         self._clean = Executor(workspace, settings)
+        self._jobs: list[Job] = []
+        self._shared: SharedLoopback | None = None
+        self._namespace: Namespace | None = None
 
     async def backend(self) -> Capabilities:
         return await self._working.capabilities()
@@ -43,12 +49,35 @@ class Sandbox:
 
     async def run(self, command: Command, snapshot: Snapshot, on_output: Callable[[str], None]) -> Result:
         _require_runnable(command)
+        if jobs := self._running_jobs():
+            await asyncio.gather(*(job.follow(snapshot) for job in jobs if command.access != "host"))
+            command = replace(command, shared=self._shared)
         result = await self._working.run(command, snapshot, on_output)
         try:
             is_as_saved = await asyncio.to_thread(as_saved, snapshot, self._workspace) == snapshot
         except GalleyError:
             is_as_saved = False
-        return replace(result, was_clean=result.was_clean and is_as_saved)
+        return replace(result, was_clean=result.was_clean and is_as_saved and not jobs)
+
+    async def new_job(self, command: Command) -> Job:
+        """A job that has yet to be run. It starts from a copy of what the agent's commands have left."""
+        _require_runnable(command)
+        capabilities = await self._working.capabilities()
+        if capabilities.confinement == "bubblewrap" and not self._namespace:
+            self._namespace = await asyncio.to_thread(Namespace)
+        folder = await self._working.call(lambda opened: opened.scratch.path)
+        self._shared = SharedLoopback(folder, self._namespace.pid if self._namespace else 0)
+        await self._working.share_leftovers(name := f"job-{os.urandom(6).hex()}")
+        executor = Executor(self._workspace, self._settings, name)
+        try:
+            # Approvals go by the working executor.
+            if (found := await executor.capabilities()).confinement != capabilities.confinement:
+                raise GalleyError(f"Jobs cannot be confined as commands are. {found.advice}")
+        except BaseException:
+            await executor.close()
+            raise
+        self._jobs = [*self._running_jobs(), job := Job(executor, replace(command, shared=self._shared))]
+        return job
 
     async def run_clean(
         self, commands: Sequence[Command], snapshot: Snapshot, on_output: Callable[[str], None]
@@ -65,7 +94,14 @@ class Sandbox:
         ).confined:
             raise GalleyError(f"Checks can no longer be confined. {found.advice}")
         saved = await asyncio.to_thread(as_saved, snapshot, self._workspace)
-        return await self._clean.run_clean(commands, saved, on_output)
+        jobs = self._running_jobs()
+        results = await self._clean.run_clean(commands, saved, on_output)
+        if jobs and not (await self._clean.capabilities()).blocks_network:
+            seen = Obstacle(
+                f"It was not confined, and could reach the job `{jobs[0].command.line}`, which you will not have."
+            )
+            return [replace(result, obstacles=(*result.obstacles, seen)) for result in results]
+        return results
 
     def confined(
         self, argv: Sequence[str], cwd: str
@@ -76,6 +112,11 @@ class Sandbox:
 
     async def close(self, *, keep_leftovers: bool = False) -> None:
         await asyncio.gather(self._working.close(keep_leftovers=keep_leftovers), self._clean.close())
+        if self._namespace:
+            await asyncio.to_thread(self._namespace.close)
+
+    def _running_jobs(self) -> list[Job]:
+        return [job for job in self._jobs if not job.has_ended]
 
 
 def _require_runnable(command: Command) -> None:

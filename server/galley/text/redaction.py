@@ -29,7 +29,7 @@ class Redactor:
     against which a password could be guessed. Redacting keeps the number of lines, and doing it twice changes nothing.
     """
 
-    def __init__(self, key: bytes) -> None:
+    def __init__(self, key: Callable[[], bytes]) -> None:
         self._key = key
         self._known: dict[str, None] = {}
         """It is replaced, never changed, because other threads read it."""
@@ -115,7 +115,7 @@ class Redactor:
     def _marker(self, secret: str) -> str:
         if MARKER.fullmatch(secret):
             return secret
-        digest = hashlib.blake2b(secret.encode(errors="surrogatepass"), key=self._key, digest_size=4)
+        digest = hashlib.blake2b(secret.encode(errors="surrogatepass"), key=self._key(), digest_size=4)
         if len(self._secrets) >= MAX_REMEMBERED_MARKERS:
             self._secrets = {}
         self._secrets[marker := f"[secret:{digest.hexdigest()}]"] = secret

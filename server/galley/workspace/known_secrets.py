@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatch
+from functools import cache
 
 from galley.errors import GalleyError
 from galley.settings import Settings
@@ -39,7 +40,7 @@ _PATH = re.compile(r"(~|\.{0,2}|[A-Za-z]:)[/\\][\w./\\ -]*")
 
 def new_redactor() -> Redactor:
     """One that knows the secrets in Galley's own environment, such as its API key."""
-    redactor = Redactor(_marker_key())
+    redactor = Redactor(cache(_marker_key))
     redactor.add(values_of(os.environ))
     return redactor
 
