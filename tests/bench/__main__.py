@@ -11,10 +11,11 @@ from tests.bench import claude_code
 from tests.bench.editing import editing
 from tests.bench.long_work import long_work
 from tests.bench.paced import paced
+from tests.bench.starting import starting
 from tests.bench.steps import steps
 from tests.bench.trees import MAKERS, tree
 
-PARTS = {part.__name__: part for part in (steps, paced, editing, long_work)}
+PARTS = {part.__name__: part for part in (steps, starting, paced, editing, long_work)}
 
 parser = argparse.ArgumentParser("make bench ARGS=", description=__doc__)
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
@@ -25,7 +26,7 @@ options = parser.parse_args()
 
 for name in options.trees:
     tree(name)
-if "steps" in options.parts:
+if {"steps", "starting"} & {*options.parts}:
     claude_code.install()
 with tempfile.TemporaryDirectory(prefix="galley-bench-", ignore_cleanup_errors=True) as home:
     isolate(os.environ, Path(home))
