@@ -205,3 +205,22 @@ async def test_a_client_that_does_not_advertise_edits_gets_those_of_its_open_fil
     await propose(editor, server, edit("a.py", "a = 1", "a = 2"), edit("b.py", "b = 1", "b = 2"))
     await editor.command("galley.apply")
     assert (editor.text("a.py"), (root / "b.py").read_text()) == ("# unsaved\na = 2\n", "b = 2\n")
+
+
+@pytest.mark.parametrize("name", ["mixed.py", "latin.py"])
+async def test_an_open_file_that_the_editor_has_garbled_keeps_its_bytes(connect, server, root, name):
+    editor = await connect({name: BEFORE[name]})
+    before = (root / name).read_bytes()
+    editor.open(name)
+    await propose(editor, server, edit(name, "= 1", "= 2"))
+    await editor.command("galley.apply")
+    assert (root / name).read_bytes() == before.replace(b"= 1", b"= 2") and not editor.modified()
+    await editor.command("galley.revert")
+    assert (root / name).read_bytes() == before
+
+
+async def test_a_file_that_was_opened_in_another_encoding_is_said_to_be_unsaved(connect, server):
+    editor = await connect({"latin.py": BEFORE["latin.py"]})
+    editor.type("latin.py", "é", over="\ufffd")
+    await propose(editor, server, edit("latin.py", "= 1", "= 2"))
+    assert "Not saved yet: latin.py" in (await editor.command("galley.apply"))["message"]

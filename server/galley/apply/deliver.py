@@ -149,12 +149,21 @@ class Applier:
                         [each.destination for each in saving], formats=not reverts
                     )
                     self._record_formatting(saving)
+                # A buffer that was decoded from another encoding looks unsaved, so its user expects a save.
+                recoded = [
+                    each.destination for each in self._arrived(carried) if self._is_recoded(each.destination)
+                ]
+                delivery.unsaved = [*dict.fromkeys([*delivery.unsaved, *recoded])]
             finally:
                 self._deadline, self._arrivals = time.monotonic() + LATE_SECONDS, {}
         delivery.arrived, delivery.missing = self._arrived(updates), self._missing(updates)
         if delivery.faults:
             delivery.arrived += self._record_halves()
         return delivery
+
+    def _is_recoded(self, path: str) -> bool:
+        disk = self._workspace.read_disk(path) if self._workspace.is_unsaved(path) else None
+        return bool(disk and not disk.is_utf8)
 
     async def finish_writing(self) -> None:
         if self._writing:

@@ -7,7 +7,7 @@ from galley.draft.sensitive import Sensitivity
 from galley.draft.view import Entry, View
 from galley.proposal import ProposedFile, ProposedHunk
 from galley.text.diff import Splice, diff, growth
-from galley.text.lines import split_lines
+from galley.text.lines import has_mixed_endings, split_lines
 from galley.text.unified import unified
 
 
@@ -64,9 +64,7 @@ def outdated(name: str) -> str:
 
 
 def _is_editable(file: File) -> bool:
-    text = file.text
-    has_one_ending = "\r" not in text or text.count("\r") == text.count("\n") == text.count("\r\n")
-    return file.is_text and file.is_utf8 and has_one_ending
+    return file.is_text and file.is_utf8 and not has_mixed_endings(file.text)
 
 
 def _change(current: File | None, first: Hunk) -> Literal["edit", "create", "delete", "rename"]:

@@ -38,7 +38,7 @@ class LspEditor(Editor):
 
     def carries(self, update: FileUpdate) -> bool:
         workspace = self._workspace()
-        if workspace.is_outdated(update.path):
+        if workspace.ignores_buffer(update.path):
             return False
         is_open = update.path in workspace.buffers
         if self._can_send(update) and (self._fits_buffer(update) if is_open else self._fits_closed(update)):

@@ -38,6 +38,11 @@ def bare_lines(lines: Sequence[str]) -> list[str]:
     return bare
 
 
+def has_mixed_endings(text: str) -> bool:
+    """Whether the endings are anything but all LF or all CRLF."""
+    return "\r" in text and not text.count("\r") == text.count("\n") == text.count("\r\n")
+
+
 def with_newlines(text: str) -> str:
     """`text` with every line ending as LF, which is all that tree-sitter and the model know."""
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

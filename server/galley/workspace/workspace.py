@@ -9,7 +9,7 @@ from weakref import WeakSet
 
 from galley.changes import REGULAR, File
 from galley.errors import GalleyError
-from galley.text.lines import uniform
+from galley.text.lines import has_mixed_endings, uniform
 from galley.text.redaction import Redactor
 from galley.workspace.buffer import Buffer
 from galley.workspace.disk import DiskCache
@@ -25,6 +25,13 @@ def alike(a: File | None, b: File | None) -> bool:
     if a.text == b.text:
         return a.is_link == b.is_link
     return a.is_text and b.is_text and uniform(a.text) == uniform(b.text)
+
+
+def _is_garbled(shown: File, disk: File | None) -> bool:
+    """Whether `shown` is only an editor's lossy reading of `disk`, with endings made uniform or bytes replaced."""
+    if not disk or shown.text == disk.text or (disk.is_utf8 and not has_mixed_endings(disk.text)):
+        return False
+    return uniform(shown.text) == uniform(disk.to_bytes().decode(errors="replace"))
 
 
 class Workspace:
@@ -46,7 +53,18 @@ class Workspace:
     def read(self, path: str) -> File | None:
         """Any thread may read."""
         buffer = self.buffers.get(path)
-        return buffer.file(_mode_of(path)) if buffer and not self.is_outdated(path) else self._disk.read(path)
+        return (
+            buffer.file(_mode_of(path)) if buffer and not self.ignores_buffer(path) else self._disk.read(path)
+        )
+
+    def ignores_buffer(self, path: str) -> bool:
+        """Whether the disk counts for an open file, since saving its buffer would lose what the disk has."""
+        if self.is_outdated(path):
+            return True
+        with contextlib.suppress(GalleyError):
+            if buffer := self.buffers.get(path):
+                return _is_garbled(buffer.file(_mode_of(path)), self._disk.read(path))
+        return False
 
     def is_outdated(self, path: str) -> bool:
         """Whether an open file has changed on disk, with nothing typed in it, and the editor has not reloaded it.
@@ -57,7 +75,8 @@ class Workspace:
             return False
         edits = buffer.edits
         with contextlib.suppress(GalleyError):
-            if not alike(buffer.file(_mode_of(path)), self._disk.read(path)):
+            shown, disk = buffer.file(_mode_of(path)), self._disk.read(path)
+            if not (alike(shown, disk) or _is_garbled(shown, disk)):
                 return buffer.edits_when_saved == edits == buffer.edits
             buffer.edits_when_saved = edits
         return False
