@@ -1,5 +1,6 @@
 """Hunks in editors with no plugin: edited in the review document, and shown as hints in the source file."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -10,7 +11,7 @@ from galley.text.diff import Splice
 from galley.text.lines import bare_lines, split_once
 from galley.text.unified import unified
 from tests.lsp.scripts import edit
-from tests.lsp.test_plain import LINES, TWO_EDITS, reviewing
+from tests.lsp.test_plain import LINES, TWO_EDITS, document_with, last_message, reviewing
 
 SOME_LINES = st.lists(st.sampled_from(["a", "b", "", "  c", "+d", "-e", "f  "]), max_size=5)
 
@@ -33,6 +34,48 @@ def test_an_edit_replaces_just_the_proposed_lines(above, old, proposed, typed, b
 
     result = with_edits("".join(text(above, ["new"], proposed, below)), [(hunk, new_side(written, found))])
     assert result == "".join(text(above, typed, below))
+
+
+@pytest.mark.parametrize("kind", ["neovim", "helix", "eglot"])
+async def test_a_hunk_is_edited_in_the_review(connect, server, kind):
+    editor = await connect({"a.py": LINES}, kind)
+    editor.open("a.py")
+    review = await reviewing(editor, server)
+    editor.type(review, "+one = 1.0\n+extra = 0", over="+one = 1")
+    editor.type(review, " line15", over="-line15")
+    titles = await editor.actions(review, "+extra")
+    assert [title for title in titles if title.startswith(("Apply", "Revise", "Refresh"))] == []
+
+    await editor.choose("Put my edit into the draft (a.py)", review)
+    expected = LINES.replace("line1 = 1\n", "one = 1.0\nextra = 0\n").replace(
+        "15 = 15\n", "15 = 15\nfifteen = 15\n"
+    )
+    assert (await editor.command("galley.file", path="a.py"))["after"] == expected
+    await editor.until(
+        lambda: "-line15" not in editor.text(editor.shown[-1]) and "@@ -14" in editor.text(editor.shown[-1])
+    )
+    assert editor.text(editor.shown[-1]).count("+extra = 0") == 1
+    await editor.choose("Apply all", editor.shown[-1])
+    await editor.until(lambda: editor.text("a.py") == expected)
+
+
+async def test_an_unsent_edit_outlasts_the_agents_next_edits(connect, server):
+    editor = await connect({"a.py": LINES}, "neovim")
+    review = await reviewing(editor, server)
+    editor.type(review, "+one = 1.0", over="+one = 1")
+    editor.type(review, "+fifteen = 15.0", over="+fifteen = 15")
+    server.add(edit("a.py", "fifteen = 15", "FIFTEEN = 15"), "Louder.")
+    await editor.command("galley.run", "Louder.")
+    await document_with(editor, "Louder.")
+    assert "+one = 1\n" not in editor.text(review)
+    await editor.choose("Put my edit into the draft", review)
+    await document_with(editor, "+one = 1.0")
+
+    # The other one was made on lines that are gone, so it is a comment now.
+    server.add("Seen.")
+    await editor.choose("Revise from my comments", review)
+    await document_with(editor, "Seen.")
+    assert "+fifteen = 15.0" in last_message(server)
 
 
 async def test_hunks_are_hints_with_actions_in_the_source(connect, server):

@@ -189,6 +189,48 @@ def test_the_review_leaves_the_focus_with_a_user_in_mid_command(start, server, k
     editor.sees("typedimport net")
 
 
+@pytest.mark.parametrize("kind", [Neovim, Helix, Emacs])
+def test_a_hunk_is_edited_in_the_review_and_applied_from_its_hint(start, server, kind):
+    editor = start(kind)
+    server.add(reply(edit("app.py", "'once'", "'twice'"), edit("app.py", "'mine'", "'ours'")), "Done.")
+    editor.give_task("Twice.")
+    editor.sees("2 hunks in 1 file")
+    editor.go_to("'ours'")
+    editor.type_below("+MORE = 1")
+    editor.choose("Put my edit into the draft")
+    editor.sees(r"@@ -\d+,\d+ \+\d+,5 @@")
+
+    editor.open("app.py")
+    editor.go_to("KEEP")
+    editor.sees("The draft replaces 1 line")
+    if kind is not Emacs:
+        editor.sees(r"\+MORE = 1")
+    editor.choose("Apply this hunk")
+    editor.sees("Applied 1 hunk")
+    editor.save()
+    editor.has_on_disk({"app.py": FILES["app.py"].replace("'mine'", "'ours'\nMORE = 1")})
+
+
+@pytest.mark.parametrize("kind", [Neovim, Helix, Emacs])
+def test_the_model_and_the_mode_are_chosen_by_code_action(start, server, kind):
+    editor = start(kind)
+    server.add("Hello.", "Only an answer.")
+    editor.give_task("Hello.")
+    editor.sees("Galley: Hello")
+    editor.choose("list the sessions")
+    for key, value in {"model": "claude-haiku-5-5", "mode": "ask"}.items():
+        editor.sees(f"The {key}:")
+        editor.go_to(f"The {key}:")
+        editor.choose(f"Use the {key} {value}")
+        editor.sees(f"The {key}: {value}")
+    editor.open("app.py")
+    editor.give_task("Again.")
+    editor.sees("Only an answer")
+    assert server.requests[1]["model"] == "claude-haiku-5-5"
+    editor.choose("open the transcript")
+    editor.sees(r"\(Ask\)")
+
+
 def test_no_message_swallows_a_key_in_neovim(start, server):
     editor = start(Neovim)
     server.add(

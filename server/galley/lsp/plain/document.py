@@ -160,7 +160,8 @@ class OwnDocument:
     async def _render(self) -> Content | None:
         client = self._project.client
         if self.kind == "sessions":
-            return SessionsContent(await client.app.sessions(), client.current.id if client.current else None)
+            summaries, current = await client.app.sessions(), client.current
+            return SessionsContent(summaries, current.id if current else None, client.choices(current))
         if self.kind == "transcript":
             return TranscriptContent(client.current, self._line_cache)
         review = client.review(client.current) if client.current else None

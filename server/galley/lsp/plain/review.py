@@ -20,6 +20,7 @@ QUOTED_LINES = 40
 TITLE = "# Galley review"
 _HELP = (
     "# Code actions apply or discard the hunk or file under the cursor, or all of them.",
+    "# To change a hunk yourself, edit its + lines and choose “Put my edit into the draft”.",
     "# To ask for a change, write a line under a hunk and choose “Revise from my comments”.",
 )
 _RESOLUTIONS = {"mine": "Keep my text", "draft": "Take the draft's text", "redo": "Redo it on top of my text"}
@@ -163,7 +164,9 @@ def review_sections(proposal: Proposal, run: RunFinished | None, *, running: boo
     for file in proposal.files:
         what = {"create": " (new)", "delete": " (deleted)", "rename": " (renamed)", "edit": ""}[file.change]
         sections.append(Section(file_key(file), (f"diff {inline(file.path)}{what}",)))
-        sections += [Section(hunk.id, hunk_lines(file, hunk)) for hunk in file.hunks]
+        sections += [
+            Section(hunk.id, hunk_lines(file, hunk), editable=_is_editable(file, hunk)) for hunk in file.hunks
+        ]
     return sections
 
 

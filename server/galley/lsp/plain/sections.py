@@ -145,7 +145,7 @@ class Layout:
             reading.places.append((key, max(0, found[key] - 1)))
         reading.intact = {key for key, section in current.items() if found[key] == len(section.lines)}
         for section in sections:
-            if section.editable:
+            if section.editable and standing[section.key]:
                 _read_edit(reading, section, standing[section.key])
         return reading
 
