@@ -43,6 +43,9 @@ export interface CheckStatus {
   failsWithoutDraft: boolean | null;
   picked: string[];
   setup: string[];
+  tests: TestSummary | null;
+  flaky: string[];
+  comparison: Comparison | null;
 }
 
 export interface Choices {
@@ -51,6 +54,15 @@ export interface Choices {
   mode: Mode;
   models: string[];
   efforts: Effort[];
+}
+
+export interface Comparison {
+  proving: string[];
+  passEitherWay: string[];
+  weakened: Record<string, Weakening>;
+  updated: string[];
+  originalsFail: boolean;
+  notMade: "" | "no result" | "not approved" | "slow";
 }
 
 export interface Detail {
@@ -183,6 +195,7 @@ export interface Proposal {
   problems: Problem[];
   ignored: string[];
   setup: SetupCommand[];
+  tests: TestSummary | null;
   canRevert: boolean;
 }
 
@@ -291,6 +304,16 @@ export type StepKind = "delete" | "edit" | "execute" | "fetch" | "move" | "other
 
 export type StepStatus = "cancelled" | "denied" | "done" | "failed" | "passed" | "running";
 
+export interface TestSummary {
+  passed: number;
+  failed: number;
+  skipped: number;
+  broken: string[];
+  alreadyFailing: string[];
+  proving: string[];
+  weakened: string[];
+}
+
 export type Tone = "bad" | "good" | "plain" | "warning";
 
 export type Topic = "accept" | "discard" | "memory" | "notice" | "retry" | "revert" | "summary";
@@ -314,3 +337,5 @@ export interface Usage {
 }
 
 export type Verdict = "commands" | "failed" | "needs_setup" | "passed" | "stale" | "untested";
+
+export type Weakening = "loosened" | "removed" | "skipped";

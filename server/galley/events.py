@@ -99,7 +99,7 @@ class Comparison(Data, kw_only=True):
     """Their original form fails too, but their new one tells the new code from the old."""
     originals_fail: bool = False
     """For a runner that cannot be read: the check fails on the new code with the user's own tests."""
-    not_made: Literal["", "slow", "no result"] = ""
+    not_made: Literal["", "slow", "not approved", "no result"] = ""
     """Why there is nothing in it."""
 
 

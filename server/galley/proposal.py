@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Literal
 
-from galley.events import Data, Problem
+from galley.events import Comparison, Data, Problem, TestSummary
 
 Verdict = Literal["passed", "needs_setup", "failed", "stale", "commands", "untested"]
 """`commands` means that no configured check applies, and the agent ran commands of its own on this draft."""
@@ -55,6 +55,9 @@ class CheckStatus(Data, kw_only=True):
     """Where `hunks` are, such as `app.py:12`."""
     setup: list[str] = []
     """The commands that ran before it."""
+    tests: TestSummary | None = None
+    flaky: list[str] = []
+    comparison: Comparison | None = None
 
 
 class SetupCommand(Data, kw_only=True):
@@ -87,6 +90,8 @@ class Proposal(Data, kw_only=True):
     """Ignored paths that commands wrote to. An install may have to be repeated."""
     setup: list[SetupCommand] = []
     """What the user's machine needs for the draft to work, such as an install. It runs unconfined."""
+    tests: TestSummary | None = None
+    """Of all the checks on the whole draft, as it is now. None if no test results could be read."""
     can_revert: bool = False
 
     @property

@@ -45,7 +45,7 @@ TOOLS = {
     "a file just within it": (lines(63), [edit("big.txt", "first", "top")], "Edited big.txt"),
     "one enormous line": (lambda: {"big.txt": "x" * (60 << 20)}, [call("read_file", path="big.txt")], "xxx"),
     "a search with a million matches": (lines(63), [call("search", pattern="0")], "big.txt"),
-    "a gigabyte of output": (dict, [shell("yes | head -c 1000000000")], "Only the end is shown"),
+    "a gigabyte of output": (dict, [shell("yes | head -c 1000000000")], "read_file pages through"),
     "a command that writes too many files": (dict, [many(2001)], "held back"),
     "a command that writes too much": (dict, [shell("head -c 40000000 /dev/zero > big")], "held back"),
     "a draft with too many files": (dict, [many(2000, f"f{n}") for n in range(6)], "at most 10,000 files"),

@@ -77,7 +77,8 @@ async def test_what_a_command_changes_is_reviewed_and_applied(either, tmp_path):
     await project.run(shell(line), "Done.")
 
     assert answer(project).endswith(
-        "Joined the draft: b.txt (moved to c.txt), old (deleted), a.txt, data (new), link (new), run."
+        "Joined the draft: b.txt (moved to c.txt), old (deleted), a.txt, data (new), link (new), run.\n"
+        "a.txt:2\n-two\n+2"
     )
     assert {hunk.origin for hunk in await project.hunks()} == {line}
     await project.apply()

@@ -117,9 +117,12 @@ class Review:
         # A check that an earlier process could not run may have been allowed since.
         is_resumed = last_run and last_run.time < self.session.opened
         in_doubt = ended.keys() != {*checks} or (is_resumed and None in ended.values())
-        if in_doubt and not gate.draft_obstacle(proposal, last_run):
-            self.check(None if len(hunks) == len(proposal.hunks) else hunks)
-            await runner.wait()
+        if checks and not gate.draft_obstacle(proposal, last_run):
+            picked = None if len(hunks) == len(proposal.hunks) else hunks
+            if in_doubt:
+                self.check(picked)
+                await runner.wait()
+            await runner.compare(picked, self.client)
             proposal = await self.proposal()
             hunks = gate.ordinary_hunks(proposal)
         obstacle = gate.draft_obstacle(proposal, last_run) or gate.check_obstacle(proposal, hunks, checks)

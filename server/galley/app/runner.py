@@ -48,6 +48,8 @@ class Runner:
         self._next: dict[str, tuple[Task, Client]] = {}
         """Tasks that wait for a run of their own: they are in another mode, or came while this one was stopping."""
         self._work: asyncio.Task[None] | None = None
+        self._comparing: asyncio.Task[None] | None = None
+        """The extra runs for a draft's tests. They go on behind the proposal, so nobody waits for them."""
         self._is_stopping = self._is_closing = False
         self._fault: GalleyError | None = None
 
@@ -56,6 +58,10 @@ class Runner:
         """Whether a run or a round of checks is under way."""
         return self._work is not None and not self._work.done()
 
+    @property
+    def is_comparing(self) -> bool:
+        return self._comparing is not None and not self._comparing.done()
+
     def observe(self, event: events.Event) -> None:
         self.history.observe(event)
         self.inbox.observe(event)
@@ -63,6 +69,8 @@ class Runner:
         self.toolbox.observe(event)
         if isinstance(event, events.RunFinished):
             self.last_run = event
+        elif isinstance(event, events.DraftChanged) and not self._session.files.committed.changes:
+            self._stop_comparing()
 
     def submit(self, task: Task, client: "Client") -> None:
         """Start a run, steer the one under way, or queue the task if it cannot join that one."""
@@ -78,7 +86,8 @@ class Runner:
     def check(self, hunks: Sequence[str] | None, client: "Client") -> None:
         async def check() -> None:
             await client.editor.fetch(None)
-            await self._checks(client).run(hunks, again=True)
+            await (checks := self._checks(client)).run(hunks, again=True)
+            await checks.compare(hunks, on_request=True)
 
         if self.running:
             raise GalleyError("A run is under way, and the checks follow when it ends.")
@@ -147,6 +156,7 @@ class Runner:
         """`closing` says that Galley is the cause, not the user."""
         self._next = {}
         self.inbox.unqueue()
+        self._stop_comparing()
         # A second cancel would interrupt the clean-up after the first.
         if self._work and not self._is_stopping:
             self._is_stopping, self._is_closing = True, closing
@@ -164,11 +174,38 @@ class Runner:
             await asyncio.wait([self._work])
         return self.last_run
 
+    async def compared(self) -> None:
+        """Wait until the extra runs behind the proposal have ended."""
+        await _after(self._comparing)
+
+    async def compare(self, hunks: Sequence[str] | None, client: "Client") -> None:
+        """Make the comparisons that those runs left out, and wait for them."""
+        await self.compared()
+        self._start_comparing(self._checks(client).compare(hunks, on_request=True), client)
+        await self.compared()
+        if not self._comparing or self._comparing.cancelled() or self._comparing.exception():
+            raise GalleyError("The draft's tests could not be compared with yours. Try again.")
+
+    def _start_comparing(self, work: Coroutine[Any, Any, None], client: "Client") -> None:
+        def log_fault(task: asyncio.Task[None]) -> None:
+            if not task.cancelled() and (error := task.exception()):
+                self._journal.emit(events.Notice(text=_in_words(error), level="error"))
+
+        self._comparing = self._spawn(work, client)
+        self._comparing.add_done_callback(log_fault)
+
+    def _stop_comparing(self) -> None:
+        if self._comparing and not self._comparing.cancelling():
+            self._comparing.cancel()
+
     def _start(self, work: Coroutine[Any, Any, None], client: "Client") -> None:
+        self._work, self._is_stopping = self._spawn(work, client), False
+
+    def _spawn(self, work: Coroutine[Any, Any, None], client: "Client") -> asyncio.Task[None]:
         self.client, self._session.questions.allowed = client, client.allowed
         context = contextvars.copy_context()
         context.run(OF_CLIENT.set, client.environment)
-        self._work, self._is_stopping = asyncio.create_task(work, context=context), False
+        return asyncio.create_task(work, context=context)
 
     def _start_run(self, task: Task, client: "Client") -> None:
         """Its start and its task are logged at once, so that a message that follows comes after them."""
@@ -205,10 +242,11 @@ class Runner:
                 if settings.check:
                     # Whether a result still holds is then known at once, and needs no scan at the end.
                     self._session.app.watcher.start()
-                run = Run(context, self.inbox, self._notifications, self._checks(client))
+                run = Run(context, self.inbox, self._notifications, checks := self._checks(client))
                 summary = await run.carry_out(
                     self._session.app.model_for(settings), self.history, budget, previous_mode
                 )
+            self._start_comparing(checks.compare(on_request=False), client)
         except RunEnded as ended:
             outcome, reason = ended.outcome, str(ended)
         except asyncio.CancelledError:
@@ -254,7 +292,7 @@ async def _after(earlier: asyncio.Task[None] | None) -> None:
         await asyncio.wait([earlier])
 
 
-def _in_words(error: Exception) -> str:
+def _in_words(error: BaseException) -> str:
     if isinstance(error, GalleyError | RunEnded):
         return str(error)
     log.debug("Internal error", exc_info=error)

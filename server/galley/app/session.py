@@ -59,7 +59,7 @@ class Session:
 
     @property
     def is_idle(self) -> bool:
-        return not (self.runner.busy or self.applier.is_busy)
+        return not (self.runner.busy or self.runner.is_comparing or self.applier.is_busy)
 
     @property
     def question(self) -> Prompt | None:
@@ -91,6 +91,7 @@ class Session:
         """Cancel its work, and wait until it is idle."""
         self.runner.cancel(closing=closing)
         await self.runner.wait()
+        await self.runner.compared()
         await self.applier.finish_writing()
 
     def close(self) -> asyncio.Task[None]:
@@ -114,6 +115,7 @@ class Session:
             event,
             events.DraftChanged
             | events.CheckFinished
+            | events.Compared
             | events.SetupFinished
             | events.ProblemsFound
             | events.Applied

@@ -23,6 +23,7 @@ from galley.app.items import (
     Update,
 )
 from galley.checks.verdict import result_in_words
+from galley.checks.verdict_tests import comparison_in_words
 from galley.text.format import tokens
 
 OUTPUT_CHARACTERS = 20_000
@@ -142,6 +143,9 @@ class Transcript:
                 self._set(busy=True, activity=event.activity)
             case events.RoundFinished():
                 self._set(busy=self.state.running)
+            case events.Compared() if words := comparison_in_words(event.comparison, is_readable=False):
+                is_bad = event.comparison.weakened or event.comparison.originals_fail
+                self._put(Note(topic="notice", text=" ".join(words), level="warning" if is_bad else "info"))
             case events.Reported():
                 self._put(Reply(text=event.text, streaming=False))
             case events.Question():

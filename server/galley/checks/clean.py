@@ -1,14 +1,20 @@
 """One check on exactly what the user will have after accepting, and the search for the set-up that it needs."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from galley.checks.setup import Step, Steps, shorten
 from galley.errors import GalleyError
 from galley.events import Emit
 from galley.sandbox.types import Command, Reporter, Result, Snapshot, listed
 from galley.settings import Check
+from galley.testruns import probe
+from galley.testruns.read import Reading
+from galley.testruns.results import Results
 from galley.tools.commands import Commands
+from galley.tools.digest import digest, read_tests
 
 CHECK_SECONDS = 20 * 60
 OUTPUT_CHARACTERS = 6000
@@ -27,6 +33,17 @@ class Outcome:
     """The check's own, with its reports and its whole output. None if it never started."""
     unfit: tuple[Step, str] | None = None
     """The first step that cannot be set-up, and why."""
+    notes: tuple[str, ...] = ()
+    """Why it may have failed, to go before the output."""
+    seconds: float = 0.0
+    reading: Reading | None = None
+    old: frozenset[str] = frozenset()
+    """The tests that fail without the draft too."""
+    flaky: frozenset[str] = frozenset()
+
+    @property
+    def results(self) -> Results | None:
+        return self.reading and self.reading.results
 
 
 class CleanRuns:
@@ -53,17 +70,21 @@ class CleanRuns:
         snapshot: Snapshot,
         setup: Steps = (),
         *,
-        line: str = "",
-        reporter: Reporter | None = None,
+        every_test: bool = False,
         shown: tuple[Emit, str] | None = None,
     ) -> Outcome:
-        """Run the set-up and then the check, or `line` in its place. All of them must have been approved.
+        """Run the set-up and then the check, and read its tests. All of them must have been approved.
 
-        `shown` is where live output goes, and under which id.
+        `shown` is where live output goes, and under which id. For `every_test`, see `hook_variables`.
         """
+        started = time.monotonic()
+        reporter = Reporter(probe.hook_files(), partial(probe.hook_variables, every_test=every_test))
         try:
-            last = replace(self._command_of(check), line=line or check.command, reporter=reporter)
-            results = await self._commands.run_clean([*map(self._command, setup), last], snapshot, shown)
+            steps, plain = [*map(self._command, setup)], self._command_of(check)
+            probed = replace(plain, line=probe.naming_every_test(check.command), reporter=reporter)
+            results = await self._commands.run_clean([*steps, probed], snapshot, shown)
+            if results[-1].exit_code and probe.blames_hook(results[-1].tail):
+                results = await self._commands.run_clean([*steps, plain], snapshot, shown)
         except GalleyError as error:
             return Outcome(None, str(error), setup)
         faults = ((step, self._fault(step, result)) for step, result in zip(setup, results, strict=False))
@@ -71,8 +92,20 @@ class CleanRuns:
         if unfit and len(results) <= len(setup):
             return Outcome(None, unfit[1], setup, unfit=unfit)
         result = results[-1]
-        stopped = f"\nStopped after {CHECK_SECONDS // 60} minutes." if result.exit_code is None else ""
-        return Outcome(result.check_status, result.tail + stopped, setup, result, unfit)
+        seconds, reading = time.monotonic() - started, await read_tests(result, self._commands.workspace)
+        return Outcome(
+            result.check_status, result.tail, setup, result, unfit, seconds=seconds, reading=reading
+        )
+
+    async def digested(self, check: Check, outcome: Outcome) -> Outcome:
+        """The outcome with its output as the model and the user get it."""
+        text = outcome.output
+        if outcome.result and outcome.reading:
+            command, outputs = self._command_of(check), self._commands.outputs
+            text = await digest(command, outcome.result, outcome.reading, outcome.old, outputs)
+            if outcome.exit_code is None:
+                text += f"\nStopped after {CHECK_SECONDS // 60} minutes."
+        return replace(outcome, output="\n".join([*outcome.notes, text]))
 
     async def find_setup(
         self, check: Check, snapshot: Snapshot, failed: Outcome, steps: Steps, shown: tuple[Emit, str]
@@ -100,7 +133,7 @@ class CleanRuns:
         if outcome.exit_code == 0:
             await shorten(steps, known, passes)
             return outcome
-        return replace(outcome, output="\n".join([*_explained(outcome.setup, notes), outcome.output]))
+        return replace(outcome, notes=tuple(_explained(outcome.setup, notes)))
 
     async def _is_allowed(self, step: Step) -> bool:
         if step not in self._allowed:

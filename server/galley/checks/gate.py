@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Sequence
 
-from galley.events import RunFinished
+from galley.checks.verdict_tests import merged
+from galley.events import Comparison, RunFinished
 from galley.proposal import Proposal
+from galley.sandbox.types import listed
 from galley.settings import Check
 from galley.text.format import count
 
@@ -43,7 +45,15 @@ def check_obstacle(proposal: Proposal, hunks: Collection[str], checks: Sequence[
             how = "has no result for this content" if ended[check] is None else "fails"
             scope = "" if len(hunks) == len(proposal.hunks) else " without the sensitive hunks"
             return f"the check `{check.command}` {how}{scope}"
-    return ""
+    return _tests_obstacle(merged(proposal.results_on(hunks)))
+
+
+def _tests_obstacle(comparison: Comparison) -> str:
+    if dropped := [name for name, how in comparison.weakened.items() if how != "loosened"]:
+        return (
+            f"the draft removes or skips {count(len(dropped), 'test')} that would fail: {listed(dropped, 5)}"
+        )
+    return "the draft changes tests, and the original ones could not be run" if comparison.not_made else ""
 
 
 def setup_obstacle(proposal: Proposal) -> str:

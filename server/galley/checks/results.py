@@ -9,7 +9,16 @@ from galley.draft.hunks import with_hunks
 from galley.draft.transaction import DraftTransaction
 from galley.draft.view import View
 from galley.errors import GalleyError
-from galley.events import CheckFinished, DraftChanged, Event, IgnoredWritten, Reported, ToolStarted
+from galley.events import (
+    CheckFinished,
+    Compared,
+    Comparison,
+    DraftChanged,
+    Event,
+    IgnoredWritten,
+    Reported,
+    ToolStarted,
+)
 from galley.workspace.watcher import Watcher
 
 KEPT_COMMANDS = 10
@@ -20,6 +29,8 @@ class Evidence:
         self.chosen = ChosenChecks(files)
         self.results: dict[tuple[str, str, bool], CheckFinished] = {}
         """The latest for each command and folder on the whole draft and, if it is newer, on some hunks."""
+        self.comparisons: dict[str, Comparison] = {}
+        """By the id of their result."""
         self.candidates = Candidates(files)
         self.last_command = self.last_leftover = 0.0
         """When the agent last ran a command, and last left something behind or named other set-up."""
@@ -38,7 +49,13 @@ class Evidence:
             self.last_leftover = event.time if event.input.get("access") == "host" else self.last_leftover
         elif isinstance(event, IgnoredWritten):
             self.last_leftover = event.time
+        elif isinstance(event, Compared):
+            kept = {result.id for result in self.results.values()}
+            self.comparisons = {key: each for key, each in self.comparisons.items() if key in kept}
+            self.comparisons[event.check] = event.comparison
         elif isinstance(event, CheckFinished):
+            # A model may give a later call the id of an earlier one.
+            self.comparisons.pop(event.id, None)
             command, is_whole = (event.command, event.cwd), event.hunks is None
             if event.configured:
                 self._configured.add(command)

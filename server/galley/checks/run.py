@@ -1,26 +1,33 @@
 """Running the configured checks on the draft."""
 
 import asyncio
+import dataclasses
 import os
 import posixpath
 import time
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from galley.changes import digests
+from galley.checks import extra_runs
+from galley.checks.changed_tests import file_changes
 from galley.checks.clean import CleanRuns, Outcome
+from galley.checks.extra_runs import blame, weigh_tests
 from galley.checks.results import Evidence
+from galley.checks.setup import Steps
 from galley.draft.draft import Draft
 from galley.draft.proposal import proposed_files
 from galley.draft.transaction import DraftTransaction
 from galley.draft.view import View
 from galley.errors import GalleyError, UsageError
-from galley.events import CheckFinished, CheckStarted, Emit
+from galley.events import CheckFinished, CheckStarted, Compared, Comparison, Emit
 from galley.process.cancellation import stop
 from galley.sandbox.types import Snapshot
 from galley.settings import Check
+from galley.testruns.results import Results
 from galley.tools.commands import Commands
 
 # A reply that comes sooner than this leaves nothing to hide a check behind.
@@ -34,6 +41,7 @@ class _Attempt(NamedTuple):
     outcome: Outcome
 
     def finished(self) -> CheckFinished:
+        results = self.outcome.results
         return CheckFinished(
             id="",
             command=self.check.command,
@@ -45,6 +53,9 @@ class _Attempt(NamedTuple):
             content=digests(self.snapshot),
             clean=True,
             setup=[step.line for step in self.outcome.setup],
+            seconds=self.outcome.seconds,
+            tests=results.summary(self.outcome.old, self.outcome.flaky) if results else None,
+            flaky=sorted(self.outcome.flaky),
         )
 
 
@@ -81,7 +92,10 @@ class Checks:
         self._emit = emit
         self._evidence = evidence
         self._runs = CleanRuns(commands)
-        self._without_draft: dict[Check, tuple[float, bool | None]] = {}
+        self._without_draft: dict[Check, tuple[float, Outcome]] = {}
+        self._failed_before: defaultdict[Check, set[str]] = defaultdict(set)
+        self._outcomes: dict[Check, tuple[str, Outcome]] = {}
+        """The latest of each check that was approved and ran here, with its result's id."""
         self._head_start: tuple[Check, asyncio.Task[_Attempt | None]] | None = None
 
     @property
@@ -129,6 +143,46 @@ class Checks:
         await self.stop_early()
         return [results[check] for check in checks]
 
+    async def compare(self, hunks: Collection[str] | None = None, *, on_request: bool) -> None:
+        """Weigh the draft's changes to tests, for each fresh result that lacks that.
+
+        Unless it is `on_request`, nobody is asked anything, and a slow check is left out.
+        """
+        whole = self._files.committed_view
+        view = whole if hunks is None else whole.limited_to(hunks)
+        for check in relevant_checks(self._checks, view):
+            result = await self._uncompared(check, view)
+            if result is None or not any(each.changes_tests([check.command]) for each in file_changes(view)):
+                continue
+            result_id, outcome = self._outcomes.get(check, ("", None))
+            known = outcome if result_id == result.id else None
+            setup = tuple(map(self._evidence.candidates.step, result.setup))
+            if not on_request and result.seconds > extra_runs.SLOW_SECONDS:
+                comparison = Comparison(not_made="slow")
+            elif known or on_request or await self._needs_no_approval(check, setup):
+                refusal = "" if known else await self._runs.refusal(check, setup)
+                comparison = Comparison(not_made="no result")
+                if not refusal:
+                    comparison = await weigh_tests(self._runs, check, view, result, setup, known)
+            else:
+                comparison = Comparison(not_made="not approved")
+            self._emit(Compared(check=result.id, comparison=comparison))
+
+    async def _uncompared(self, check: Check, view: View) -> CheckFinished | None:
+        """The check's result for `view`, if it wants a comparison. A draft that breaks tests needs none yet."""
+        for is_whole in (False, True):
+            result = self._evidence.results.get((check.command, check.cwd, is_whole))
+            if result and result.configured and await self._evidence.holds(result, view):
+                made = self._evidence.comparisons.get(result.id)
+                has_only_old_failures = result.exit_code and result.tests and not result.tests.broken
+                is_wanted = (result.exit_code == 0 or has_only_old_failures) and (not made or made.not_made)
+                return result if is_wanted else None
+        return None
+
+    async def _needs_no_approval(self, check: Check, setup: Steps) -> bool:
+        stays_inside = all(each.access == "draft" for each in setup) and check.access == "draft"
+        return stays_inside and (await self._commands.sandbox.backend()).confined
+
     async def run_on_workspace(self, checks: Sequence[Check]) -> list[CheckFinished]:
         """Run checks on the real files alone. The user approved that with the set-up, so nothing is asked."""
         view = View(self._files.workspace, Draft())
@@ -144,9 +198,18 @@ class Checks:
         result = replace(stopped.finished(), cancelled=True)
         self._emit(CheckStarted(id=check_id, command=check.command))
         try:
-            result = (await self._attempt(check, view, setup, (self._emit, check_id))).finished()
-            if result.exit_code and view.draft.changes:
-                result = replace(result, fails_without_draft=await self._fails_without_draft(check))
+            attempt = await self._attempt(check, view, setup, (self._emit, check_id))
+            outcome, base = attempt.outcome, Outcome(None, "")
+            result = replace(attempt.finished(), tests=None)
+            if outcome.exit_code and view.draft.changes:
+                base = await self._base(check)
+                outcome = await self._blame(attempt, base.results)
+            elif outcome.results:
+                outcome = dataclasses.replace(outcome, old=outcome.results.failing_in(outcome.results))
+            result = attempt._replace(outcome=await self._runs.digested(check, outcome)).finished()
+            if outcome.exit_code and base.exit_code is not None:
+                result.fails_without_draft = base.exit_code != 0
+            self._outcomes[check] = check_id, outcome
         finally:
             if hunks is not None:
                 places = [f"{file.path}:{hunk.line}" for file in proposed_files(view) for hunk in file.hunks]
@@ -174,9 +237,16 @@ class Checks:
             more = candidates.to_try([each.command for each in self._checks])
             steps = (*(step for step in attempt.outcome.setup if step not in more), *more)
             if steps:
-                outcome = await self._runs.find_setup(check, attempt.snapshot, attempt.outcome, steps, shown)
+                # The second try comes first, or a flaky test's pass would be put down to the set-up.
+                outcome = await self._blame(attempt, None)
+                if outcome.exit_code:
+                    outcome = await self._runs.find_setup(check, attempt.snapshot, outcome, steps, shown)
                 attempt = attempt._replace(outcome=outcome)
         return attempt
+
+    async def _blame(self, attempt: _Attempt, base: Results | None) -> Outcome:
+        failed_before = self._failed_before[attempt.check]
+        return await blame(self._runs, attempt.check, attempt.snapshot, attempt.outcome, base, failed_before)
 
     async def _known(self, check: Check, view: View) -> CheckFinished | None:
         result = self._evidence.results.get((check.command, check.cwd, True))
@@ -211,12 +281,12 @@ class Checks:
         started, snapshot = time.time(), view.overlay()
         return _Attempt(check, started, snapshot, await self._runs.run(check, snapshot, shown=(_unseen, "")))
 
-    async def _fails_without_draft(self, check: Check) -> bool | None:
-        """It has just run on the draft, so it has been approved."""
+    async def _base(self, check: Check) -> Outcome:
+        """The check's outcome without the draft. It has just run on the draft, so it has been approved."""
         if check not in self._without_draft or await self._may_have_mended(self._without_draft[check][0]):
             bare = View(self._files.workspace, Draft()).overlay()
-            exit_code = (await self._runs.run(check, bare)).exit_code
-            self._without_draft[check] = time.time(), None if exit_code is None else exit_code != 0
+            outcome = await self._runs.run(check, bare, every_test=True)
+            self._without_draft[check] = time.time(), outcome
         return self._without_draft[check][1]
 
 

@@ -1,9 +1,11 @@
-"""What the results of the checks say about a draft. Every word of the evidence is chosen here."""
+"""What the results of the checks say about a draft, in words. `verdict_tests.py` has those about single tests."""
 
 import hashlib
 import json
 from collections.abc import Sequence
 
+from galley.checks import verdict_tests
+from galley.checks.changed_tests import FileChange, file_changes
 from galley.checks.results import Evidence
 from galley.checks.run import relevant_checks
 from galley.draft.view import View
@@ -47,9 +49,12 @@ async def weigh(proposal: Proposal, evidence: Evidence, view: View, checks: Sequ
     proposal.setup = _setup(proposal, evidence, len(wanted))
     if proposal.verdict == "passed":
         proposal.verdict, sentence = _caveat(proposal) or ("passed", sentence)
-    proposal.evidence = sentence + _on_picked(proposal.checks)
     proposal.tone = _TONES.get(proposal.verdict, "warning")
+    proposal.evidence = sentence
     proposal.details = [_check_detail(check) for check in proposal.checks[-MAX_LISTED:]]
+    if wanted and (changes := list(file_changes(view))):
+        _add_tests(proposal, changes, [command for command, _ in wanted])
+    proposal.evidence += _on_picked(proposal.checks)
     if chosen and proposal.files:
         proposal.details.append(_chosen_detail(chosen, checks))
     for number, each in enumerate(proposal.setup, 1):
@@ -61,6 +66,24 @@ async def weigh(proposal: Proposal, evidence: Evidence, view: View, checks: Sequ
     if paths := ", ".join(proposal.ignored[:MAX_LISTED]):
         text = f"Commands also wrote ignored paths, which are not applied: {paths}"
         proposal.details.append(Detail(text=text))
+
+
+def _add_tests(proposal: Proposal, changes: Sequence[FileChange], commands: Sequence[str]) -> None:
+    """Add what the results on the whole draft say test by test, and point out a change to how they are run."""
+    fresh = [each for each in proposal.checks if each.configured and each.hunks is None and not each.stale]
+    fresh = [] if proposal.verdict == "stale" else fresh
+    proposal.tests = verdict_tests.total(fresh)
+    proposal.details += verdict_tests.details_of_tests(fresh)
+    # Where the only check passes and is a run of tests, their counts say it all.
+    is_told = proposal.verdict == "passed" and proposal.tests and len(commands) == 1
+    changes_tests = any(each.changes_tests(commands) for each in changes)
+    sentences = [] if is_told else [proposal.evidence]
+    sentences += verdict_tests.tests_in_words(fresh, changes_tests=changes_tests)
+    if settings := [each.name for each in changes if each.changes_settings(commands)]:
+        sentences.append(f"The draft changes how the checks run: {listed(settings, MAX_NAMED)}.")
+    proposal.evidence = " ".join(sentences)
+    if proposal.tone == "good" and (settings or verdict_tests.is_doubtful(fresh)):
+        proposal.tone = "warning"
 
 
 def _chosen_detail(chosen: list[str], configured: Sequence[Check]) -> Detail:
@@ -75,10 +98,11 @@ def _chosen_detail(chosen: list[str], configured: Sequence[Check]) -> Detail:
 
 def _check_detail(check: CheckStatus) -> Detail:
     has_failed = check.configured and check.exit_code
+    lines = split_once(check.output.strip("\n"))
     return Detail(
         text=f"{result_in_words(check)}{', on older content' if check.stale else ''}: {check.command}",
         tone="warning" if check.stale else "bad" if check.exit_code else "plain",
-        output="".join(split_once(check.output.strip("\n"))[-OUTPUT_LINES:]) if has_failed else "",
+        output="".join(lines[-OUTPUT_LINES:]) if has_failed else "",
     )
 
 
@@ -113,6 +137,9 @@ async def _statuses(evidence: Evidence, view: View, wanted: set[tuple[str, str]]
                 fails_without_draft=result.fails_without_draft,
                 picked=[] if hunks is None else result.picked,
                 setup=result.setup,
+                tests=result.tests if result.configured else None,
+                flaky=result.flaky,
+                comparison=evidence.comparisons.get(result.id),
             )
         )
     return statuses
@@ -167,7 +194,7 @@ def _verdict(statuses: list[CheckStatus], configured: int, has_checks: bool) -> 
     whole = [status for status in statuses if status.hunks is None]
     for status in whole:
         if configured and status.exit_code and not status.stale:
-            also = _WITHOUT_DRAFT[status.fails_without_draft]
+            also = "" if status.tests and status.tests.failed else _WITHOUT_DRAFT[status.fails_without_draft]
             return "failed", f"The check `{status.command}` fails on this draft.{also}"
     # A check without a result has tested nothing, old or new.
     if any(status.stale and (status.exit_code is not None or not configured) for status in whole):

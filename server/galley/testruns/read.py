@@ -3,7 +3,6 @@
 import contextlib
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 from galley.testruns import compiled, javascript, python
@@ -40,13 +39,12 @@ class Reading(NamedTuple):
     """The output that was not a test runner's."""
 
 
-def read(output: str, reports: Mapping[str, bytes], root: str, redact: Callable[[str], str] = str) -> Reading:
+def read(output: str, reports: Mapping[str, bytes], root: str) -> Reading:
     """A runner's report is preferred to its output. JUnit files count only if nothing else was found.
 
-    `root` is the workspace's, which is taken off the paths in the output. `redact` hides secrets in what
-    the reports say, which has not been through the filters that the output has.
+    `root` is the workspace's, which is taken off the paths in the output.
     """
-    found = {name: _redacted(results, redact) for name, results in _reported(reports).items()}
+    found = _reported(reports)
     text = compiled.without_go_json(output).replace(f"file://{root}/", "").replace(f"{root}/", "")
     text = "\n".join(line[:MAX_LINE_CHARACTERS] for line in text.split("\n"))
     for runner in _RUNNERS:
@@ -61,16 +59,9 @@ def read(output: str, reports: Mapping[str, bytes], root: str, redact: Callable[
         for name, data in reports.items():
             with contextlib.suppress(SyntaxError, ValueError, LookupError):
                 if name.endswith(".xml") and (results := compiled.junit_report(data)):
-                    found[name] = _redacted(results, redact)
+                    found[name] = results
     total = sum(found.values(), Results())
     return Reading(total, text.strip("\n")) if total.counts.total() else Reading(None, output)
-
-
-def _redacted(results: Results, redact: Callable[[str], str]) -> Results:
-    tests = [
-        replace(each, name=redact(each.name), message=redact(each.message)) for each in results.tests.values()
-    ]
-    return replace(results, tests={test.name: test for test in tests})
 
 
 def _reported(reports: Mapping[str, bytes]) -> dict[str, Results]:

@@ -1,9 +1,11 @@
 """The results of one command's tests."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, Self
+
+from galley.events import TestSummary
 
 Status = Literal["passed", "failed", "skipped"]
 
@@ -55,6 +57,32 @@ class Results:
 
     def status_of(self, name: str) -> Status | None:
         return self.tests[name].status if name in self.tests else None
+
+    def has_passed(self, name: str) -> bool:
+        """Where only the failures are named, every other test is taken to have passed."""
+        return self.status_of(name) == "passed" or not (self.is_complete or name in self.tests)
+
+    def failing_in(self, other: "Results | None") -> frozenset[str]:
+        """The names of the failures that fail in `other` too, or whose file does not load there."""
+        if other is None:
+            return frozenset()
+        unloaded = Results.of(test for test in other.failures if test.is_load_failure)
+        return frozenset(
+            test.name
+            for test in self.failures
+            if other.status_of(test.name) == "failed"
+            or (test.title and test.name not in other.tests and unloaded.cannot_load(test.file))
+        )
+
+    def summary(self, old: Collection[str], flaky: Collection[str] = ()) -> TestSummary:
+        failures = sorted(test.name for test in self.failures)
+        return TestSummary(
+            passed=self.counts["passed"],
+            failed=self.counts["failed"],
+            skipped=self.counts["skipped"],
+            broken=[name for name in failures if name not in old and name not in flaky],
+            already_failing=[name for name in failures if name in old],
+        )
 
     def cannot_load(self, path: str) -> bool:
         """Whether the tests in this file never ran, because it or its package has an error."""

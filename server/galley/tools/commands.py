@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 from galley.events import Emit, ToolOutput
 from galley.sandbox.environment import shell
@@ -12,6 +12,7 @@ from galley.sandbox.sandbox import Sandbox
 from galley.sandbox.types import Command, Result, Snapshot
 from galley.settings import Permission, Settings
 from galley.store.outputs import Outputs
+from galley.testruns.results import Results
 from galley.text.display import visible
 from galley.text.redaction import CONTEXT, RedactedStream, Redactor
 from galley.tools.command_line import is_covered, parts_of, prefix_of
@@ -41,6 +42,8 @@ class Commands:
     outputs: Outputs
     notes: list[str]
     """What the model is told with its next command's result."""
+    baselines: dict[str, Results | None] = field(default_factory=dict)
+    """The tests of each command that this run has tried without the draft."""
 
     async def permitted(
         self,
@@ -77,34 +80,24 @@ class Commands:
         )
 
     async def run(self, command: Command, snapshot: Snapshot, emit: Emit, call_id: str) -> Result:
-        """Run it with live output. A long output is stored, and the tail then starts with its name."""
+        """Run it with live output."""
         live = _LiveOutput(emit, call_id, self.workspace.redactor)
         try:
-            result = await self.sandbox.run(command, snapshot, live.add)
+            return await self.sandbox.run(command, snapshot, live.add)
         finally:
             live.flush(final=True)
-        return await self._stored(result)
 
     async def run_clean(
         self, commands: Sequence[Command], snapshot: Snapshot, shown: tuple[Emit, str] | None
     ) -> list[Result]:
-        """See `Sandbox.run_clean`. With `shown`, the output is treated as `run` does it."""
+        """See `Sandbox.run_clean`. With `shown`, the output is live."""
         if shown is None:
             return await self.sandbox.run_clean(commands, snapshot, lambda _: None)
         live = _LiveOutput(*shown, self.workspace.redactor)
         try:
-            *earlier, last = await self.sandbox.run_clean(commands, snapshot, live.add)
+            return await self.sandbox.run_clean(commands, snapshot, live.add)
         finally:
             live.flush(final=True)
-        return [*earlier, await self._stored(last)]
-
-    async def _stored(self, result: Result) -> Result:
-        if not result.full_output:
-            return result
-        name = await asyncio.to_thread(self.outputs.keep, result.full_output)
-        return replace(
-            result, tail=f"[Only the end is shown. read_file pages through {name}.]\n{result.tail}"
-        )
 
 
 def _question(permission: Permission, confined: bool) -> str:

@@ -2,22 +2,29 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated
 
 from msgspec import Meta
 
 from galley.changes import File, digests
-from galley.draft.view import Basis
+from galley.draft.draft import Draft
+from galley.draft.view import Basis, View
 from galley.errors import GalleyError
 from galley.events import CheckFinished, IgnoredWritten
 from galley.sandbox.types import Command, Result, Write, listed
 from galley.settings import Access
+from galley.testruns.results import Results
 from galley.tools.context import Context
+from galley.tools.digest import digest, read_tests, runs_tests
 from galley.tools.registry import Output, tool
+from galley.tools.written import short_diff
 
 DEFAULT_SECONDS = 120
 MAX_SECONDS = 3600
 CHECK_OUTPUT_CHARS = 4000
+QUICK_SECONDS = 20
+"""Failing tests that take less than this are run without the draft too."""
 
 _LOST = File("\0The text that the command started from is not known.")
 """No real file equals it or merges with it, so a change written against it is a conflict."""
@@ -47,8 +54,14 @@ async def run_shell(
     snapshot = view.overlay()
     bases = {path: Basis(view.entry_at(path).rebased.current, file) for path, file in snapshot.items()}
     result = await context.commands.run(job, snapshot, context.emit, context.call_id)
+    seconds = time.time() - started
     joined, is_whole = _join(context, job, result, bases)
-    report = [_outcome(job, result), joined, *result.notes, *context.commands.notes]
+    reading = await read_tests(result, context.files.workspace)
+    old = (
+        await _old_failures(context, job, result, reading.results) if seconds < QUICK_SECONDS else frozenset()
+    )
+    output = await digest(job, result, reading, old, context.outputs)
+    report = [output, _status(job, result), joined, *result.notes, *context.commands.notes]
     context.commands.notes.clear()
     if result.leftovers:
         paths = [*map(context.policy.display, result.ignored)]
@@ -59,10 +72,12 @@ async def run_shell(
             id=context.call_id,
             command=command,
             exit_code=result.check_status,
-            output=_status(job, result) if result.exit_code is None else result.tail[-CHECK_OUTPUT_CHARS:],
+            output=_status(job, result) if result.exit_code is None else output[-CHECK_OUTPUT_CHARS:],
             configured=False,
             clean=result.was_clean,
             started=started,
+            seconds=seconds,
+            tests=reading.results.summary(old) if reading.results else None,
             content=digests(snapshot),
         )
     )
@@ -78,7 +93,9 @@ async def _run_on_host(context: Context, job: Command) -> str:
         raise GalleyError("The user called the command off. Go on without it, and say what is left to do.")
     await _require_permission(context, job)
     pending = [context.policy.display(entry.destination) for entry in context.files.view.entries()]
-    outcome = _outcome(job, await context.commands.run(job, {}, context.emit, context.call_id))
+    result = await context.commands.run(job, {}, context.emit, context.call_id)
+    output = await digest(job, result, await read_tests(result, context.files.workspace), (), context.outputs)
+    outcome = f"{output}\n{_status(job, result)}".lstrip("\n")
     return f"{outcome}\nIt did not see the draft's changes to {listed(pending)}." if pending else outcome
 
 
@@ -96,8 +113,30 @@ def _status(job: Command, result: Result) -> str:
     return f"Exit status {result.exit_code}."
 
 
-def _outcome(job: Command, result: Result) -> str:
-    return "\n".join(filter(None, [result.tail.rstrip("\n"), _status(job, result)]))
+async def _old_failures(
+    context: Context, job: Command, result: Result, tests: Results | None
+) -> frozenset[str]:
+    """The failing tests that fail without the draft too. Finding that out would otherwise cost the model a step.
+
+    Only a confined command that changed no file is repeated, since nobody is asked about that.
+    """
+    commands = context.commands
+    if not (tests and tests.failures and runs_tests(job.line) and any(context.files.view.entries())):
+        return frozenset()
+    if job.line not in commands.baselines:
+        if result.writes or job.access != "draft" or not (await commands.sandbox.backend()).confined:
+            return frozenset()
+        bare = View(context.files.workspace, Draft()).overlay()
+        try:
+            (base,) = await commands.run_clean([replace(job, timeout=2 * QUICK_SECONDS)], bare, None)
+        except GalleyError:
+            return frozenset()
+        commands.baselines[job.line] = (await read_tests(base, context.files.workspace)).results
+    # Without the agent's installs a whole file may fail to load, which says nothing about its tests.
+    baseline = commands.baselines[job.line]
+    return frozenset(
+        test.name for test in tests.failures if baseline and baseline.status_of(test.name) == "failed"
+    )
 
 
 def _join(context: Context, job: Command, result: Result, bases: Mapping[str, Basis]) -> tuple[str, bool]:
@@ -121,6 +160,14 @@ def _join(context: Context, job: Command, result: Result, bases: Mapping[str, Ba
         if any(hunk.conflict for hunk in view.entry_at(write.path).rebased.hunks)
     ]
     report = f"Joined the draft: {listed(changes, 40)}."
+    moved = {write.before for write in result.writes if write.after is None}
+    edits = [
+        (context.policy.display(each.path), each.before, each.after)
+        for each in result.writes
+        if each.after not in moved
+    ]
+    if shown := short_diff(edits, job.line, context.files.workspace.redactor):
+        report += f"\n{shown}"
     if conflicts:
         report += f"\nIn conflict with the user's changes, whose text stands: {listed(conflicts)}."
     return report, not conflicts

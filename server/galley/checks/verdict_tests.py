@@ -1,0 +1,134 @@
+"""The part of the verdict that is about single tests, in words."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from galley.events import Comparison, TestSummary
+from galley.proposal import CheckStatus, Detail, Tone
+from galley.text.format import count
+
+MAX_NAMED = 10
+
+_NOT_MADE = {
+    "slow": "Its changes to tests were not tried on the original files, since the check is slow. "
+    "Run the checks to do that.",
+    "not approved": "Its changes to tests were not tried on the original files. Run the checks to do that.",
+    "no result": "Its changes to tests could not be tried on the original files: the check gave no result there.",
+}
+
+
+def merged(statuses: Sequence[CheckStatus]) -> Comparison:
+    """The comparisons of several checks, as one. A test that two of them ran is named once."""
+    found = [each.comparison for each in statuses if each.comparison]
+    return Comparison(
+        proving=_once(each.proving for each in found),
+        pass_either_way=_once(each.pass_either_way for each in found),
+        weakened={name: how for each in found for name, how in each.weakened.items()},
+        updated=_once(each.updated for each in found),
+        originals_fail=any(each.originals_fail for each in found),
+        not_made=next((each.not_made for each in found if each.not_made), ""),
+    )
+
+
+def total(statuses: Sequence[CheckStatus]) -> TestSummary | None:
+    """The tests of all these results together. None if no runner could be read."""
+    if not (summaries := [each.tests for each in statuses if each.tests]):
+        return None
+    comparison = merged(statuses)
+    return TestSummary(
+        passed=sum(each.passed for each in summaries),
+        failed=sum(each.failed for each in summaries),
+        skipped=sum(each.skipped for each in summaries),
+        broken=_once(each.broken for each in summaries),
+        already_failing=_once(each.already_failing for each in summaries),
+        proving=comparison.proving,
+        weakened=list(comparison.weakened),
+    )
+
+
+def _once(lists: Iterable[list[str]]) -> list[str]:
+    return list(dict.fromkeys(name for names in lists for name in names))
+
+
+def counts_in_words(tests: TestSummary) -> str:
+    """Such as "212 pass, 3 skipped"."""
+    others = [
+        f"{number:,} {word}"
+        for number, word in ((tests.failed, "fail"), (tests.skipped, "skipped"))
+        if number
+    ]
+    return ", ".join([f"{tests.passed:,} pass", *others])
+
+
+def tests_in_words(statuses: Sequence[CheckStatus], *, changes_tests: bool) -> list[str]:
+    """The sentences on these fresh results, such as "212 pass." and "No test was weakened."."""
+    tests, sentences = total(statuses), []
+    if tests:
+        sentences.append(f"{counts_in_words(tests)}.")
+        sentences += _about(tests.broken, "", "fails because of this change", "fail because of this change")
+        too = "without it too" if tests.broken else "without this change too"
+        sentences += _about(tests.already_failing, "", f"fails {too}", f"fail {too}")
+    flaky = "failed in only one of two tries"
+    sentences += _about(_once(each.flaky for each in statuses), "flaky test", flaky, flaky)
+    if not changes_tests:
+        return sentences + ["No test was changed."] * bool(tests and not tests.failed)
+    # A linter's comparison is empty and done at once. It must not speak for a runner that is still at work.
+    if any(each.comparison for each in statuses) and all(each.comparison for each in statuses if each.tests):
+        return sentences + comparison_in_words(merged(statuses), is_readable=bool(tests))
+    return sentences + ["Its changes to tests have not been weighed yet."] * bool(tests and not tests.broken)
+
+
+def comparison_in_words(comparison: Comparison, *, is_readable: bool) -> list[str]:
+    without = "without this change"
+    sentences = [
+        *_about(comparison.proving, "new test", f"fails {without}", f"fail {without}"),
+        *_about(comparison.pass_either_way, "new test", "passes either way", "pass either way"),
+        *_about(comparison.updated, "test", "now expects something else", "now expect something else"),
+        *_about(list(comparison.weakened), "test", "was weakened", "were weakened"),
+    ]
+    if comparison.originals_fail:
+        sentences.append("With your original tests, the check fails on the new code.")
+    elif comparison.not_made:
+        sentences.append(_NOT_MADE[comparison.not_made])
+    elif is_readable and not comparison.weakened:
+        sentences.append("No test was weakened.")
+    return sentences
+
+
+def is_doubtful(statuses: Sequence[CheckStatus]) -> bool:
+    """Whether a pass deserves a second look."""
+    comparison = merged(statuses)
+    return bool(comparison.weakened or comparison.originals_fail or any(each.flaky for each in statuses))
+
+
+def _about(names: Sequence[str], noun: str, singular: str, plural: str) -> list[str]:
+    subject = count(len(names), noun) if noun else f"{len(names):,}"
+    return [f"{subject} {singular if len(names) == 1 else plural}."] * bool(names)
+
+
+def details_of_tests(statuses: Sequence[CheckStatus]) -> Iterator[Detail]:
+    """The tests that the sentences count, by name."""
+    tests, comparison = (
+        total(statuses) or TestSummary(),
+        merged(statuses),
+    )
+    original = "although the original fails on the new code"
+    lists: list[tuple[str, Tone, Sequence[str]]] = [
+        ("Broken by this change", "bad", tests.broken),
+        ("Failing without it too", "plain", tests.already_failing),
+        ("Flaky", "warning", _once(each.flaky for each in statuses)),
+        *(
+            (
+                f"{how.capitalize()}, {original}",
+                "bad",
+                [k for k, v in comparison.weakened.items() if v == how],
+            )
+            for how in ("removed", "skipped", "loosened")
+        ),
+        ("Updated, and the original fails on the new code", "warning", comparison.updated),
+        ("Fails without this change", "good", comparison.proving),
+        ("Passes either way", "warning", comparison.pass_either_way),
+    ]
+    for heading, tone, names in lists:
+        more = f" and {len(names) - MAX_NAMED:,} more" * (len(names) > MAX_NAMED)
+        if names:
+            yield Detail(text=f"{heading}: {', '.join(names[:MAX_NAMED])}{more}", tone=tone)
