@@ -10,7 +10,7 @@ export interface Commands {
   proposal: [{ session?: string | null; shown?: boolean }, Proposal];
   file: [{ path: string; session?: string | null }, FileVersions];
   edit: [{ path: string; text: string; base?: string | null; session?: string | null }, FileVersions];
-  apply: [{ session?: string | null; hunks?: string[] | null; revision?: number | null }, Report];
+  apply: [{ session?: string | null; hunks?: string[] | null; revision?: number | null; setup?: boolean }, Report];
   resolve: [{ hunk: string; take: "draft" | "mine" | "redo"; session?: string | null }, null];
   discard: [{ session?: string | null; hunks?: string[] | null; reason?: string | null }, null];
   undoDiscard: [{ session?: string | null }, null];
@@ -246,6 +246,8 @@ export interface Report {
   unsaved: string[];
   message: string;
   warning: boolean;
+  setup: string[];
+  setupFailed: boolean;
 }
 
 export interface SessionSummary {

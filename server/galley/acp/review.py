@@ -21,6 +21,11 @@ _CHOICES: dict[str, tuple[str, OptionKind]] = {
     "discard": ("Discard", "reject_once"),
     "later": ("Keep in the draft", "reject_once"),
 }
+_WITH_SETUP: dict[str, tuple[str, OptionKind]] = {
+    "apply": ("Apply, without the set-up", "allow_once"),
+    "setup": ("Apply, and run the set-up unconfined", "allow_once"),
+    **{key: choice for key, choice in _CHOICES.items() if key != "apply"},
+}
 # A client that approves everything takes the first, and must not overwrite the user's text by that.
 _SIDES: dict[str, tuple[str, OptionKind]] = {
     "mine": ("Keep my text", "allow_once"),
@@ -83,7 +88,7 @@ class Reviewer:
         """Ask what to do with these hunks, and do it. Return those that are not to be offered again."""
         review = self._review
         call = _call(title, [*_evidence(proposal), *self._diffs(proposal, set(ids))])
-        choice = await self._outbox.ask(call, _CHOICES)
+        choice = await self._outbox.ask(call, _WITH_SETUP if proposal.setup else _CHOICES)
         await self._files.fetch()
         now = {hunk.id: hunk for hunk in review.hunks(None)}
         if choice == "later":
@@ -97,13 +102,13 @@ class Reviewer:
             )
             return set()
         else:
-            await _to_the_end(self._apply(call, proposal.revision, ids))
+            await _to_the_end(self._apply(call, proposal.revision, ids, choice == "setup"))
         return set(ids)
 
-    async def _apply(self, call: schema.ToolCallStart, revision: int, ids: list[str]) -> None:
+    async def _apply(self, call: schema.ToolCallStart, revision: int, ids: list[str], setup: bool) -> None:
         try:
-            report = await self._review.apply(revision, ids)
-            words, failed = report.message, bool(report.pending)
+            report = await self._review.apply(revision, ids, setup=setup)
+            words, failed = report.message, bool(report.pending) or report.setup_failed
         except GalleyError as error:
             words, failed = str(error), True
         self._outbox.finish(call, words, failed=failed)

@@ -61,7 +61,7 @@ class Journal:
         event.session, event.run, event.time, event.seq = self._session, self.run, time.time(), self._seq
         screen(event, self._app.workspace)
         # No file may change unless the intent is on disk. Any other event is written later if need be.
-        intent = isinstance(event, ApplyStarted)
+        intent = isinstance(event, ApplyStarted | events.SetupStarted)
         if event.logged:
             try:
                 self._log.append(event, durable=intent)
@@ -87,8 +87,15 @@ class Journal:
         for prompt in self.transcript.waiting:
             if self.transcript.state.running or prompt.kind != "plan":
                 self.emit(events.QuestionAnswered(id=prompt.question, answer=None))
-        ended = {event.id for event in last_run if isinstance(event, events.CheckFinished)}
+        ended = {
+            event.id for event in last_run if isinstance(event, events.CheckFinished | events.SetupFinished)
+        }
         for event in last_run:
+            if isinstance(event, events.SetupStarted) and event.id not in ended:
+                output = "Galley stopped during this command, which may be half done. It is not run again."
+                self.emit(
+                    events.SetupFinished(id=event.id, command=event.command, exit_code=None, output=output)
+                )
             if isinstance(event, events.CheckStarted) and event.id not in ended:
                 self.emit(
                     events.CheckFinished(

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from galley.errors import GalleyError
 from galley.events import Data
 from galley.text.format import count
@@ -24,6 +26,18 @@ class Report(Data, kw_only=True):
     message: str
     warning: bool = False
     """Not all went as the user would expect, so the message must be shown where they will see it."""
+    setup: list[str] = []
+    """The set-up commands that are still to be run. `message` ends with them, each on its own line."""
+    setup_failed: bool = False
+    """Whether the set-up was asked for, and it or a check after it did not succeed."""
+
+
+def with_setup(report: Report, left: Sequence[str], outcome: str = "", *, failed: bool = False) -> Report:
+    """The report of an apply, with how its set-up went and the commands that are `left`."""
+    lines = ["This set-up is still to be run:", *left] if left else []
+    message = " ".join(filter(None, [report.message, outcome, "\n".join(lines)]))
+    warning = report.warning or failed or bool(left)
+    return replace(report, message=message, warning=warning, setup=[*left], setup_failed=failed)
 
 
 def report_of(

@@ -5,9 +5,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
+from msgspec.structs import replace
+
 from galley import events
 from galley.app.report import Report as Report
-from galley.app.report import report_of
+from galley.app.report import report_of, with_setup
+from galley.app.setup import Setup
 from galley.apply.deliver import Delivery
 from galley.apply.plan import plan_apply, plan_revert
 from galley.changes import File, FileUpdate
@@ -38,14 +41,18 @@ class Shown:
 
     revision: int | None = None
     hunks: set[str] = field(default_factory=set)
+    setup: list[str] = field(default_factory=list)
 
 
 class Findings:
-    """What a session's runs noticed about its draft: new errors, and writes to ignored paths."""
+    """What a session's runs noticed about its draft: new errors, writes to ignored paths, and set-up."""
 
     def __init__(self, files: DraftTransaction) -> None:
         self.problems: list[events.Problem] = []
         self.ignored: dict[str, None] = {}
+        self.setup_after: dict[str, list[str]] = {}
+        """The set-up commands that were started, by the id of the apply before them."""
+        self._last_apply = ""
         self._files = files
 
     def observe(self, event: events.Event) -> None:
@@ -55,6 +62,10 @@ class Findings:
             self.problems = []
         elif isinstance(event, events.IgnoredWritten):
             self.ignored |= dict.fromkeys(event.paths)
+        elif isinstance(event, events.Applied):
+            self._last_apply = event.id
+        elif isinstance(event, events.SetupStarted):
+            self.setup_after.setdefault(self._last_apply, []).append(event.command)
         elif isinstance(event, events.RunStarted) and not self._files.committed.changes:
             self.ignored = {}
 
@@ -106,8 +117,11 @@ class Review:
             self.mark_shown(proposal)
         return proposal
 
-    async def gate(self) -> Gate:
-        """Whether the draft may be applied unasked. Checks without a fresh result for it are run first."""
+    async def gate(self, *, setup: bool = False) -> Gate:
+        """Whether the draft may be applied unasked. Checks without a fresh result for it are run first.
+
+        `setup` says that the caller will run the set-up.
+        """
         proposal = await self.proposal()
         hunks, runner = gate.ordinary_hunks(proposal), self.session.runner
         last_run = None if runner.running else runner.last_run
@@ -126,6 +140,7 @@ class Review:
             proposal = await self.proposal()
             hunks = gate.ordinary_hunks(proposal)
         obstacle = gate.draft_obstacle(proposal, last_run) or gate.check_obstacle(proposal, hunks, checks)
+        obstacle = obstacle or ("" if setup else gate.setup_obstacle(proposal))
         return Gate(proposal=proposal, hunks=hunks, obstacle=obstacle)
 
     def check(self, hunks: Sequence[str] | None = None) -> None:
@@ -148,6 +163,7 @@ class Review:
         if proposal.revision != self._shown.revision:
             self._shown.revision, self._shown.hunks = proposal.revision, set()
         self._shown.hunks.update(hunk.id for hunk in proposal.hunks)
+        self._shown.setup = [each.command for each in proposal.setup]
 
     def versions(self, path: str) -> tuple[File | None, File | None]:
         """A proposed file as it is now, and with every hunk applied, the draft's side of conflicts too."""
@@ -165,8 +181,40 @@ class Review:
             # What the user wrote needs no second look. Hunks of a later revision are refused in any case.
             self._shown.hunks.update(hunk.id for hunk in self._entry(path).rebased.hunks)
 
-    async def apply(self, revision: int | None = None, hunks: Sequence[str] | None = None) -> Report:
-        """Apply these hunks. By default, every hunk that the user was shown and that is not sensitive."""
+    async def apply(
+        self, revision: int | None = None, hunks: Sequence[str] | None = None, *, setup: bool = False
+    ) -> Report:
+        """Apply these hunks. By default, every hunk that the user was shown and that is not sensitive.
+
+        With `setup`, it then runs the set-up that they were shown, and the checks, and waits for both.
+        """
+        if not setup:
+            return with_setup(await self._apply(revision, hunks), self._shown.setup)
+        lines = [each.command for each in (await self.proposal(shown=False)).setup]
+        if not lines:
+            return await self._apply(revision, hunks)
+        if lines != self._shown.setup:
+            raise GalleyError("The set-up is not the one that was shown. Review the proposal again.")
+        if self.session.runner.running or self.session.runner.is_setting_up:
+            raise GalleyError("The set-up cannot start while the session is busy. Wait, or cancel.")
+        checks = relevant_checks(self.checks, self._files.committed_view)
+        sent = {hunk.id for hunk in self.hunks(hunks) if hunks is not None or not hunk.sensitive}
+        report = await self._apply(revision, hunks)
+        if not sent.isdisjoint(report.pending):
+            return with_setup(
+                report, lines, "The set-up did not start, since not every hunk arrived.", failed=True
+            )
+        work = Setup(lines, checks, [*next(reversed(self._applier.applied.values()), ())])
+        await self.session.runner.set_up(work, self.client)
+        self._shown.setup = work.lines
+        return with_setup(
+            report if sent else replace(report, message=""),
+            work.lines,
+            work.outcome,
+            failed=not work.succeeded,
+        )
+
+    async def _apply(self, revision: int | None, hunks: Sequence[str] | None) -> Report:
         self._applier.catch_up()
         if (self._shown.revision if revision is None else revision) not in (self._files.revision, None):
             raise GalleyError("The draft has changed since that revision was shown. Review it again.")
@@ -191,6 +239,9 @@ class Review:
         report = report_of(
             await self._applier.deliver(plans, self.client.editor, apply_id), "Reverted", self._display
         )
+        if ran := self.session.findings.setup_after.get(apply_id):
+            report.message += f" What the set-up did is not undone: {', '.join(f'`{line}`' for line in ran)}."
+            report.warning = True
         # They were shown before they were applied.
         self._shown.hunks.update(report.applied)
         return report

@@ -193,8 +193,9 @@ class Service:
     async def proposal(self, shown: bool = True) -> Proposal:
         return await self._review.proposal(shown=shown)
 
-    async def gate(self) -> Gate:
-        return await self._review.gate()
+    async def gate(self, applies: bool = False) -> Gate:
+        """A caller that `applies` also runs the set-up, if commands on the host are approved in advance."""
+        return await self._review.gate(setup=applies and "host" in self._review.client.allowed)
 
     async def patch(self, hunks: list[str]) -> bytes:
         return self._review.patch(hunks)
@@ -202,8 +203,8 @@ class Service:
     async def check(self, hunks: list[str] | None) -> None:
         self._review.check(hunks)
 
-    async def apply(self, revision: int, hunks: list[str] | None) -> Report:
-        return await self._review.apply(revision, hunks)
+    async def apply(self, revision: int, hunks: list[str] | None, setup: bool = False) -> Report:
+        return await self._review.apply(revision, hunks, setup=setup)
 
     async def revert(self) -> Report:
         return await self._review.revert()

@@ -177,9 +177,13 @@ class Commands:
 
     @_command("galley.apply")
     async def apply(
-        self, session: str | None = None, hunks: list[str] | None = None, revision: int | None = None
+        self,
+        session: str | None = None,
+        hunks: list[str] | None = None,
+        revision: int | None = None,
+        setup: bool = False,
     ) -> Report:
-        return await self._project.review(session).apply(revision, hunks)
+        return await self._project.review(session).apply(revision, hunks, setup=setup)
 
     @_command("galley.resolve")
     async def resolve(

@@ -2,10 +2,11 @@
 
 import difflib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from rich.cells import cell_len
 
+from galley.app.report import Report
 from galley.proposal import Proposal, ProposedFile, ProposedHunk, Tone
 from galley.terminal.screen import Screen, Span, Style
 from galley.text.format import count
@@ -41,7 +42,21 @@ def show_summary(screen: Screen, proposal: Proposal) -> None:
     for detail in proposal.details:
         screen.paragraph(detail.text, TONES[detail.tone][0], "  ")
         for line in detail.output.splitlines():
-            screen.brief(("dim", f"    {line}"))
+            # A failure's output may be cut short, but a command to be approved may not.
+            (screen.brief if detail.tone == "bad" else screen.print)(("dim", f"    {line}"))
+
+
+def show_commands(screen: Screen, commands: Sequence[str]) -> None:
+    """Print them whole and unwrapped, so that they can be copied."""
+    for command in commands:
+        for line in command.split("\n"):
+            screen.print(line)
+
+
+def show_report(screen: Screen, report: Report) -> None:
+    words = report.message.removesuffix("\n".join(report.setup)).rstrip()
+    screen.paragraph(words, "yellow" if report.pending or report.warning else "green")
+    show_commands(screen, report.setup)
 
 
 def show_hunks(screen: Screen, proposal: Proposal, without: Collection[str] = ()) -> None:

@@ -7,7 +7,7 @@ from galley.proposal import Proposal, ProposedFile, ProposedHunk
 from galley.task import Selection, Task
 from galley.terminal.input import Follower
 from galley.terminal.keyboard import Input, legend
-from galley.terminal.proposal import show_hunk, show_hunks, show_summary
+from galley.terminal.proposal import show_commands, show_hunk, show_hunks, show_report, show_summary
 from galley.terminal.screen import Screen
 from galley.text.format import count
 
@@ -202,11 +202,24 @@ class Reviewer:
         return True
 
     async def apply(self, proposal: Proposal, hunks: list[str] | None) -> None:
+        choice = await self._ask_about_setup(proposal) if proposal.setup else "o"
         self._screen.gap()
+        if choice == "n":
+            return
         try:
-            report = await self._service.apply(proposal.revision, hunks)
+            report = await self._service.apply(proposal.revision, hunks, choice == "s")
         except GalleyError:
             self._picks, self._arrived = {}, False
             raise
-        self._arrived = not report.pending
-        self._screen.paragraph(report.message, "yellow" if report.pending or report.warning else "green")
+        self._arrived = not (report.pending or report.setup_failed)
+        show_report(self._screen, report)
+
+    async def _ask_about_setup(self, proposal: Proposal) -> str:
+        """No key of the review's runs it, so that one `y` too many starts nothing unconfined."""
+        self._screen.gap()
+        self._screen.paragraph("This draft needs set-up. It runs unconfined, and cannot be reverted:", "bold")
+        show_commands(self._screen, [each.command for each in proposal.setup])
+        labels, key = {"s": "apply and run the set-up", "o": "only apply", "n": "apply nothing"}, ""
+        while key not in labels:
+            key = (await self._keyboard.choose(lambda: [[], legend(labels)])).lower()
+        return key

@@ -133,7 +133,7 @@ class Terminal:
 
     async def _unattended(self, service: Service) -> bool:
         """Print the patch or, with `--yes`, apply it. False if the draft needs a review."""
-        options, screen, gate = self._options, self._screen, await service.gate()
+        options, screen, gate = self._options, self._screen, await service.gate(self._options.yes)
         if not options.json:
             show_summary(screen, gate.proposal)
         if options.demo:

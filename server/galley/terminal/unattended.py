@@ -5,6 +5,7 @@ import sys
 from galley.app.service import Service
 from galley.changes import File
 from galley.proposal import Gate, Proposal
+from galley.terminal.proposal import show_report
 from galley.terminal.screen import Screen
 from galley.text.display import visible
 from galley.text.format import count
@@ -25,16 +26,20 @@ async def print_patch(service: Service, gate: Gate, screen: Screen) -> None:
 
 
 async def apply_if_sound(service: Service, gate: Gate, screen: Screen) -> bool:
-    """Apply what the gate lets through. False if it lets nothing through, or a hunk did not arrive."""
+    """Apply what the gate lets through. False if that is nothing, a hunk did not arrive, or the set-up failed."""
     screen.gap()
     if gate.obstacle:
         screen.paragraph(f"Nothing was applied, because {gate.obstacle}.", "yellow")
         return False
-    report = await service.apply(gate.proposal.revision, gate.hunks) if gate.hunks else None
+    report = (
+        await service.apply(gate.proposal.revision, gate.hunks, bool(gate.proposal.setup))
+        if gate.hunks
+        else None
+    )
     if report:
-        screen.paragraph(report.message, "yellow" if report.pending else "green")
+        show_report(screen, report)
     _say_what_is_left(gate.proposal, screen, "Not applied")
-    return not (report and report.pending)
+    return not (report and (report.pending or report.setup_failed))
 
 
 def _say_what_is_left(proposal: Proposal, screen: Screen, opening: str) -> None:

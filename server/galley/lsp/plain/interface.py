@@ -22,6 +22,8 @@ from galley.lsp.project import Project, SettingsError
 
 # How long an editor that is frozen during a command is kept waiting for the result.
 FROZEN_SECONDS = 0.5
+# Helix gives up on a request after 20 s, and a set-up can take longer.
+ANSWER_SECONDS = 15
 
 
 class PlainInterface:
@@ -70,7 +72,9 @@ class PlainInterface:
                 raise error
 
         self._peer.connection.spawn(follow_up())
-        await asyncio.wait([outcome], timeout=FROZEN_SECONDS if quirks.freezes_in_commands else None)
+        await asyncio.wait(
+            [outcome], timeout=FROZEN_SECONDS if quirks.freezes_in_commands else ANSWER_SECONDS
+        )
         left_running = not outcome.done()
         return None if left_running else outcome.result()
 

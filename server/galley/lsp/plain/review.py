@@ -117,7 +117,15 @@ class ReviewContent:
 
     def _on_all(self, reading: Reading) -> list[lsp.CodeAction]:
         actions = self._apply_or_discard(reading, "all", None) if self._proposal.hunks else []
-        if actions and self._has_checks:
+        if self._proposal.setup and reading.intact.issuperset(
+            [TOP, *(hunk.id for hunk in self._proposal.hunks)]
+        ):
+            title = "Apply all and run the set-up" if self._proposal.hunks else "Run the set-up"
+            apply = self._action(
+                f"{title}, unconfined", "galley.apply", revision=self._proposal.revision, setup=True
+            )
+            actions.insert(0, apply)
+        if self._proposal.hunks and self._has_checks:
             actions.append(self._action("Run the checks", "galley.check"))
         if self._proposal.can_revert:
             actions.append(self._action("Revert the last apply", "galley.revert"))
@@ -178,7 +186,7 @@ def _top(proposal: Proposal, run: RunFinished | None, running: bool) -> list[str
     elif run:
         lines += quoted(f"The run stopped. {run.reason}", "# ! ") if run.reason else ()
         lines += ["#", *quoted(run.summary, "# | "), "#"] if run.summary else ()
-    if proposal.files:
+    if proposal.files or proposal.setup:
         lines += _evidence(proposal)
     if run and not running:
         lines.append(f"# Cost: {count(run.steps, 'step')}, {spending(run.usage)}")
