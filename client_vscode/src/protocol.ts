@@ -41,6 +41,7 @@ export interface CheckStatus {
   output: string;
   hunks: string[] | null;
   failsWithoutDraft: boolean | null;
+  obstacle: string;
   picked: string[];
   setup: string[];
   tests: TestSummary | null;

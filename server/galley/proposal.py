@@ -51,6 +51,8 @@ class CheckStatus(Data, kw_only=True):
     hunks: list[str] | None
     """The hunks that it was limited to, unless they are all there is."""
     fails_without_draft: bool | None
+    obstacle: str = ""
+    """How Galley's own confinement may have made it fail, or skip tests."""
     picked: list[str] = []
     """Where `hunks` are, such as `app.py:12`."""
     setup: list[str] = []

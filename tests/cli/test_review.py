@@ -143,12 +143,11 @@ def test_steering_a_plan_questions_and_an_approval(terminal, server, project):
     user.answer("A number", "2")
     user.answer("y allow", "what")
     user.answer("Answer with one of", "y")
+    user.expect("real workspace")
     user.answer("r review", "r")
     user.answer(PROMPT, "y")
     user.expect("Applied 1 hunk")
-    user.answer("r review", "y")
-    user.expect("real workspace")
-    user.answer("y allow", "n")
+    user.answer("r review", "n")
     assert user.finish() == 0
     assert "keep it short" in told(server) and "Amend the plan: add tests" in told(server)
     assert [result.is_error for result in server.results] == [False, False, True]

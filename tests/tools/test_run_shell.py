@@ -260,15 +260,18 @@ async def test_no_rule_for_the_shell_grants_the_network_or_the_host(either, acce
 
 async def test_the_host_is_the_real_workspace_after_the_review_was_offered(either, monkeypatch):
     monkeypatch.setenv("PUSH_TOKEN", "made-up-token")
-    project = either(answers=["deny", "allow", "allow"])
+    project = either(answers=["deny", "allow"])
+    project.type("b.txt", "typed")
     line = shell("cp a.txt real; echo $PUSH_TOKEN $ANTHROPIC_API_KEY.", access="host")
 
     await project.run(EDIT, line, line, "Done.")
 
-    assert [question.kind for question in project.of(Question)] == ["review", "review", "approval"]
+    assert [(each.kind, each.offers_review) for each in project.of(Question)] == [("approval", True)] * 2
+    assert "unsaved changes to b.txt" in project.of(Question)[0].text
     assert (
         MARKER.sub("#", answer(project))
-        == "# .\nExit status 0.\nIt did not see the draft's changes to a.txt."
+        == "# .\nExit status 0.\nIt did not see the draft's changes to a.txt.\n"
+        "It did not see the user's unsaved changes to b.txt."
     )
     assert (project.root / "real").read_text() == FILES["a.txt"]
     assert not project.of(CheckFinished)

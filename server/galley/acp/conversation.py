@@ -182,13 +182,11 @@ class Conversation:
         return True
 
     async def _ask(self, prompt: Prompt) -> bool:
-        if prompt.kind == "review":
-            # The command's own approval follows, and can still call it off.
+        if prompt.offers_review:
             self._outbox.say(prompt.title)
             await self._reviewer.review()
-            answer: str | None = "allow"
-        else:
-            answer = await self._outbox.ask_question(prompt)
+        # A question of that kind is only the offer: its command was approved in advance.
+        answer = "allow" if prompt.kind == "review" else await self._outbox.ask_question(prompt)
         await self._files.fetch()
         if answer is not None and prompt == self.session.question:
             self.session.questions.answer(prompt.question, answer)

@@ -128,7 +128,7 @@ def _failure(result: CheckFinished) -> str:
     baseline = {True: " It fails without your draft too.", False: " It passes without your draft.", None: ""}
     # Where tests were read, the output says of each failure whether it is old.
     has_new_failures = result.tests and result.tests.broken and result.fails_without_draft
-    return (
-        f"The check `{result.command}` failed on your draft with exit status {result.exit_code}."
-        f"{baseline[None if has_new_failures else result.fails_without_draft]}\n{result.output}"
-    )
+    is_unclear = has_new_failures or (result.obstacle and result.fails_without_draft)
+    heading = f"The check `{result.command}` failed on your draft with exit status {result.exit_code}."
+    heading += baseline[None if is_unclear else result.fails_without_draft]
+    return "\n".join(filter(None, [heading, result.obstacle, result.output]))

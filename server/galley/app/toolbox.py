@@ -16,6 +16,7 @@ from galley.sandbox.scratch import remove
 from galley.settings import Mode, Settings
 from galley.tools.commands import Commands
 from galley.tools.context import Context
+from galley.tools.grants import Grants
 from galley.web.web import Web
 from galley.workspace.environ import environ
 
@@ -40,6 +41,7 @@ class Toolbox:
         self._ignored: dict[str, None] = {}
         """What commands left, until the model is told that they are gone."""
         self._notes: list[str] = []
+        self._grants = Grants(self._user)
         self._new_sandbox()
         self._new_intel()
 
@@ -70,7 +72,13 @@ class Toolbox:
         self._is_used = True
         outputs = self._journal.outputs
         return Commands(
-            self._sandbox, self._user, self._configuration.settings, self._app.workspace, outputs, self._notes
+            self._sandbox,
+            self._user,
+            self._configuration.settings,
+            self._app.workspace,
+            outputs,
+            self._notes,
+            self._grants,
         )
 
     def context(self, client: "Client", mode: Mode) -> Context:

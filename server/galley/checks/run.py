@@ -29,6 +29,7 @@ from galley.sandbox.types import Snapshot
 from galley.settings import Check
 from galley.testruns.results import Results
 from galley.tools.commands import Commands
+from galley.tools.grants import explanation
 
 # A reply that comes sooner than this leaves nothing to hide a check behind.
 HEAD_START_DELAY_SECONDS = 0.05
@@ -56,6 +57,7 @@ class _Attempt(NamedTuple):
             seconds=self.outcome.seconds,
             tests=results.summary(self.outcome.old, self.outcome.flaky) if results else None,
             flaky=sorted(self.outcome.flaky),
+            obstacle=explanation(self.outcome.result),
         )
 
 
@@ -252,8 +254,10 @@ class Checks:
         result = self._evidence.results.get((check.command, check.cwd, True))
         if not (result and result.clean and result.exit_code is not None):
             return None
-        # The agent's own failed run may have lacked the access that the check gets.
-        if result.exit_code and (not result.configured or await self._may_have_mended(result.time)):
+        # The agent's own failed run may have lacked the access that the check gets. The user may have granted more.
+        if result.exit_code and (
+            not result.configured or result.obstacle or await self._may_have_mended(result.time)
+        ):
             return None
         return result if await self._evidence.holds(result, view) else None
 
@@ -269,6 +273,13 @@ class Checks:
             return None
         attempt = await asyncio.shield(self._head_start[1])
         self._head_start = None
+        # Nobody could be asked to lift what was in its way.
+        if (
+            attempt
+            and attempt.outcome.result
+            and self._commands.grants.open_questions(attempt.outcome.result)
+        ):
+            return None
         return attempt if attempt and await self._evidence.holds(attempt.finished(), view) else None
 
     async def _run_unseen(self, check: Check, view: View) -> _Attempt | None:

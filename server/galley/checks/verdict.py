@@ -54,7 +54,7 @@ async def weigh(proposal: Proposal, evidence: Evidence, view: View, checks: Sequ
     proposal.details = [_check_detail(check) for check in proposal.checks[-MAX_LISTED:]]
     if wanted and (changes := list(file_changes(view))):
         _add_tests(proposal, changes, [command for command, _ in wanted])
-    proposal.evidence += _on_picked(proposal.checks)
+    proposal.evidence += _obstacles(proposal.checks) + _on_picked(proposal.checks)
     if chosen and proposal.files:
         proposal.details.append(_chosen_detail(chosen, checks))
     for number, each in enumerate(proposal.setup, 1):
@@ -135,6 +135,7 @@ async def _statuses(evidence: Evidence, view: View, wanted: set[tuple[str, str]]
                 output=result.output,
                 hunks=hunks,
                 fails_without_draft=result.fails_without_draft,
+                obstacle=result.obstacle,
                 picked=[] if hunks is None else result.picked,
                 setup=result.setup,
                 tests=result.tests if result.configured else None,
@@ -180,6 +181,15 @@ def _are_pending(hunks: Sequence[str], view: View) -> bool:
     return {*hunks} <= {hunk.id for entry in view.entries() for hunk in entry.rebased.hunks}
 
 
+def _obstacles(statuses: list[CheckStatus]) -> str:
+    found = (each for each in statuses if each.obstacle and each.configured and not each.stale)
+    return "".join(
+        dict.fromkeys(
+            f" {'Galley may be the cause. ' * (each.exit_code != 0)}{each.obstacle}" for each in found
+        )
+    )
+
+
 def _on_picked(statuses: list[CheckStatus]) -> str:
     """The results for picked hunks, as sentences. Some fronts show no details, only the verdict's sentence."""
     sentences = []
@@ -194,7 +204,10 @@ def _verdict(statuses: list[CheckStatus], configured: int, has_checks: bool) -> 
     whole = [status for status in statuses if status.hunks is None]
     for status in whole:
         if configured and status.exit_code and not status.stale:
-            also = "" if status.tests and status.tests.failed else _WITHOUT_DRAFT[status.fails_without_draft]
+            is_told = (status.tests and status.tests.failed) or (
+                status.obstacle and status.fails_without_draft
+            )
+            also = "" if is_told else _WITHOUT_DRAFT[status.fails_without_draft]
             return "failed", f"The check `{status.command}` fails on this draft.{also}"
     # A check without a result has tested nothing, old or new.
     if any(status.stale and (status.exit_code is not None or not configured) for status in whole):

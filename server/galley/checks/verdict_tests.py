@@ -66,7 +66,9 @@ def tests_in_words(statuses: Sequence[CheckStatus], *, changes_tests: bool) -> l
         sentences.append(f"{counts_in_words(tests)}.")
         sentences += _about(tests.broken, "", "fails because of this change", "fail because of this change")
         too = "without it too" if tests.broken else "without this change too"
-        sentences += _about(tests.already_failing, "", f"fails {too}", f"fail {too}")
+        # Confinement is the same without the change, so that would put Galley's fault on the project.
+        if not any(each.obstacle and each.exit_code for each in statuses):
+            sentences += _about(tests.already_failing, "", f"fails {too}", f"fail {too}")
     flaky = "failed in only one of two tries"
     sentences += _about(_once(each.flaky for each in statuses), "flaky test", flaky, flaky)
     if not changes_tests:

@@ -56,7 +56,7 @@ class Follower:
             return await self.keyboard.read(
                 list, "A number, or your own answer" if prompt.options else "Your answer"
             )
-        labels = {"r": "review"} if prompt.kind == "review" else {}
+        labels = {"r": "review"} if prompt.offers_review else {}
         labels |= {option.key: option.value for option in prompt.options}
         return await self.keyboard.read(lambda: [["  ", *legend(labels)]], prompt.free_text)
 
@@ -64,7 +64,7 @@ class Follower:
         """False if the line is no answer, but steering or a command."""
         word = _SYNONYMS.get(line.lower(), line.lower())
         chosen = [option.value for option in prompt.options if word in (option.key, option.value)]
-        if prompt.kind == "review" and word in ("r", "review"):
+        if prompt.offers_review and word in ("r", "review"):
             await review()
             self.progress.show_item(prompt)
         elif re.fullmatch(r"/\w+( .*)?", line) and not chosen:

@@ -3,7 +3,8 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 
 from galley.events import Emit, ToolOutput
 from galley.sandbox.environment import shell
@@ -17,6 +18,7 @@ from galley.text.display import visible
 from galley.text.redaction import CONTEXT, RedactedStream, Redactor
 from galley.tools.command_line import is_covered, parts_of, prefix_of
 from galley.tools.context import User
+from galley.tools.grants import Grants
 from galley.workspace.workspace import Workspace
 
 SECONDS_PER_EVENT = 0.05
@@ -42,6 +44,9 @@ class Commands:
     outputs: Outputs
     notes: list[str]
     """What the model is told with its next command's result."""
+    grants: Grants
+    _once: set[str] = field(default_factory=set)
+    """What the user allowed once for a check. It holds for this round of checks, with all its extra runs."""
     baselines: dict[str, Results | None] = field(default_factory=dict)
     """The tests of each command that this run has tried without the draft."""
 
@@ -52,8 +57,12 @@ class Commands:
         *,
         clean: bool = False,
         why: str = "",
+        review: str = "",
     ) -> bool:
-        """Whether it may run, after asking the user where that is needed. `clean` says where it is to run."""
+        """Whether it may run, after asking the user where that is needed. `clean` says where it is to run.
+
+        `review` says why the user may want to review the draft first. One question covers both.
+        """
         # A marker in a command would be written to a file in the secret's place.
         self.workspace.redactor.restore(command.line, "")
         confined = command.access != "host" and (await self.sandbox.backend()).confined
@@ -68,7 +77,7 @@ class Commands:
         parts = await asyncio.to_thread(parts_of, command.line) if _is_read_as_bash(command.line) else None
         missing = [words for words in parts or () if not is_covered(words, allowed)]
         if parts and not missing:
-            return True
+            return not review or await self.user.offer_review(review)
         if permission != "host":
             self.sandbox.expect_command(clean=clean)
         folder = self.workspace.policy.display(self.workspace.policy.resolve(command.cwd))
@@ -76,28 +85,42 @@ class Commands:
         text = f"{why} {_question(permission, confined)}\n\n{visible(command.line)}{place}".lstrip()
         prefixes = dict.fromkeys(map(prefix_of, missing))
         return await self.user.approve(
-            permission, text, [] if None in prefixes else [*filter(None, prefixes)]
+            permission, text, [] if None in prefixes else [*filter(None, prefixes)], review=review
         )
 
-    async def run(self, command: Command, snapshot: Snapshot, emit: Emit, call_id: str) -> Result:
-        """Run it with live output."""
-        live = _LiveOutput(emit, call_id, self.workspace.redactor)
-        try:
-            return await self.sandbox.run(command, snapshot, live.add)
-        finally:
-            live.flush(final=True)
+    async def run(
+        self,
+        command: Command,
+        snapshot: Snapshot,
+        emit: Emit,
+        call_id: str,
+        before_asking: Callable[[], Awaitable[object]] | None = None,
+    ) -> Result:
+        """Run it with live output. If confinement gets in its way, the user can lift that, and it runs again."""
+
+        async def attempt(granted: tuple[str, ...]) -> list[Result]:
+            with _LiveOutput(emit, call_id, self.workspace.redactor) as show:
+                return [await self.sandbox.run(replace(command, granted=granted), snapshot, show)]
+
+        return (await self.grants.run(command.line, attempt, set(), emit, before_asking))[0]
 
     async def run_clean(
         self, commands: Sequence[Command], snapshot: Snapshot, shown: tuple[Emit, str] | None
     ) -> list[Result]:
-        """See `Sandbox.run_clean`. With `shown`, the output is live."""
-        if shown is None:
-            return await self.sandbox.run_clean(commands, snapshot, lambda _: None)
-        live = _LiveOutput(*shown, self.workspace.redactor)
-        try:
-            return await self.sandbox.run_clean(commands, snapshot, live.add)
-        finally:
-            live.flush(final=True)
+        """See `Sandbox.run_clean`. Only if it is `shown` under an id is the output live, and the user asked."""
+
+        async def attempt(granted: tuple[str, ...]) -> list[Result]:
+            with (
+                _LiveOutput(*shown, self.workspace.redactor) if shown else nullcontext(lambda _: None) as show
+            ):
+                lines = [replace(command, granted=granted) for command in commands]
+                return await self.sandbox.run_clean(lines, snapshot, show)
+
+        if shown and shown[1]:
+            return await self.grants.run(
+                "\n".join(each.line for each in commands), attempt, self._once, shown[0]
+            )
+        return await attempt((*self.grants.lasting(), *self._once))
 
 
 def _question(permission: Permission, confined: bool) -> str:
@@ -126,6 +149,12 @@ class _LiveOutput:
         self._stream = RedactedStream(redactor)
         self._text, self._size = "", 0
         self._timer: asyncio.TimerHandle | None = None
+
+    def __enter__(self) -> Callable[[str], None]:
+        return self.add
+
+    def __exit__(self, *_: object) -> None:
+        self.flush(final=True)
 
     def add(self, text: str) -> None:
         self._text, self._size = (self._text + text)[-CHARS_PER_EVENT - CONTEXT :], self._size + len(text)

@@ -11,12 +11,13 @@ from galley.changes import File, digests
 from galley.draft.draft import Draft
 from galley.draft.view import Basis, View
 from galley.errors import GalleyError
-from galley.events import CheckFinished, IgnoredWritten
+from galley.events import CheckFinished, IgnoredWritten, Notice
 from galley.sandbox.types import Command, Result, Write, listed
 from galley.settings import Access
 from galley.testruns.results import Results
 from galley.tools.context import Context
 from galley.tools.digest import digest, read_tests, runs_tests
+from galley.tools.grants import explanation
 from galley.tools.registry import Output, tool
 from galley.tools.written import short_diff
 
@@ -53,7 +54,7 @@ async def run_shell(
     view, started = context.files.view, time.time()
     snapshot = view.overlay()
     bases = {path: Basis(view.entry_at(path).rebased.current, file) for path, file in snapshot.items()}
-    result = await context.commands.run(job, snapshot, context.emit, context.call_id)
+    result = await context.commands.run(job, snapshot, context.emit, context.call_id, context.reply_confirmed)
     seconds = time.time() - started
     joined, is_whole = _join(context, job, result, bases)
     reading = await read_tests(result, context.files.workspace)
@@ -61,8 +62,23 @@ async def run_shell(
         await _old_failures(context, job, result, reading.results) if seconds < QUICK_SECONDS else frozenset()
     )
     output = await digest(job, result, reading, old, context.outputs)
-    report = [output, _status(job, result), joined, *result.notes, *context.commands.notes]
+    report = [
+        output,
+        _status(job, result),
+        explanation(result),
+        joined,
+        *result.notes,
+        *context.commands.notes,
+    ]
     context.commands.notes.clear()
+    if result.lost:
+        names = listed(result.lost)
+        context.emit(
+            Notice(
+                text=f"A command wrote to {names}, outside the workspace. That will not be applied.",
+                level="warning",
+            )
+        )
     if result.leftovers:
         paths = [*map(context.policy.display, result.ignored)]
         others = [context.policy.display(path) for path in result.leftovers if path not in result.ignored]
@@ -75,32 +91,39 @@ async def run_shell(
             output=_status(job, result) if result.exit_code is None else output[-CHECK_OUTPUT_CHARS:],
             configured=False,
             clean=result.was_clean,
+            obstacle=explanation(result),
             started=started,
             seconds=seconds,
             tests=reading.results.summary(old) if reading.results else None,
             content=digests(snapshot),
         )
     )
-    went_well = result.check_status == 0 and is_whole and not result.notes
+    went_well = result.check_status == 0 and is_whole and not (result.notes or result.obstacles)
     return Output("\n".join(filter(None, report)), needs_a_look=not went_well)
 
 
 async def _run_on_host(context: Context, job: Command) -> str:
     await context.reply_confirmed()
-    if any(context.files.view.entries()) and not await context.user.offer_review(
-        "A command is about to run on your real files, which do not have the draft's changes yet."
-    ):
-        raise GalleyError("The user called the command off. Go on without it, and say what is left to do.")
-    await _require_permission(context, job)
-    pending = [context.policy.display(entry.destination) for entry in context.files.view.entries()]
+    display, view = context.policy.display, context.files.view
+    unsaved = listed([*map(display, view.workspace.unsaved())])
+    warning = (
+        f"A command on your real files will not see your unsaved changes to {unsaved}." if unsaved else ""
+    )
+    review = "If it needs the draft's changes, review and apply those first."
+    if warning:
+        context.emit(Notice(text=warning, level="warning"))
+    await _require_permission(context, job, warning, review if any(view.entries()) else "")
+    pending = [display(entry.destination) for entry in context.files.view.entries()]
+    missed = [f"It did not see the draft's changes to {listed(pending)}."] if pending else []
+    if names := [*map(display, view.workspace.unsaved())]:
+        missed.append(f"It did not see the user's unsaved changes to {listed(names)}.")
     result = await context.commands.run(job, {}, context.emit, context.call_id)
     output = await digest(job, result, await read_tests(result, context.files.workspace), (), context.outputs)
-    outcome = f"{output}\n{_status(job, result)}".lstrip("\n")
-    return f"{outcome}\nIt did not see the draft's changes to {listed(pending)}." if pending else outcome
+    return "\n".join(filter(None, [output, _status(job, result), *missed]))
 
 
-async def _require_permission(context: Context, job: Command) -> None:
-    if not await context.commands.permitted(job, context.reply_confirmed):
+async def _require_permission(context: Context, job: Command, why: str = "", review: str = "") -> None:
+    if not await context.commands.permitted(job, context.reply_confirmed, why=why, review=review):
         raise GalleyError(
             "The command was not approved, and did not run. Do not try it another way: "
             "go on without it, and say what you could not run."
@@ -122,6 +145,9 @@ async def _old_failures(
     """
     commands = context.commands
     if not (tests and tests.failures and runs_tests(job.line) and any(context.files.view.entries())):
+        return frozenset()
+    # Confinement is the same without the draft.
+    if result.obstacles:
         return frozenset()
     if job.line not in commands.baselines:
         if result.writes or job.access != "draft" or not (await commands.sandbox.backend()).confined:
