@@ -161,7 +161,9 @@ class FakeEditor:
     # What a user does.
 
     def path(self, name):
-        return Path(unquote(urlsplit(name).path)) if str(name).startswith("file:") else self.root / name
+        if not str(name).startswith("file:"):
+            return self.root / name
+        return Path(re.sub("^/(?=[A-Za-z]:)", "", unquote(urlsplit(name).path)))
 
     def uri(self, name):
         return self.path(name).as_uri()

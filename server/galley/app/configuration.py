@@ -35,6 +35,8 @@ class Configuration:
     warnings: tuple[str, ...] = field(default=(), compare=False)
     trusted: bool = False
     """Whether the user has run `galley trust` on the project's settings as they are."""
+    has_own_checks: bool = False
+    """Whether the checks come from a flag, the user's file or a trusted project's."""
 
     def choosing(self, values: Mapping[str, Any]) -> "Configuration":
         """With the user's own choices laid over its settings."""
@@ -57,7 +59,7 @@ def load_configuration(
         ),
         (editor or {}, "the editor's settings", f"Set it in {user_file}."),
     )
-    settings, warnings = Settings(), []
+    settings, warnings, has_own_checks = Settings(), [], False
     last = _validated(flags or {}, "the command line")
     for layer, source, remedy in layers:
         values = _validated(layer, source)
@@ -68,7 +70,8 @@ def load_configuration(
                 warnings.append(f"Ignored {', '.join(keys)} in {source}, {harm}. {remedy}")
                 values = {key: value for key, value in values.items() if key not in keys}
         settings = _over(settings, values)
-    return Configuration(_over(settings, last), tuple(warnings), trusted)
+        has_own_checks = not remedy if "check" in values else has_own_checks
+    return Configuration(_over(settings, last), tuple(warnings), trusted, has_own_checks or "check" in last)
 
 
 def project_settings(root: str) -> str:

@@ -14,7 +14,7 @@ from galley.sandbox.leftovers import stored_folders
 from galley.sandbox.sandbox import Sandbox
 from galley.sandbox.scratch import remove
 from galley.settings import Mode, Settings
-from galley.tools.commands import Commands
+from galley.tools.commands import Asked, Commands
 from galley.tools.context import Context
 from galley.tools.grants import Grants
 from galley.web.web import Web
@@ -41,6 +41,7 @@ class Toolbox:
         self._ignored: dict[str, None] = {}
         """What commands left, until the model is told that they are gone."""
         self._notes: list[str] = []
+        self._asked = Asked()
         self._grants = Grants(self._user)
         self._new_sandbox()
         self._new_intel()
@@ -79,6 +80,8 @@ class Toolbox:
             outputs,
             self._notes,
             self._grants,
+            self._asked,
+            self._configuration.settings.checks if self._configuration.has_own_checks else (),
         )
 
     def context(self, client: "Client", mode: Mode) -> Context:

@@ -56,7 +56,7 @@ class CleanRuns:
     async def refusal(self, check: Check, setup: Steps) -> str:
         """Ask for what needs approval. The result says why the check must not run, or is empty."""
         try:
-            if not await self._commands.permitted(self._command_of(check), clean=True):
+            if not await self._commands.permitted(self._command_of(check)):
                 kind = "network" if check.access == "network" else "shell"
                 return f"It was not approved. To approve it in advance, pass --allow {kind}."
         except GalleyError as error:
@@ -137,9 +137,7 @@ class CleanRuns:
 
     async def _is_allowed(self, step: Step) -> bool:
         if step not in self._allowed:
-            self._allowed[step] = await self._commands.permitted(
-                self._command(step), clean=True, why=_WHY_ASKED
-            )
+            self._allowed[step] = await self._commands.permitted(self._command(step), why=_WHY_ASKED)
         return self._allowed[step]
 
     def _command_of(self, check: Check) -> Command:

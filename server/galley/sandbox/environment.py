@@ -6,7 +6,7 @@ import sys
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 
-from galley.sandbox.shell import shell as shell
+from galley.sandbox.shell import shell
 from galley.text.secret_shapes import SECRET_NAME, shaped_secrets
 from galley.workspace.environ import environ
 from galley.workspace.git import ELSEWHERE

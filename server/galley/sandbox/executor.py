@@ -72,12 +72,12 @@ class Executor:
         async with self._turn:
             return (await self._do(self._open)).capabilities
 
-    def prepare(self, *, costly: bool) -> None:
-        """Start on the work that precedes a command. A copy is made only if `costly`."""
+    def prepare(self) -> None:
+        """Start on the work that precedes a command."""
 
         def prepare() -> None:
             # A command that is under way must keep its files.
-            if not self._has_command and (costly or self._open().capabilities.name != "copy"):
+            if not self._has_command:
                 self._open().backend.prepare()
 
         self._start(prepare)

@@ -39,13 +39,9 @@ class Sandbox:
 
     def warm_up(self) -> None:
         """Get ready behind the model's first reply."""
-        self._working.prepare(costly=False)
+        self._working.prepare()
         if self._settings.check:
-            self._clean.prepare(costly=False)
-
-    def expect_command(self, *, clean: bool = False) -> None:
-        """Get ready while the user reads a question."""
-        (self._clean if clean else self._working).prepare(costly=True)
+            self._clean.prepare()
 
     async def run(self, command: Command, snapshot: Snapshot, on_output: Callable[[str], None]) -> Result:
         _require_runnable(command)

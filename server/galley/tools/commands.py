@@ -6,12 +6,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
+from galley.errors import GalleyError
 from galley.events import Emit, ToolOutput
-from galley.sandbox.environment import shell
+from galley.sandbox.files.relocation import path_to_real_files
+from galley.sandbox.harmless import is_harmless
 from galley.sandbox.output import plain
 from galley.sandbox.sandbox import Sandbox
+from galley.sandbox.shell import shell
 from galley.sandbox.types import Command, Result, Snapshot
-from galley.settings import Permission, Settings
+from galley.settings import Check, Permission, Settings
 from galley.store.outputs import Outputs
 from galley.testruns.results import Results
 from galley.text.display import visible
@@ -35,6 +38,18 @@ _WITH_NETWORK = (
 )
 
 
+_OWN_CHECK = "It is your own check, so allowing it holds for this session."
+
+
+@dataclass
+class Asked:
+    """What a session has asked where nothing confines, so that it asks no more than it must."""
+
+    has_warned: bool = False
+    checks: set[tuple[str, str, str]] = field(default_factory=set)
+    """The line, folder and access of each of the user's own checks that they have allowed."""
+
+
 @dataclass(frozen=True)
 class Commands:
     sandbox: Sandbox
@@ -45,6 +60,9 @@ class Commands:
     notes: list[str]
     """What the model is told with its next command's result."""
     grants: Grants
+    asked: Asked
+    own_checks: Sequence[Check]
+    """Those that the user gave, as opposed to an untrusted project."""
     _once: set[str] = field(default_factory=set)
     """What the user allowed once for a check. It holds for this round of checks, with all its extra runs."""
     baselines: dict[str, Results | None] = field(default_factory=dict)
@@ -55,18 +73,29 @@ class Commands:
         command: Command,
         before_asking: Callable[[], Awaitable[object]] | None = None,
         *,
-        clean: bool = False,
         why: str = "",
         review: str = "",
     ) -> bool:
-        """Whether it may run, after asking the user where that is needed. `clean` says where it is to run.
+        """Whether it may run, after asking the user where that is needed.
 
         `review` says why the user may want to review the draft first. One question covers both.
         """
         # A marker in a command would be written to a file in the secret's place.
         self.workspace.redactor.restore(command.line, "")
-        confined = command.access != "host" and (await self.sandbox.backend()).confined
-        if confined and command.access == "draft":
+        policy, confined = self.workspace.policy, False
+        folder = policy.resolve(command.cwd)
+        if command.access != "host":
+            capabilities = await self.sandbox.backend()
+            confined = capabilities.confined
+            if capabilities.name == "copy" and (
+                stray := path_to_real_files(command.line, policy.roots, confined)
+            ):
+                raise GalleyError(f"{stray} leads to the real files, not to the draft. Use a relative path.")
+        if command.access == "draft" and (
+            confined or await asyncio.to_thread(is_harmless, command.line, folder, policy.roots)
+        ):
+            return True
+        if (command.line, folder, command.access) in self.asked.checks:
             return True
         if before_asking:
             await before_asking()
@@ -78,15 +107,21 @@ class Commands:
         missing = [words for words in parts or () if not is_covered(words, allowed)]
         if parts and not missing:
             return not review or await self.user.offer_review(review)
-        if permission != "host":
-            self.sandbox.expect_command(clean=clean)
-        folder = self.workspace.policy.display(self.workspace.policy.resolve(command.cwd))
-        place = "" if folder == "." else f"\n(in {visible(folder)})"
-        text = f"{why} {_question(permission, confined)}\n\n{visible(command.line)}{place}".lstrip()
+        is_unconfined = not confined and permission != "host"
+        is_own = is_unconfined and any(
+            (each.command, each.access) == (command.line, command.access) for each in self.own_checks
+        )
+        question = [why, _question(permission, confined, self.asked.has_warned), _OWN_CHECK * is_own]
+        place = "" if (shown := policy.display(folder)) == "." else f"\n(in {visible(shown)})"
+        text = f"{' '.join(filter(None, question))}\n\n{visible(command.line)}{place}"
         prefixes = dict.fromkeys(map(prefix_of, missing))
-        return await self.user.approve(
+        approved = await self.user.approve(
             permission, text, [] if None in prefixes else [*filter(None, prefixes)], review=review
         )
+        self.asked.has_warned |= is_unconfined
+        if approved and is_own:
+            self.asked.checks.add((command.line, folder, command.access))
+        return approved
 
     async def run(
         self,
@@ -123,16 +158,17 @@ class Commands:
         return await attempt((*self.grants.lasting(), *self._once))
 
 
-def _question(permission: Permission, confined: bool) -> str:
+def _question(permission: Permission, confined: bool, has_warned: bool) -> str:
     if permission == "host":
         return _ON_HOST
     if confined:
         return _WITH_NETWORK
-    if permission == "network":
-        return f"Run this in a private copy of the project, to use the network? {_UNCONFINED}"
+    purpose = ", to use the network" if permission == "network" else ""
+    if has_warned:
+        return f"Run this in the copy, unconfined{purpose}?"
     return (
-        f"Run this in a private copy of the project? {_UNCONFINED} "
-        "A path that leads to the project by any way but its plain absolute one reaches the real files."
+        f"Run this in a private copy of the project{purpose}? {_UNCONFINED} "
+        "A path that a script works out by itself can still lead to the real files."
     )
 
 

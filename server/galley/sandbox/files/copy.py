@@ -25,6 +25,7 @@ from galley.sandbox.files.layer import Layer
 from galley.sandbox.files.outside import OutsideWrites
 from galley.sandbox.files.relocation import Relocation
 from galley.sandbox.files.surroundings import Surroundings
+from galley.sandbox.harmless import is_listed, system_variables
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import (
     Scratch,
@@ -38,6 +39,7 @@ from galley.sandbox.scratch import (
 )
 from galley.sandbox.toolchain import PNPM_RECORD, move_pnpm_store
 from galley.sandbox.types import Command, Launch, Snapshot, listed
+from galley.workspace.disk import long_path
 from galley.workspace.folders import home_folder
 from galley.workspace.git import Repository, text_of
 from galley.workspace.ignore import Ignores
@@ -104,6 +106,8 @@ class CopyBackend:
         self._sync(snapshot)
         variables = self._project.variables(command.cwd, () if self._outside else snapshot)
         env = {name: self._paths.text_to_copy(value) for name, value in variables.items()}
+        if not self._outside and is_listed(command.line):
+            env = system_variables(self._project.contains)
         env |= {
             "GIT_CEILING_DIRECTORIES": self._base,
             "GALLEY_COPIES": "\n".join(path for pair in self._paths.copies.items() for path in pair),
@@ -401,7 +405,7 @@ class CopyBackend:
         # A file that vanishes or cannot be read is as absent for the user's own commands.
         with contextlib.suppress(FileNotFoundError, PermissionError):
             if status and (stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0) == _JUNCTION):
-                _link(self._paths.link_to_copy(path, os.readlink(path)), copy, os.path.isdir(path))
+                _link(self._paths.link_to_copy(path, os.readlink(long_path(path))), copy, os.path.isdir(path))
             elif status and stat.S_ISREG(status.st_mode):
                 self._copy_file(path, copy, status, ignores)
                 self._stored.record(path, status, copy)
@@ -420,17 +424,17 @@ class CopyBackend:
                 and shutil.disk_usage(self._base).free < status.st_size + MIN_FREE_BYTES
             ):
                 raise GalleyError(f"There is no room in {self._scratch.place} for a copy of the project.")
-            shutil.copy2(path, copy)
+            shutil.copy2(long_path(path), long_path(copy))
         if not ignored:
             # An older time would not outdate what was built from the content before.
             if self._made and self._renews_times:
-                os.utime(copy)
+                os.utime(long_path(copy))
         elif status.st_size <= MAX_RELOCATED_BYTES and (not is_dependency or _may_hold_paths(path)):
-            file = File.from_bytes(Path(copy).read_bytes())
+            file = File.from_bytes(Path(long_path(copy)).read_bytes())
             if file.is_text and (text := self._paths.text_to_copy(file.text)) != file.text:
                 remove(copy)
-                Path(copy).write_bytes(File(text).to_bytes())
-                shutil.copystat(path, copy)
+                Path(long_path(copy)).write_bytes(File(text).to_bytes())
+                shutil.copystat(long_path(path), long_path(copy))
 
 
 def _is_bulk(path: str, size: int, ignores: Ignores) -> bool:
@@ -440,7 +444,7 @@ def _is_bulk(path: str, size: int, ignores: Ignores) -> bool:
 
 def _link(target: str, path: str, to_folder: bool) -> None:
     try:
-        os.symlink(target, path, to_folder)
+        os.symlink(target, long_path(path), to_folder)
     except OSError:
         if os.name != "nt":
             raise

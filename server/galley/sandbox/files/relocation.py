@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 
 from galley.workspace.policy import is_within
@@ -46,6 +47,29 @@ class Relocation:
             return target
         reached = os.path.realpath(named)
         return next((self.to_copy(each) for each in (named, reached) if self.to_copy(each) != each), named)
+
+
+def path_to_real_files(line: str, roots: Sequence[str], has_private_home: bool) -> str:
+    """The first path in a command line that leads into the project and would not be translated; empty if none.
+
+    That is one through a link, such as /tmp on macOS, or through a home folder that is the real one.
+    """
+    try:
+        words = shlex.split(line, posix=os.name != "nt")
+    except ValueError:
+        words = line.split()
+    plain = Relocation(roots, os.sep + "copy")
+    for word in (each.rpartition("=")[2].strip("\"'").lstrip("<>").rstrip(";") for each in words):
+        path = os.path.expanduser(re.sub(r"^(\$HOME|\$\{HOME\}|%USERPROFILE%)(?=[/\\]|$)", "~", word))
+        # Even looking at a path on another machine would contact it.
+        if not os.path.isabs(path) or path.startswith(("//", "\\\\")) or "\0" in path:
+            continue
+        named = path if has_private_home else word
+        if plain.text_to_copy(named) == named and any(
+            is_within(os.path.realpath(path), each) for each in roots
+        ):
+            return word
+    return ""
 
 
 def _moved(path: str, folders: Mapping[str, str]) -> str:
