@@ -232,7 +232,7 @@ async def test_an_unconfined_command_of_a_broken_reply_never_runs(copied, tmp_pa
 
 async def test_approvals_last_once_for_the_session_or_always(copied):
     project = copied(answers=["deny", "allow", "session", "always", "deny"], allow_commands=["true"])
-    lines = ["true", "ls", "ls", "ls; true", "ls -l", "cat b.txt", "ls $(touch x)"]
+    lines = ["true", "echo", "echo", "echo; true", "echo a", "cat b.txt", "echo $(touch x)"]
 
     await project.run(*map(shell, lines), "Done.")
 
@@ -242,7 +242,7 @@ async def test_approvals_last_once_for_the_session_or_always(copied):
     assert "not confined" in questions[0].text
     await project.app.close()
     later = copied(answers=["deny"])
-    await later.run(shell("cat a.txt"), shell("ls"), "Done.")
+    await later.run(shell("cat a.txt"), shell("echo"), "Done.")
     assert [each.is_error for each in later.of(ToolFinished)] == [False, True]
 
 
