@@ -180,3 +180,24 @@ def test_without_a_key_it_says_how_to_get_one(talk, server):
     server.add("Hello.")
     user.say("Hi")
     user.sees("Hello.")
+
+
+def test_sessions_rewinds_and_compaction_by_command(talk, server):
+    server.add(edit(1), "One.", edit(10), "Two.", "A summary.")
+    user = talk("--mode", "edit", "--model", "claude-haiku-5-5")
+    for line, outcome in (
+        ("First", "1 hunk, untested"),
+        ("Second", "2 hunks, untested"),
+        ("/rewind", "2. Second"),
+        ("/rewind 2", "1 hunk, untested"),
+        ("/compact", "Summarised the conversation"),
+        ("/new", r"haiku-5-5 · edit\n"),
+        ("/resume 1", "1 hunk, untested"),
+        ("/discard not so", "Discarded the draft"),
+        ("/cost", r"This session: <?\$"),
+    ):
+        user.say(line)
+        user.sees(outcome)
+        user.loses("Esc stops")
+    user.leave()
+    talk("--continue").shows("> First", "One.", "haiku-5-5")

@@ -134,15 +134,21 @@ async def test_a_command_cannot_join(connect, server, root, setting):
     (root / "join.sh").write_text(
         f"cd {shlex.quote(str(root.parent))}/my* && XDG_STATE_HOME={state} {shlex.join(words)}"
     )
-    server.add(EDIT, call("run_shell", command="sh join.sh", access="network"), "Done.")
+    server.add(
+        EDIT,
+        call("run_shell", command=f"cat {state}/galley/editors/*.json; sh join.sh", access="network"),
+        "Done.",
+    )
     await editor.run()
-    expected = "cannot join" if setting == "confinement=none" else "Exit status"
-    assert expected in server.results[-1].text and "Exit status 0" not in server.results[-1].text
+    printed = server.results[-1].text
+    assert "cannot join" in printed if setting == "confinement=none" else '"socket"' not in printed
+    assert "Exit status 0" not in printed
     assert not editor.edits
 
 
-async def test_the_socket_needs_its_token(connect, server, root):
+async def test_the_socket_needs_its_token_and_refuses_the_commands_of_other_galleys(connect, server, root):
     await opened(connect)
+    assert "refused" in (await run(root, "Do it", GALLEY_COMMAND="of another Galley"))[1]
     (path,) = address_folder().glob("*.json")
     assert (path.stat().st_mode & 0o777, path.parent.stat().st_mode & 0o777) == (0o600, 0o700)
     path.write_text(json.dumps(json.loads(path.read_text()) | {"token": "é"}))

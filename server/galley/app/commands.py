@@ -111,7 +111,7 @@ async def _revert(review: Review, _: str) -> str:
 
 @_command("COMMAND")
 async def _check(review: Review, command: str) -> str:
-    """Run the checks on the draft, or make COMMAND this session's check."""
+    """Run the checks, or make COMMAND this session's check."""
     if command:
         review.client.choose(review.session, {"check": [command]})
         if not review.hunks(None):
@@ -150,7 +150,7 @@ async def _mode(review: Review, mode: str) -> str:
 
 @_command("NUMBER")
 async def _rewind(review: Review, number: str) -> str:
-    """List the tasks, or take the conversation and the draft back to before one."""
+    """List the tasks, or go back to before one."""
     items = review.session.transcript.items.values()
     if not (tasks := [item for item in items if isinstance(item, Message) and item.starts_run]):
         raise GalleyError("This session has no task to go back to.")

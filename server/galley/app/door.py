@@ -1,7 +1,7 @@
 """The socket at which terminals join an editor's server.
 
 It must not become a way for the model to approve itself. So a terminal needs the token in the address, which
-is withheld from commands, and must be a process of this user that this server did not start.
+is withheld from commands, and must be a process of this user that no Galley started.
 """
 
 import asyncio
@@ -33,6 +33,7 @@ from galley.app.service import Host, Opened, Service
 from galley.app.session import Session
 from galley.errors import GalleyError, UsageError
 from galley.model.credentials import unshared_variables
+from galley.process.reaper import MARK
 from galley.settings import Permission
 from galley.task import Task
 from galley.workspace.environ import OF_CLIENT
@@ -194,7 +195,7 @@ class _Guest:
 
 
 def _is_user(writer: asyncio.StreamWriter) -> bool:
-    """Whether the peer is this user's, and no descendant of this server, as its commands are."""
+    """Whether the peer is a process of this user's that descends from no command of any Galley's."""
     peer = writer.get_extra_info("socket")
     if sys.platform == "linux":
         pid = struct.unpack("3i", peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
@@ -202,6 +203,14 @@ def _is_user(writer: asyncio.StreamWriter) -> bool:
         pid = peer.getsockopt(0, 2)  # SOL_LOCAL and LOCAL_PEERPID, which Python does not name.
     try:
         process, server = psutil.Process(pid), psutil.Process()
-        return process.username() == server.username() and server not in process.parents()
+        family = [process, *process.parents()]
+        marks = {_mark_of(each) for each in family} - {_mark_of(each) for each in (server, *server.parents())}
+        return process.username() == server.username() and server not in family and not any(marks)
     except psutil.Error:
         return False
+
+
+def _mark_of(process: psutil.Process) -> str | None:
+    with contextlib.suppress(psutil.Error):
+        return process.environ().get(MARK)
+    return None

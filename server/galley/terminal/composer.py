@@ -104,6 +104,7 @@ class Composer:
         self._buffer = Buffer(
             completer=suggestions, complete_while_typing=True, history=FileHistory(history), multiline=True
         )
+        self._buffer.on_text_changed += lambda _: setattr(self, "_may_leave", False)
         search = SearchToolbar(backward_search_prompt="Search the history: ", ignore_case=True)
         hint = ConditionalProcessor(AfterInput(self._hint), Condition(lambda: not self._buffer.text))
         control = BufferControl(
@@ -178,7 +179,7 @@ class Composer:
         """The next key. Esc raises StopError."""
         self._takes_keys = True
         try:
-            return await self.read(above)
+            return await self.read(lambda: self._screen.wrap_all(above()))
         finally:
             self._takes_keys = False
 
@@ -231,7 +232,7 @@ class Composer:
                 buffer.delete_before_cursor()
                 buffer.insert_text("\n")
             else:
-                buffer.text, self._may_leave = well_formed(buffer.text), False
+                buffer.text = well_formed(buffer.text)
                 self._typed.put_nowait(buffer.text.strip())
                 with contextlib.suppress(OSError):
                     buffer.append_to_history()

@@ -29,9 +29,9 @@ SHOWN_DIFF_LINES = 80
 """A longer diff waits for the review, so that it does not push the reply out of sight."""
 
 _KEYS = """\
-Enter sends, and Ctrl-J or Alt-Enter starts a new line. Ctrl-G opens $EDITOR.
-Tab completes @path and /command. Up and Ctrl-R go through what you sent before.
-Typing during a run steers it, and Esc stops it. Ctrl-D leaves. The draft is always kept."""
+Enter sends. Ctrl-J or Alt-Enter starts a new line, and Ctrl-G opens $EDITOR.
+Tab completes @path and /command. Up and Ctrl-R find what you sent before.
+Typing during a run steers it. Esc stops it, and Ctrl-D leaves."""
 _NO_KEY = (
     "There is no API key. Get one at https://platform.claude.com/settings/keys, then use /login, or set "
     "ANTHROPIC_API_KEY. To watch Galley work without one, use /demo."

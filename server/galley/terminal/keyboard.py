@@ -87,7 +87,7 @@ class Keyboard:
         return line.strip()
 
     async def choose(self, above: Callable[[], Lines]) -> str:
-        return await self.read(above)
+        return await self.read(lambda: self._screen.wrap_all(above()))
 
     async def edit(self, text: str, name: str, line: int = 1) -> str:
         return await edit_text(text, name, line)
@@ -140,4 +140,7 @@ def prompt_output() -> "Output":
 
 def legend(choices: dict[str, str]) -> list[Span]:
     """Each key, and what it does."""
-    return [span for key, meaning in choices.items() for span in (("cyan", key), ("dim", f" {meaning}  "))]
+    spans: list[Span] = []
+    for key, meaning in choices.items():
+        spans += ["  ", ("cyan", key), ("dim", f" {meaning}")]
+    return spans[1:]

@@ -1,5 +1,7 @@
 """The model's Markdown, drawn block by block as it streams."""
 
+import itertools
+
 from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.markdown import CodeBlock, Heading, Markdown
@@ -33,13 +35,14 @@ class Prose(Markdown):
         self.parsed = _PARSER.parse(visible(text))
 
 
-def split_finished(text: str) -> tuple[str, str]:
-    """The blocks that more text cannot change, and the rest.
+def split_blocks(text: str) -> list[str]:
+    """The text in top-level blocks. Only the last can change as more text comes.
 
-    "One.\\n\\n- a\\n- b\\n" gives "One.\\n\\n" and "- a\\n- b\\n", since the list may go on.
+    "One.\\n\\n- a\\n- b\\n" gives "One.\\n\\n" and "- a\\n- b\\n".
     """
     # A lone CR would count as a line for the parser, and an unfinished line may yet start another block.
     lines = text.replace("\r", " ").split("\n")[:-1]
-    starts = [token.map[0] for token in _PARSER.parse("\n".join(lines)) if token.level == 0 and token.map]
-    cut = sum(len(line) + 1 for line in lines[: starts[-1] if starts else 0])
-    return text[:cut], text[cut:]
+    offsets = [0, *itertools.accumulate(len(line) + 1 for line in lines)]
+    tokens = _PARSER.parse("\n".join(lines))
+    starts = [offsets[token.map[0]] for token in tokens if token.level == 0 and token.map]
+    return [text[start:end] for start, end in itertools.pairwise([0, *starts[1:], len(text)])]

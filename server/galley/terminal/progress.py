@@ -26,7 +26,7 @@ from galley.text.format import count, dollars, duration, tokens
 
 LIVE_LINES = 12
 LIVE_CHARACTERS = 20_000
-BRIEF_LINES = 2
+BRIEF_LINES = 1
 
 _SPINNER = "|/-\\"
 _PLAN_MARKS: dict[str, tuple[Style, str]] = {
@@ -58,7 +58,7 @@ class Progress:
         """Start afresh, for another session."""
         self._outputs: dict[str, CommandOutput] = {}
         """Of each step that is running."""
-        self._reply = self._streamed = self._field = self._last_step = ""
+        self._reply = self._streamed = self._field = self._last_step = self._asked = ""
         self._unfinished: str | None = None
         """The end of the reply, until its line or block is whole. None if no reply is being printed."""
         self._retry: Note | None = None
@@ -161,10 +161,11 @@ class Progress:
             if "\n" not in more.text:
                 self._unfinished = text
             elif self._is_markdown:
-                from galley.terminal.markdown import split_finished
+                from galley.terminal.markdown import split_blocks
 
-                blocks, self._unfinished = split_finished(text)
-                self._print_reply(blocks)
+                *blocks, self._unfinished = split_blocks(text)
+                for block in blocks:
+                    self._print_reply(block)
             else:
                 *lines, self._unfinished = text.split("\n")
                 for line in lines:
@@ -228,7 +229,8 @@ class Progress:
 
     def _prompt(self, prompt: Prompt) -> None:
         screen = self._screen
-        if prompt.waiting:
+        if prompt.waiting or prompt.id != self._asked:
+            self._asked = prompt.id
             parts = (
                 (prompt.subject, prompt.title) if prompt.kind == "plan" else (prompt.title, prompt.subject)
             )
@@ -237,7 +239,9 @@ class Progress:
             screen.paragraph(text, "bold" if prompt.free_text else "plain", ("yellow", "? "))
             for option in prompt.options if prompt.kind == "ask" else ():
                 screen.paragraph(option.label, mark=("cyan", f"  {option.key} "))
-        elif prompt.answer is not None:
+        if prompt.waiting:
+            return
+        if prompt.answer is not None:
             screen.paragraph(prompt.answer, "bold", ("cyan", "> "))
         elif self._unattended and prompt.kind == "approval":
             screen.paragraph(

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, TextIO
 
 from rich.cells import chop_cells
@@ -68,6 +68,9 @@ class Screen:
         text.expand_tabs(4)
         ends = itertools.accumulate(map(len, chop_cells(text.plain, self._room(margin))))
         return list(text.divide([*ends][:-1]))
+
+    def wrap_all(self, lines: Iterable[Sequence[Span]]) -> list[list[Span]]:
+        return [[piece] for line in lines for piece in self.wrapped(0, *line)]
 
     def lines(self, thing: RenderableType) -> list[Text]:
         """Something of rich's, such as Markdown, as lines to print."""
