@@ -51,14 +51,20 @@ def with_pip(root):
     )
     install = f"{shlex.quote(sys.executable)} -m pip --python .venv install --no-index -f wheels tinydep"
     edit = call(
-        "edit_file", path="answer.py", edits=[{"old": "ANSWER = 42", "new": "from tinydep import ANSWER"}]
+        "edit_file",
+        path="answer.py",
+        edits=[{"old": "ANSWER = 42", "new": "import tinydep\n\nANSWER = tinydep.ANSWER"}],
     )
     return Dependency(root, install, ".venv/bin/python test_answer.py", edit)
 
 
 def with_npm(root):
     require("npm")
-    files = {"package.json": '{"name": "tinydep", "version": "1.0.0"}', "index.js": "module.exports = 42;\n"}
+    files = {
+        "package.json": '{"name": "tinydep", "version": "1.0.0"}',
+        "index.js": "module.exports = 42;\n",
+        "index.d.ts": "export const answer: number;\n",
+    }
     with tarfile.open(fileobj=(package := io.BytesIO()), mode="w:gz") as archive:
         for name, text in files.items():
             entry = tarfile.TarInfo(f"package/{name}")

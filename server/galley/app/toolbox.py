@@ -113,6 +113,7 @@ class Toolbox:
         elif isinstance(event, DraftChanged):
             self._intel.problems.follow()
         elif isinstance(event, IgnoredWritten):
+            self._intel.servers.note_leftovers()
             self._ignored |= dict.fromkeys([*event.paths, *event.others])
 
     def _renew(self) -> None:

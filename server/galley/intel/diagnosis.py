@@ -117,7 +117,10 @@ def _problems(
 ) -> list[Problem]:
     policy, name = snapshot.view.workspace.policy, server.profile.name
     return [
-        _problem(one, path, policy, name) for path, each in false_errors.apply(found).items() for one in each
+        _problem(one, path, policy, name)
+        for path, each in false_errors.apply(found).items()
+        for one in each
+        if not server.cannot_see(one.message)
     ]
 
 

@@ -23,6 +23,7 @@ class ServerPool:
         self._workspace = workspace
         self._settings = settings
         self._sandbox = sandbox
+        self._packages = sandbox and sandbox.packages
         self._trusted = trusted
         self._emit = emit
         self._by_name: dict[str, ServerProcess] = {}
@@ -58,6 +59,12 @@ class ServerPool:
     def of_all(self, paths: Iterable[str]) -> list[ServerProcess]:
         servers = dict.fromkeys(server for path in paths for server in self.of(path))
         return sorted(servers, key=lambda each: each.profile.is_linter)
+
+    def note_leftovers(self) -> None:
+        """A command may have installed something, so that earlier findings are out of date."""
+        if self._sandbox and self._packages is not self._sandbox.packages:
+            self._packages, self.changes = self._sandbox.packages, self.changes + 1
+            self.on_change()
 
     def warn(self, text: str) -> None:
         """Tell the user, once for each text."""

@@ -62,6 +62,15 @@ class ServerProcess:
         self._failures = 0
         self._changed: set[str] = set()
         self._blanks: dict[str, str] = {}
+        self._packages = sandbox.packages
+        self._is_confined = False
+
+    def cannot_see(self, message: str) -> bool:
+        """Whether a diagnostic is about an installed package that this server is not shown.
+
+        An unconfined server would run a package's code with the user's rights.
+        """
+        return not self._is_confined and self._sandbox.packages.explain(message)
 
     def serves(self, path: str) -> bool:
         return extension_of(path) in self.profile.extensions
@@ -137,7 +146,11 @@ class ServerProcess:
         if self.unusable:
             raise GalleyError(self.unusable)
         # The editor may have opened or closed a folder.
-        if len(self._changed) > MAX_DISK_CHANGES or self._policy is not self._workspace.policy:
+        if (
+            len(self._changed) > MAX_DISK_CHANGES
+            or self._policy is not self._workspace.policy
+            or self._is_behind()
+        ):
             self._policy = self._workspace.policy
             self._stop()
         if not self._client:
@@ -154,6 +167,14 @@ class ServerProcess:
         self._blanks |= {path: "" for path in changed if self.serves(path) and secret(path)}
         client.notify_disk_changes(changed - self._blanks.keys())
         return client
+
+    def _is_behind(self) -> bool:
+        """Whether it must restart to see an install, or a saved file under the overlay that shows an install."""
+        if not self._is_confined:
+            return False
+        is_overlaid = any(map(self._policy.root_of, self._packages.leftovers))
+        is_saved = is_overlaid and not all(map(self._workspace.is_unsaved, self._changed))
+        return is_saved or self._packages is not self._sandbox.packages
 
     async def _run(self, started: asyncio.Future[LspClient | None]) -> None:
         client = LspClient(self.profile, self._workspace.policy.roots)
@@ -185,6 +206,7 @@ class ServerProcess:
         path = os.pathsep.join([*project_folders(root), environ().get("PATH", os.defpath)])
         # The programs that set up the confinement must not come from the project, so PATH changes after them.
         async with self._sandbox.confined(["/usr/bin/env", f"PATH={path}", *argv], root) as launch:
+            self._is_confined, self._packages = launch is not None, self._sandbox.packages
             if launch:
                 yield launch
             elif self._trusted:
@@ -221,5 +243,5 @@ class ServerProcess:
         if self._task:
             self._task.cancel()
         self._task = self._client = None
-        self.is_warm = False
+        self.is_warm = self._is_confined = False
         self._changed.clear()

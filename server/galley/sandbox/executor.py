@@ -6,7 +6,7 @@ import itertools
 import os
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import replace
@@ -20,6 +20,7 @@ from galley.sandbox.environment import host_environment, shell_command
 from galley.sandbox.files.backend import dropped_notes
 from galley.sandbox.obstacles import Attempt, find_obstacles
 from galley.sandbox.output import Capture
+from galley.sandbox.packages import Packages
 from galley.sandbox.ports import exposed_ports, exposed_sockets, take_refusals
 from galley.sandbox.probe import Opened, open_best
 from galley.sandbox.process import disk_guard
@@ -57,6 +58,7 @@ class Executor:
         """With `session`, the first command finds the leftovers that are stored under that name."""
         self._session = self._to_restore = session
         self._looked = 0.0
+        self._dropped: list[str] = []
         self._workspace = workspace
         self._settings = settings
         self._thread = ThreadPoolExecutor(1, "galley-sandbox")
@@ -64,6 +66,7 @@ class Executor:
         self._turn = asyncio.Lock()
         self._opened: Opened | None = None
         self._reads = Reads()
+        self.packages = Packages()
         self._has_command = self._needs_reset = False
 
     async def capabilities(self) -> Capabilities:
@@ -84,7 +87,10 @@ class Executor:
 
     async def run(self, command: Command, snapshot: Snapshot, on_output: Callable[[str], None]) -> Result:
         async with self._turn:
-            return await self._run(command, snapshot, on_output)
+            result = await self._run(command, snapshot, on_output)
+            if result.leftovers or self.packages.leftovers:
+                await self._do(lambda: self._find_packages(result.leftovers))
+            return result
 
     async def call(self, work: Callable[[Opened], _T]) -> _T:
         """Do some work on the back end's files, in their thread. It does not wait for a command to end."""
@@ -186,9 +192,12 @@ class Executor:
 
     @contextlib.asynccontextmanager
     async def live(self, launch: Launch) -> AsyncIterator[Launch | None]:
+        # Leftovers must hold still while they are linked. Without any, a running command is not waited for.
         await self.capabilities()
-        opened = self._opened
-        policy = await self._do(lambda: self._live_policy(opened)) if opened else None
+        async with self._turn if self.packages.leftovers or self._to_restore else contextlib.nullcontext():
+            await self._do(self._restore)
+            opened = self._opened
+            policy = await self._do(lambda: self._live_policy(opened)) if opened else None
         if not (opened and policy):
             yield None
             return
@@ -265,7 +274,8 @@ class Executor:
             launch = Launch(shell_command(command.line), variables, folder)
         else:
             self._has_command = True
-            dropped, self._looked = self._restore(), time.time()
+            self._restore()
+            dropped, self._dropped, self._looked = self._dropped, [], time.time()
             launch, allowed = opened.backend.set_up(replace(command, cwd=folder), snapshot)
             opened.backend.notes += dropped_notes(dropped, policy)
             if command.reporter:
@@ -284,12 +294,17 @@ class Executor:
         self._workspace.redactor.add(secrets)
         return _Start(opened, launch, allowed, secrets, self._has_command and opened.backend.is_clean())
 
-    def _restore(self) -> list[str]:
-        """Take over the stored leftovers, once. Gives the paths that are outdated."""
+    def _restore(self) -> None:
+        """Take over the stored leftovers, once. The next command's result names those that are outdated."""
         opened, session, self._to_restore = self._open(), self._to_restore, ""
         folders = leftovers.stored_folders(session) if session else []
         self._looked = self._looked or time.time()
-        return [path for folder in folders for path in leftovers.restore(opened, folder)]
+        self._dropped += [path for folder in folders for path in leftovers.restore(opened, folder)]
+        if folders:
+            self._find_packages(opened.backend.leftovers().sources)
+
+    def _find_packages(self, written: Collection[str]) -> None:
+        self.packages = self.packages.after(written, self._open().backend.leftovers().sources)
 
     def _save(self, name: str, *, move: bool) -> None:
         if opened := self._current():
@@ -300,7 +315,7 @@ class Executor:
         granted = opened.project.expose
         opened.project.set_exposed(self._settings.expose)
         try:
-            return opened.backend.live_policy()
+            return opened.backend.live_policy(self.packages.leftovers)
         finally:
             opened.project.set_exposed(granted)
 

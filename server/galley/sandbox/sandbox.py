@@ -13,6 +13,7 @@ from galley.sandbox.environment import (
 from galley.sandbox.executor import Executor
 from galley.sandbox.jobs.job import Job
 from galley.sandbox.jobs.namespace import Namespace
+from galley.sandbox.packages import Packages
 from galley.sandbox.saving import as_saved
 from galley.sandbox.types import Capabilities, Command, Launch, Obstacle, Result, SharedLoopback, Snapshot
 from galley.settings import Settings
@@ -36,6 +37,10 @@ class Sandbox:
 
     async def backend(self) -> Capabilities:
         return await self._working.capabilities()
+
+    @property
+    def packages(self) -> Packages:
+        return self._working.packages
 
     def warm_up(self) -> None:
         """Get ready behind the model's first reply."""
@@ -102,7 +107,7 @@ class Sandbox:
     def confined(
         self, argv: Sequence[str], cwd: str
     ) -> contextlib.AbstractAsyncContextManager[Launch | None]:
-        """How to start a long-lived program confined, on the real files; None where nothing confines."""
+        """How to start a long-lived program confined, on the real files and `packages`; None where nothing confines."""
         variables = environment(self._settings.expose) | {"CARGO_TARGET_DIR": "/tmp/galley-target"}
         return self._working.live(Launch([*argv], variables, cwd))
 

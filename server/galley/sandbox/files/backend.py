@@ -75,8 +75,8 @@ class Backend(Protocol):
     def is_clean(self) -> bool:
         """Whether the command that was set up sees nothing that earlier ones left, caches aside."""
 
-    def live_policy(self) -> Policy | None:
-        """The policy of a long-lived program that reads the real files; None if there is no way to confine one."""
+    def live_policy(self, leftovers: Collection[str]) -> Policy | None:
+        """The policy of a long-lived program that reads the real files and these leftovers; None if there is none."""
 
     def read_rules(self, path: str) -> str:
         """The text of a .gitignore or the like, as the command left it."""

@@ -149,7 +149,7 @@ class CopyBackend:
         is_exact = all(is_folder(self._paths.to_copy(each)) == belongs(each) for each in self._folders)
         return is_exact and self._layer.is_exact and not (self._has_leftovers or self._outside_writes.written)
 
-    def live_policy(self) -> None:
+    def live_policy(self, leftovers: Collection[str]) -> None:
         return None
 
     def read_rules(self, path: str) -> str:

@@ -14,6 +14,7 @@ from galley.sandbox.files.layer import Layer
 from galley.sandbox.files.machine import Machine
 from galley.sandbox.files.outside import OutsideWrites
 from galley.sandbox.files.upper import is_opaque, merge, move_entries, new_upper
+from galley.sandbox.packages import link_tree
 from galley.sandbox.project import Project
 from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, move_in, remove, status_of
 from galley.sandbox.types import Command, Launch, Snapshot
@@ -90,12 +91,25 @@ class OverlayBackend:
             mounts.append(Overlay(folder, self._git_uppers[folder]))
         return Policy(self._start, network, tuple(mounts))
 
-    def live_policy(self) -> Policy:
-        """The project is read-only and has no overlay, since an overlay may not show later changes."""
+    def live_policy(self, leftovers: Collection[str]) -> Policy:
+        """The project gets an overlay only if it must show leftovers, since one may not show later changes."""
         self._project.refresh()
         self._machine.hidden.refresh()
         folder = tempfile.mkdtemp(dir=self._scratch.path)
-        mounts = self._machine.mounts(self._new_machine_uppers(folder), live=True)
+        outside = self._new_machine_uppers(folder)
+        roots = [
+            root for root in self._project.mount_roots if any(is_within(each, root) for each in leftovers)
+        ]
+        inside = [
+            Overlay(root, new_upper(folder, f"project{number}", root)) for number, root in enumerate(roots)
+        ]
+        points = [*self._machine.overlaid, *self._machine.replaced]
+        uppers = [*((each.point, each.upper) for each in inside), *zip(points, outside, strict=True)]
+        sources = self.leftovers().sources
+        for path in sources.keys() & leftovers:
+            point, upper = next(each for each in uppers if is_within(path, each[0]))
+            link_tree(sources[path], upper + path[len(point) :])
+        mounts = [*self._machine.mounts(outside, live=True), *inside]
         return Policy(folder, mounts=tuple(mounts))
 
     def read_rules(self, path: str) -> str:
