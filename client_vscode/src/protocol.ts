@@ -197,7 +197,9 @@ export interface Proposal {
   ignored: string[];
   setup: SetupCommand[];
   tests: TestSummary | null;
+  branchSwitch: string;
   canRevert: boolean;
+  canUndoDiscard: boolean;
 }
 
 export interface ProposedFile {

@@ -132,5 +132,5 @@ class FileUpdate(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def deletions_first(updates: Iterable[FileUpdate]) -> list[FileUpdate]:
-    """The order in which to make updates, since a new file may need the place of an old file or folder."""
-    return sorted(updates, key=lambda update: update.after is not None)
+    """Deletions, then moves, then the rest, since a new file may need the place of an old file or folder."""
+    return sorted(updates, key=lambda update: (update.after is not None, not update.to))

@@ -516,6 +516,13 @@ class DiscardUndone(Event, kw_only=True):
     paths: list[str]
 
 
+class BranchNoted(Event, kw_only=True):
+    """The git branch of each root at a time when the draft was empty."""
+
+    shown = False
+    branches: dict[str, str]
+
+
 class DraftEdited(Event, kw_only=True):
     """The user has begun to edit a proposed text, which was `before`. Further edits follow without this event."""
 

@@ -94,7 +94,10 @@ class Proposal(Data, kw_only=True):
     """What the user's machine needs for the draft to work, such as an install. It runs unconfined."""
     tests: TestSummary | None = None
     """Of all the checks on the whole draft, as it is now. None if no test results could be read."""
+    branch_switch: str = ""
+    """A clause that names both branches, if the draft was made on another than the current one."""
     can_revert: bool = False
+    can_undo_discard: bool = False
 
     @property
     def hunks(self) -> list[ProposedHunk]:

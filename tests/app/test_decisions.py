@@ -121,6 +121,7 @@ async def test_discards_are_undone_one_by_one(galley, resumed):
         await project.app.close()
         (project := galley()).client.latest_session()
     for pending in (hunks[2:], [hunks[0], *hunks[2:]]):
+        assert (await project.review.proposal()).can_undo_discard
         project.review.undo_discard()
         assert [hunk.id for hunk in await project.hunks()] == [hunk.id for hunk in pending]
     with pytest.raises(GalleyError, match="nothing to bring back"):

@@ -11,6 +11,7 @@ import time
 import pytest
 
 from galley.scripted.replies import call, fault, reply
+from galley.store.sessions import SessionStore
 from tests.support.files import tree_state, write_tree
 from tests.support.terminal import GALLEY, git
 
@@ -259,6 +260,17 @@ def test_revert_finds_the_session_that_applied_last(cli, server, project):
         assert cli("revert").status == 0
         assert (project / "a.txt").read_text() == expected
     assert "nothing to revert" in cli("revert").err
+
+
+def test_revert_finds_an_apply_that_a_kill_stopped_between_an_edit_and_its_move(cli, server, project):
+    server.add(edit(), call("move_file", path="a.txt", to="b.txt"), "Done.")
+    cli("run", "--yes", "Move it")
+    (log,) = SessionStore(str(project)).folder.glob("*.jsonl")
+    records = log.read_bytes().splitlines(keepends=True)
+    log.write_bytes(b"".join(records[: [b"apply_started" in each for each in records].index(True) + 1]))
+    (project / "b.txt").rename(project / "a.txt")
+    assert cli("revert").status == 0
+    assert (project / "a.txt").read_text() == "one\n"
 
 
 def test_a_task_from_standard_input_with_attachments(cli, server, project, monkeypatch):

@@ -33,7 +33,12 @@ CASES = {
     "a line is added beside the edited one": (
         "rate = 1\n", "rate = 2\n", "# Per day.\nrate = 10\nprint(x)\n", "# Per day.\nrate = 2\nprint(x)\n",
     ),
-    "just that line is rewritten": ("a\nb\nc\n", "a\nB\nc\n", "a\nmine\nmore\nc\n", "a\nB\nc\n"),
+    "just that line is rewritten": ("a\nb\nc\n", "a\nB\nc\n", "a\nmine\nc\n", "a\nB\nc\n"),
+    "either line may be new": ("a\nb\nc\n", "a\nB\nc\n", "a\nmine\nmore\nc\n", "a\nmine\nmore\nB\nc\n"),
+    "the line is wrapped": (
+        "send(first, second)\n", "post(first, second)\n", "# Why.\nsend(\n    first,\n    second,\n)\n",
+        "# Why.\npost(first, second)\n",
+    ),
     "as many lines are rewritten": ("a\nb\nc\n", "a\nB\nc\n", "x\ny\nz\n", "x\nB\nz\n"),
     "nothing can be traced": ("a\nb\nc\n", "a\nB\nc\n", "x\ny\n", "x\ny\nB\n"),
     "the lines around it are removed": ("a\nb\nc\nd\n", "a\nB\nc\nd\n", "d\n", "B\nd\n"),

@@ -29,6 +29,8 @@ class Work:
     gate: threading.Event = field(default_factory=threading.Event)
     events: list = field(default_factory=list)
     turns: list = field(default_factory=list)
+    request: dict | None = None
+    """The latest that was about this task."""
 
     def __post_init__(self):
         self.gone = self.removed
@@ -48,8 +50,9 @@ class Script:
     def __call__(self, request):
         texts = (each.get("text", "") for m in request["messages"][::-1] for each in m["content"][::-1])
         number = next(found for text in texts if (found := re.findall(r"Task #(\d+)", text)))[-1]
-        turns = self.works[int(number)].turns
-        return turns.pop(0) if turns else "Done."
+        work = self.works[int(number)]
+        work.request = request
+        return work.turns.pop(0) if work.turns else "Done."
 
 
 class Session:
@@ -57,6 +60,8 @@ class Session:
         self.id = self.work = self.log = None
         self.proposal = {"files": [], "checks": [], "revision": 0}
         self.ledger = Ledger()
+        self._messages = []
+        """The marks of the messages that were sent during a run, until a run has ended well."""
         self._user, self._script = user, script
 
     @property
@@ -105,6 +110,14 @@ class Session:
         self.ledger.settled -= work.added | work.removed
         self.ledger.reverted -= work.added | work.removed
 
+    async def steer(self, random):
+        (mark,), names = self._user.fresh("m"), sorted(self._user.disk())
+        files = [
+            self._user.editor.uri(name) for name in random.sample(names, min(len(names), random.randrange(2)))
+        ]
+        await self._user.editor.command("galley.run", session=self.id, task=f"Mind {mark}.", files=files)
+        self._messages.append(mark)
+
     async def reach_hold(self):
         if self.work.reads:
             self.work.events += await self.log.until(lambda events: len(of("request_started", events)) > 1)
@@ -119,6 +132,11 @@ class Session:
         work.gate.set()
         (finished,) = of("run_finished", events)
         assert finished["outcome"] == ("cancelled" if stopped else "done"), finished
+        while self._messages and not stopped:
+            said = [block.get("text", "") for each in work.request["messages"] for block in each["content"]]
+            mark = self._messages.pop()
+            assert sum(f"Mind {mark}." in text for text in said) == 1, f"{mark} did not reach the model once."
+            ledger.verified["messages that arrived"] += 1
         results = of("tool_finished", events)
         if stopped or any(each["isError"] or each["output"].endswith("Exit status 0.") for each in results):
             return

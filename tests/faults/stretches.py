@@ -12,6 +12,7 @@ class Stretch(NamedTuple):
     hunk: str
     lines: str
     added: frozenset
+    removes: bool
 
 
 class Stretches:
@@ -25,6 +26,7 @@ class Stretches:
         """The files in which someone else has changed the surroundings of an edit."""
         self._surroundings = defaultdict(list)
         self._seen = defaultdict(set)
+        self._beside = {}
 
     def expect_edit(self, name, workspace, view, start, end):
         """The agent is about to change the lines from `start` up to `end` of its view."""
@@ -40,6 +42,11 @@ class Stretches:
         known = self._surroundings[name][-1 if latest_only else 0 :]
         return not all(each == text or (each and text and each in text) for each in known)
 
+    def bystanders(self, hunk):
+        """The project's first lines that have stood beside this hunk all along, and that no hunk removes."""
+        removed = " ".join(each.lines for each in self._seen[hunk["file"]["oldPath"]] if each.removes)
+        return {mark for mark in self._beside.get(hunk["id"], ()) if mark[0] == "w" and mark not in removed}
+
     def audit(self, workspace, hunks):
         """Yield a counter's name for each hunk."""
         self.contested.update(name for name in self._surroundings if self.was_disturbed(name, workspace))
@@ -47,7 +54,17 @@ class Stretches:
             name, added = hunk["file"]["oldPath"], frozenset(signed([hunk], "+"))
             lines, seen = workspace.get(name, []), self._seen[name]
             if hunk["kind"] == "lines" and not hunk["conflict"]:
-                seen.add(Stretch(hunk["id"], _stretch_of(hunk, lines), added - signed([hunk], "-")))
+                seen.add(
+                    Stretch(
+                        hunk["id"],
+                        _stretch_of(hunk, lines),
+                        added - signed([hunk], "-"),
+                        bool(hunk["removed"]),
+                    )
+                )
+                self._beside.setdefault(hunk["id"], {*lines})
+            if hunk["id"] in self._beside:
+                self._beside[hunk["id"]] &= {*lines}
             if hunk["kind"] == "lines" and any(each.hunk == hunk["id"] for each in seen):
                 # A conflict can swallow several hunks. Lines that are there already would be doubled.
                 own = [each for each in seen if each.hunk == hunk["id"] or each.added & added]

@@ -1,7 +1,6 @@
 """Sequences in which an apply or a revert once lost work, or changed more than it should."""
 
 import os
-import shutil
 import threading
 from pathlib import Path
 
@@ -138,17 +137,33 @@ async def test_permissions_outlast_a_replacement_and_a_reverted_deletion(galley)
     assert tree_state(project.root) == before
 
 
+SWAPS = {
+    "a new file below a deleted one": ("rm x; mkdir x; echo in > x/in", {"x/in", "y/in"}),
+    "a new file below a moved one": ("mv x z; mkdir x; echo new > x/new", {"x/new", "y/in", "z"}),
+    "a file in the place of a moved folder": (
+        "mkdir z; mv y/in z; rmdir y; echo new > y",
+        {"x", "y", "z/in"},
+    ),
+    "both swap": ("mv x t; mkdir x; mv t x/main; mv y/in t; rmdir y; mv t y", {"x/main", "y"}),
+}
+
+
 @pytest.mark.parametrize("kind", ["vscode", "eglot"])
-async def test_a_folder_that_took_the_place_of_a_file_is_reverted(connect, server, root, kind):
-    editor = await connect({"a": TEXT}, kind=kind)
+@pytest.mark.parametrize(("line", "names"), SWAPS.values(), ids=SWAPS)
+async def test_a_file_and_a_folder_can_swap_names(connect, server, root, kind, line, names):
+    editor = await connect({"x": TEXT, "y/in": "inside\n"}, kind=kind)
+    editor.open("x")
     before = tree_state(root)
-    server.add(reply(call("delete_file", path="a"), create("a/b.txt")), "Done.")
-    session = (await editor.run())["session"]
-    await editor.look(session)
-    assert (await editor.deliver("galley.apply")).startswith("Applied 2 hunks")
-    assert (await editor.deliver("galley.revert")).startswith("Reverted 2 hunks")
-    shutil.rmtree(root / ".galley", ignore_errors=True)
-    assert tree_state(root) == before
+
+    def state():
+        return {name: entry for name, entry in tree_state(root).items() if not name.startswith(".galley")}
+
+    server.add(call("run_shell", command=line), "Done.")
+    await editor.look((await editor.run())["session"])
+    assert "Not changed" not in await editor.deliver("galley.apply")
+    assert {name for name, (_, content) in state().items() if content is not None} == names
+    assert "Not changed" not in await editor.deliver("galley.revert")
+    assert state() == before
 
 
 async def test_taking_the_drafts_side_does_not_settle_more_than_was_shown(galley):

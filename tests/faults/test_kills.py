@@ -111,10 +111,8 @@ async def test_a_killed_server_loses_nothing_and_leaves_nothing(connect, server,
     if phase in ("run", "command"):
         assert tree_state(root) == before
     else:
-        # An edit and the rename after it are two steps. The first stays if the server dies between them.
-        half_moved = editor.text("old/c.txt") == AFTER["new/c.txt"]
         if phase == "revert" and editor.text("new/c.txt") == TEXT:
-            # The same moment in a revert, which a second one finishes.
+            # The server died between an edit and its move, which a second revert finishes.
             await editor.command("galley.revert")
             await editor.command("galley.proposal")
         await editor.command("galley.apply")
@@ -123,8 +121,7 @@ async def test_a_killed_server_loses_nothing_and_leaves_nothing(connect, server,
         while (await editor.command("galley.proposal"))["canRevert"]:
             await editor.command("galley.revert")
         editor.save()
-        expected = before | ({"old/c.txt": after["new/c.txt"]} if half_moved else {})
-        assert files_of(tree_state(root)) == files_of(expected)
+        assert files_of(tree_state(root)) == files_of(before)
 
     server.turns.clear()
     server.add(call("run_shell", command="echo alive"), "Done.")

@@ -19,8 +19,9 @@ from tests.support.editor import HABITS
 ACTIONS = {
     "types": 36, "types_at_a_hunk": 16, "undoes": 16, "saves": 10, "formats_and_saves": 3, "closes": 6,
     "writes_outside": 8, "removes_or_renames": 1, "switches_branch": 4, "runs": 20, "starts_a_run": 10, "cancels": 2,
-    "checks": 2, "applies": 12, "applies_and_reverts": 6, "applies_an_old_revision": 1, "reverts": 6, "discards": 6,
-    "resolves": 10, "restarts": 0.5,
+    "checks": 2, "applies": 9, "applies_and_reverts": 6, "applies_an_old_revision": 1, "reverts": 6, "discards": 6,
+    "resolves": 10, "restarts": 0.5, "steers": 3, "discards_and_undoes": 2, "applies_beside_another_galley": 2,
+    "applies_one_and_formats": 8,
 }  # fmt: skip
 FLOORS = {
     "clean hunks that had to be": 1000,
@@ -29,9 +30,15 @@ FLOORS = {
     "conflicts judged by file": 20,
     "fresh checks": 10,
     "exact reverts": 6,
+    "exact reverts after a formatter": 1,
     "reverts that kept the draft": 10,
+    "hunks that outlived a formatter": 1,
+    "draft sides taken": 3,
+    "undone discards": 2,
+    "messages that arrived": 4,
+    "applies that kept another out": 1,
 }
-"""How often each of the judge's rules must come into play in 1,000 actions. One that never does proves nothing."""
+"""How often each of the judge's rules must come into play, in the sample or 1,000 actions."""
 KINDS = [*HABITS, "vscode", "vscode"]
 
 
@@ -58,17 +65,18 @@ def explore(tmp_path, monkeypatch):
     return run
 
 
-def assert_floors(done):
-    scale = done["actions"] / 1000
-    assert not {name: done[name] for name, floor in FLOORS.items() if done[name] < floor * scale}
+def shortfalls(done, scale=1):
     assert {name for name in done if " " in name} <= FLOORS.keys(), "A counter has no floor."
+    return {name: done[name] for name, floor in FLOORS.items() if done[name] < floor * scale}
 
 
 async def test_the_promises_hold_after_every_action(explore):
+    """Commands race with the other actions, so the counts vary. It goes on for a few seeds if one is short."""
     done = Counter()
-    for seed in range(len(HABITS)):
-        done += await explore(seed, 120)
-    assert_floors(done)
+    for seed in range(3 * len(HABITS)):
+        if seed < len(HABITS) or shortfalls(done):
+            done += await explore(seed, 120)
+    assert not shortfalls(done)
 
 
 @pytest.mark.opt_in
@@ -87,7 +95,7 @@ async def test_a_long_run(explore):
             break
     print(f"Seeds {first} to {seed}, failing at {failed}:", dict(done.most_common()))
     assert not failed
-    assert_floors(done)
+    assert not shortfalls(done, done["actions"] / 1000)
 
 
 PLANTS = {

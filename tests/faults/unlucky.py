@@ -49,6 +49,9 @@ class UnluckyEditor(FakeEditor):
     def __init__(self, root, kind="vscode", *, preparations=(impatient,), arguments=(), **habits):
         super().__init__([root], kind, preloaded=True, arguments=["--allow", "shell", *arguments], **habits)
         self.mishap = self.on_save = None
+        self.while_held = None
+        """Awaited once, between the arrival of an apply's edit and making it."""
+        self._holding = None
         self._preparations = preparations
 
     async def start(self, buffers=None):
@@ -79,6 +82,16 @@ class UnluckyEditor(FakeEditor):
         except ReplyError as error:
             return str(error)
         return (await self.until(lambda: [each for each in self.messages if _is_report(each)]))[0]
+
+    def _take(self, message):
+        is_edit = (
+            message.get("method") == "workspace/applyEdit" and message["params"].get("label") == "Galley"
+        )
+        if not (is_edit and self.while_held):
+            return super()._take(message)
+        work, self.while_held = self.while_held, None
+        self._holding = asyncio.create_task(work())
+        return self._holding.add_done_callback(lambda _: self._take(message))
 
     def _on_workspace_applyedit(self, params):
         if params.get("label") != "Galley":

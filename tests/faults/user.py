@@ -127,12 +127,13 @@ class User:
         """The editor follows the files that changed under it since they were as `earlier`."""
         disk = self.disk()
         for name, text in self.buffers().items():
-            unsaved = self.root / name in self.editor.modified()
+            is_old_copy = name in earlier and marks(text) == marks(earlier[name][1].decode())
+            unsaved = self.root / name in self.editor.modified() and not is_old_copy
             if disk.get(name) == earlier.get(name) or (unsaved and not unsaved_too):
                 continue
             if name not in disk:
                 self.editor.close(name)
-            elif name in earlier and marks(text) == marks(earlier[name][1].decode()):
+            elif is_old_copy:
                 self.editor.close(name)
                 self.editor.open(name)
 

@@ -1,7 +1,11 @@
-"""A user, an editor, `galley lsp` and two sessions. After each action, promises 1 to 4 are checked."""
+"""A user, an editor, `galley lsp` with two sessions, and a second Galley.
+
+After each action, promises 1 to 4 are checked.
+"""
 
 import json
 from collections import Counter
+from functools import partial
 
 from tests.faults.agent import Script, Session
 from tests.faults.oracle import (
@@ -10,10 +14,13 @@ from tests.faults.oracle import (
     by_file,
     drafted,
     everywhere,
+    hunks_of,
+    marks,
     modes,
     patched,
     signed,
 )
+from tests.faults.rival import Rival
 from tests.faults.stretches import Stretches
 from tests.faults.unlucky import UnluckyEditor, impatient
 from tests.faults.user import User
@@ -31,6 +38,7 @@ class World:
         self._preparations = (impatient, *preparations)
         server.author = script = Script()
         self.sessions = [Session(self.user, script) for _ in range(2)]
+        self.rival = Rival(self.user, script, self._preparations)
         self._last_apply, self._told = None, ""
         self._unanswered = {}
         """The marks that a session's edit could have touched, if it did not arrive. A file may show it soon after."""
@@ -46,6 +54,7 @@ class World:
         for session in self.sessions:
             if session.work:
                 session.work.gate.set()
+        await self.rival.close()
         await self.editor.stop()
         assert not self._server.rejections
 
@@ -91,6 +100,14 @@ class World:
         self._accept_state()
         return None
 
+    async def steers(self, session, random):
+        """The message is followed by nothing, a cancel or a restart."""
+        if not session.work:
+            await self.starts_a_run(session, random)
+        await session.steer(random)
+        if then := random.choices([None, self.cancels, self.restarts], [8, 3, 1])[0]:
+            await then(session, random)
+
     async def cancels(self, session, random):
         if not session.work:
             await self.starts_a_run(session, random)
@@ -124,6 +141,18 @@ class World:
             session.ledger.stretches = Stretches()
         return None
 
+    async def discards_and_undoes(self, session, random):
+        if session.work or not session.hunks:
+            return False
+        chosen = random.choice([None, _ids([random.choice(session.hunks)])])
+        await self.editor.command("galley.discard", session=session.id, hunks=chosen)
+        await self.editor.command("galley.undoDiscard", session=session.id)
+        workspace, again = self.user.workspace(), await self.editor.look(session.id, shown=False)
+        assert drafted(workspace, again) == drafted(workspace, session.proposal), "A discard was not undone."
+        session.ledger.verified["undone discards"] += 1
+        session.ledger.earlier = {}
+        return None
+
     async def resolves(self, session, random):
         if not (conflicts := [hunk for hunk in session.hunks if hunk["conflict"]]):
             return False
@@ -137,6 +166,13 @@ class World:
             return None
         workspace, file = self.user.workspace(), hunk["file"]
         session.ledger.earlier = {}
+        if hunk["kind"] == "lines":
+            new, old = signed([hunk], "+"), signed([hunk], "-")
+            assert new - old <= session.ledger.allowed, "The draft's side brings back lines of the user's."
+            assert not (old - new) & session.ledger.stretches.bystanders(hunk), (
+                "The draft's side takes other lines."
+            )
+            session.ledger.verified["draft sides taken"] += 1
         session.ledger.allowed |= signed([hunk])
         if session.work and session.work.names & {file["path"], file["oldPath"]}:
             # The agent is changing that file without these lines, and its word is the later one.
@@ -147,10 +183,10 @@ class World:
             self._settle(session, replaced)
         return None
 
-    async def applies(self, session, random):
+    async def applies(self, session, random, chosen=None, luck=None):
         if not (clean := [hunk for hunk in session.hunks if not hunk["conflict"]]):
             return False
-        chosen = (
+        chosen = chosen or (
             clean if random.random() < 0.5 else [each for each in clean if random.random() < 0.5] or clean
         )
         revision = (await self.editor.look(session.id))["revision"]
@@ -158,14 +194,25 @@ class World:
         changed = signed(chosen) | modes(chosen)
         with_all = chosen == session.hunks and random.random() < 0.5
         fields = {"revision": revision, "hunks": None if with_all else _ids(chosen)}
-        before, after, lucky = await self._deliver(session, random, "galley.apply", fields, changed)
+        before, after, lucky = await self._deliver(session, random, "galley.apply", fields, changed, luck)
         arrived = [hunk for group in by_file(chosen) for hunk in _arrived(before, after, group)]
         assert _plain(after) == _plain(patched(before, arrived)), "The files are not as was reviewed."
         assert arrived == chosen or not lucky, "An apply that met no trouble is incomplete."
         self._settle(session, arrived, applied=True)
         session.ledger.applied |= changed | everywhere(before).difference(everywhere(after))
         session.ledger.applied |= everywhere(after).difference(everywhere(before))
-        self._last_apply = (session, before, after) if lucky and after == patched(before, arrived) else None
+        self._last_apply = (session, before, after, after != patched(before, arrived)) if lucky else None
+        if formatted := everywhere(after) ^ everywhere(patched(before, arrived)):
+            # A pending hunk takes the place of the formatted form of the lines around it.
+            session.ledger.allowed |= formatted
+            session.ledger.added -= formatted
+            now = hunks_of(await self.editor.look(session.id, shown=False))
+            was_clean = {hunk["id"] for hunk in session.hunks if not hunk["conflict"]}
+            had_conflict = {hunk["file"]["oldPath"] for hunk in session.hunks if hunk["conflict"]}
+            for hunk in now if lucky else ():
+                if hunk["id"] in was_clean and hunk["file"]["oldPath"] not in had_conflict:
+                    assert not hunk["conflict"], "The formatter made a conflict."
+                    session.ledger.verified["hunks that outlived a formatter"] += 1
         return None
 
     async def applies_and_reverts(self, session, random):
@@ -173,6 +220,42 @@ class World:
             return False
         await self._audit()
         await self.reverts(session, random)
+        return None
+
+    async def applies_one_and_formats(self, session, random):
+        """It takes a hunk of the file that has most, so that the formatter meets pending ones."""
+        files = by_file([hunk for hunk in session.hunks if hunk["kind"] == "lines" and not hunk["conflict"]])
+        if not (files and self.editor.habits.options.get("save")):
+            return False
+        self.user.saves(random)
+        self._accept_state()
+        await self._audit()
+        ids = {hunk["id"] for hunk in max(files, key=len)}
+        hunk = random.choice([hunk for hunk in session.hunks if hunk["id"] in ids])
+        await self.applies(session, random, [hunk], "formatter")
+        if random.random() < 0.7:
+            await self._audit()
+            await self.reverts(session, random)
+        return None
+
+    async def applies_beside_another_galley(self, session, random):
+        """That one tries while the editor holds this one's edit, and again afterwards."""
+        disk = self.user.disk()
+        names = [hunk["file"]["oldPath"] for hunk in session.hunks if not hunk["conflict"]]
+        if not (names := [name for name in names if name in disk and marks(disk[name][1].decode())]):
+            return False
+        await self.rival.drafts(random, random.choice(names))
+        self.editor.while_held = self.rival.applies
+        await self.applies(session, random)
+        self.editor.while_held = None
+        if self.rival.told:
+            assert "Another apply" in self.rival.told[0], "Two applies were under way at once."
+            session.ledger.verified["applies that kept another out"] += 1
+        await self._audit()
+        disk = self.user.disk()
+        await self.rival.applies()
+        self.user.reload(disk)
+        self._accept_state()
         return None
 
     async def applies_an_old_revision(self, session, random):
@@ -195,8 +278,8 @@ class World:
         lost, back = (_marks(a) - _marks(b) for a, b in ((before, after), (after, before)))
         assert lost | back <= {mark.lower() for mark in ledger.applied}, "A revert changed the user's lines."
         if lucky and last and last[0] is session and last[2] == before:
-            assert _plain(after) == _plain(last[1]), "A revert did not restore the files."
-            ledger.verified["exact reverts"] += 1
+            assert after == last[1], "A revert did not restore the files."
+            ledger.verified["exact reverts after a formatter" if last[3] else "exact reverts"] += 1
         dropped = "not back in it" in self._told
         if dropped:
             is_plain = not any(hunk["conflict"] or hunk["kind"] in ("file", "rename") for hunk in hunks)
@@ -231,11 +314,11 @@ class World:
         ledger.earlier, self._last_apply = {}, None
         return None
 
-    async def _deliver(self, session, random, command, fields, changed):
+    async def _deliver(self, session, random, command, fields, changed, luck=None):
         """Return the workspace before and after, and whether nothing got in the way."""
         editor, user = self.editor, self.user
         disk, buffers, before = user.disk(), user.buffers(), user.workspace()
-        luck = random.choices(["good", "declined", "typing", "formatter"], [14, 2, 3, 2])[0]
+        luck = luck or random.choices(["good", "declined", "typing", "formatter"], [14, 2, 3, 2])[0]
         typed = {}
 
         def mishap(params):
@@ -249,7 +332,8 @@ class World:
                     typed[name] = user.workspace()[name]
             return None
 
-        editor.mishap, editor.on_save = mishap, user.format if luck == "formatter" else None
+        editor.mishap = mishap
+        editor.on_save = partial(user.format, letter=random.choice("wwua")) if luck == "formatter" else None
         told = await editor.deliver(command, session=session.id, **fields)
         editor.mishap = editor.on_save = None
         self._told = told

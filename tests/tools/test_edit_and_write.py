@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from galley.scripted.replies import call, reply
@@ -14,6 +16,14 @@ async def test_an_edit_shows_where_it_landed_and_touches_no_file(tmp_path):
     assert tools.drafted("run").to_bytes() == b"#!/bin/sh\r\n# caf\xe9\r\n1\r\n2\r\ntwo\r\nthree"
     assert tools.drafted("run").mode == before["run"][0]
     assert tree_state(tmp_path) == before
+
+
+async def test_a_new_file_gets_the_endings_that_git_is_told_to_give_it(tmp_path):
+    tools = FileTools(tmp_path, {".gitattributes": "*.bat text eol=crlf\n"})
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    for name, text in (("new.bat", "a\r\nb\r\n"), ("new.sh", "a\nb\n")):
+        await tools.ok("write_file", path=name, content="a\nb\n")
+        assert tools.drafted(name).text == text
 
 
 async def test_edits_apply_in_order_and_all_or_nothing(tmp_path):

@@ -25,6 +25,8 @@ _NO_ANSWER = (RequestError, ValueError, ConnectionError, TimeoutError)
 class ClientFiles(Editor):
     """The `Editor` of an ACP session. The workspace holds a buffer only for a file that is unsaved."""
 
+    sends_whole_texts = True
+
     def __init__(
         self, client: Client, offers: schema.FileSystemCapabilities, session: Session, folders: Sequence[str]
     ) -> None:

@@ -45,6 +45,7 @@ class Run(Hooks):
         settings = self._context.settings
         agent = Agent(model, settings.model, tools_for(settings), history, budget, self._context, self)
         agent.context = dataclasses.replace(self._context, delegate=partial(run_helper, agent))
+        self._context.files.note_branch()
         await open_run(agent, self._rules, previous_mode)
         try:
             return await run_loop(agent)

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from msgspec.structs import replace
 
 from galley import events
-from galley.app.report import Report as Report
-from galley.app.report import report_of, with_setup
+from galley.app.report import Report, report_of, with_setup
 from galley.app.setup import Setup
 from galley.apply.deliver import Delivery
 from galley.apply.plan import plan_apply, plan_revert
@@ -20,7 +19,7 @@ from galley.checks.verdict import weigh
 from galley.draft import decisions
 from galley.draft.hunks import with_hunks
 from galley.draft.patch import git_patch, repository_of
-from galley.draft.proposal import proposed_files
+from galley.draft.proposal import outdated, proposed_files
 from galley.draft.transaction import DraftTransaction
 from galley.draft.view import Entry
 from galley.errors import GalleyError, UsageError
@@ -106,7 +105,9 @@ class Review:
                 evidence="",
                 problems=self.session.findings.problems if files else [],
                 ignored=[self._display(path) for path in self.session.findings.ignored],
+                branch_switch=self._files.branch.switch() if files else "",
                 can_revert=self.can_revert,
+                can_undo_discard=bool(self.session.discards.stack),
             )
             # The verdict comes last, so that it takes in what was typed meanwhile.
             await weigh(proposal, self.session.evidence, view, self.settings.checks)
@@ -280,6 +281,8 @@ class Review:
         if hunk_id not in conflicts:
             raise UsageError(f"The proposal has no conflict {hunk_id!r}. Review it again.")
         file, hunk = conflicts[hunk_id]
+        if take != "mine" and file.digest and self._files.workspace.is_outdated(self._entry(file.path).path):
+            raise GalleyError(outdated(file.old_path))
         if take == "draft":
             self._overrule(hunk_id)
         elif take == "mine":

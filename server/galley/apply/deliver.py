@@ -171,9 +171,9 @@ class Applier:
 
     async def _through_editor(self, updates: list[FileUpdate], editor: Editor) -> None:
         seconds = ARRIVAL_SECONDS
-        self._closed = {
-            each.destination for each in updates if each.before and each.path not in self._workspace.buffers
-        }
+        if not editor.sends_whole_texts:
+            buffers = self._workspace.buffers
+            self._closed = {each.destination for each in updates if each.before and each.path not in buffers}
         try:
             self._delivery.notes = await editor.apply(updates)
         except GalleyError as error:

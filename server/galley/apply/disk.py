@@ -30,7 +30,7 @@ def write_updates(workspace: Workspace, updates: Iterable[FileUpdate]) -> tuple[
     for update in deletions_first(updates):
         try:
             if update.changes_content:
-                _write_update(workspace, update)
+                write_update(workspace, update)
             else:
                 set_mode(update)
             written.append(update)
@@ -39,7 +39,7 @@ def write_updates(workspace: Workspace, updates: Iterable[FileUpdate]) -> tuple[
     return written, faults
 
 
-def _write_update(workspace: Workspace, update: FileUpdate) -> None:
+def write_update(workspace: Workspace, update: FileUpdate) -> None:
     """Write all of it or none, and only if the file is still as the update expects."""
     name = workspace.policy.display(update.path)
     check_paths(workspace, update)

@@ -8,6 +8,9 @@ from galley.changes import FileUpdate
 class Editor:
     """This base class stands for having no editor: it carries nothing, so everything is written to disk."""
 
+    sends_whole_texts = False
+    """Otherwise it sends positions, which land on the wrong lines if a closed file has changed meanwhile."""
+
     async def fetch(self, path: str | None) -> None:
         """For an editor that must be asked for its buffers: fetch this file's, or else all that matter."""
 

@@ -19,6 +19,8 @@ def draft_obstacle(proposal: Proposal, last_run: RunFinished | None) -> str:
     """Why the draft needs a review whatever the checks say, or nothing."""
     if not last_run or last_run.outcome != "done":
         return "the run is not done"
+    if proposal.branch_switch:
+        return proposal.branch_switch
     if conflicts := sum(hunk.conflict for hunk in proposal.hunks):
         return f"the proposal has {count(conflicts, 'conflict')} with your own changes"
     return ""

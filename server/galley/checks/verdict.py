@@ -55,6 +55,9 @@ async def weigh(proposal: Proposal, evidence: Evidence, view: View, checks: Sequ
     if wanted and (changes := list(file_changes(view))):
         _add_tests(proposal, changes, [command for command, _ in wanted])
     proposal.evidence += _obstacles(proposal.checks) + _on_picked(proposal.checks)
+    if proposal.branch_switch:
+        proposal.evidence += f" Note that {proposal.branch_switch}."
+        proposal.tone = "warning" if proposal.tone == "good" else proposal.tone
     if chosen and proposal.files:
         proposal.details.append(_chosen_detail(chosen, checks))
     for number, each in enumerate(proposal.setup, 1):

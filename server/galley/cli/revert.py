@@ -6,7 +6,7 @@ import sys
 
 from galley.cli import options
 from galley.errors import GalleyError, UsageError
-from galley.events import Applied, Reverted
+from galley.events import Applied, ApplyStarted, Reverted
 from galley.settings import Settings
 from galley.store.log import read_log
 from galley.store.sessions import SessionStore
@@ -20,13 +20,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     root = options.current_folder()
-    session = _last_to_apply(SessionStore(root)) if arguments.session is None else arguments.session
+    sessions = _last_to_apply(SessionStore(root)) if arguments.session is None else [arguments.session]
     import asyncio  # A plain "nothing to revert" need not wait for this, or for the application.
 
-    return asyncio.run(_revert(root, session))
+    return asyncio.run(_revert(root, sessions))
 
 
-async def _revert(root: str, session_id: str) -> int:
+async def _revert(root: str, sessions: list[str]) -> int:
     from galley.app.app import App
     from galley.app.client import Client
     from galley.app.configuration import Configuration, load_configuration
@@ -39,10 +39,16 @@ async def _revert(root: str, session_id: str) -> int:
     app = App([root], configuration.settings.secret_paths)
     client = Client(app, configuration, can_ask=False)
     try:
+        session_id = sessions[-1]
+        for each in sessions[:-1]:
+            with contextlib.suppress(GalleyError):
+                if client.review(client.session(each)).can_revert:
+                    session_id = each
+                    break
         report = await client.review(client.session(session_id)).revert()
         screen = Screen(sys.stderr)
-        screen.paragraph(report.message, "yellow" if report.pending else "green")
-        if report.applied:
+        screen.paragraph(report.message, "yellow" if report.warning else "green")
+        if report.applied and not report.warning:
             screen.print(
                 ("dim", f"What was reverted is back in the draft: galley run --session {session_id}")
             )
@@ -51,8 +57,10 @@ async def _revert(root: str, session_id: str) -> int:
     return status.FAILED if report.pending else status.DONE
 
 
-def _last_to_apply(store: SessionStore) -> str:
+def _last_to_apply(store: SessionStore) -> list[str]:
+    """The sessions whose apply may be the last, newest first. Opening one shows what a crash had left undone."""
     latest, latest_time = "", 0.0
+    unfinished: dict[str, float] = {}
     for session in store.ids():
         path = store.path_of(session)
         # The logs come newest first, and none holds an apply later than its own last change.
@@ -60,13 +68,18 @@ def _last_to_apply(store: SessionStore) -> str:
             break
         standing: dict[str, list[float]] = {}
         with contextlib.suppress(GalleyError):
-            for event in read_log(path, only=(Applied, Reverted)).events:
-                if isinstance(event, Applied):
+            for event in read_log(path, only=(ApplyStarted, Applied, Reverted)).events:
+                if isinstance(event, ApplyStarted) and not event.reverts:
+                    unfinished[session] = event.time
+                elif isinstance(event, Applied):
                     standing.setdefault(event.id, []).extend(event.time for _ in event.paths)
                 elif isinstance(event, Reverted):
                     del standing[event.id][: len(event.paths)]
         if (applied := max((each for times in standing.values() for each in times), default=0)) > latest_time:
             latest, latest_time = session, applied
-    if not latest:
+    later = sorted(
+        (each for each in unfinished if unfinished[each] > latest_time), key=unfinished.__getitem__
+    )
+    if not (latest or later):
         raise GalleyError("Nothing has been applied in this folder, so there is nothing to revert.")
-    return latest
+    return [*reversed(later), *filter(None, [latest])]

@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping
 
 from galley.changes import Change, File
+from galley.draft.branch import Branch
 from galley.draft.decisions import without
 from galley.draft.draft import Draft
 from galley.draft.rebase import merge3, rebase
@@ -34,6 +35,7 @@ class DraftTransaction:
         """The files whose proposed text the user has edited since the model last read it, with the text before."""
         self.redoing: set[str] = set()
         """The conflicts that the agent was asked to redo. Each goes once the agent has changed its file."""
+        self.branch = Branch(workspace, emit)
         self._emit = emit
         self._logged: dict[str, File | None] = {}
         self._sightings: list[FileSeen] = []
@@ -127,6 +129,11 @@ class DraftTransaction:
         self._working = working or self.committed
         return bool(changes)
 
+    def note_branch(self) -> None:
+        """Take the current branch as the one that the draft is for, unless it has been begun on another."""
+        if not self._working.changes:
+            self.branch.note()
+
     def note_edit(self, path: str, before: File | None) -> None:
         """Record that the user has edited a proposed text, so that the model must read it before it rewrites it."""
         self._sightings = [each for each in self._sightings if each.path != path or not each.read]
@@ -151,6 +158,7 @@ class DraftTransaction:
         self.commit()
 
     def observe(self, event: Event) -> None:
+        self.branch.observe(event)
         if isinstance(event, RunStarted):
             self._run_starts[event.run] = self.committed, dict(self.seen)
         elif isinstance(event, Rewound):

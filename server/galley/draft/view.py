@@ -12,6 +12,7 @@ from galley.draft.hunks import rename_hunk
 from galley.draft.rebase import Rebased, in_conflict, merge3, rebase
 from galley.errors import GalleyError
 from galley.workspace.case import folded, listed_name
+from galley.workspace.disk import is_obstructed
 from galley.workspace.workspace import Workspace
 
 
@@ -159,7 +160,9 @@ class View:
         others = [hunk for hunk in rebased.hunks if hunk.kind != "rename"]
         if to == entry.path:
             return entry.replaced_by(rebased.to_change(others))
-        if rebased.current is None or self.draft.uses(to) or any(each.kind == "file" for each in others):
+        # A rename needs a free place, but a file and a folder may be swapping names.
+        is_taken = self.draft.uses(to) or is_obstructed(to)
+        if rebased.current is None or is_taken or any(each.kind == "file" for each in others):
             written = self.draft.updated(self.write(to, rebased.merged, origin))
             return written.updated(View(self.workspace, written).write(path, None, origin)).since(self.draft)
         rename = rename_hunk(self._label(entry.path), self._label(to), to, origin)

@@ -10,7 +10,7 @@ from typing import Any
 from lsprotocol import types as lsp
 
 from galley.apply.closed_files import text_under
-from galley.apply.disk import remove_empty_folders
+from galley.apply.disk import remove_empty_folders, write_update
 from galley.apply.editor import Editor
 from galley.changes import File, FileUpdate, deletions_first
 from galley.draft.rebase import merge3
@@ -18,6 +18,7 @@ from galley.errors import GalleyError
 from galley.lsp.edits import text_edits
 from galley.lsp.peer import Peer
 from galley.text.lines import BOM, ending_of, split_lines
+from galley.workspace.disk import is_obstructed
 from galley.workspace.workspace import Workspace, alike
 
 # The editor may first ask its user.
@@ -142,7 +143,11 @@ class LspEditor(Editor):
                     return ""
                 told = f"{name} changed while the editor held the edit, which then landed on the wrong lines."
                 try:
-                    await self._send(self._text_step(path, now.text, wanted.text), "Galley")
+                    if path in self._documents.buffers:
+                        await self._send(self._text_step(path, now.text, wanted.text), "Galley")
+                    else:
+                        # A second edit without a version could go the same way.
+                        write_update(workspace, FileUpdate(path=path, before=now, after=wanted))
                 except GalleyError as error:
                     raise GalleyError(f"{told} Undo it in the editor.") from error
                 return f"{told} Galley has {'taken it back' if has_conflict else 'put it right'}."
@@ -159,7 +164,9 @@ class LspEditor(Editor):
         if is_link or not File(update.path + update.to).is_utf8:
             return False
         if operation in ("create", "rename") and (
-            os.path.lexists(update.destination) or self._documents.at(update.destination)
+            os.path.lexists(update.destination)
+            or is_obstructed(update.destination)
+            or self._documents.at(update.destination)
         ):
             return False
         return self._quirks.applies_edits

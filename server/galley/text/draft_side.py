@@ -28,7 +28,11 @@ def draft_side(was: Sequence[str], theirs: Sequence[str], mine: Sequence[str]) -
     """
     old, own = bare_lines(was), bare_lines(mine)
     changes = diff(old, bare_lines(theirs))
-    origins = dict(_origins(old, own, {line for each in changes for line in range(each.start, each.end)}))
+    changed = {line for each in changes for line in range(each.start, each.end)}
+    origins = dict(_origins(old, own, changed))
+    if len(changed) * len(own) <= MAX_PAIRS:
+        free = [line for line in range(len(own)) if line not in origins or origins[line] in changed]
+        origins |= {line: origin for origin in changed for line in _pieces(old[origin], own, free)}
     replaced: set[int] = set()
     inserted: dict[int, list[str]] = {}
     shift = 0
@@ -74,7 +78,7 @@ def _origins(old: Sequence[str], own: Sequence[str], changed: set[int]) -> Itera
         pairs = _best_pairs(
             owns, olds, {(a, b): s for (a, b), s in scores.items() if a not in safe or b not in changed}
         )
-        if olds and not pairs and changed.issuperset(olds):
+        if len(owns) <= len(olds) and not pairs and changed.issuperset(olds):
             yield from ((line, olds[0]) for line in owns)
             continue
         yield from pairs
@@ -95,6 +99,12 @@ def _best_pairs(owns: range, olds: range, scores: dict[tuple[int, int], float]) 
             paired = [(total + scores[a, b], [*pairs, (a, b)])] if (a, b) in scores else []
             row.append(max(row[-1], above[index + 1], *paired))
     return row[-1][1]
+
+
+def _pieces(whole: str, own: Sequence[str], free: list[int]) -> list[int]:
+    """Those of the user's `free` lines into which they, or a formatter, have wrapped the line `whole`."""
+    found = {at: piece for at in free if (piece := own[at].strip().removesuffix(",")) and piece in whole}
+    return list(found) if 2 * sum(map(len, found.values())) > len(whole.strip()) else []
 
 
 def _copies(change: Splice, own: Sequence[str], fresh: list[int]) -> list[int]:

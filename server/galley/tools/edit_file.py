@@ -10,7 +10,7 @@ from galley.errors import GalleyError
 from galley.text.diff import diff, growth
 from galley.text.display import well_formed
 from galley.text.format import count
-from galley.text.lines import split_lines
+from galley.text.lines import split_lines, with_newlines
 from galley.text.matching import edited
 from galley.text.quoting import numbered, rewritten
 from galley.tools.contents import require_text, revised
@@ -18,6 +18,7 @@ from galley.tools.context import Context
 from galley.tools.edit_report import edit_report
 from galley.tools.paths import locate, missing
 from galley.tools.registry import Output, tool
+from galley.workspace.git import wants_crlf
 
 MAX_EDITS = 200
 SHOWN_FAILURES = 3
@@ -119,6 +120,8 @@ async def write_file(context: Context, path: str, content: str) -> Output:
     file = File(content := well_formed(content))
     if seen := since.viewed:
         file = await asyncio.to_thread(lambda: revised(name, seen, rewritten(seen.text, content)))
+    elif await asyncio.to_thread(wants_crlf, real):
+        file = File(with_newlines(content).replace("\n", "\r\n"))
     await files.rewrite(real, file, since)
     after = files.view.read(real)
     result = f"{'Wrote' if before else 'Created'} {name}, {count(len(split_lines(file.text)), 'line')}."

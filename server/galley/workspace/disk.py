@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from collections import OrderedDict
+from pathlib import Path
 from typing import NamedTuple
 
 from galley.changes import File
@@ -59,6 +60,15 @@ def read_file(path: str) -> File | None:
         return None
     except OSError as error:
         raise GalleyError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def is_obstructed(path: str) -> bool:
+    """Whether a file cannot be put at `path` yet: a folder is there, or a file is in the place of one above."""
+    try:
+        return stat.S_ISDIR(os.lstat(path).st_mode)
+    except OSError:
+        above = next(each for each in Path(path).parents if os.path.lexists(each) or each == each.parent)
+        return not above.is_dir()
 
 
 class DiskCache:

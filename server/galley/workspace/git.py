@@ -54,6 +54,14 @@ def repository_above(path: str) -> "Repository | None":
     return Repository(str(top)) if top else None
 
 
+def wants_crlf(path: str) -> bool:
+    """Whether a `.gitattributes` gives this file CRLF endings."""
+    repository = repository_above(path)
+    return bool(
+        repository and ask_git(repository.top, "check-attr", "-z", "eol", "--", path)[-1:] == ["crlf"]
+    )
+
+
 class Repository:
     def __init__(self, top: str) -> None:
         self.top = top

@@ -8,7 +8,7 @@ from typing import get_args
 from lsprotocol import types as lsp
 
 from galley.app.items import Ending, Message, Update
-from galley.app.review import Report
+from galley.app.report import Report
 from galley.app.session import Session
 from galley.lsp.focus import Place
 from galley.lsp.plain.code_actions import action, answers, fits_a_menu, line_start, task_actions
@@ -157,7 +157,7 @@ class PlainInterface:
     async def _after(self, command: str, result: object, origin: OwnDocument | None) -> None:
         keystrokes, session = self._notifications.keystrokes, self._project.current
         if isinstance(result, Report):
-            kind = lsp.MessageType.Warning if result.pending else lsp.MessageType.Info
+            kind = lsp.MessageType.Warning if result.warning else lsp.MessageType.Info
             self._peer.connection.show(result.message, kind)
         elif command == "galley.check" and session and not session.runner.running:
             review = self._project.client.review(session)

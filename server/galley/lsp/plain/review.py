@@ -129,6 +129,8 @@ class ReviewContent:
             actions.append(self._action("Run the checks", "galley.check"))
         if self._proposal.can_revert:
             actions.append(self._action("Revert the last apply", "galley.revert"))
+        if self._proposal.can_undo_discard:
+            actions.append(self._action("Bring back the last discard", "galley.undoDiscard"))
         return actions
 
     def _apply_or_discard(
