@@ -33,7 +33,7 @@ MODE_IN_STATUS_LINE = "vim.o.showmode = false\nvim.o.statusline = '%f mode %{mod
 def start(tmp_path, home, server, monkeypatch):
     terminals = []
 
-    def launch(kind, *, beside=False, extra=""):
+    def launch(kind, *, beside=False, extra="", servers=1):
         root = write_tree(tmp_path.resolve() / "project", FILES)
         subprocess.run([require("git"), "init", "-q", root], check=True)
         monkeypatch.setenv("LC_ALL", "C.UTF-8")
@@ -44,7 +44,7 @@ def start(tmp_path, home, server, monkeypatch):
             monkeypatch.setenv("PATH", str(home / "bin"), prepend=os.pathsep)
         terminals.append(editor := kind(root, home))
         editor.launch("app.py", extra + (kind.other_server if beside else ""))
-        editor.wait_for_servers(1 + beside)
+        editor.wait_for_servers(servers + beside)
         return editor
 
     yield launch
@@ -123,6 +123,40 @@ def test_from_an_instruction_to_an_applied_change_and_back(start, server, kind):
     editor.has_on_disk({"copy.xyz": "unseen\n" + FILES["data.xyz"]})
     editor.quit()
     editor.until(lambda: not (editor.root / ".galley").exists(), "the clean-up")
+
+
+FORMAT_ON_SAVE = {
+    "a language server": """
+vim.lsp.config('ruff', { cmd = { 'ruff', 'server' }, filetypes = { 'python' } })
+vim.lsp.enable('ruff')
+vim.api.nvim_create_autocmd('BufWritePre', { pattern = '*.py', callback = function(event)
+  vim.lsp.buf.format({ bufnr = event.buf, timeout_ms = 10000 })
+end })
+""",
+    "a filter": "vim.cmd('autocmd BufWritePre *.py silent %!ruff format -')\n",
+    "a command after the write": "vim.cmd([[autocmd BufWritePost *.py exe 'silent !ruff format -qn %' | edit]])\n",
+}
+
+
+@pytest.mark.parametrize("how", FORMAT_ON_SAVE)
+def test_neovim_reverts_an_apply_that_ruff_formatted(start, server, how):
+    require("ruff")
+    editor = start(Neovim, extra=FORMAT_ON_SAVE[how], servers=1 + (how == "a language server"))
+    server.add(reply(edit("app.py", "'once'", "{'n':3}"), edit("app.py", "'mine'", "'later'")), "Done.")
+    editor.give_task("Change both.")
+    editor.sees("# 2 hunks in 1 file")
+    editor.go_to("'n':3")
+    editor.choose("Apply this hunk")
+    formatted = f'import net\n\n\n{INSTRUCTION}ICON = "🙂", {{"n": 3}}\n\n\nKEEP = "mine"\n'
+    editor.has_on_disk({"app.py": formatted})
+    editor.sees(r'^-KEEP = "mine"')
+    editor.sees("# 1 hunk in 1 file")
+    assert "conflict" not in editor.screen().lower()
+
+    editor.choose("evert the last apply")
+    editor.sees("Reverted 1 hunk in 1 file.$")
+    editor.has_on_disk({"app.py": FILES["app.py"]})
+    editor.sees(r'^\+ICON = "🙂", {"n": 3}')
 
 
 def save_in_helix(editor, *names):
