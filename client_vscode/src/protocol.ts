@@ -106,6 +106,13 @@ export interface Image {
   data: string;
 }
 
+export interface JobStatus {
+  id: string;
+  command: string;
+  running: boolean;
+  urls: string[];
+}
+
 export interface Message {
   type: "message";
   id: string;
@@ -286,6 +293,7 @@ export interface State {
   contextTokens: number;
   contextWindow: number;
   plan: PlanStep[];
+  jobs: JobStatus[];
 }
 
 export interface Step {
@@ -321,7 +329,7 @@ export interface TestSummary {
 
 export type Tone = "bad" | "good" | "plain" | "warning";
 
-export type Topic = "accept" | "discard" | "memory" | "notice" | "retry" | "revert" | "summary";
+export type Topic = "accept" | "discard" | "job" | "memory" | "notice" | "retry" | "revert" | "summary";
 
 export interface Update {
   session: string;

@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from galley.changes import File
 from galley.draft.transaction import DraftTransaction
 from galley.errors import GalleyError
-from galley.events import Applied, Discarded, DiscardUndone, Event, MessageAdded, Reverted, Rewound
+from galley.events import (
+    Applied,
+    Discarded,
+    DiscardUndone,
+    Event,
+    JobChanged,
+    MessageAdded,
+    Reverted,
+    Rewound,
+)
 from galley.sandbox.types import listed
 from galley.text.diff import diff
 from galley.text.lines import split_lines, uniform
@@ -25,6 +34,7 @@ class Notifications:
         self._files = files
         self._decisions: list[tuple[_Decision, list[str]]] = []
         """What the user did with hunks, and in which paths. An apply's events, one a file, are joined."""
+        self._ended_jobs: list[JobChanged] = []
         self._told_conflicts: set[str] = set()
         self._told_edits: dict[str, str] = {}
         self._told_contents: dict[str, tuple[File | None, File]] = {}
@@ -36,15 +46,21 @@ class Notifications:
                 self._decisions[-1][1].extend(event.paths)
             case Applied() | Discarded() | DiscardUndone() | Reverted():
                 self._decisions.append((event, list(event.paths)))
+            case JobChanged(awaited=False) if not event.job.running:
+                self._ended_jobs.append(event)
             case Rewound():
                 self._told_conflicts, self._told_edits, self._told_contents = set(), {}, {}
             case MessageAdded(kind="note"):
-                self._decisions = []
+                self._decisions, self._ended_jobs = [], []
 
     def gather(self) -> list[str]:
         """The sentences that the model has not been told yet."""
         decisions = [_decision(event, self._names(paths)) for event, paths in self._decisions]
-        return [*decisions, *self._edits(), *self._outside_changes(), *self._conflicts()]
+        jobs = [
+            f"Job {each.job.id} ({each.job.command}) has ended: {each.result}.\n{each.output}".strip()
+            for each in self._ended_jobs
+        ]
+        return [*decisions, *jobs, *self._edits(), *self._outside_changes(), *self._conflicts()]
 
     def _edits(self) -> Iterator[str]:
         files = self._files

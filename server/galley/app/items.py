@@ -4,12 +4,12 @@ from typing import Any, Literal
 
 from msgspec import field
 
-from galley.events import Block, Data, Outcome, PlanStep, QuestionKind, Usage
+from galley.events import Block, Data, JobStatus, Outcome, PlanStep, QuestionKind, Usage
 from galley.settings import Effort, Mode
 
 StepKind = Literal["read", "search", "edit", "move", "delete", "execute", "fetch", "think", "other"]
 StepStatus = Literal["running", "done", "passed", "failed", "denied", "cancelled"]
-Topic = Literal["notice", "retry", "memory", "summary", "accept", "revert", "discard"]
+Topic = Literal["notice", "retry", "memory", "summary", "accept", "revert", "discard", "job"]
 
 
 class Item(Data, kw_only=True, tag_field="type", tag=str.lower):
@@ -149,6 +149,8 @@ class State(Data, kw_only=True):
     context_window: int = 0
     """It is 0 until the first request."""
     plan: list[PlanStep] = []
+    jobs: list[JobStatus] = []
+    """Those that are running."""
 
 
 class Choices(Data, kw_only=True):

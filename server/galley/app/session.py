@@ -16,6 +16,7 @@ from galley.checks.results import Evidence
 from galley.draft.discards import Discards
 from galley.draft.transaction import DraftTransaction
 from galley.errors import GalleyError, UsageError
+from galley.tools.jobs import Jobs
 
 if TYPE_CHECKING:
     from galley.app.app import App
@@ -39,6 +40,7 @@ class Session:
         self.applier = Applier(self.files, journal.emit)
         self.findings = Findings(self.files)
         self.discards = Discards()
+        self.jobs = Jobs(self.files, journal.emit, app.watcher.start)
         self.questions = Questions(
             journal.emit,
             app.workspace.policy.roots[0],
@@ -46,12 +48,21 @@ class Session:
             lambda: any(client.can_ask for client in app.clients),
         )
         self.runner: Runner = Runner(self)
-        parts = (self.files, self.applier, self.evidence, self.findings, self.discards, self.runner)
+        parts = (
+            self.files,
+            self.applier,
+            self.evidence,
+            self.findings,
+            self.discards,
+            self.jobs,
+            self.runner,
+        )
         journal.observers += [part.observe for part in parts] + [self._keep_choices]
         journal.restore()
         if self.runner.last_run and self.runner.last_run.time >= self.opened:
             # The journal has just ended a run that a crash left open.
             self.runner.inbox.report_held()
+        self.jobs.end_interrupted()
         journal.observers.append(self._observe)
         app.workspace.listeners.append(self._file_changed)
         app.watcher.follow(self.files.committed.changes)
@@ -59,7 +70,9 @@ class Session:
 
     @property
     def is_idle(self) -> bool:
-        return not (self.runner.busy or self.runner.is_comparing or self.applier.is_busy)
+        return not (
+            self.runner.busy or self.runner.is_comparing or self.applier.is_busy or self.jobs.any_running
+        )
 
     @property
     def question(self) -> Prompt | None:
@@ -88,11 +101,13 @@ class Session:
         self.files.rewind(run, lambda draft: draft_after_rewind(draft, self.applier.applied_since(run)))
 
     async def stop(self, *, closing: bool = False) -> None:
-        """Cancel its work, and wait until it is idle."""
+        """Cancel its work, and wait for that to end. Its jobs go on, unless it is `closing`."""
         self.runner.cancel(closing=closing)
         await self.runner.wait()
         await self.runner.compared()
         await self.applier.finish_writing()
+        if closing:
+            await self.jobs.stop_all("stopped with its session")
 
     def close(self) -> asyncio.Task[None]:
         """Close an idle session's log. The result ends its processes."""
@@ -125,6 +140,7 @@ class Session:
 
     def _file_changed(self, path: str) -> None:
         self.applier.notice(path)
+        self.jobs.files_changed()
         draft = self.files.committed
         if path in draft.changes or path in draft.sources or (draft.changes and self.evidence.results):
             self._schedule_refresh(REFRESH_SECONDS)

@@ -80,6 +80,7 @@ class Toolbox:
             outputs,
             self._notes,
             self._grants,
+            self._session.jobs,
             self._asked,
             self._configuration.settings.checks if self._configuration.has_own_checks else (),
         )
@@ -118,6 +119,8 @@ class Toolbox:
 
     def _renew(self) -> None:
         """Close the sandbox and the language servers. New ones start when they are needed."""
+        if self._session.jobs.any_running:
+            self._retire(self._session.jobs.stop_all("stopped, since the settings for commands have changed"))
         if self._is_used:
             self._retire(_close(self._intel, self._sandbox))
         self._new_sandbox()

@@ -24,6 +24,7 @@ from galley.app.items import (
 )
 from galley.checks.verdict import result_in_words
 from galley.checks.verdict_tests import comparison_in_words
+from galley.text.display import one_line
 from galley.text.format import tokens
 
 OUTPUT_CHARACTERS = 20_000
@@ -162,6 +163,8 @@ class Transcript:
             case events.Remembered():
                 text = f"Remembered {event.key}: {event.value}" if event.value else f"Forgot {event.key}"
                 self._put(Note(topic="memory", text=text))
+            case events.JobChanged():
+                self._job_changed(event)
             case events.Notice():
                 self._put(Note(topic="notice", text=event.text, level=event.level))
             case events.Applied() | events.Reverted() | events.Discarded():
@@ -249,6 +252,17 @@ class Transcript:
                 case Step() as step:
                     self._put(self._unsuccessful(step, "", cancelled=True))
         self._replies, self._steps, self._refused = {}, {}, False
+
+    def _job_changed(self, event: events.JobChanged) -> None:
+        job, before = event.job, {each.id: each for each in self.state.jobs}
+        name = f"Job {job.id} ({one_line(job.command, 60)})"
+        self._set(jobs=[each for each in (before | {job.id: job}).values() if each.running])
+        if not job.running:
+            self._put(Note(topic="job", text=f"{name} has ended: {event.result}"))
+        # A server that restarts listens again at the same address, which is no news.
+        for url in job.urls:
+            if (key := f"job{job.id}-{url}") not in self.items:
+                self._put(Note(id=key, topic="job", text=f"{name} shows the draft at {url}"))
 
     def _rewind(self, run: str) -> None:
         if first := next((item for item in self.items.values() if item.run == run), None):

@@ -22,6 +22,7 @@ from galley.text.redaction import CONTEXT, RedactedStream, Redactor
 from galley.tools.command_line import is_covered, parts_of, prefix_of
 from galley.tools.context import User
 from galley.tools.grants import Grants
+from galley.tools.jobs import Jobs
 from galley.workspace.workspace import Workspace
 
 SECONDS_PER_EVENT = 0.05
@@ -60,6 +61,7 @@ class Commands:
     notes: list[str]
     """What the model is told with its next command's result."""
     grants: Grants
+    jobs: Jobs
     asked: Asked
     own_checks: Sequence[Check]
     """Those that the user gave, as opposed to an untrusted project."""
@@ -138,6 +140,14 @@ class Commands:
                 return [await self.sandbox.run(replace(command, granted=granted), snapshot, show)]
 
         return (await self.grants.run(command.line, attempt, set(), emit, before_asking))[0]
+
+    async def start_job(self, command: Command, emit: Emit) -> str:
+        """Start it in the background, and give what to tell the model. One that fails at once may get a grant."""
+
+        async def attempt(granted: tuple[str, ...]) -> list[Result]:
+            return [await self.jobs.start(self.sandbox, replace(command, granted=granted))]
+
+        return (await self.grants.run(command.line, attempt, set(), emit))[0].tail
 
     async def run_clean(
         self, commands: Sequence[Command], snapshot: Snapshot, shown: tuple[Emit, str] | None

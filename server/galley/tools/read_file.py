@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -53,6 +54,9 @@ async def read_file(
     """Read `limit` lines from line `offset` (-N: the last N), as NUMBER|text. Also shows images and folders."""
     window = Window(offset, limit or DEFAULT_LINES, column or 1, context.output_limit)
     redactor = context.files.workspace.redactor
+    if re.fullmatch(r"job:\d+", path):
+        printed = await asyncio.to_thread(context.commands.jobs.output, path.removeprefix("job:"))
+        return page(split_lines(printed), window, redactor).text
     if document := _document(context, path):
         file = await asyncio.to_thread(disk.read_file, os.path.realpath(document))
         if file is None:

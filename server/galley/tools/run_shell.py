@@ -39,32 +39,44 @@ async def run_shell(
         float, Meta(gt=0, description=f"Seconds; default {DEFAULT_SECONDS}")
     ] = DEFAULT_SECONDS,
     access: Access = "draft",
+    background: bool = False,
 ) -> Output:
     """Run bash in the project root, on the draft: it sees your edits, and files it changes join the draft.
-    Each call is a new shell without input; background processes end with it. Access "network" adds the
+    Each call is a new shell without input. Its processes end with it, unless `background`. Access "network" adds the
     network. "host" runs on the user's real files without the draft, only for git commit, Docker and such.
     Both ask the user."""
+    if told := await context.commands.jobs.control(command, min(timeout, MAX_SECONDS)):
+        return Output(told, needs_a_look=True)
+    if access == "host" and background:
+        raise GalleyError('A job runs on the draft, so it cannot have access "host".')
     if access == "host" and context.mode != "edit":
         raise GalleyError(f'Nothing may change in {context.mode} mode, so there is no access "host".')
     tail_chars = min(Command.tail_chars, context.output_limit * 3 // 4)
-    job = Command(command, context.policy.roots[0], min(timeout, MAX_SECONDS), access, tail_chars)
+    request = Command(command, context.policy.roots[0], min(timeout, MAX_SECONDS), access, tail_chars)
     if access == "host":
-        return Output(await _run_on_host(context, job), needs_a_look=True)
-    await _require_permission(context, job)
+        return Output(await _run_on_host(context, request), needs_a_look=True)
+    await _require_permission(context, request)
+    if background:
+        await context.reply_confirmed()
+        return Output(await context.commands.start_job(request, context.emit), needs_a_look=True)
     view, started = context.files.view, time.time()
     snapshot = view.overlay()
     bases = {path: Basis(view.entry_at(path).rebased.current, file) for path, file in snapshot.items()}
-    result = await context.commands.run(job, snapshot, context.emit, context.call_id, context.reply_confirmed)
+    result = await context.commands.run(
+        request, snapshot, context.emit, context.call_id, context.reply_confirmed
+    )
     seconds = time.time() - started
-    joined, is_whole = _join(context, job, result, bases)
+    joined, is_whole = _join(context, request, result, bases)
     reading = await read_tests(result, context.files.workspace)
     old = (
-        await _old_failures(context, job, result, reading.results) if seconds < QUICK_SECONDS else frozenset()
+        await _old_failures(context, request, result, reading.results)
+        if seconds < QUICK_SECONDS
+        else frozenset()
     )
-    output = await digest(job, result, reading, old, context.outputs)
+    output = await digest(request, result, reading, old, context.outputs)
     report = [
         output,
-        _status(job, result),
+        _status(request, result),
         explanation(result),
         joined,
         *result.notes,
@@ -88,7 +100,7 @@ async def run_shell(
             id=context.call_id,
             command=command,
             exit_code=result.check_status,
-            output=_status(job, result) if result.exit_code is None else output[-CHECK_OUTPUT_CHARS:],
+            output=_status(request, result) if result.exit_code is None else output[-CHECK_OUTPUT_CHARS:],
             configured=False,
             clean=result.was_clean,
             obstacle=explanation(result),
@@ -102,7 +114,7 @@ async def run_shell(
     return Output("\n".join(filter(None, report)), needs_a_look=not went_well)
 
 
-async def _run_on_host(context: Context, job: Command) -> str:
+async def _run_on_host(context: Context, request: Command) -> str:
     await context.reply_confirmed()
     display, view = context.policy.display, context.files.view
     unsaved = listed([*map(display, view.workspace.unsaved())])
@@ -112,60 +124,62 @@ async def _run_on_host(context: Context, job: Command) -> str:
     review = "If it needs the draft's changes, review and apply those first."
     if warning:
         context.emit(Notice(text=warning, level="warning"))
-    await _require_permission(context, job, warning, review if any(view.entries()) else "")
+    await _require_permission(context, request, warning, review if any(view.entries()) else "")
     pending = [display(entry.destination) for entry in context.files.view.entries()]
     missed = [f"It did not see the draft's changes to {listed(pending)}."] if pending else []
     if names := [*map(display, view.workspace.unsaved())]:
         missed.append(f"It did not see the user's unsaved changes to {listed(names)}.")
-    result = await context.commands.run(job, {}, context.emit, context.call_id)
-    output = await digest(job, result, await read_tests(result, context.files.workspace), (), context.outputs)
-    return "\n".join(filter(None, [output, _status(job, result), *missed]))
+    result = await context.commands.run(request, {}, context.emit, context.call_id)
+    output = await digest(
+        request, result, await read_tests(result, context.files.workspace), (), context.outputs
+    )
+    return "\n".join(filter(None, [output, _status(request, result), *missed]))
 
 
-async def _require_permission(context: Context, job: Command, why: str = "", review: str = "") -> None:
-    if not await context.commands.permitted(job, context.reply_confirmed, why=why, review=review):
+async def _require_permission(context: Context, request: Command, why: str = "", review: str = "") -> None:
+    if not await context.commands.permitted(request, context.reply_confirmed, why=why, review=review):
         raise GalleyError(
             "The command was not approved, and did not run. Do not try it another way: "
             "go on without it, and say what you could not run."
         )
 
 
-def _status(job: Command, result: Result) -> str:
+def _status(request: Command, result: Result) -> str:
     if result.exit_code is None:
-        return f"Timed out after {job.timeout:g} s, and was stopped. If it needs longer, raise `timeout`."
+        return f"Timed out after {request.timeout:g} s, and was stopped. If it needs longer, raise `timeout`."
     return f"Exit status {result.exit_code}."
 
 
 async def _old_failures(
-    context: Context, job: Command, result: Result, tests: Results | None
+    context: Context, request: Command, result: Result, tests: Results | None
 ) -> frozenset[str]:
     """The failing tests that fail without the draft too. Finding that out would otherwise cost the model a step.
 
     Only a confined command that changed no file is repeated, since nobody is asked about that.
     """
     commands = context.commands
-    if not (tests and tests.failures and runs_tests(job.line) and any(context.files.view.entries())):
+    if not (tests and tests.failures and runs_tests(request.line) and any(context.files.view.entries())):
         return frozenset()
     # Confinement is the same without the draft.
     if result.obstacles:
         return frozenset()
-    if job.line not in commands.baselines:
-        if result.writes or job.access != "draft" or not (await commands.sandbox.backend()).confined:
+    if request.line not in commands.baselines:
+        if result.writes or request.access != "draft" or not (await commands.sandbox.backend()).confined:
             return frozenset()
         bare = View(context.files.workspace, Draft()).overlay()
         try:
-            (base,) = await commands.run_clean([replace(job, timeout=2 * QUICK_SECONDS)], bare, None)
+            (base,) = await commands.run_clean([replace(request, timeout=2 * QUICK_SECONDS)], bare, None)
         except GalleyError:
             return frozenset()
-        commands.baselines[job.line] = (await read_tests(base, context.files.workspace)).results
+        commands.baselines[request.line] = (await read_tests(base, context.files.workspace)).results
     # Without the agent's installs a whole file may fail to load, which says nothing about its tests.
-    baseline = commands.baselines[job.line]
+    baseline = commands.baselines[request.line]
     return frozenset(
         test.name for test in tests.failures if baseline and baseline.status_of(test.name) == "failed"
     )
 
 
-def _join(context: Context, job: Command, result: Result, bases: Mapping[str, Basis]) -> tuple[str, bool]:
+def _join(context: Context, request: Command, result: Result, bases: Mapping[str, Basis]) -> tuple[str, bool]:
     """Put all of the writes in the draft or none. Returns what to tell the model, and whether they all arrived."""
     if result.held_back:
         return f"Its changes were held back from the draft: {result.held_back}", False
@@ -176,7 +190,7 @@ def _join(context: Context, job: Command, result: Result, bases: Mapping[str, Ba
         return f"Nothing may change in {context.mode} mode, so its changes to {names} were dropped.", False
     try:
         with context.files.all_or_nothing():
-            changes = _write(context, job.line, result.writes, bases)
+            changes = _write(context, request.line, result.writes, bases)
     except GalleyError as error:
         return f"Its changes were held back from the draft: {error}", False
     view = context.files.view
@@ -192,7 +206,7 @@ def _join(context: Context, job: Command, result: Result, bases: Mapping[str, Ba
         for each in result.writes
         if each.after not in moved
     ]
-    if shown := short_diff(edits, job.line, context.files.workspace.redactor):
+    if shown := short_diff(edits, request.line, context.files.workspace.redactor):
         report += f"\n{shown}"
     if conflicts:
         report += f"\nIn conflict with the user's changes, whose text stands: {listed(conflicts)}."
