@@ -16,6 +16,8 @@ export interface Commands {
   undoDiscard: [{ session?: string | null }, null];
   check: [{ session?: string | null; hunks?: string[] | null }, null];
   revert: [{ session?: string | null }, Report];
+  jobs: [{ session?: string | null }, JobStatus[]];
+  stopJob: [{ job: string; session?: string | null }, null];
   paths: [object, string[]];
   sessions: [object, SessionSummary[]];
   transcript: [{ session?: string | null }, Update];

@@ -284,3 +284,13 @@ async def test_comments_that_were_saved_but_not_sent_outlast_the_server(connect,
     await editor.stop()
     (kept,) = root.glob(".galley/review-*.unsent")
     assert "call it XV" in kept.read_text()
+
+
+async def test_a_job_is_announced_and_can_be_stopped_from_any_file(connect, server):
+    editor = await connect({"a.py": ""}, "generic", arguments=["--allow", "shell"])
+    editor.open("a.py")
+    server.add(call("run_shell", command="python3 -m http.server 0 --bind 127.0.0.1", background=True), "Up.")
+    await editor.run()
+    await editor.message("http://127.0.0.1:")
+    await editor.choose("stop job 1", "a.py")
+    await editor.message("stopped by the user")

@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from galley.scripted.replies import call
+from galley.scripted.replies import call, reply
 from tests.support.editor import ReplyError
 
 SLEEPER = "python -c \"import time; print('asleep', flush=True); time.sleep(600)\""
@@ -79,3 +79,33 @@ def test_neither_a_print_nor_a_child_reaches_the_protocols_streams():
     )
     done = subprocess.run([sys.executable, "-c", code], input=b"message", capture_output=True, check=True)
     assert (done.stdout, done.stderr) == (b"message", b"stray\nchild\n")
+
+
+@pytest.mark.parametrize("backend", ["auto", "copy"])
+async def test_jobs_are_listed_and_stopped_and_end_when_the_server_is_killed(connect, server, backend):
+    editor = await connect(arguments=["--allow", "shell", "--set", f"sandbox={backend}"])
+    assert await editor.command("galley.jobs") == []
+    job = call(
+        "run_shell", command="setsid sleep 600 & python3 -m http.server 0 --bind 127.0.0.1", background=True
+    )
+    server.add(reply(job, job), "Up.")
+    session = (await editor.run())["session"]
+    await editor.until(
+        lambda: len({url for each in editor.events for url in each.get("job", {}).get("urls", ())}) == 2
+    )
+    await editor.command("galley.stopJob", job="1")
+    listed = await editor.command("galley.jobs")
+    assert [(each["id"], each["running"], len(each["urls"])) for each in listed] == [
+        ("1", False, 0),
+        ("2", True, 1),
+    ]
+    with pytest.raises(ReplyError, match="no job '3'"):
+        await editor.command("galley.stopJob", job="3")
+
+    children = psutil.Process(editor.process.pid).children(recursive=True)
+    os.kill(editor.process.pid, signal.SIGKILL)
+    await editor.process.wait()
+    await editor.until(lambda: not any(map(is_alive, children)), 20)
+    assert not any(
+        each["running"] for each in await (await connect()).command("galley.jobs", session=session)
+    )

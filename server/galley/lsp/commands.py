@@ -12,7 +12,7 @@ from galley.app.items import Choices, State, Update
 from galley.app.report import Report
 from galley.app.wire import to_wire
 from galley.errors import GalleyError, UsageError, what_is_invalid
-from galley.events import AnyEvent, Data
+from galley.events import AnyEvent, Data, JobStatus
 from galley.lsp.plain.document import DocumentKind
 from galley.lsp.plain.interface import PlainInterface
 from galley.lsp.project import Project
@@ -211,6 +211,18 @@ class Commands:
     @_command("galley.revert")
     async def revert(self, session: str | None = None) -> Report:
         return await self._project.review(session).revert()
+
+    @_command("galley.jobs")
+    async def jobs(self, session: str | None = None) -> list[JobStatus]:
+        return (
+            [*self._project.session(session).jobs.statuses.values()]
+            if session or self._project.current
+            else []
+        )
+
+    @_command("galley.stopJob")
+    async def stop_job(self, job: str, session: str | None = None) -> None:
+        await self._project.session(session).jobs.stop(job)
 
     @_command("galley.paths")
     async def paths(self) -> list[str]:

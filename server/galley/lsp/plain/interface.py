@@ -19,6 +19,7 @@ from galley.lsp.plain.notifications import Notifications
 from galley.lsp.plain.progress import Progress
 from galley.lsp.plain.review import ReviewContent
 from galley.lsp.project import Project, SettingsError
+from galley.text.display import one_line
 
 # How long an editor that is frozen during a command is kept waiting for the result.
 FROZEN_SECONDS = 0.5
@@ -145,6 +146,12 @@ class PlainInterface:
             yield entry("Galley: open the review", "galley.open", document="review")
         if session and session.runner.running:
             yield entry("Galley: cancel the run", "galley.cancel")
+        for each in self._project.open_sessions.values():
+            for job in each.transcript.state.jobs:
+                title = (
+                    f"Galley: stop job {job.id}: {' at '.join([one_line(job.command, 50), *job.urls[:1]])}"
+                )
+                yield entry(title, "galley.stopJob", session=each.id, job=job.id)
         if session and inside != "transcript":
             yield entry("Galley: open the transcript", "galley.open", document="transcript")
         if session and session.applier.applied and inside != "review":

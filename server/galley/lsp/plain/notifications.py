@@ -60,6 +60,8 @@ class Notifications:
                 self._connection.spawn(self._ask(session, item))
             case items.Note(topic="accept" | "discard"):
                 self.dismiss("review")
+            case items.Note(topic="job"):
+                self._connection.show(f"Galley: {item.text}")
             case items.Note(topic="notice", level="warning" | "error"):
                 kind = lsp.MessageType.Error if item.level == "error" else lsp.MessageType.Warning
                 self._connection.show(f"Galley: {item.text}", kind)
