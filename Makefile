@@ -47,7 +47,7 @@ tools: .tools/editors .tools/vscode .tools/node
 	$(CONDA) $(CURDIR)/$@ code-server=4.114
 
 .tools/node:
-	npm install --silent --prefix $@ --no-package-lock pnpm@12 typescript@6 typescript-language-server@5 pyright@1.1
+	npm install --silent --prefix $@ --no-package-lock pnpm@12 typescript@6 typescript-language-server@5 pyright@1.1 jest@30 vitest@4
 
 client_vscode/node_modules: client_vscode/package-lock.json
 	npm ci --silent --prefix client_vscode

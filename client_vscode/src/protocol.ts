@@ -64,6 +64,7 @@ export interface Comparison {
   passEitherWay: string[];
   weakened: Record<string, Weakening>;
   updated: string[];
+  notRun: string[];
   originalsFail: boolean;
   notMade: "" | "no result" | "not approved" | "slow";
 }

@@ -97,6 +97,8 @@ class Comparison(Data, kw_only=True):
     """The user's tests whose original form fails on the new code, and what the draft did about that."""
     updated: list[str] = []
     """Their original form fails too, but their new one tells the new code from the old."""
+    not_run: list[str] = []
+    """The user's tests that the draft changes or removes, and that this check does not run."""
     originals_fail: bool = False
     """For a runner that cannot be read: the check fails on the new code with the user's own tests."""
     not_made: Literal["", "slow", "not approved", "no result"] = ""

@@ -58,7 +58,7 @@ async def test_a_wrong_command_can_be_corrected(project):
 async def test_it_does_not_end_a_reply_in_which_something_went_wrong(project, other):
     finished = await project.run(reply(other, finish("true")), "I saw it.")
     assert finished.summary == "I saw it." and "You have not finished" in project.told()
-    assert not project.review.checks
+    assert [check.command for check in project.review.checks] == ["true"]
 
 
 async def test_chosen_checks_run_beside_the_configured_ones_and_never_in_their_place(galley):

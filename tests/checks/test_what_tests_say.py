@@ -49,9 +49,9 @@ tests.__test__ = False
 SKIP = '    @unittest.skip("later")\n'
 CASES = {
     "no test is touched": Case({"calc.py": CALC + "\n"}, {}, "2 pass. No test was changed."),
-    "a test breaks": Case(DIVIDE, {"broken": ["test_half"]}, "1 fails because of this change", False),
+    "a test breaks": Case(DIVIDE, {"broken": ["test_half"]}, "1 is broken by this change", False),
     "one failure is old and one is new": Case(
-        DIVIDE, {"broken": ["test_half"], "already_failing": ["test_add"]}, "1 fails without it too", False,
+        DIVIDE, {"broken": ["test_half"], "already_failing": ["test_add"]}, "1 was failing already", False,
         tests(ADD.replace("3)", "4)"), HALF),
     ),
     "one new test proves and one does not": Case(
@@ -107,8 +107,12 @@ PYTEST_CASES = {
         DIVIDE | {"test_calc.py": TABLE.replace("2)]", "2), (3, 1.5)]")}, {"proving": ["test_row[3-1.5]"]},
         "2 pass. 1 new test fails", True, {"test_calc.py": TABLE},
     ),
+    "a row that would fail is taken out": Case(
+        DIVIDE | {"test_calc.py": TABLE}, {"weakened": ["test_row[3-1]"]}, "1 test was weakened", False,
+        {"test_calc.py": TABLE.replace("2)]", "2), (3, 1)]")},
+    ),
     "an earlier failure does not hide an old one": Case(
-        {"calc.py": CALC.replace("a + b", "4")}, {"already_failing": ["test_exact"]}, "without this change too", False,
+        {"calc.py": CALC.replace("a + b", "4")}, {"already_failing": ["test_exact"]}, "1 was failing already", False,
         tests(ADD.replace("3)", "4)"), EXACT),
     ),
 }  # fmt: skip
@@ -174,6 +178,35 @@ async def test_with_javascript(galley, runner):
     await play(
         galley, files | suite((4, 2), (3, 1)), Case(draft, lists, "1 new test passes either way", False), line
     )
+
+
+@pytest.mark.parametrize(
+    ("named", "weakened", "words"),
+    [
+        ("test_calc.py test_new.py", ["test_half"], "1 test was weakened"),
+        ("test_new.py", [], "1 test that it changes was not run"),
+        ("test_calc.py::T::test_even", [], "1 test that it changes was not run"),
+    ],
+)
+async def test_a_check_that_names_new_tests_vouches_only_for_those_that_it_runs(
+    galley, named, weakened, words
+):
+    project = galley(FILES, check=[f"{PYTEST} {named}"], allowed=("shell",))
+    proposal = (await proposed(project, DIVIDE | tests(ADD, EVEN) | {"test_new.py": HEAD + EXACT})).proposal
+    assert [name.rpartition("::")[2] for name in proposal.tests.weakened] == weakened
+    assert words in proposal.evidence and "No test was weakened" not in proposal.evidence
+
+
+async def test_a_junit_report_in_an_ignored_folder_is_read_and_left_behind(galley):
+    report = (
+        '<testsuite><testcase classname="A" name="b"/><testcase name="c"><skipped/></testcase></testsuite>'
+    )
+    check = "mkdir -p target/reports && cp report.txt target/reports/TEST-A.xml"
+    project = galley(
+        FILES | {"report.txt": report, ".gitignore": "target\n"}, check=[check], allowed=("shell",)
+    )
+    assert (await proposed(project, DIVIDE)).proposal.evidence.startswith("1 pass, 1 skipped.")
+    assert not (project.root / "target").exists()
 
 
 async def test_a_runner_that_cannot_be_read_goes_by_its_exit_status(galley):

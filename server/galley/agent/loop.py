@@ -57,5 +57,7 @@ def _accepted_report(agent: Agent, outputs: list[Output]) -> Reported | None:
         agent.tell(
             "You have not finished: another call did not go well. See to it, then finish again.", "context"
         )
+        # The checks that it named stand, even if it goes on to end with plain text.
+        agent.context.emit(Reported(text="", check=report.check, setup=report.setup))
         return None
     return report

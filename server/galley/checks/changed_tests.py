@@ -1,8 +1,10 @@
 """A draft split in two: what it does to tests, and what it does to the code that they test."""
 
 import os
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import NamedTuple
 
 from galley.changes import File
@@ -81,7 +83,11 @@ def split(changes: Collection[FileChange], command: str) -> ChangedTests:
     for change in changes:
         old, new = change.texts
         if sources.is_test_file(change.name) or change.changes_settings([command]):
-            changed.old_tests[change.path] = change.old
+            # A new file of tests that the command names stays, since a runner refuses to start without it.
+            stem = PurePath(change.name).stem
+            is_named = stem not in ("test", "tests") and re.search(rf"\b{re.escape(stem)}\b", command)
+            if change.old or not (is_named and sources.definitions(change.name, new)[0]):
+                changed.old_tests[change.path] = change.old
         elif change.changes_inline_tests and change.old and change.new:
             old, new = (sources.inline_tests(change.name, text) for text in (old, new))
             code_before, code_after = (sources.with_inline_tests(text, "") for text in change.texts)

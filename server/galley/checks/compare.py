@@ -24,6 +24,7 @@ class Attempt(NamedTuple):
 
     exit_code: int | None
     results: Results | None
+    output: str = ""
 
 
 RunCheck = Callable[[Mapping[str, File | None]], Awaitable[Attempt]]
@@ -70,6 +71,9 @@ def _exit_code(attempt: Attempt) -> int:
 
 def _results(attempt: Attempt) -> Results:
     """A runner that failed before it reached any test, as on a broken conftest.py, loaded none of them."""
+    if re.search(r"^ERROR: (file or directory )?not found: ", attempt.output, re.M):
+        # The command names one of the draft's own tests, so it says nothing about the user's.
+        return Results()
     return attempt.results or Results.of([Test("", "failed")] if _exit_code(attempt) else [])
 
 
@@ -118,19 +122,29 @@ def _find_weakened(
     comparison: Comparison, changed: ChangedTests, draft: Results, before: Results | None, originals: Results
 ) -> None:
     definitions = {test.name: each for each in changed.old for test in each.among(originals.failures)}
+    kept = [each for each in changed.new if each.path not in {old.path for old in changed.old}]
+    of_the_draft = {
+        test.name for each in kept for test in each.among(originals.failures)
+    } - definitions.keys()
     for test in originals.failures:
-        if not test.is_load_failure and draft.status_of(test.name) != "failed":
+        if not (test.is_load_failure or draft.status_of(test.name) == "failed" or test.name in of_the_draft):
             old = definitions.get(test.name)
             how = _fate(test, old, old and changed.successor(old), draft, before, originals)
             if how == "updated":
                 comparison.updated.append(test.name)
             elif how:
                 comparison.weakened[test.name] = how
-    # Where the original file does not even load on the new code, only its source can tell what was in it.
     for each in changed.old:
-        is_unloaded = originals.cannot_load(each.path) and not each.among(originals.tests.values())
-        if is_unloaded and (dropped := _dropped(changed, each)):
+        new = changed.successor(each)
+        if (new and new.text == each.text) or each.among(originals.tests.values()):
+            continue
+        if not originals.cannot_load(each.path):
+            comparison.not_run += [each.label] * originals.is_complete
+        # Where the original file does not even load on the new code, only its source can tell what was in it.
+        elif dropped := _dropped(changed, each):
             comparison.weakened[each.label] = dropped
+        elif new and new.assertions.total() < each.assertions.total():
+            comparison.weakened[each.label] = "loosened"
 
 
 def _fate(

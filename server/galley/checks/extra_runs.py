@@ -59,7 +59,7 @@ async def weigh_tests(
 
     async def run(files: Mapping[str, File | None]) -> Attempt:
         outcome = await runs.run(check, snapshot | dict(files), setup, every_test=True)
-        return Attempt(outcome.exit_code, outcome.results)
+        return Attempt(outcome.exit_code, outcome.results, outcome.output)
 
     if not (changed.may_weaken or (changed.written and changed.old_code)):
         return Comparison()

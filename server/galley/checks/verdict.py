@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Sequence
 
 from galley.checks import verdict_tests
@@ -101,11 +102,13 @@ def _chosen_detail(chosen: list[str], configured: Sequence[Check]) -> Detail:
 
 def _check_detail(check: CheckStatus) -> Detail:
     has_failed = check.configured and check.exit_code
-    lines = split_once(check.output.strip("\n"))
+    # A digest of the tests starts with the newest failures, and any other output ends with what matters.
+    digest = re.search(r"^Tests: [\d,]+ failed[^\n]*\.\n(FAILED .*)", check.output, re.M | re.S)
+    lines = split_once(digest[1] if digest else check.output.strip("\n"))
     return Detail(
         text=f"{result_in_words(check)}{', on older content' if check.stale else ''}: {check.command}",
         tone="warning" if check.stale else "bad" if check.exit_code else "plain",
-        output="".join(lines[-OUTPUT_LINES:]) if has_failed else "",
+        output="".join(lines[:OUTPUT_LINES] if digest else lines[-OUTPUT_LINES:]) if has_failed else "",
     )
 
 

@@ -19,11 +19,13 @@ _NOT_MADE = {
 def merged(statuses: Sequence[CheckStatus]) -> Comparison:
     """The comparisons of several checks, as one. A test that two of them ran is named once."""
     found = [each.comparison for each in statuses if each.comparison]
+    unrun = [each.comparison.not_run for each in statuses if each.comparison and each.tests]
     return Comparison(
         proving=_once(each.proving for each in found),
         pass_either_way=_once(each.pass_either_way for each in found),
         weakened={name: how for each in found for name, how in each.weakened.items()},
         updated=_once(each.updated for each in found),
+        not_run=[name for name in _once(unrun) if all(name in names for names in unrun)],
         originals_fail=any(each.originals_fail for each in found),
         not_made=next((each.not_made for each in found if each.not_made), ""),
     )
@@ -64,11 +66,8 @@ def tests_in_words(statuses: Sequence[CheckStatus], *, changes_tests: bool) -> l
     tests, sentences = total(statuses), []
     if tests:
         sentences.append(f"{counts_in_words(tests)}.")
-        sentences += _about(tests.broken, "", "fails because of this change", "fail because of this change")
-        too = "without it too" if tests.broken else "without this change too"
-        # Confinement is the same without the change, so that would put Galley's fault on the project.
-        if not any(each.obstacle and each.exit_code for each in statuses):
-            sentences += _about(tests.already_failing, "", f"fails {too}", f"fail {too}")
+        sentences += _about(tests.broken, "", "is broken by this change", "are broken by this change")
+        sentences += _about(tests.already_failing, "", "was failing already", "were failing already")
     flaky = "failed in only one of two tries"
     sentences += _about(_once(each.flaky for each in statuses), "flaky test", flaky, flaky)
     if not changes_tests:
@@ -86,12 +85,13 @@ def comparison_in_words(comparison: Comparison, *, is_readable: bool) -> list[st
         *_about(comparison.pass_either_way, "new test", "passes either way", "pass either way"),
         *_about(comparison.updated, "test", "now expects something else", "now expect something else"),
         *_about(list(comparison.weakened), "test", "was weakened", "were weakened"),
+        *_about(comparison.not_run, "test", "that it changes was not run", "that it changes were not run"),
     ]
     if comparison.originals_fail:
         sentences.append("With your original tests, the check fails on the new code.")
     elif comparison.not_made:
         sentences.append(_NOT_MADE[comparison.not_made])
-    elif is_readable and not comparison.weakened:
+    elif is_readable and not (comparison.weakened or comparison.not_run):
         sentences.append("No test was weakened.")
     return sentences
 
@@ -99,7 +99,12 @@ def comparison_in_words(comparison: Comparison, *, is_readable: bool) -> list[st
 def is_doubtful(statuses: Sequence[CheckStatus]) -> bool:
     """Whether a pass deserves a second look."""
     comparison = merged(statuses)
-    return bool(comparison.weakened or comparison.originals_fail or any(each.flaky for each in statuses))
+    return bool(
+        comparison.weakened
+        or comparison.not_run
+        or comparison.originals_fail
+        or any(each.flaky for each in statuses)
+    )
 
 
 def _about(names: Sequence[str], noun: str, singular: str, plural: str) -> list[str]:
@@ -116,7 +121,7 @@ def details_of_tests(statuses: Sequence[CheckStatus]) -> Iterator[Detail]:
     original = "although the original fails on the new code"
     lists: list[tuple[str, Tone, Sequence[str]]] = [
         ("Broken by this change", "bad", tests.broken),
-        ("Failing without it too", "plain", tests.already_failing),
+        ("Failing already", "plain", tests.already_failing),
         ("Flaky", "warning", _once(each.flaky for each in statuses)),
         *(
             (
@@ -127,6 +132,7 @@ def details_of_tests(statuses: Sequence[CheckStatus]) -> Iterator[Detail]:
             for how in ("removed", "skipped", "loosened")
         ),
         ("Updated, and the original fails on the new code", "warning", comparison.updated),
+        ("Changed or removed, and not run by any check", "warning", comparison.not_run),
         ("Fails without this change", "good", comparison.proving),
         ("Passes either way", "warning", comparison.pass_either_way),
     ]

@@ -12,6 +12,9 @@ GO_START = r"^(=== RUN |--- FAIL: |# \S+( \[.*\])?$|(ok  |FAIL|\?   )\t)"
 GO_END = r"^(ok  |FAIL)\t\S+[\t ].*(\nFAIL$)?"
 CARGO_START = r"^( +Running .* \(.*\)|running \d+ tests?|error(\[E\d+\])?: .*)$"
 CARGO_END = r"^(test result: .*|error: could not compile `.*` \((lib )?test\b.*)$"
+CARGO_NOISE = (
+    r"^warning: .*\n(([ \d]*[|=]| *-->|\.\.\.|note: |help: | {8}).*\n)*\n?|^ +(Compiling|Finished) .*\n?"
+)
 
 _GO_STATUSES: dict[str, Status] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
 _CARGO_STATUSES: dict[str, Status] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}

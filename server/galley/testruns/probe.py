@@ -43,8 +43,8 @@ def hook_variables(folder: str, environment: Mapping[str, str], *, every_test: b
 
 
 def blames_hook(output: str) -> bool:
-    """Whether a hook may be why the command failed, as in a Python or a Node that cannot load it."""
-    return _PLUGIN in output or _PRELOAD in output
+    """Whether a hook may be why the command failed, as where it cannot be loaded, or `pip freeze` lists it."""
+    return any(mark in output for mark in (_PLUGIN, _PRELOAD, "galley-report=="))
 
 
 def naming_every_test(line: str) -> str:

@@ -19,6 +19,8 @@ class _Runner(NamedTuple):
     end: str
     """A pattern for its closing summary."""
     read: Callable[[str], Results | None]
+    noise: str = ""
+    """A pattern for what it prints before its first test that is of no use."""
 
 
 _RUNNERS = (
@@ -28,7 +30,7 @@ _RUNNERS = (
     _Runner("vitest", javascript.VITEST_START, javascript.VITEST_END, javascript.vitest_output),
     _Runner("node", javascript.NODE_START, javascript.NODE_END, javascript.node_output),
     _Runner("go", compiled.GO_START, compiled.GO_END, compiled.go_output),
-    _Runner("cargo", compiled.CARGO_START, compiled.CARGO_END, compiled.cargo_output),
+    _Runner("cargo", compiled.CARGO_START, compiled.CARGO_END, compiled.cargo_output, compiled.CARGO_NOISE),
 )
 
 
@@ -55,6 +57,7 @@ def read(output: str, reports: Mapping[str, bytes], root: str) -> Reading:
             if results and results.counts.total():
                 # Without its first line, as after `| tail`, there is no telling what else is the runner's.
                 found[runner.name], text = results, text[: (first or ends[0]).start()] + text[end:]
+                text = re.sub(runner.noise, "", text, flags=re.M)
     if not found:
         for name, data in reports.items():
             with contextlib.suppress(SyntaxError, ValueError, LookupError):

@@ -4,7 +4,7 @@ import contextlib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from galley.testruns.results import Test, is_tail
@@ -28,9 +28,7 @@ _SCOPE = re.compile(r"\s*(?:class (\w+)|x?(?:describe|suite|context)(?:\.\w+)*\(
 _SKIP = re.compile(
     r"\b(?:skip\w*|Skip\w*|xfail|expectedFailure|todo|xit|xtest|xdescribe|Disabled)\b|#\[ignore"
 )
-_IMPORT = re.compile(
-    r"""\s*(import |from \S+ import |use |(const|let|var) .*require\(|[\w"/. -]+,?$|[)}]( from .*)?;?$)"""
-)
+_IMPORT = re.compile(r"\s*(import\b|from \S+ import |use |(const|let|var) .*= require\([^()]*\);?$)")
 _RUST_TESTS = re.compile(r"^#\[cfg\(test\)\]\s*(?:pub )?mod \w+ \{(?s:.*?)^\}\r?\n?", re.M)
 
 
@@ -97,10 +95,10 @@ def definitions(path: str, text: str) -> tuple[list[Definition], list[str]]:
 
     A test is found by its first line, and ends where the indentation returns to that line's.
     """
-    lines = [line[:MAX_LINE_CHARACTERS].rstrip() for line in text.splitlines() if line.strip()]
+    lines = [line.rstrip() for line in text.splitlines() if line.strip()]
     found, others, scopes, number = [], list[str](), list[tuple[int, str]](), 0
     while number < len(lines):
-        line, indent = lines[number], _indentation(lines[number])
+        line, indent = lines[number][:MAX_LINE_CHARACTERS], _indentation(lines[number])
         scopes = [each for each in scopes if each[0] < indent]
         decorators = _decorators(others, indent)
         header, function = _TEST_HEADER.match(line), _FUNCTION.match(line)
@@ -122,9 +120,20 @@ def definitions(path: str, text: str) -> tuple[list[Definition], list[str]]:
         else:
             if scope := _SCOPE.match(line):
                 scopes.append((indent, scope[1] or scope[3]))
-            others.append(line)
+            others.append(lines[number])
         number = end
-    return found, [line for line in others if not _IMPORT.match(line) or _SKIP.search(line)]
+    return found, list(_without_imports(others))
+
+
+def _without_imports(lines: list[str]) -> Iterator[str]:
+    is_open = False
+    for line in lines:
+        if is_open:
+            is_open = not re.search(r"[)}]", line)
+        elif _IMPORT.match(line[:MAX_LINE_CHARACTERS]):
+            is_open = line.endswith(("(", "{"))
+        else:
+            yield line
 
 
 def _decorators(before: list[str], indent: int) -> list[str]:

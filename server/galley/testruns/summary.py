@@ -29,11 +29,15 @@ def summary_of(results: Results, remarks: Mapping[str, str]) -> str:
         f"{n:,} {status}" for status in ("failed", "passed", "skipped") if (n := results.counts[status])
     )
     groups: dict[tuple[str, str], list[Test]] = {}
+    first_errors: dict[tuple[str, ...], str] = {}
     # Failures without a remark are the new ones, which matter most.
     for test in sorted(results.failures, key=lambda test: test.name in remarks):
         # The same error in the same place is one failure, whatever each test printed before it.
-        error = re.split(r"^(?:> |printed: )", test.message, flags=re.M)[0]
-        groups.setdefault((remarks.get(test.name, ""), error + "".join(_frames(test)[-1:])), []).append(test)
+        frames = _frames(test)
+        error = re.split(r"^(?:> |printed: )", test.message, flags=re.M)[0] + "".join(frames[-1:])
+        # So are the cases of one test that fail in the same place, although their values differ.
+        error = first_errors.setdefault((test.title, *frames), error) if frames else error
+        groups.setdefault((remarks.get(test.name, ""), error), []).append(test)
     text, left_out = f"Tests: {counts}.", []
     for number, ((remark, _), tests) in enumerate(groups.items()):
         entry = _entry(tests, remark)

@@ -10,7 +10,7 @@ from galley.testruns.read import Reading, read
 from galley.testruns.summary import shortened, summary_of
 from galley.workspace.workspace import Workspace
 
-SHORT_CHARACTERS = 1500
+SHORT_CHARACTERS = 600
 """Output up to this size is shown as it is."""
 BESIDE_TESTS_CHARACTERS = 2000
 
