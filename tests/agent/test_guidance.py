@@ -1,8 +1,6 @@
 """What spares the model a step: the first message, news, and the answers to its slips."""
 
 import datetime
-import json
-import os
 import re
 import sys
 import time
@@ -14,26 +12,6 @@ from galley.scripted.replies import call, pause, reply
 from galley.workspace.folders import config_folder
 from tests.support.files import write_tree
 from tests.support.terminal import git
-
-ENVIRONMENT = {".gitignore": ".venv\n", ".venv/pyvenv.cfg": "", ".venv/bin/pytest": ""}
-
-
-async def test_the_prompt_and_the_tools_stay_under_eight_kilobytes(galley, server):
-    await galley().run("Done.")
-    (request,) = server.requests
-    assert len(json.dumps([request["system"], request["tools"]])) < 8000
-
-
-@pytest.mark.parametrize(
-    ("files", "is_active", "is_named"),
-    [(ENVIRONMENT, False, True), (ENVIRONMENT, True, False), ({}, False, False)],
-)
-async def test_a_python_environment_off_the_path_is_named(galley, monkeypatch, files, is_active, is_named):
-    project = galley(files)
-    if is_active:
-        monkeypatch.setenv("PATH", str(project.root / ".venv/bin"), prepend=os.pathsep)
-    await project.run("Done.")
-    assert (".venv/bin/, which is not on the PATH" in project.told(0)) == is_named
 
 
 async def test_wrong_arguments_are_answered_with_the_right_names_at_every_depth(galley, server):

@@ -65,7 +65,7 @@ def test_headers_as_people_write_them(workspace, root, text, description):
 
 
 def test_a_skill_can_be_for_the_user_alone(workspace, root):
-    write_tree(root, {".claude/skills/ship/SKILL.md": "---\ndisable-model-invocation: true\n---\nShip $1."})
+    write_tree(root, {".claude/skills/ship/SKILL.md": "---\ndisable-model-invocation: true\n---\nShip $0."})
     assert discover(workspace).listing == ""
     assert expand_prompt(workspace, "/ship v2").startswith("Ship v2.\n")
 
@@ -109,12 +109,17 @@ def test_a_projects_link_cannot_leak_but_the_users_own_is_followed(workspace, ro
     ],
 )
 def test_expansion(workspace, root, prompt, task, expanded):
-    write_tree(root, {".claude/commands/git/fix.md": prompt})
+    write_tree(root, {".agents/prompts/git/fix.md": prompt})
     assert expand_prompt(workspace, task) == expanded
 
 
+def test_claude_codes_prompts_count_their_arguments_from_zero(workspace, root):
+    write_tree(root, {".claude/commands/move.md": "Move $0 to $1, as $ARGUMENTS[2] said, for $0.50."})
+    assert expand_prompt(workspace, "/move a b c") == "Move a to b, as c said, for $0.50."
+
+
 @pytest.mark.parametrize(
-    ("prompt", "message"), [("---\na: b\n---\n", "empty"), ("$1 " * 2000, "more than")], ids=range(2)
+    ("prompt", "message"), [("---\na: b\n---\n", "empty"), ("$ARGUMENTS " * 2000, "more than")], ids=range(2)
 )
 def test_an_empty_or_enormous_expansion_is_refused(workspace, root, prompt, message):
     write_tree(root, {".agents/prompts/p.md": prompt})

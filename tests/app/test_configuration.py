@@ -2,7 +2,8 @@
 
 import pytest
 
-from galley.app.configuration import load_configuration, project_settings, trust_project
+from galley.app.configuration import load_configuration
+from galley.app.project_files import project_files
 from galley.errors import UsageError
 from galley.settings import Settings
 from galley.workspace.folders import config_folder
@@ -48,14 +49,14 @@ def test_a_project_widens_access_only_with_trust_in_that_content(tmp_path, text)
     root = str(write_tree(tmp_path, {"galley.toml": text}))
     assert load_configuration(root).settings == Settings()
     assert "galley trust" in load_configuration(root).warnings[0]
-    trust_project(root, project_settings(root))
+    project_files(root)[-1].trust()
     assert load_configuration(root).settings != Settings()
     write_tree(tmp_path, {"galley.toml": text + "\n# changed"})
     assert load_configuration(root).settings == Settings()
 
 
 def test_an_editor_never_widens_access(tmp_path):
-    trust_project(str(tmp_path), "")
+    project_files(str(tmp_path))[-1].trust()
     loaded = load_configuration(
         str(tmp_path), {"allow_commands": ["rm"], "max_steps": 3, "model": "unpriced"}
     )

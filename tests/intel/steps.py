@@ -1,6 +1,6 @@
 """Scripted steps through the real application."""
 
-from galley.app.configuration import trust_project
+from galley.app.project_files import project_files
 from galley.events import ToolFinished, ToolStarted
 from galley.scripted.replies import call
 
@@ -15,7 +15,7 @@ def info(query, **arguments):
 
 def trusted(galley, files, **options):
     """A project whose servers run wherever the tests do: confined if that is possible, and else on trust."""
-    trust_project(str(galley(files).root), "")
+    project_files(str(galley(files).root))[-1].trust()
     return galley(**options)
 
 

@@ -1,6 +1,7 @@
 """The model's history, derived from events alone, so that a live session and a resumed one agree."""
 
 import copy
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -18,6 +19,7 @@ from galley.events import (
     Rewound,
     RunStarted,
     ToolFinished,
+    ToolStarted,
 )
 from galley.model.types import Message
 from galley.settings import Mode
@@ -111,6 +113,7 @@ class History:
     def __init__(self) -> None:
         self.now = HistoryState()
         self.run_starts: dict[str, HistoryState] = {}
+        self._skill_reads: dict[str, str] = {}
         self.slowest_seconds = 0.0
         """How long the session's slowest tool call or check took."""
         self.run_mode: Mode = "edit"
@@ -124,7 +127,13 @@ class History:
                 now.mode = self.run_mode
             case CheckFinished():
                 self.slowest_seconds = max(self.slowest_seconds, event.time - event.started)
+            case ToolStarted(name="read_file") if re.fullmatch(r"skill:[^/]+", str(event.input.get("path"))):
+                self._skill_reads[event.id] = event.input["path"]
             case ToolFinished():
+                if (skill := self._skill_reads.pop(event.id, None)) and not event.is_error:
+                    # A skill instructs the model as rules do, so it too must outlast compaction.
+                    block = text_block(f'<rules from="{skill}">\n{event.output}\n</rules>')
+                    now.rules += (block,) * (block not in now.rules)
                 self.slowest_seconds = max(self.slowest_seconds, event.seconds)
                 now.results[event.id] = _result(event.id, event.output, event.images, event.is_error)
             case ReplyFinished() if event.content:

@@ -4,7 +4,6 @@ The system prompt is the cached prefix of every request, so whatever varies goes
 """
 
 import asyncio
-import os
 import sys
 from collections.abc import Iterable
 
@@ -13,14 +12,12 @@ from galley.agent.history import text_block
 from galley.agent.rules import Rules
 from galley.agent.skills import discover
 from galley.events import HistoryStarted, Notice
-from galley.intel.catalog import PROJECT_FOLDERS
 from galley.mcp import servers as mcp_servers
 from galley.retrieval.project_facts import usual_test_command
 from galley.sandbox.shell import describe_shell
 from galley.settings import Mode
 from galley.tools.builtin import definitions_for
 from galley.tools.context import Context
-from galley.workspace.environ import environ
 from galley.workspace.known_secrets import learn_secrets
 
 SYSTEM = """\
@@ -85,20 +82,8 @@ def _surroundings(context: Context) -> str:
     lines = [f"Workspace: {first} ({sys.platform}; shell: {describe_shell()})"]
     if others:
         lines.append(f"Its other folders, which take absolute paths: {', '.join(others)}")
-    if environment := _python_environment(first):
-        lines.append(f"The project's Python and its tools are in {environment}/, which is not on the PATH.")
     if commands := ", ".join(f"`{check.command}`" for check in context.settings.checks):
         lines.append(f"These checks run on the draft when you finish, and you hear of failures: {commands}")
     elif command := usual_test_command(context.files.workspace):
         lines.append(f"Its tests probably run with: {command}")
     return "\n".join(lines)
-
-
-def _python_environment(root: str) -> str | None:
-    """The project's virtual environment, if it is not on the PATH. Git ignores it, so no search shows it."""
-    on_path = {os.path.realpath(folder) for folder in os.get_exec_path(environ())}
-    for name in PROJECT_FOLDERS:
-        folder = os.path.join(root, name)
-        if os.path.isdir(folder) and os.path.isfile(os.path.join(os.path.dirname(folder), "pyvenv.cfg")):
-            return None if os.path.realpath(folder) in on_path else name
-    return None

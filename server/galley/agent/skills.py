@@ -1,6 +1,5 @@
 """SKILL.md folders and reusable prompts, from the disk. The user's own come before a project's."""
 
-import contextlib
 import os
 import re
 from collections.abc import Iterator
@@ -8,28 +7,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-import yaml
-
 from galley.errors import GalleyError
 from galley.task import MAX_TASK_CHARACTERS
 from galley.text.display import well_formed
-from galley.text.lines import bare_lines, split_once
+from galley.text.front_matter import Markdown, split_header
 from galley.workspace.disk import read_file
 from galley.workspace.folders import config_folder, home_folder
+from galley.workspace.layout import folders_from_top
+from galley.workspace.policy import PathPolicy
 from galley.workspace.workspace import Workspace
 
 MAX_SKILLS = 100
 MAX_DESCRIPTION_CHARACTERS = 500
-MAX_HEADER_CHARACTERS = 8000
-MAX_BRACKETS = 50
-"""The most in a header that is parsed as YAML. The parser takes seconds over deep nesting."""
 
 _LAYOUTS = {
     "skills": (".agents/skills", ".claude/skills"),
     "prompts": (".agents/prompts", ".claude/commands"),
 }
 _NAME = r"\w[\w.-]{0,63}"
-_PLACEHOLDER = r"\$(ARGUMENTS\b|[1-9](?!\d))"
+_PLACEHOLDER = r"\$(ARGUMENTS\[\d{1,3}\]|ARGUMENTS\b|\d(?![\d]|[.,]\d))"
 
 
 @dataclass
@@ -43,13 +39,13 @@ class Skills:
 
 class _Place(NamedTuple):
     folder: str
-    is_own: bool
+    policy: PathPolicy | None
+    """What a project's files go through. The user's own have none, and may link anywhere."""
 
 
 class _Document(NamedTuple):
     path: str
-    header: str
-    body: str
+    text: Markdown
 
 
 def discover(workspace: Workspace) -> Skills:
@@ -64,15 +60,14 @@ def discover(workspace: Workspace) -> Skills:
                 skills.warnings.append(f"Skills in {place.folder} were left out: the limit is {MAX_SKILLS}.")
                 break
             try:
-                document = _read(workspace, place, name, "SKILL.md")
+                document = _read(place, name, "SKILL.md")
             except GalleyError as error:
                 skills.warnings.append(f"The skill {name} was left out: {error}")
                 continue
             if document:
                 skills.documents[f"skill:{name}"] = Path(document.path)
-                fields = _fields(document.header)
-                if fields.get("disable-model-invocation", "").strip().lower() != "true":
-                    entries.append(f"- {name}: {_description(fields, document)}")
+                if "".join(document.text.field("disable-model-invocation")).strip().lower() != "true":
+                    entries.append(f"- {name}: {_description(document.text)}")
         if entries:
             lines += [f"In {well_formed(workspace.policy.display(place.folder))}:", *entries]
     if lines:
@@ -96,34 +91,41 @@ def expand_prompt(workspace: Workspace, text: str) -> str:
         return text
     name, arguments = command[1], (command[2] or "").strip()
     for place in _places(workspace, "prompts"):
-        if prompt := _read(workspace, place, *f"{name}.md".split(":")):
-            return _filled(name, prompt.body, arguments)
+        if prompt := _read(place, *f"{name}.md".split(":")):
+            return _filled(name, prompt.text.body, arguments, place)
     for place in () if ":" in name else _places(workspace, "skills"):
-        if skill := _read(workspace, place, name, "SKILL.md"):
-            return f"{_filled(name, skill.body, arguments)}\n\n(This skill's files are `skill:{name}/PATH`.)"
+        if skill := _read(place, name, "SKILL.md"):
+            text = _filled(name, skill.text.body, arguments, place)
+            return f"{text}\n\n(This skill's files are `skill:{name}/PATH`.)"
     return text
 
 
-def _filled(name: str, body: str, arguments: str) -> str:
+def _filled(name: str, body: str, arguments: str, place: _Place) -> str:
     """The prompt with its arguments in place. A `$1` without an argument stays, since it may be a shell's."""
     if not body:
         raise GalleyError(f"The prompt /{name} is empty.")
     words = [quoted or bare for quoted, bare in re.findall(r'"([^"]+)"|(\S+)', arguments)]
-    values = {"ARGUMENTS": arguments} | {str(number): word for number, word in enumerate(words[:9], 1)}
+    # Claude Code's own folders count the words from 0.
+    first = int(os.path.basename(os.path.dirname(place.folder)) != ".claude")
+    values = {"ARGUMENTS": arguments} | {str(number): word for number, word in enumerate(words[:10], first)}
+    values |= {f"ARGUMENTS[{number}]": word for number, word in enumerate(words)}
     used = [each for each in re.findall(_PLACEHOLDER, body) if each in values]
     if len(body) + sum(len(values[each]) for each in used) > MAX_TASK_CHARACTERS:
         raise GalleyError(f"/{name} comes to more than {MAX_TASK_CHARACTERS:,} characters. Shorten it.")
     filled = re.sub(_PLACEHOLDER, lambda match: values.get(match[1], match[0]), body)
-    all_placed = "ARGUMENTS" in used or len(set(used)) == len(words)
+    all_placed = "ARGUMENTS" in used or {values[each] for each in used} >= {*words}
     return filled if all_placed else f"{filled}\n\n{arguments}"
 
 
 def _places(workspace: Workspace, kind: str) -> Iterator[_Place]:
-    home = home_folder()
-    yield _Place(os.path.join(config_folder(), kind), is_own=True)
-    for base in dict.fromkeys([home, *workspace.policy.roots]):
+    """The user's own folders, then the project's, from each root up to its repository's top."""
+    home, roots = home_folder(), workspace.policy.roots
+    bases = [folder for root in roots for folder in reversed(folders_from_top(root))]
+    policy = PathPolicy([*roots, *bases], workspace.policy.secrets.patterns)
+    yield _Place(os.path.join(config_folder(), kind), None)
+    for base in dict.fromkeys([home, *bases]):
         for layout in _LAYOUTS[kind]:
-            yield _Place(os.path.join(base, *layout.split("/")), is_own=base == home)
+            yield _Place(os.path.join(base, *layout.split("/")), None if base == home else policy)
 
 
 def _names(folder: str) -> list[str]:
@@ -133,31 +135,19 @@ def _names(folder: str) -> list[str]:
         return []
 
 
-def _read(workspace: Workspace, place: _Place, *parts: str) -> _Document | None:
-    """Read a skill or prompt. The user's own may link anywhere; a project's go through the path policy."""
+def _read(place: _Place, *parts: str) -> _Document | None:
     named = os.path.join(place.folder, *parts)
     if not os.path.lexists(named):
         return None
-    path = os.path.realpath(named) if place.is_own else workspace.policy.resolve(named)
+    path = place.policy.resolve(named) if place.policy else os.path.realpath(named)
     file = read_file(path)
     if file is None:
         return None
     if not (file.is_text and file.is_utf8):
         raise GalleyError(f"{named} is not UTF-8. Save it as UTF-8.")
-    text = "\n".join(bare_lines(split_once(file.text[: MAX_TASK_CHARACTERS + 1])))
-    header = re.match(r"\s*---[ \t]*\n(.*?\n)??---[ \t]*(\n|$)", text[:MAX_HEADER_CHARACTERS], re.DOTALL)
-    return _Document(path, header[1] or "" if header else "", text[header.end() if header else 0 :].strip())
+    return _Document(path, split_header(file.text[: MAX_TASK_CHARACTERS + 1]))
 
 
-def _fields(header: str) -> dict[str, str]:
-    """The fields of a YAML header. One that is not quite YAML, as with a colon in a value, is read by line."""
-    if header.count("[") + header.count("{") <= MAX_BRACKETS:
-        with contextlib.suppress(yaml.YAMLError, RecursionError, ValueError):
-            if isinstance(fields := yaml.load(header, yaml.BaseLoader), dict):
-                return {key: value for key, value in fields.items() if isinstance(value, str)}
-    return dict(re.findall(r"^([\w-]+):[^\S\n]*(\S.*)", header, re.MULTILINE))
-
-
-def _description(fields: dict[str, str], document: _Document) -> str:
-    text = fields.get("description") or document.body.partition("\n")[0].lstrip("# ")
+def _description(document: Markdown) -> str:
+    text = " ".join(document.field("description")) or document.body.partition("\n")[0].lstrip("# ")
     return " ".join(well_formed(text).split())[:MAX_DESCRIPTION_CHARACTERS]

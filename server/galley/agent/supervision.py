@@ -67,9 +67,7 @@ class Run(Hooks):
             await present(agent, task)
             self._inbox.remove(message)
         files.commit()
-        touched = (files.seen.keys() | files.committed.changes.keys()) - self._touched
-        self._touched |= touched
-        tell_rules(agent, self._rules, self._rules.above(sorted(touched)))
+        self._tell_new_rules(agent)
         if agent.budget.usage.cost is None and not self._warned_of_price:
             self._warned_of_price = True
             text = "The price of this model is unknown, so `max_cost` cannot hold. `max_tokens` still does."
@@ -77,11 +75,23 @@ class Run(Hooks):
         if is_editing and agent.budget.steps:
             self._checks.start_early()
 
+    def _tell_new_rules(self, agent: Agent) -> bool:
+        """Send the rules for the files that were read or changed since the last time. True if any was new."""
+        files, known = agent.context.files, agent.history.now.rules
+        draft = files.committed
+        touched = {*files.seen, *draft.changes, *draft.sources} - self._touched
+        self._touched |= touched
+        tell_rules(agent, self._rules, self._rules.for_files(sorted(touched)))
+        return agent.history.now.rules != known
+
     async def before_change(self) -> None:
         await self._checks.stop_early()
 
     async def may_finish(self, agent: Agent, words: str) -> bool:
         if self._inbox:
+            return False
+        if self._tell_new_rules(agent) and agent.budget.steps_left:
+            agent.tell("Those rules cover files that you changed. Follow them, then finish again.", "context")
             return False
         if agent.context.mode == "plan":
             finished = await self._offer_plan(agent, words)

@@ -1,7 +1,6 @@
 """Layering the settings, and keeping a project from widening its own access."""
 
 import difflib
-import hashlib
 import os
 import re
 import tomllib
@@ -13,14 +12,11 @@ from typing import Any
 
 import msgspec
 
-from galley.draft.sensitive import PROJECT_SETTINGS
+from galley.app.project_files import MCP_SETTINGS, mcp_layer, project_files, read_settings, seen_from
 from galley.errors import UsageError, what_is_invalid
 from galley.events import Usage
 from galley.settings import Settings, choices_of
-from galley.store.consent import Consent, load_consent, save_consent
 from galley.workspace.folders import config_folder
-
-MAX_SETTINGS_BYTES = 1 << 20
 
 _LIMITS = ("max_steps", "max_cost", "max_tokens", "max_minutes")
 _MODELS = ("model", "small_model")
@@ -46,23 +42,28 @@ class Configuration:
 def load_configuration(
     root: str, editor: Mapping[str, Any] | None = None, flags: Mapping[str, Any] | None = None
 ) -> Configuration:
-    """Read the settings. Later layers win: defaults, the user's file, the project's, the editor, flags."""
-    user_file, project_file = config_folder() / "config.toml", Path(root, PROJECT_SETTINGS)
-    project = _read(project_file)
-    trusted = load_consent(os.path.realpath(root)).trusted == _digest(project)
-    layers = (
-        (_parse(_read(user_file), user_file), str(user_file), None),
-        (
-            _parse(project, project_file),
-            str(project_file),
-            None if trusted else "Run `galley trust` to allow it.",
-        ),
-        (editor or {}, "the editor's settings", f"Set it in {user_file}."),
-    )
-    settings, warnings, has_own_checks = Settings(), [], False
+    """Read the settings. Later layers win: defaults, the user's file, the project's files, the editor, flags."""
+    user_file, files, root = config_folder() / "config.toml", project_files(root), os.path.realpath(root)
+    layers: list[tuple[dict[str, Any], str, str | None]] = [
+        (_validated(_parse(read_settings(user_file), user_file), str(user_file)), str(user_file), None)
+    ]
+    warnings = []
+    for file in files:
+        source, remedy = str(file.path), None if file.is_trusted else "Run `galley trust` to allow it."
+        if file.path.name != MCP_SETTINGS:
+            values = _validated(_parse(file.text, file.path), source)
+            layers.append((seen_from(root, file.path.parent, values), source, remedy))
+            continue
+        try:
+            layers.append((_validated(mcp_layer(file), source), source, remedy))
+        except UsageError as error:
+            # It may have been written for another agent, so it is no reason to stop.
+            warnings.append(f"{error} Its servers were left out.")
+    source = "the editor's settings"
+    layers.append((_validated(editor or {}, source), source, f"Set it in {user_file}."))
+    settings, has_own_checks = Settings(), False
     last = _validated(flags or {}, "the command line")
-    for layer, source, remedy in layers:
-        values = _validated(layer, source)
+    for values, source, remedy in layers:
         if remedy:
             # A price is the provider's, and only a flag can still change that.
             provider = last.get("provider", settings.provider)
@@ -71,40 +72,9 @@ def load_configuration(
                 values = {key: value for key, value in values.items() if key not in keys}
         settings = _over(settings, values)
         has_own_checks = not remedy if "check" in values else has_own_checks
-    return Configuration(_over(settings, last), tuple(warnings), trusted, has_own_checks or "check" in last)
-
-
-def project_settings(root: str) -> str:
-    """The text that `trust_project` would trust, for the user to read first."""
-    return _read(Path(root, PROJECT_SETTINGS))
-
-
-def trust_project(root: str, text: str) -> None:
-    consent = load_consent(os.path.realpath(root))
-    consent.trusted = _digest(text)
-    save_consent(os.path.realpath(root), consent)
-
-
-def withdraw_consent(root: str) -> None:
-    """Forget the trust in this project, and every "always" approval."""
-    save_consent(os.path.realpath(root), Consent())
-
-
-def _read(path: Path) -> str:
-    try:
-        if not path.is_file():
-            return ""
-        if path.stat().st_size > MAX_SETTINGS_BYTES:
-            raise UsageError(f"{path} is over the limit of {MAX_SETTINGS_BYTES >> 20} MB for settings.")
-        return path.read_text("utf-8-sig")
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise UsageError(f"{path} is not UTF-8. Save it as UTF-8, as TOML requires.") from error
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest() if text else ""
+    return Configuration(
+        _over(settings, last), tuple(warnings), files[-1].is_trusted, has_own_checks or "check" in last
+    )
 
 
 def _parse(text: str, path: Path) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from galley.testruns.read import Reading
 from galley.testruns.results import Results
 from galley.tools.commands import Commands
 from galley.tools.digest import digest, read_tests
+from galley.workspace.layout import command_folder
 
 CHECK_SECONDS = 20 * 60
 OUTPUT_CHARACTERS = 6000
@@ -141,7 +142,7 @@ class CleanRuns:
         return self._allowed[step]
 
     def _command_of(self, check: Check) -> Command:
-        folder = self._commands.workspace.policy.resolve(check.cwd)
+        folder = command_folder(self._commands.workspace.policy, check.cwd)
         return Command(check.command, folder, CHECK_SECONDS, check.access, OUTPUT_CHARACTERS)
 
     def _command(self, step: Step) -> Command:

@@ -66,7 +66,9 @@ def relevant_checks(checks: Sequence[Check], view: View) -> list[Check]:
     if not any(check.paths for check in checks):
         return list(checks)
     display = view.workspace.policy.display
-    touched = [display(path) for entry in view.entries() for path in (entry.path, entry.destination)]
+    paths = [path for entry in view.entries() for path in (entry.path, entry.destination)]
+    # The patterns of a settings file above the root are absolute.
+    touched = [*map(display, paths), *(path.replace(os.sep, "/") for path in paths)]
     return [check for check in checks if not check.paths or _covers(check, touched)]
 
 

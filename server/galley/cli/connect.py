@@ -4,10 +4,12 @@ import argparse
 import contextlib
 import os
 import socket
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from galley.app.address import connect
 from galley.cli import options
+from galley.errors import GalleyError
 
 if TYPE_CHECKING:
     from galley.app.service import Listener, Service
@@ -25,12 +27,14 @@ class Request(NamedTuple):
     can_ask: bool
     opening: dict[str, Any]
     """The fields of an `Opening`."""
+    added_folders: Sequence[str] = ()
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """The flags that `galley` and `galley run` share."""
     options.add_allow(parser)
     options.add_settings(parser)
+    options.add_folders(parser)
     earlier = parser.add_argument_group("an earlier session, with its model, mode and checks")
     which = earlier.add_mutually_exclusive_group().add_argument
     which("--continue", dest="resume", action="store_true", help="go on with this folder's latest session")
@@ -49,12 +53,15 @@ def request_from(arguments: argparse.Namespace, *, can_ask: bool, **opening: Any
     flags = options.settings_from(arguments, "model", "max_steps", "max_cost", "sandbox", "check", "mode")
     opening |= {name: getattr(arguments, name) for name in ("session", "resume", "rewind")}
     opening["chosen"] = {name: flags[name] for name in KEPT if name in flags}
-    return Request(options.current_folder(), flags, arguments.allow, can_ask, opening)
+    return Request(options.current_folder(), flags, arguments.allow, can_ask, opening, arguments.add_dir)
 
 
 def greet_editor(request: Request) -> socket.socket | None:
     """Send the request to the editor's server, which acts on it at once. None if there is no such server."""
-    return connect(request.root, request._asdict())
+    fields = request._asdict()
+    if fields.pop("added_folders"):
+        raise GalleyError("An editor's folders are its own, so --add-dir cannot join one.")
+    return connect(request.root, fields)
 
 
 async def in_editor(connection: socket.socket, listener: "Listener") -> "Service":
@@ -71,6 +78,7 @@ async def in_this_process(request: Request, listener: "Listener") -> "Service":
     from galley.app.configuration import load_configuration
     from galley.app.service import Host, Opening, Service
     from galley.settings import Permission
+    from galley.store.sessions import SessionStore
 
     def reload() -> None:
         before, client.configuration = client.settings, load_configuration(request.root, flags=request.flags)
@@ -78,7 +86,12 @@ async def in_this_process(request: Request, listener: "Listener") -> "Service":
             app.change_folders(app.workspace.policy.roots, client.settings.secret_paths)
 
     configuration = load_configuration(request.root, flags=request.flags)
-    app = App([request.root], configuration.settings.secret_paths)
+    store, opening = SessionStore(request.root), msgspec.convert(request.opening, Opening)
+    resumed = (
+        [opening.session] if opening.session else store.ids()[:1] if opening.resume or opening.rewind else []
+    )
+    folders = [*request.added_folders, *(each for session in resumed for each in store.folders_of(session))]
+    app = App([request.root, *folders], configuration.settings.secret_paths)
     with contextlib.suppress(OSError):
         app.watcher.own_outputs = [os.fstat(1), os.fstat(2)]
     allowed = msgspec.convert(request.allowed, list[Permission])
@@ -87,7 +100,7 @@ async def in_this_process(request: Request, listener: "Listener") -> "Service":
         client.model.warm_up()
     service = Service(client, listener, Host(reload))
     try:
-        await service.open(msgspec.convert(request.opening, Opening))
+        await service.open(opening)
     except BaseException:
         await service.close()
         raise

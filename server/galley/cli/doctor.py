@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import os
 import platform
 import subprocess
 import sys
@@ -11,7 +12,10 @@ from importlib import metadata
 from typing import Any
 
 from galley import __version__
-from galley.app.configuration import load_configuration, project_settings
+from galley.agent.rules import Rules
+from galley.agent.skills import discover, prompt_names
+from galley.app.configuration import load_configuration
+from galley.app.project_files import project_files
 from galley.cli import options
 from galley.errors import GalleyError, UsageError
 from galley.intel.symbols import has_parser
@@ -67,6 +71,7 @@ class Diagnosis:
         parts: dict[str, Callable[[], Awaitable[Finding]]] = {
             "settings": lambda: self._load_settings(flags),
             "checks": self._checks,
+            "rules": self._instructions,
             "state": self._state,
             "ripgrep": self._ripgrep,
             "parser": self._parser,
@@ -98,8 +103,10 @@ class Diagnosis:
             return "yellow", " ".join(configuration.warnings)
         user_file = config_folder() / "config.toml"
         files = [str(user_file)] if user_file.is_file() else []
-        if project_settings(self._root):
-            files.append("galley.toml (trusted)" if configuration.trusted else "galley.toml")
+        for file in project_files(self._root):
+            files += [os.path.relpath(file.path, self._root) + " (trusted)" * file.is_trusted] * bool(
+                file.text
+            )
         return "green", " and ".join(files) or f"the defaults; yours would go in {user_file}"
 
     async def _checks(self) -> Finding:
@@ -108,6 +115,22 @@ class Diagnosis:
         if commands := [check.command for check in self._settings.checks]:
             return "green", "\n".join(commands)
         return "yellow", 'None. To have each draft tested, put check = ["pytest"] or the like in galley.toml.'
+
+    async def _instructions(self) -> Finding:
+        workspace = Workspace(PathPolicy([self._root], self._settings.secret_paths))
+        rules, skills = Rules(workspace), discover(workspace)
+        list(rules.at_start())
+        kinds = {
+            "At the start": rules.loaded,
+            "For matching files": [workspace.policy.display(each.path) for each in rules.conditional],
+            "Skills": [name.removeprefix("skill:") for name in skills.documents],
+            "Prompts": prompt_names(workspace),
+            "MCP servers": [*self._settings.mcp_servers],
+        }
+        lines = [f"{kind}: {', '.join(names)}" for kind, names in kinds.items() if names]
+        warnings = rules.warnings + skills.warnings
+        none = "None. What you write in AGENTS.md goes to the model with every session."
+        return "yellow" if warnings else "green", "\n".join([*lines, *warnings]) or none
 
     async def _state(self) -> Finding:
         folder = state_folder()

@@ -20,6 +20,22 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_folders(parser: argparse.ArgumentParser) -> None:
+    def folder(path: str) -> str:
+        if not os.path.isdir(path):
+            raise argparse.ArgumentTypeError(f"there is no folder {path!r}")
+        return os.path.realpath(path)
+
+    parser.add_argument(
+        "--add-dir",
+        type=folder,
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="one more folder; repeatable",
+    )
+
+
 def add_allow(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--allow",

@@ -16,6 +16,7 @@ from galley.terminal.screen import Screen
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--session", metavar="ID", help="by default, the session that applied last")
+    options.add_folders(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -23,10 +24,10 @@ def run(arguments: argparse.Namespace) -> int:
     sessions = _last_to_apply(SessionStore(root)) if arguments.session is None else [arguments.session]
     import asyncio  # A plain "nothing to revert" need not wait for this, or for the application.
 
-    return asyncio.run(_revert(root, sessions))
+    return asyncio.run(_revert(root, sessions, arguments.add_dir))
 
 
-async def _revert(root: str, sessions: list[str]) -> int:
+async def _revert(root: str, sessions: list[str], added_folders: list[str]) -> int:
     from galley.app.app import App
     from galley.app.client import Client
     from galley.app.configuration import Configuration, load_configuration
@@ -36,7 +37,14 @@ async def _revert(root: str, sessions: list[str]) -> int:
     except UsageError:
         # The apply that is to be taken back may be what broke the settings.
         configuration = Configuration(Settings())
-    app = App([root], configuration.settings.secret_paths)
+    app = App(
+        [
+            root,
+            *added_folders,
+            *(each for session in sessions for each in SessionStore(root).folders_of(session)),
+        ],
+        configuration.settings.secret_paths,
+    )
     client = Client(app, configuration, can_ask=False)
     try:
         session_id = sessions[-1]

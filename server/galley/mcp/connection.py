@@ -33,7 +33,7 @@ MAX_EVENT_BYTES = 32 << 20
 STDERR_BYTES = 1000
 POLL_SECONDS = 0.5
 
-_VARIABLE = r"\$\{(\w+)\}"
+_VARIABLE = r"\$\{(\w+)(?::-([^}]*))?\}"
 
 
 class Connection:
@@ -145,8 +145,8 @@ class Connection:
         reaper = stack.enter_context(Reaper())
         stack.callback(reaper.kill)
         parameters = StdioServerParameters(
-            command=_program(self.server.command, self.server.env),
-            args=[*self.server.args],
+            command=_program(_with_variables(self.server.command), self.server.env),
+            args=[_with_variables(each, required=False) for each in self.server.args],
             env=_expanded(self.server.env) | reaper.variables,
             cwd=self._root,
         )
@@ -167,7 +167,9 @@ class Connection:
             event_hooks={"response": [note_status]},
         )
         await stack.enter_async_context(http)
-        return streamable_http_client(self.server.url, http_client=http, max_sse_event_size=MAX_EVENT_BYTES)
+        return streamable_http_client(
+            _with_variables(self.server.url), http_client=http, max_sse_event_size=MAX_EVENT_BYTES
+        )
 
 
 @contextlib.asynccontextmanager
@@ -199,11 +201,17 @@ def _program(command: str, variables: Mapping[str, str]) -> str:
 
 
 def _expanded(values: Mapping[str, str]) -> dict[str, str]:
+    return {name: _with_variables(value) for name, value in values.items()}
+
+
+def _with_variables(text: str, *, required: bool = True) -> str:
+    """`${NAME}` and `${NAME:-default}` filled in. Unless `required`, an unset one stays, as for a shell to fill."""
+
     def variable(match: re.Match[str]) -> str:
         if match[1].upper().startswith("ANTHROPIC_"):
             raise GalleyError(f"Its settings use {match[0]}, but Galley's own variables are never passed on.")
-        if match[1] not in environ():
+        if (value := environ().get(match[1], match[2])) is None and required:
             raise GalleyError(f"Its settings use {match[0]}, which is not set.")
-        return environ()[match[1]]
+        return match[0] if value is None else value
 
-    return {name: re.sub(_VARIABLE, variable, value) for name, value in values.items()}
+    return re.sub(_VARIABLE, variable, text)

@@ -35,6 +35,7 @@ from galley.sandbox.writes import with_writes
 from galley.settings import Settings
 from galley.workspace.environ import environ
 from galley.workspace.known_secrets import values_in_files, values_of
+from galley.workspace.layout import command_folder
 from galley.workspace.policy import is_within
 from galley.workspace.workspace import Workspace
 
@@ -172,7 +173,7 @@ class Executor:
                 and opened.capabilities.name == "overlay"
                 and was_refused(attempt.output)
             ):
-                cwd = self._workspace.policy.resolve(command.cwd)
+                cwd = command_folder(self._workspace.policy, command.cwd)
                 if more := refused_folders(attempt.output, cwd, opened.project, snapshot) - renamable:
                     opened.backend.written_outside()
                     return more
@@ -258,7 +259,7 @@ class Executor:
 
     def _set_up(self, command: Command, snapshot: Snapshot) -> _Start:
         opened, policy = self._open(), self._workspace.policy
-        folder = policy.resolve(command.cwd)
+        folder = command_folder(policy, command.cwd)
         if not (
             os.path.isdir(folder) or any(snapshot[path] and is_within(path, folder) for path in snapshot)
         ):

@@ -21,6 +21,8 @@ class _Format(msgspec.Struct, kw_only=True):
 class Consent(_Format, kw_only=True):
     trusted: str | None = None
     """The digest of the project settings that they trusted, which is empty where there were none."""
+    trusted_mcp: str | None = None
+    """The same for the project's `.mcp.json`."""
     always: dict[Permission, list[str]] = {}
 
 

@@ -69,6 +69,11 @@ class SessionStore:
             raise UsageError(f"This workspace has no session {session!r}. `galley sessions` lists them.")
         return self.path_of(session)
 
+    def folders_of(self, session: str) -> list[str]:
+        """The workspace's other folders when the session began, as far as they still exist."""
+        roots = read_log(self.find(session), only=(RunStarted,)).header.roots
+        return [each for each in roots[1:] if os.path.isdir(each)]
+
     def hold(self, session: str) -> Callable[[], None]:
         """Lock the session against other processes, until the returned function is called or this process ends."""
         import filelock  # Listing sessions need not wait for this import.

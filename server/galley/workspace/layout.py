@@ -1,12 +1,13 @@
 """Where the workspace's roots lie in git repositories, and so how far commands and ignore rules reach."""
 
+import os
 from collections.abc import Callable, Iterable
 from functools import cache
 
 from galley.workspace.folders import home_folder
 from galley.workspace.git import Repository, has_repository, text_of
 from galley.workspace.ignore import Ignores
-from galley.workspace.policy import folders_above, is_within, outermost
+from galley.workspace.policy import PathPolicy, folders_above, is_within, outermost
 
 MAX_ENCLOSING_INDEX = 10 << 20
 """A repository with a larger index, of some 100,000 files, is not taken in for the sake of one of its folders."""
@@ -46,3 +47,17 @@ class Layout:
     def _is_modest(self, top: str) -> bool:
         stamp = self.repository_at(top).index_stamp()
         return stamp is None or stamp.size <= MAX_ENCLOSING_INDEX
+
+
+def folders_from_top(root: str) -> list[str]:
+    """The folders from the top of `root`'s repository down to `root`. Rules and settings in each of them hold."""
+    (top,) = Layout([root]).tops
+    return [folder for folder in (root, *folders_above(root)) if is_within(folder, top)][::-1]
+
+
+def command_folder(policy: PathPolicy, given: str) -> str:
+    """Where a command may run: in the workspace or, as for a check of the whole repository, around it."""
+    path = os.path.realpath(os.path.join(policy.roots[0], given))
+    if policy.root_of(path) or not (layout := Layout(policy.roots)).contains(path):
+        return policy.resolve(given)
+    return PathPolicy(layout.mount_roots, policy.secrets.patterns).resolve(path)
