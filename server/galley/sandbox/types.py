@@ -121,6 +121,8 @@ class Result:
     """What it wrote outside the workspace as if for good, such as a neighbouring project or `~/.bashrc`."""
     held_back: str = ""
     """Why its writes must not join the draft."""
+    refusals: tuple[str, ...] = ()
+    """Those of `notes` that name files which were not kept. The user should hear of these too."""
     notes: tuple[str, ...] = ()
     """What else the model should know, such as a single file that must not join."""
 

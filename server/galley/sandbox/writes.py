@@ -94,10 +94,11 @@ def with_writes(
     if moved := moved_out(command.line, writes, [*sources, *paths.elsewhere]):
         return replace(result, held_back=_MOVED_OUT.format(listed([display(path) for path in moved])))
     backend.keep(paths, {write.path: write.after for write in writes}, refused)
-    notes = [
+    refusals = [
         f"Not kept ({reason}): {listed([display(path) for path in refused if refused[path] == reason])}."
         for reason in dict.fromkeys(refused.values())
     ]
+    notes = [*refusals]
     if paths.git and _runs_git(
         command, "commit|add|stash|init|branch|tag|checkout|switch|merge|rebase|config"
     ):
@@ -124,6 +125,7 @@ def with_writes(
         leftovers=(*sorted(paths.notable | paths.empty_folders), *result.leftovers),
         lost=lost,
         held_back=held_back,
+        refusals=tuple(refusals),
         notes=(*result.notes, *notes),
     )
 

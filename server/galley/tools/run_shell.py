@@ -15,6 +15,7 @@ from galley.events import CheckFinished, IgnoredWritten, Notice
 from galley.sandbox.types import Command, Result, Write, listed
 from galley.settings import Access
 from galley.testruns.results import Results
+from galley.text.display import one_line
 from galley.tools.context import Context
 from galley.tools.digest import digest, read_tests, runs_tests
 from galley.tools.grants import explanation
@@ -130,6 +131,7 @@ async def _run_on_host(context: Context, request: Command) -> str:
     if names := [*map(display, view.workspace.unsaved())]:
         missed.append(f"It did not see the user's unsaved changes to {listed(names)}.")
     result = await context.commands.run(request, {}, context.emit, context.call_id)
+    context.files.note_branch()
     output = await digest(
         request, result, await read_tests(result, context.files.workspace), (), context.outputs
     )
@@ -182,7 +184,9 @@ async def _old_failures(
 def _join(context: Context, request: Command, result: Result, bases: Mapping[str, Basis]) -> tuple[str, bool]:
     """Put all of the writes in the draft or none. Returns what to tell the model, and whether they all arrived."""
     if result.held_back:
-        return f"Its changes were held back from the draft: {result.held_back}", False
+        return _held_back(context, request, result.held_back), False
+    for note in result.refusals:
+        context.emit(Notice(text=f"{note} The command was: {one_line(request.line)}", level="warning"))
     if not result.writes:
         return "", True
     if context.mode != "edit":
@@ -192,7 +196,7 @@ def _join(context: Context, request: Command, result: Result, bases: Mapping[str
         with context.files.all_or_nothing():
             changes = _write(context, request.line, result.writes, bases)
     except GalleyError as error:
-        return f"Its changes were held back from the draft: {error}", False
+        return _held_back(context, request, str(error)), False
     view = context.files.view
     conflicts = [
         context.policy.display(write.path)
@@ -211,6 +215,15 @@ def _join(context: Context, request: Command, result: Result, bases: Mapping[str
     if conflicts:
         report += f"\nIn conflict with the user's changes, whose text stands: {listed(conflicts)}."
     return report, not conflicts
+
+
+def _held_back(context: Context, request: Command, reason: str) -> str:
+    """Tell the user, and return the words for the model. The advice after the first sentence is only for it."""
+    cause = reason.partition(". ")[0].removesuffix(".")
+    context.emit(
+        Notice(text=f"The changes of `{one_line(request.line)}` were held back: {cause}.", level="warning")
+    )
+    return f"Its changes were held back from the draft: {reason}"
 
 
 def _write(context: Context, origin: str, writes: Sequence[Write], bases: Mapping[str, Basis]) -> list[str]:
