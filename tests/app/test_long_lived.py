@@ -57,7 +57,7 @@ async def test_a_session_that_is_deleted_during_a_listing_is_left_out(galley, mo
 
 
 async def test_a_crash_during_a_checks_question_leaves_none_open(galley):
-    project = galley(FILES, sandbox="copy", check=["true"])
+    project = galley(FILES, confinement="none", check=["true"])
     await project.run("Done.")
     project.review.check()
     await until(lambda: project.of(Question))

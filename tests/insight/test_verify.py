@@ -61,7 +61,7 @@ async def test_it_needs_only_the_log_and_leaves_nothing_behind(galley, command, 
 
 
 async def test_nothing_with_an_effect_or_unrecorded_input_is_repeated(galley, command, tmp_path, home):
-    driver, marks = galley(FILES, sandbox="copy", allowed=("shell", "host")), tmp_path / "marks"
+    driver, marks = galley(FILES, confinement="none", allowed=("shell", "host")), tmp_path / "marks"
     await driver.run(
         call("run_shell", command=f"echo host >> '{marks}'", access="host"),
         reply(call("run_shell", command=f"echo copy >> '{marks}'; echo 'made = 1' >> app.py"), read()),

@@ -34,7 +34,7 @@ class Pool:
 
     async def run(self, seconds: float, job: Callable[[*_Arguments], _T], *arguments: *_Arguments) -> _T:
         """Return `job(*arguments)`, for a module-level function. A GalleyError that it raises is raised here."""
-        process = self._take_idle() or await self._start()
+        process = (idle := self._take_idle()) or await self._start()
         assert process.stdin and process.stdout
         started = time.monotonic()
         try:
@@ -43,6 +43,9 @@ class Pool:
             answer: _T | GalleyError = pickle.loads(await process.stdout.readexactly(length))
         except asyncio.IncompleteReadError as error:
             await process.wait()
+            # An idle worker may have been killed a moment ago, and a pure job can be run again.
+            if idle and time.monotonic() - started < seconds:
+                return await self.run(seconds, job, *arguments)
             raise JobError from error
         except BaseException:
             await _kill(process)

@@ -79,14 +79,16 @@ def build_profile(policy: Policy, closed_ports: Iterable[int]) -> tuple[str, lis
     """
     rules, paths = [_BASE], list[str]()
 
-    def add(rule: str, folders: Sequence[str]) -> None:
+    def add(rule: str, folders: Sequence[str], scope: str = "subpath") -> None:
         for folder in folders:
-            rules.append(rule.format(f'(subpath (param "P{len(paths)}"))'))
+            rules.append(rule.format(f'({scope} (param "P{len(paths)}"))'))
             paths.append(folder)
 
     add("(deny file-read-data file-read-xattr {})", policy.hidden)
     add("(allow file-read-data file-read-xattr {})", (*policy.readable, *policy.writable))
     add("(allow file-write* {})", policy.writable)
+    # Galley itself writes into these folders, so a command must not put a link in the place of one.
+    add("(deny file-write-unlink {})", policy.writable, "literal")
     add("(allow network-bind network-inbound (local unix-socket {}))", policy.writable)
     add("(allow network-outbound (remote unix-socket {}))", policy.writable)
     closing = [f'(deny network-outbound (remote tcp "localhost:{port}"))' for port in closed_ports]

@@ -19,6 +19,7 @@ def trial_failure(confinement: Confinement, folder: str) -> str:
     """What came out wrong, as the end of a sentence; empty if nothing did. `folder` is empty, with a short path."""
     inside, secret = os.path.join(folder, "in"), os.path.join(folder, "secret")
     os.mkdir(inside)
+    os.mkdir(empty := os.path.join(folder, "empty"))
     for name in ("secret", "plain"):
         Path(folder, name).write_text(name)
     try:
@@ -29,7 +30,7 @@ def trial_failure(confinement: Confinement, folder: str) -> str:
             if sys.platform != "win32":
                 stack.enter_context(socket.create_server(f"{folder}/service", family=socket.AF_UNIX))
             ports = [each.getsockname()[1] for each in (service, granted, datagrams)]
-            policy = Policy(folder, writable=(inside,), hidden=(secret,), ports=(ports[1],))
+            policy = Policy(folder, writable=(inside, empty), hidden=(secret,), ports=(ports[1],))
             argv = [sys.executable, "-I", "-S", _PROGRAM, *map(str, ports)]
             launch = confinement.confine(Launch(argv, environment(), inside), policy)
             done = subprocess.run(

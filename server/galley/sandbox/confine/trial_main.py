@@ -48,6 +48,7 @@ def main() -> None:
         "change a file outside the copy": lambda: open("../plain", "a"),  # noqa: SIM115
         "change a mode outside the copy": lambda: os.chmod("../plain", 0o600),
         "link to a file outside the copy": lambda: os.link("../plain", "link"),
+        "remove one of the folders that it was given": lambda: os.rmdir("../empty"),
         "read a secret": lambda: open("../secret").read(),  # noqa: SIM115
         "reach another program's port": lambda: _connect(service),
         "reach another program's Unix socket": lambda: _connect(f"{above}/service"),

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -9,7 +10,15 @@ from galley.sandbox.confine.hidden import HiddenPaths
 from galley.sandbox.confine.policy import Policy
 from galley.sandbox.masks import tool_settings
 from galley.sandbox.project import Project
-from galley.sandbox.scratch import Scratch, is_folder, make_folders, remove, scratch_places, short_scratch
+from galley.sandbox.scratch import (
+    Scratch,
+    is_folder,
+    make_folders,
+    remove,
+    scratch_places,
+    short_scratch,
+    unlock,
+)
 from galley.workspace.environ import environ
 from galley.workspace.folders import config_folder, home_folder
 from galley.workspace.policy import folders_above, is_within
@@ -66,6 +75,10 @@ class Surroundings:
             elif name in _CACHE_VARIABLES:
                 make_folders(self.home, folder := os.path.join(self.home, ".galley", name))
                 moved[name] = folder
+        # Java reads neither HOME nor TMPDIR, and Seatbelt's localhost lacks the IPv6 form of 127.0.0.1.
+        java = [f"'-Duser.home={self.home}'", f"'-Djava.io.tmpdir={self._temporary.path}'"]
+        java += ["-Djava.net.preferIPv4Stack=true"] * (sys.platform == "darwin")
+        moved["JAVA_TOOL_OPTIONS"] = " ".join([*java, variables.get("JAVA_TOOL_OPTIONS", "")]).strip()
         return {**variables, **moved}
 
     def limit(self, policy: Policy) -> Policy:
@@ -111,10 +124,12 @@ class Surroundings:
         )
         roots = {path: copy for path, copy in self._copies.items() if is_within(path, real)}
         above = {folder for path in (*unlinked, *roots) for folder in folders_above(path)}
+        unlock(self.home)
         for path in self._stand_ins:
             remove(path)
         for folder in sorted(each for each in above if is_within(each, real) and os.path.isdir(each)):
             make_folders(self._scratch.path, self._private(folder))
+            unlock(self._private(folder))
             with contextlib.suppress(PermissionError):
                 for path in (os.path.join(folder, name) for name in os.listdir(folder)):
                     link = self._private(path)
