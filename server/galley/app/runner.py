@@ -19,7 +19,7 @@ from galley.agent.notifications import Notifications
 from galley.agent.supervision import Run
 from galley.app.setup import Setup
 from galley.app.toolbox import Toolbox
-from galley.app.wording import INTERRUPTED
+from galley.app.wording import CLOSED
 from galley.checks.run import Checks
 from galley.errors import GalleyError
 from galley.settings import Mode
@@ -253,14 +253,14 @@ class Runner:
             outcome, reason = (
                 ("failed", str(self._fault))
                 if self._fault
-                else ("cancelled", INTERRUPTED if self._is_closing else "You cancelled it.")
+                else ("cancelled", CLOSED if self._is_closing else "You cancelled it.")
             )
         except Exception as error:  # noqa: BLE001 - the user is told
             outcome, reason = "failed", _in_words(error)
         self._session.files.rollback()
         finished = events.RunFinished(
             outcome=outcome,
-            interrupted=reason == INTERRUPTED,
+            interrupted=reason == CLOSED,
             summary=summary,
             reason=reason,
             steps=budget.steps,

@@ -13,6 +13,7 @@ from galley.text.format import count, duration, spending
 
 NAMED_PATHS = 3
 INTERRUPTED = "Galley stopped during this run. The draft is kept, and you can continue."
+CLOSED = "The editor or terminal closed, or restarted Galley. The draft is kept, and you can continue."
 
 Decision = events.Applied | events.Reverted | events.Discarded
 
