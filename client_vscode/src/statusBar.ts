@@ -6,29 +6,43 @@ import { setContext } from "./commands";
 import type { ProposalStore } from "./review/store";
 import type { Server } from "./server/server";
 import type { CurrentSession } from "./session/current";
+import type { Tasks } from "./tasks/tasks";
 import { count, dollars } from "./wording";
 
 interface Look {
   icon: string;
   state?: string;
-  command?: string;
+  command?: [name: string, ...args: unknown[]];
   alert?: "warning" | "error";
 }
 
-export function statusBar(server: Server, session: CurrentSession, store: ProposalStore): vscode.Disposable {
+export function statusBar(
+  server: Server,
+  session: CurrentSession,
+  store: ProposalStore,
+  tasks: Tasks,
+): vscode.Disposable {
   const item = vscode.window.createStatusBarItem("status", vscode.StatusBarAlignment.Right, 100);
   item.name = "Galley";
 
   function look(): Look {
     const { running, busy } = session.state ?? {};
-    const files = store.proposal.files.length;
+    const files = store.files.length;
     if (server.state.kind === "failed") return { icon: "error", state: "stopped", alert: "error" };
     if (server.state.kind === "missing") return { icon: "cloud-download", state: "not installed" };
     if (server.state.kind === "starting") return { icon: "loading~spin", state: "starting" };
     if (session.isWaiting) return { icon: "bell-dot", state: "waiting for you", alert: "warning" };
+    const [other] = session.activity.waitingSessions;
+    if (other) {
+      const command: Look["command"] = ["galley.openSession", other];
+      return { icon: "bell-dot", state: "another session is waiting", alert: "warning", command };
+    }
+    if (server.hasCrashed && !busy)
+      return { icon: "warning", state: "restarted after a crash", alert: "warning" };
+    if (tasks.sending) return { icon: "loading~spin", state: "working" };
     if (busy) return { icon: "loading~spin", state: running ? "working" : "checking" };
     if (!files) return { icon: "comment-discussion" };
-    return { icon: "diff-multiple", state: `${count(files, "file")} to review`, command: "galley.review" };
+    return { icon: "diff-multiple", state: `${count(files, "file")} to review`, command: ["galley.review"] };
   }
 
   function update(): void {
@@ -38,9 +52,10 @@ export function statusBar(server: Server, session: CurrentSession, store: Propos
     item.text = `$(${icon}) ${label}`;
     item.accessibilityInformation = { label };
     item.tooltip = cost ? `This session has cost ${dollars(cost)}.` : "Open Galley";
-    item.command = command ?? "galley.followUp";
+    const [name, ...args] = command ?? ["galley.followUp"];
+    item.command = { title: label, command: name, arguments: args };
     item.backgroundColor = alert && new vscode.ThemeColor(`statusBarItem.${alert}Background`);
-    setContext("busy", busy);
+    setContext("busy", busy || tasks.sending !== undefined);
   }
 
   update();
@@ -49,6 +64,8 @@ export function statusBar(server: Server, session: CurrentSession, store: Propos
     item,
     session.onActivityChanged(update),
     server.onStateChanged(update),
+    server.onCrashDismissed(update),
     store.onChanged(update),
+    tasks.onSendingChanged(update),
   );
 }

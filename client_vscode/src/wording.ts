@@ -1,14 +1,17 @@
-/** Phrases that the extension and its webview share. */
+/** Phrases that the extension and its webview share. What is said about a run or its evidence comes from the server. */
 
-import type { Verdict } from "./protocol";
+import type { ProposedFile, ProposedHunk } from "./protocol";
 
-export const VERDICTS: Record<Verdict, string> = {
-  passed: "Checks passed",
-  failed: "Checks failed",
-  stale: "Checks are stale",
-  commands: "No checks set up",
-  untested: "Untested",
-};
+export const SENSITIVE =
+  "This changes Galley's settings, a file that runs without being asked, or a link that leaves the " +
+  "workspace. Accept All leaves it out.";
+export const CONFLICT = "You and the draft changed the same lines. Your text stands until you choose.";
+
+/** What a hunk does to its whole file. It is empty for a change of lines. */
+export function subjectOf(file: ProposedFile, hunk: ProposedHunk): string {
+  const whole = { create: "New File", delete: "Deletion", edit: "File", rename: "File" }[file.change];
+  return { lines: "", rename: "Rename", mode: "Mode Change", file: whole }[hunk.kind];
+}
 
 export function count(number: number, noun: string): string {
   return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;

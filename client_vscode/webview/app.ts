@@ -1,76 +1,82 @@
-/** The page: it lays out the parts, and hands each message from the extension to the one that it concerns. */
+/** The page: it lays out the parts, and passes each message from the extension to the part that it concerns. */
 
-import type { ToView, ViewState } from "../src/sidebar/messages";
+import type { ProposalSummary, ToView, ViewState } from "../src/sidebar/messages";
 import { Composer } from "./composer";
 import { Conversation } from "./conversation";
-import { element, fill, type Child } from "./dom";
-import type { Post, Unsent } from "./host";
+import { element, refill } from "./dom";
+import type { Host, Post } from "./host";
 import { FileLinks } from "./links";
-import { plan, serverProblem, welcome } from "./panels";
-import { ProposalBar } from "./proposalBar";
+import { figuresOf, meter } from "./meter";
+import { job, plan, serverProblem, welcome } from "./panels";
+import { ProposalPanel } from "./proposal";
 import { Scroller } from "./scroller";
+import type { UnsentMessages } from "./unsent";
 
 export class App {
-  private readonly links: FileLinks;
+  private readonly host: Host;
   private readonly conversation: Conversation;
   private readonly composer: Composer;
+  private readonly proposalPanel: ProposalPanel;
   private readonly scroller: Scroller;
   private readonly welcome = welcome();
+  private readonly sending = element("div", "message sending verbatim");
   private readonly status = element("div", "status");
   private readonly problem = element("div");
   private readonly plan = element("details", "plan");
-  private readonly proposal: ProposalBar;
-  private readonly drawn = new Map<HTMLElement, string>();
+  private readonly jobs = element("ul", "jobs");
+  private readonly meter = element("div", "meter");
   private state: ViewState | undefined;
-  private hasHistory = false;
+  private proposal: ProposalSummary | undefined;
+  private hasTranscript = false;
   private wasRunning = false;
   private awaitsFocus = false;
 
-  constructor(
-    private readonly post: Post,
-    unsent: Unsent,
-  ) {
-    this.links = new FileLinks(post);
-    this.conversation = new Conversation({ post, links: this.links });
+  constructor(post: Post, unsent: UnsentMessages) {
+    this.host = { post, links: new FileLinks(post) };
+    this.conversation = new Conversation(this.host);
     this.composer = new Composer(post, unsent);
-    this.proposal = new ProposalBar(post);
+    this.proposalPanel = new ProposalPanel(this.host);
     this.scroller = new Scroller(
-      element("div", "content", this.welcome, this.conversation.node, this.status),
+      element("div", "content", this.welcome, this.conversation.node, this.sending, this.status),
     );
+    this.jobs.ariaLabel = "Jobs";
     this.status.role = "status";
-    const dock = element("footer", "", this.problem, this.plan, this.proposal.node, this.composer.node);
-    document.body.append(this.scroller.node, dock);
+    const panels = [this.problem, this.plan, this.jobs, this.proposalPanel.node];
+    document.body.append(
+      this.scroller.node,
+      element("footer", "", ...panels, this.composer.node, this.meter),
+    );
     window.addEventListener("focus", () => this.placeFocus());
+    window.addEventListener("resize", () => this.draw());
     this.draw();
   }
 
   receive(message: ToView): void {
+    const focused = document.hasFocus() ? document.activeElement : null;
     switch (message.kind) {
       case "transcript":
-        this.hasHistory = true;
+        this.hasTranscript = true;
         this.conversation.clear();
         this.conversation.apply(message.snapshot ? [message.snapshot] : []);
         this.scroller.follow();
         break;
-      case "updates": {
-        // A button that had the focus may be about to go, and the keyboard must not be left nowhere.
-        const focused = document.hasFocus() ? document.activeElement : null;
+      case "updates":
         this.conversation.apply(message.updates);
-        if (focused && !focused.isConnected) this.composer.focus();
         if (message.updates.some(({ items }) => items.some(({ type }) => type === "message")))
           this.scroller.follow();
         break;
-      }
       case "state":
         this.state = message.state;
-        this.proposal.show(message.state);
+        break;
+      case "proposal":
+        this.proposal = message.proposal;
         break;
       case "sent":
         return this.composer.sent(message.accepted);
       case "suggestions":
         return this.composer.suggestions.offer(message.query, message.paths);
       case "files":
-        return this.links.learn(message.existing, message.missing);
+        return this.host.links.learn(message.existing, message.missing);
       case "insert":
         return this.composer.insert(message.text);
       case "focus":
@@ -78,9 +84,11 @@ export class App {
         return this.placeFocus();
     }
     this.draw();
+    // The button that had the focus may be gone, and the keyboard must not be left nowhere.
+    if (focused && !focused.isConnected && message.kind === "updates") this.composer.focus();
   }
 
-  /** VS Code gives the page the focus. If it took it itself, a late message could pull it from the user's next step. */
+  /** Waits until VS Code has focused the page. If the page took the focus itself, it could do so too late. */
   private placeFocus(): void {
     if (!this.awaitsFocus || !document.hasFocus()) return;
     this.awaitsFocus = false;
@@ -88,33 +96,36 @@ export class App {
   }
 
   private draw(): void {
-    const { state, conversation, post } = this;
-    const { isEmpty, prompt: question } = conversation;
-    const { place, server, session } = state ?? {};
-    const { running = false, busy = false, mode = "edit", plan: steps = [] } = session ?? {};
+    const { state, proposal } = this;
+    const { isEmpty, prompt } = this.conversation;
+    const { server, session, sending } = state ?? {};
+    const { running = false, busy = false, activity = "", plan: steps = [] } = session ?? {};
     const isLoading =
-      !this.hasHistory && ["stopped", "starting", "running"].includes(server?.kind ?? "stopped");
-    this.welcome.hidden = !isEmpty || isLoading;
-    const status = isLoading ? "Starting" : question ? "Waiting for you" : running ? "Working" : "";
-    this.update(this.status, status, () => [status]);
-    this.status.classList.toggle("busy", !question);
+      !this.hasTranscript && ["stopped", "starting", "running"].includes(server?.kind ?? "stopped");
     document.body.classList.toggle("running", running);
-    this.composer.show({ isFirst: isEmpty, mode, running, busy, place, question });
+    this.welcome.hidden = !isEmpty || isLoading || sending !== undefined;
+    this.sending.hidden = sending === undefined || running;
+    refill(this.sending, sending, () => [sending]);
+    const status = busy ? activity : isLoading || sending ? "Starting" : "";
+    refill(this.status, status, () => [status]);
+    this.status.classList.toggle("busy", !prompt);
+    if (state) {
+      const figures = figuresOf(state);
+      this.composer.show(state, prompt?.item);
+      refill(this.meter, figures, () => meter(figures, this.host.post));
+    }
+    if (server) refill(this.problem, server, () => [serverProblem(server, this.host.post)]);
+    const jobs = session?.jobs ?? [];
+    refill(this.jobs, jobs, () => jobs.map((each) => job(each, this.host.post)));
 
-    // A question needs the room, and nothing else moves until it is answered.
-    this.plan.hidden = !steps.length || question !== undefined;
-    this.proposal.node.hidden = !state?.proposal.files || question !== undefined;
-    this.update(this.plan, steps, () => plan(steps));
-    // It opens for a run and folds afterwards. In between, it is the user's to fold.
+    // A question needs the room, and nothing else changes until it is answered.
+    // A set-up that was declined or has failed stays, also with no files left.
+    const hasProposal = proposal?.files.length || (proposal?.setup.length && !busy);
+    this.plan.hidden = !steps.length || prompt !== undefined;
+    this.proposalPanel.node.hidden = !hasProposal || prompt !== undefined;
+    if (proposal) this.proposalPanel.show(proposal, running, busy);
+    refill(this.plan, steps, () => plan(steps));
+    // The plan opens for a run and closes afterwards. In between, the user decides.
     if (running !== this.wasRunning) this.plan.open = this.wasRunning = running;
-    if (server) this.update(this.problem, server, () => [serverProblem(server, post)]);
-  }
-
-  /** A part is rebuilt only when its data changes, so that it keeps the focus and the pointer. */
-  private update(node: HTMLElement, data: unknown, build: () => Child[]): void {
-    const key = JSON.stringify(data);
-    if (this.drawn.get(node) === key) return;
-    this.drawn.set(node, key);
-    fill(node, ...build());
   }
 }

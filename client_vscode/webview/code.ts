@@ -1,16 +1,25 @@
 /** Preformatted text: code, a diff, or a command's output. */
 
-import { element } from "./dom";
+import { button, element, labelled, type Child } from "./dom";
+import { highlighted } from "./highlight";
+import type { Post } from "./host";
+import { icon } from "./icons";
 
 const LINE_KINDS: Record<string, string> = { "+": "added", "-": "removed", "@": "quiet" };
 const MAX_DIFF_LINES = 400;
 
-export function preformatted(...children: (Node | string)[]): HTMLPreElement {
+export function preformatted(...children: Child[]): HTMLPreElement {
   return element("pre", "", ...children);
 }
 
-export function codeBlock(code: string, language: string | undefined): HTMLPreElement {
-  return language === "diff" ? diffBlock(code) : preformatted(code);
+export function codeBlock(code: string, language = ""): HTMLPreElement {
+  return language === "diff" ? diffBlock(code) : preformatted(...highlighted(code, language));
+}
+
+/** Gives a block a button that copies `text`. */
+export function copyable(block: HTMLElement, text: string, post: Post): HTMLElement {
+  const copy = button("icon-button reveal", () => post({ kind: "copy", text }), icon("copy"));
+  return element("div", "code", block, labelled(copy, "Copy"));
 }
 
 export function diffBlock(diff: string): HTMLPreElement {

@@ -1,12 +1,13 @@
 /** The box for a task, a follow-up, steering, or the answer to a question. */
 
-import type { Mode } from "../src/protocol";
-import { button, element, fill, labelled } from "./dom";
-import { commandButton, type Post, type Unsent } from "./host";
+import type { Mode, Prompt } from "../src/protocol";
+import type { ViewState } from "../src/sidebar/messages";
+import { button, element, labelled, refill } from "./dom";
+import { commandButton, type Post } from "./host";
 import { icon } from "./icons";
 import { PastedImages } from "./images";
-import type { PromptView } from "./prompt";
 import { Suggestions } from "./suggestions";
+import type { Unsent, UnsentMessages } from "./unsent";
 
 const MODES: [Mode, string][] = [
   ["edit", "Edit"],
@@ -14,64 +15,63 @@ const MODES: [Mode, string][] = [
   ["ask", "Ask"],
 ];
 
-export interface Situation {
-  isFirst: boolean;
-  mode: Mode;
-  running: boolean;
-  busy: boolean;
-  place: string | undefined;
-  question: PromptView | undefined;
-}
-
 export class Composer {
   readonly node: HTMLElement;
   readonly suggestions: Suggestions;
   private readonly box = element("textarea");
-  private readonly mode = element("select", "", ...MODES.map(([mode, label]) => new Option(label, mode)));
-  private readonly place = button("chip", () => this.attachPlace(!this.withContext));
+  private readonly select = element("select", "", ...MODES.map(([mode, label]) => new Option(label, mode)));
+  private readonly chip = button("chip", () => this.change({ withContext: !this.message.withContext }));
   private readonly send = labelled(
     button("icon-button send", () => this.submit(), icon("up")),
     "Send (Enter)",
   );
   private readonly stop: HTMLButtonElement;
   private readonly pasted: PastedImages;
-  private withContext = true;
-  private lastMode: Mode = "edit";
-  private question: PromptView | undefined;
-  /** The text stays in the box until the server has taken it. */
-  private sending: string | undefined;
+  private state: ViewState | undefined;
+  private message: Unsent;
+  /** The message that is on its way. It comes back into the box unless the server takes it. */
+  private sending: { session: string; message: Unsent } | undefined;
+  /** The question that waits, if it takes the user's own words. */
+  private waiting: Prompt | undefined;
+  /** The question that was on the screen when this message was begun. Only that one can take it as its answer. */
+  private begunAt: Prompt | undefined;
 
   constructor(
     private readonly post: Post,
-    private readonly unsent: Unsent,
+    private readonly unsent: UnsentMessages,
   ) {
-    const { box, mode } = this;
+    const { box, select } = this;
+    this.message = { text: "", withContext: true, images: [] };
     this.suggestions = new Suggestions(box, post);
-    this.pasted = new PastedImages(box, post);
-    this.stop = labelled(commandButton(post, "icon-button", "cancelRun", icon("stop")), "Cancel the Run");
-    mode.title = "Edit changes the draft. Plan first offers a plan. Ask only answers.";
-    mode.ariaLabel = "Mode";
+    this.pasted = new PastedImages(box, post, (images) => this.change({ images }));
+    this.stop = commandButton(post, "secondary stop", "cancelRun", "Stop");
+    select.title = "Edit changes the draft. Plan first offers a plan. Ask only answers.";
+    select.ariaLabel = "Mode";
+    select.addEventListener("change", () => this.change({ mode: select.value as Mode }));
     box.ariaLabel = "Message to Galley";
     box.rows = 1;
-    box.value = unsent.getState() ?? "";
-    box.addEventListener("input", () => this.changed());
+    box.addEventListener("input", () => this.change({ text: box.value }));
     box.addEventListener("keydown", (event) => this.press(event));
-    const tools = element("div", "tools", mode, this.place, element("span", "gap"), this.stop, this.send);
+    const tools = element("div", "tools", select, this.chip, element("span", "gap"), this.stop, this.send);
     this.node = element("div", "composer", this.suggestions.node, this.pasted.node, box, tools);
-    this.attachPlace(true);
-    this.changed();
+    this.draw();
   }
 
-  show({ isFirst, mode, running, busy, place, question }: Situation): void {
-    // A follow-up keeps the last run's mode, until the user picks another.
-    if (mode !== this.lastMode) this.mode.value = this.lastMode = mode;
-    this.question = question?.item.freeText ? question : undefined;
-    const idle = isFirst ? "Describe a task. @ adds a file" : "Follow up";
-    this.box.placeholder = this.question ? "Answer" : running ? "Steer the run" : idle;
-    this.stop.hidden = !busy;
-    this.mode.hidden = running;
-    this.place.hidden = !place;
-    if (this.place.textContent !== place) fill(this.place, icon("file"), element("span", "", place));
+  show(state: ViewState, prompt: Prompt | undefined): void {
+    const previous = this.state?.sessionId;
+    this.state = state;
+    this.waiting = prompt?.freeText ? prompt : undefined;
+    if (previous === "" && state.sessionId && (this.sending?.session === "" || !state.session?.started)) {
+      // A message or the choice of a model has started this session. What is in the box belongs to it.
+      this.unsent.set("", undefined);
+      if (this.sending) this.sending.session = state.sessionId;
+      this.change({});
+    } else if (previous !== state.sessionId) {
+      const typed = previous === undefined ? this.message.text : "";
+      const stored = this.unsent.get(state.sessionId);
+      this.message = { ...stored, text: stored.text + typed };
+    }
+    this.draw();
   }
 
   focus(): void {
@@ -79,19 +79,30 @@ export class Composer {
   }
 
   insert(text: string): void {
-    const { value } = this.box;
-    this.box.value = value + (/\S$/.test(value) ? " " : "") + text;
-    this.changed();
+    const before = this.message.text;
+    this.change({ text: before + (/\S$/.test(before) ? " " : "") + text });
   }
 
   sent(accepted: boolean): void {
-    if (accepted && this.sending !== undefined) {
-      // The user may have typed on meanwhile.
-      if (this.box.value.startsWith(this.sending)) this.box.value = this.box.value.slice(this.sending.length);
-      this.pasted.set([]);
-    }
+    const { sending } = this;
     this.sending = undefined;
-    this.changed();
+    if (sending && sending.session !== this.session) {
+      if (accepted) this.unsent.set(sending.session, undefined);
+      this.draw();
+    } else if (sending && !accepted) {
+      this.change(joined(sending.message, this.message));
+    } else {
+      // The session now has the mode that was picked.
+      this.change(this.message.text ? {} : { mode: undefined });
+    }
+  }
+
+  private get session(): string {
+    return this.state?.sessionId ?? "";
+  }
+
+  private get question(): Prompt | undefined {
+    return !this.message.text || this.begunAt === this.waiting ? this.waiting : undefined;
   }
 
   private press(event: KeyboardEvent): void {
@@ -106,28 +117,41 @@ export class Composer {
 
   private submit(): void {
     if (this.send.disabled) return;
-    const text = this.box.value.trim();
-    if (this.question) {
-      this.question.answer(text);
-      this.box.value = "";
-    } else {
-      this.sending = this.box.value;
-      const { images } = this.pasted;
-      this.post({ kind: "send", text, mode: this.mode.value as Mode, withContext: this.withContext, images });
-    }
-    this.changed();
+    const { message, question } = this;
+    const [text, mode] = [message.text.trim(), this.select.value as Mode];
+    this.post({ kind: "send", ...message, text, mode, question: question?.question });
+    this.sending = { session: this.session, message };
+    this.change({ text: "", images: [] });
   }
 
-  private attachPlace(attach: boolean): void {
-    this.withContext = attach;
-    this.place.ariaPressed = String(attach);
-    this.place.title = attach
+  private change(changes: Partial<Unsent>): void {
+    if (!this.message.text) this.begunAt = this.waiting;
+    const message = (this.message = { ...this.message, ...changes });
+    const sending = this.sending?.session === this.session ? this.sending.message : undefined;
+    if (this.state) this.unsent.set(this.session, sending ? joined(sending, message) : message);
+    this.draw();
+  }
+
+  private draw(): void {
+    const { box, chip, message } = this;
+    const { session, context, sending } = this.state ?? {};
+    const idle = session?.started ? "Follow up" : "Describe a task. @ adds a file";
+    if (box.value !== message.text) box.value = message.text;
+    box.placeholder = this.question?.freeText ?? (session?.running ? "Steer the run" : idle);
+    this.select.value = message.mode ?? session?.mode ?? "edit";
+    this.pasted.show(message.images);
+    this.send.disabled = this.sending !== undefined || !message.text.trim();
+    this.stop.hidden = !session?.busy && sending === undefined;
+    chip.hidden = !context;
+    chip.ariaPressed = String(message.withContext);
+    chip.title = message.withContext
       ? "The active file goes along. Click to leave it out."
       : "Click to send the active file along.";
+    refill(chip, context, () => [icon("file"), element("span", "", context)]);
   }
+}
 
-  private changed(): void {
-    this.send.disabled = this.sending !== undefined || !this.box.value.trim();
-    this.unsent.setState(this.box.value);
-  }
+function joined(first: Unsent, second: Unsent): Unsent {
+  const text = [first.text, second.text].filter(Boolean).join("\n");
+  return { ...second, text, images: [...first.images, ...second.images] };
 }

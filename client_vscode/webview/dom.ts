@@ -17,9 +17,20 @@ export function fill(node: Element, ...children: Child[]): void {
   node.replaceChildren(...children.filter((child): child is Node | string => Boolean(child)));
 }
 
+const drawnFrom = new WeakMap<Element, string>();
+
+/** Fills a node again only if its data has changed, so that its children keep the focus and the pointer. */
+export function refill(node: Element, data: unknown, build: () => Child[]): void {
+  const key = JSON.stringify([data]);
+  if (drawnFrom.get(node) === key) return;
+  drawnFrom.set(node, key);
+  fill(node, ...build());
+}
+
+/** A double click counts once, also where the first click has put another button under the pointer. */
 export function button(className: string, onClick: () => void, ...children: Child[]): HTMLButtonElement {
   const node = element("button", className, ...children);
-  node.addEventListener("click", onClick);
+  node.addEventListener("click", ({ detail }) => detail <= 1 && onClick());
   return node;
 }
 

@@ -1,15 +1,10 @@
-import type { WebviewApi } from "vscode-webview";
-
 import type { FromView, ViewCommand } from "../src/sidebar/messages";
 import { button, type Child } from "./dom";
 import type { FileLinks } from "./links";
 
 export type Post = (message: FromView) => void;
 
-/** Keeps what the user has typed and not sent, across a reload. */
-export type Unsent = Pick<WebviewApi<string>, "getState" | "setState">;
-
-/** What every part of the page shares. */
+/** What every part of the page needs to reach the extension. */
 export interface Host {
   post: Post;
   links: FileLinks;
@@ -20,6 +15,7 @@ export function commandButton(
   className: string,
   name: ViewCommand,
   label: Child,
+  argument?: string,
 ): HTMLButtonElement {
-  return button(className, () => post({ kind: "command", name }), label);
+  return button(className, () => post({ kind: "command", name, argument }), label);
 }

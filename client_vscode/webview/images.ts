@@ -10,11 +10,12 @@ const MAX_MEGABYTES = 20;
 
 export class PastedImages {
   readonly node = element("div", "images");
-  images: PastedImage[] = [];
+  private images: PastedImage[] = [];
 
   constructor(
     box: HTMLElement,
     private readonly post: Post,
+    private readonly onChange: (images: PastedImage[]) => void,
   ) {
     box.addEventListener("paste", (event) => {
       const files = [...(event.clipboardData?.files ?? [])].filter((file) => file.type.startsWith("image/"));
@@ -23,10 +24,11 @@ export class PastedImages {
     });
   }
 
-  set(images: PastedImage[]): void {
+  show(images: PastedImage[]): void {
+    if (images === this.images) return;
     this.images = images;
     const thumbnails = images.map((each) => {
-      const remove = () => this.set(this.images.filter((other) => other !== each));
+      const remove = () => this.onChange(this.images.filter((other) => other !== each));
       return labelled(
         button("thumbnail", remove, image(each.mediaType, each.data), icon("close")),
         "Remove Image",
@@ -45,7 +47,10 @@ export class PastedImages {
     const reader = new FileReader();
     reader.addEventListener("load", () => {
       const address = reader.result as string;
-      this.set([...this.images, { mediaType: file.type, data: address.slice(address.indexOf(",") + 1) }]);
+      this.onChange([
+        ...this.images,
+        { mediaType: file.type, data: address.slice(address.indexOf(",") + 1) },
+      ]);
     });
     reader.readAsDataURL(file);
   }

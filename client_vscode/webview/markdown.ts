@@ -2,8 +2,8 @@
 
 import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
 
-import { codeBlock } from "./code";
-import { button, element, labelled, type Child } from "./dom";
+import { codeBlock, copyable } from "./code";
+import { element, type Child } from "./dom";
 import type { Host } from "./host";
 import { icon } from "./icons";
 
@@ -68,7 +68,7 @@ export class Markdown {
       case "table":
         return this.table(token);
       case "code":
-        return this.code(token);
+        return copyable(codeBlock(token.text, token.lang), token.text, this.host.post);
       case "codespan": {
         const code = element("code", "", token.text);
         return /[./]/.test(token.text) ? this.host.links.link(code, token.text) : code;
@@ -103,11 +103,6 @@ export class Markdown {
       element("tr", "", ...cells.map((cell) => element(tag, cell.align ?? "", ...this.render(cell.tokens))));
     const rows = [row("th", token.header), ...token.rows.map((cells) => row("td", cells))];
     return element("div", "table", element("table", "", ...rows));
-  }
-
-  private code({ text, lang }: Tokens.Code): HTMLElement {
-    const copy = button("icon-button reveal", () => this.host.post({ kind: "copy", text }), icon("copy"));
-    return element("div", "code", codeBlock(text, lang), labelled(copy, "Copy"));
   }
 
   /** VS Code asks before it opens a web address. Any other target can only be a file of the workspace. */

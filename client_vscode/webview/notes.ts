@@ -1,6 +1,7 @@
 /** The small items of a conversation: the user's messages, one-line notes, and a run's ending. */
 
 import type { Ending, Message, Note, Topic } from "../src/protocol";
+import { editorName } from "../src/server/settingNames";
 import { baseName } from "../src/wording";
 import { codeBlock } from "./code";
 import { button, element, labelled, type Child } from "./dom";
@@ -15,6 +16,7 @@ const TOPIC_ICONS: Partial<Record<Topic, IconName>> = {
   accept: "check",
   revert: "rewind",
   discard: "close",
+  job: "terminal",
 };
 
 export function line(mark: IconName, className: string, ...text: Child[]): HTMLElement {
@@ -69,9 +71,13 @@ function withCodeBlocks(text: string, host: Host): Child[] {
 }
 
 export function ending(item: Ending, host: Host): HTMLElement {
-  const { outcome, title, reason, figures, mode, needsKey } = item;
+  const { outcome, title, figures, mode, needsKey } = item;
+  const setting = editorName(item.setting);
+  // The server's own advice names a variable or a key of its files. Here a button takes its place.
+  const reason = needsKey || setting ? item.problem : item.reason;
   if (outcome === "done") return element("div", "ending", line("check", "", `${title} · ${figures}`));
   const level = outcome === "failed" ? "error" : "warning";
+  const change = outcome === "limit" ? "Change the Limit" : "Change the Setting";
   const goOn = () => host.post({ kind: "continue", mode });
   return element(
     "div",
@@ -81,6 +87,7 @@ export function ending(item: Ending, host: Host): HTMLElement {
       "div",
       "buttons",
       needsKey && commandButton(host.post, "primary", "setApiKey", "Set API Key"),
+      setting && commandButton(host.post, "secondary", "openSettings", change, setting),
       button("secondary", goOn, outcome === "failed" ? "Try Again" : "Continue"),
       element("span", "quiet small", figures),
     ),

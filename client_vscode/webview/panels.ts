@@ -1,8 +1,8 @@
-/** The panels around the conversation: the welcome, a problem with the server, and the plan. */
+/** The panels around the conversation: the welcome, a problem with the server, the plan and the jobs. */
 
-import type { PlanStep } from "../src/protocol";
+import type { JobStatus, PlanStep } from "../src/protocol";
 import type { ServerState } from "../src/server/state";
-import { element, type Child } from "./dom";
+import { element, labelled, type Child } from "./dom";
 import { commandButton, type Post } from "./host";
 import { icon, type IconName } from "./icons";
 
@@ -61,6 +61,19 @@ export function serverProblem(server: ServerState, post: Post): Child {
       ),
     )
   );
+}
+
+export function job({ id, command, urls }: JobStatus, post: Post): HTMLElement {
+  const title = element("code", "", command);
+  title.title = command;
+  const previews = urls.map((url) => {
+    const label = urls.length > 1 ? `:${new URL(url).port}` : "Preview";
+    const link = commandButton(post, "file-link", "openPreview", label, url);
+    link.title = `Open the app as it runs on the draft: ${url}`;
+    return link;
+  });
+  const stop = labelled(commandButton(post, "icon-button", "stopJob", icon("stop"), id), "Stop Job");
+  return element("li", "", icon("active"), title, ...previews, stop);
 }
 
 /** The plan, as the children of a `details` element. That element is reused, so it stays open or closed. */

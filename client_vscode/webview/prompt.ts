@@ -63,9 +63,9 @@ export class PromptView {
   }
 
   private buttons(): Child[] {
-    const { kind, options } = this.item;
+    const { kind, options, offersReview } = this.item;
     return [
-      kind === "review" && commandButton(this.host.post, "secondary", "review", "Review"),
+      offersReview && commandButton(this.host.post, "secondary", "review", "Review"),
       ...options.map(({ value, label }, index) =>
         button(index || kind === "ask" ? "secondary" : "primary", () => this.answer(value), label),
       ),

@@ -4,10 +4,14 @@ import { element } from "./dom";
 import type { Host } from "./host";
 import { Markdown } from "./markdown";
 
-/** One reply of the model: its thinking, collapsed, and then its text. */
+const MAX_REMARK_CHARACTERS = 400;
+
+/** One reply of the model: its thinking, and then its text. */
 export class ReplyView {
   readonly node: HTMLElement;
   private readonly markdown: Markdown;
+  /** Short thinking is a remark between calls, and is shown as it is. Longer thinking is collapsed. */
+  private readonly remark = element("p", "remark verbatim quiet");
   private thinking: Collapsible | undefined;
 
   constructor(
@@ -15,14 +19,16 @@ export class ReplyView {
     host: Host,
   ) {
     this.markdown = new Markdown(host);
-    this.node = element("div", "reply", this.markdown.node);
+    this.node = element("div", "reply", this.remark, this.markdown.node);
   }
 
   draw(): void {
     const { item } = this;
     this.node.hidden = !item.text && !item.thinking;
     this.markdown.show(item.text);
-    if (item.thinking && !this.thinking) {
+    const isLong = item.thinking.length > MAX_REMARK_CHARACTERS;
+    this.remark.textContent = isLong ? "" : item.thinking.trim();
+    if (isLong && !this.thinking) {
       this.thinking = new Collapsible(["Thinking"], () => [element("p", "verbatim quiet", item.thinking)]);
       this.node.prepend(this.thinking.setStatus("thought").node);
     }

@@ -1,21 +1,21 @@
-/** What the user can do with the proposal. Each command forwards one request, and the server decides. */
+/** The commands of a review. Each works out which hunks the user means, and `Decisions` does the rest. */
 
 import * as vscode from "vscode";
 
-import type { Tasks } from "../tasks/tasks";
-import { setContext, type Handlers } from "../commands";
+import type { Handlers } from "../commands";
 import { confirm, escapeMarkup } from "../notifications";
-import type { Commands, Report } from "../protocol";
+import type { ProposedFile } from "../protocol";
 import type { CurrentSession } from "../session/current";
-import { baseName, count } from "../wording";
-import { allHunks, fileAtCursor, hunkAtCursor, neighbour, type HunkTarget, type Target } from "./cursor";
+import type { Tasks } from "../tasks/tasks";
+import { baseName, count, subjectOf } from "../wording";
+import { allHunks, fileAtCursor, hunkAtCursor, neighbour, type Target } from "./cursor";
+import type { Decisions } from "./decisions";
+import type { DraftEdits } from "./draftEdits";
 import type { ReviewEditors } from "./editors";
 import type { ProposalStore } from "./store";
 
-const MESSAGE_MILLISECONDS = 5000;
-
-/** A lens or a row of the tree gives a target. An editor's menu gives an address, and a key gives nothing. */
-type Given = Target | vscode.Uri | undefined;
+/** A lens or a thread passes a target, an editor's menu a URI, the sidebar a path, and a key nothing. */
+type Given = Target | vscode.Uri | string | undefined;
 
 export class Review {
   readonly commands: Handlers = {
@@ -23,121 +23,137 @@ export class Review {
       await this.store.refresh();
       await this.editors.openAll();
     },
-    openDiff: (where: { path: string; line?: number; preserveFocus?: boolean }) => {
-      const file = this.store.file(where.path);
-      return (
-        file && this.editors.openFile(file, where.line ?? file.hunks[0]?.newLine ?? 1, where.preserveFocus)
-      );
-    },
-    nextHunk: () => this.reveal(neighbour(this.store.proposal, 1)),
-    previousHunk: () => this.reveal(neighbour(this.store.proposal, -1)),
-    acceptAll: () => this.acceptAll(),
-    acceptFile: (given: Given) => this.accept(this.hunksOfFile(given)),
-    acceptHunk: (given: Given) => this.settle(given, ({ hunk }) => this.accept([hunk.id])),
+    openDiff: (given: Given, line?: number) => this.editors.openDiff(this.file(given), line),
+    nextHunk: (given: Given) => this.step(given, 1),
+    previousHunk: (given: Given) => this.step(given, -1),
+    acceptAll: () => this.acceptAll(false),
+    acceptWithSetup: () => this.acceptAll(true),
+    acceptFile: (given: Given) => this.decisions.accept(targetsIn(this.file(given))),
+    acceptHunk: (given: Given) =>
+      this.decideHunk(given, (target) =>
+        target.hunk.conflict ? this.decisions.resolve(target, "draft") : this.decisions.accept([target]),
+      ),
     discardAll: async () => {
-      const files = count(this.store.requireFiles().length, "file");
+      const [files, targets] = [count(this.store.requireFiles().length, "file"), allHunks(this.store)];
       await confirm(`Discard the draft's changes to ${files}?`, "Your own files do not change.", "Discard");
-      await this.discard();
+      await this.decisions.discard(targets);
     },
-    discardFile: (given: Given) => this.discard(this.hunksOfFile(given)),
-    discardHunk: (given: Given) => this.settle(given, ({ hunk }) => this.discard([hunk.id])),
-    keepMine: (given: Given) => this.resolve(given, "mine"),
-    takeDraft: (given: Given) => this.resolve(given, "draft"),
-    redoHunk: (given: Given) => this.resolve(given, "redo"),
+    discardFile: (given: Given) => this.decisions.discard(targetsIn(this.file(given))),
+    discardHunk: (given: Given) =>
+      this.decideHunk(given, (target) =>
+        target.hunk.conflict ? this.decisions.resolve(target, "mine") : this.decisions.discard([target]),
+      ),
+    keepMine: (given: Given) => this.decisions.resolve(this.hunk(given), "mine"),
+    takeDraft: (given: Given) => this.decisions.resolve(this.hunk(given), "draft"),
+    redoHunk: (given: Given) => this.decisions.resolve(this.hunk(given), "redo"),
     commentOnHunk: (given: Given) => this.comment(this.hunk(given)),
-    revertAccept: () => this.change(() => this.session.request("revert", {})),
-    runChecks: () => this.session.request("check", {}),
-    checkFile: (given: Given) => this.session.request("check", { hunks: this.hunksOfFile(given) }),
+    fileActions: (given: Given) => this.pickFileAction(this.file(given)),
+    revertAccept: () => this.decisions.revert(),
+    finishUndo: (uri: vscode.Uri, version: number) => this.decisions.finishUndo(uri, version),
+    undoDiscard: () => this.decisions.undoDiscard(),
+    undo: () => this.decisions.undo(),
+    runChecks: async () => {
+      await this.edits.flush();
+      await this.session.request("check", {});
+    },
+    checkFile: async (given: Given) => {
+      await this.edits.flush();
+      await this.session.request("check", { hunks: this.file(given).hunks.map((hunk) => hunk.id) });
+    },
   };
 
   constructor(
     private readonly session: CurrentSession,
     private readonly store: ProposalStore,
     private readonly editors: ReviewEditors,
+    private readonly edits: DraftEdits,
+    private readonly decisions: Decisions,
     private readonly tasks: Tasks,
   ) {}
 
-  private async acceptAll(): Promise<void> {
+  private async acceptAll(setup: boolean): Promise<void> {
     if (this.editors.lacksFiles) {
       await this.editors.openAll();
       const text =
         "The draft gained files after you opened this review. They are in it now, and nothing was accepted.";
       void vscode.window.showWarningMessage(text);
-    } else {
-      await this.accept();
+    } else if (this.store.files.length || setup) {
+      await this.decisions.accept(allHunks(this.store), { all: true, setup });
     }
   }
 
-  private async accept(hunks?: string[]): Promise<void> {
-    const { revision } = this.store.proposal;
-    await this.change(() => this.session.request("apply", { revision, ...(hunks && { hunks }) }));
-    setContext("hasAccepted", true);
-  }
-
-  private async discard(hunks?: string[]): Promise<void> {
-    await this.session.request("discard", hunks ? { hunks } : {});
-    await this.store.refresh();
-  }
-
-  private async resolve(given: Given, take: Commands["resolve"][0]["take"]): Promise<void> {
-    await this.session.request("resolve", { hunk: this.hunk(given).hunk.id, take });
-    await this.store.refresh();
-  }
-
-  private async comment({ file, hunk }: HunkTarget): Promise<void> {
+  private async comment({ file, hunk }: Target): Promise<void> {
     const text = await vscode.window.showInputBox({
       title: `Galley: Comment on ${escapeMarkup(baseName(file.path))}:${hunk.newLine}`,
       placeHolder: "What should be different about this hunk?",
       ignoreFocusOut: true,
     });
     if (!text?.trim()) return;
-    await this.tasks.send(
-      `${text}\n\nAbout this hunk of ${file.path}:\n\`\`\`diff\n${hunk.diff}\`\`\``,
-      "edit",
-    );
+    const quoted = `About this hunk of ${file.path}:\n\`\`\`diff\n${hunk.diff}\`\`\``;
+    await this.tasks.send({ task: `${text}\n\n${quoted}`, mode: "edit" });
+  }
+
+  private async pickFileAction(file: ProposedFile): Promise<void> {
+    const item = (label: string, command: string, argument: Given) => ({ label, command, argument });
+    const operations = targetsIn(file).filter(({ hunk }) => hunk.kind === "rename" || hunk.kind === "mode");
+    const items = [
+      item("Accept File", "acceptFile", file.path),
+      item("Discard File", "discardFile", file.path),
+      ...operations.flatMap((target) => [
+        item(`Accept Only the ${subjectOf(file, target.hunk)}`, "acceptHunk", target),
+        item(`Discard Only the ${subjectOf(file, target.hunk)}`, "discardHunk", target),
+      ]),
+      item("Run Checks on This File's Hunks Alone", "checkFile", file.path),
+    ];
+    const chosen = await vscode.window.showQuickPick(items, { title: escapeMarkup(file.path) });
+    if (chosen) await vscode.commands.executeCommand(`galley.${chosen.command}`, chosen.argument);
   }
 
   /** From the keyboard, the cursor then moves on to the next hunk. */
-  private async settle(given: Given, action: (target: HunkTarget) => Promise<void>): Promise<void> {
+  private async decideHunk(given: Given, action: (target: Target) => Promise<void>): Promise<void> {
+    if (!given) await this.edits.flush();
     const target = this.hunk(given);
-    const index = allHunks(this.store.proposal).findIndex(({ hunk }) => hunk.id === target.hunk.id);
+    const index = allHunks(this.store).findIndex(({ hunk }) => hunk.id === target.hunk.id);
+    const isInline = !this.editors.isInReview();
     await action(target);
-    const rest = allHunks(this.store.proposal);
-    if (!given && rest.length) await this.reveal(rest[index % rest.length]);
+    const rest = allHunks(this.store);
+    const next = rest[index % rest.length];
+    if (!given && next) await this.editors.reveal(next, isInline);
   }
 
-  private async reveal(target: HunkTarget | undefined): Promise<void> {
+  /** A thread's button steps from its own hunk, and a key from the cursor. */
+  private async step(given: Given, step: 1 | -1): Promise<void> {
     this.store.requireFiles();
-    if (target) await this.editors.openFile(target.file, target.hunk.newLine);
+    const all = allHunks(this.store);
+    const from = isTarget(given) ? all.findIndex(({ hunk }) => hunk.id === given.hunk.id) : -1;
+    const target = from < 0 ? neighbour(this.store, step) : all.at((from + step) % all.length);
+    const isInline = !this.editors.isInReview() && (from >= 0 || fileAtCursor(this.store) !== undefined);
+    if (target) await this.editors.reveal(target, isInline);
   }
 
-  private change(request: () => Promise<Report>): Promise<void> {
-    return this.editors.withFewNewTabs(async () => {
-      tell(await request());
-      await this.store.refresh();
-    });
-  }
-
-  private hunk(given: Given): HunkTarget {
-    if (isTarget(given) && given.hunk) return { file: given.file, hunk: given.hunk };
-    const target = hunkAtCursor(this.store.proposal);
+  private hunk(given: Given): Target {
+    const target = isTarget(given) ? given : hunkAtCursor(this.store);
     if (!target) throw new Error("Put the cursor on a hunk of the proposal first.");
-    return target;
+    return { file: target.file, hunk: target.hunk };
   }
 
-  private hunksOfFile(given: Given): string[] {
-    const { proposal } = this.store;
-    const file = isTarget(given) ? given.file : given ? this.store.file(given.query) : fileAtCursor(proposal);
-    if (!file) throw new Error("Put the cursor in a file of the proposal first.");
-    return file.hunks.map((hunk) => hunk.id);
+  private file(given: Given): ProposedFile {
+    const named = isTarget(given) ? given.file.path : given;
+    const { store } = this;
+    const file =
+      typeof named === "string" ? store.file(named) : named ? store.fileAt(named) : fileAtCursor(store);
+    if (file) return file;
+    // A button of a file that has just left the proposal was clicked twice.
+    throw given
+      ? new vscode.CancellationError()
+      : new Error("Put the cursor in a file of the proposal first.");
   }
 }
 
 function isTarget(given: Given): given is Target {
-  return given !== undefined && "file" in given;
+  return typeof given === "object" && "hunk" in given;
 }
 
-function tell({ pending, unsaved, message }: Report): void {
-  if (pending.length || unsaved.length) void vscode.window.showWarningMessage(escapeMarkup(message));
-  else vscode.window.setStatusBarMessage(`$(check) ${escapeMarkup(message)}`, MESSAGE_MILLISECONDS);
+function targetsIn(file: ProposedFile): Target[] {
+  return file.hunks.map((hunk) => ({ file, hunk }));
 }

@@ -1,51 +1,61 @@
-/** Which hunk the cursor is on, and which come before and after it. */
+/** Finds the hunk under the cursor, and those before and after it, in a diff or in the real file. */
 
 import * as vscode from "vscode";
 
-import type { ProposedHunk, Proposal, ProposedFile } from "../protocol";
-import { DRAFT, isSide } from "./uris";
+import type { ProposedFile, ProposedHunk } from "../protocol";
+import type { ProposalStore } from "./store";
+import { DRAFT } from "./uris";
 
-/** What a command acts on: one hunk, or without it the whole file. */
 export interface Target {
   file: ProposedFile;
-  hunk?: ProposedHunk;
+  hunk: ProposedHunk;
 }
 
-export type HunkTarget = Required<Target>;
-
-export function allHunks(proposal: Proposal): HunkTarget[] {
-  return proposal.files.flatMap((file) => file.hunks.map((hunk) => ({ file, hunk })));
+export function allHunks(store: ProposalStore): Target[] {
+  return store.files.flatMap((file) => file.hunks.map((hunk) => ({ file, hunk })));
 }
 
-export function fileAtCursor(proposal: Proposal): ProposedFile | undefined {
+export function fileAtCursor(store: ProposalStore): ProposedFile | undefined {
   const uri = vscode.window.activeTextEditor?.document.uri;
-  return uri && isSide(uri) ? proposal.files.find((file) => file.path === uri.query) : undefined;
+  return uri && store.fileAt(uri);
 }
 
-export function hunkAtCursor(proposal: Proposal): HunkTarget | undefined {
-  const file = fileAtCursor(proposal);
-  // A rename or a mode has no lines of its own, and gives way to a hunk at the top of the file.
+export function hunkAtCursor(store: ProposalStore): Target | undefined {
+  const file = fileAtCursor(store);
+  // A rename or a mode change counts as being on line 1. A hunk of lines there comes later, and wins.
   const hunk = file?.hunks.findLast((each) => direction(each) === 0);
   return file && hunk && { file, hunk };
 }
 
-/** It wraps around at both ends. */
-export function neighbour(proposal: Proposal, step: 1 | -1): HunkTarget | undefined {
-  const all = allHunks(proposal);
-  const file = fileAtCursor(proposal);
+/** The next or the previous hunk, across files. It wraps around at both ends. */
+export function neighbour(store: ProposalStore, step: 1 | -1): Target | undefined {
+  const all = allHunks(store);
+  const file = fileAtCursor(store);
   if (!file) return all.at(step > 0 ? 0 : -1);
   const first = all.findIndex((each) => each.file === file);
   const passed = file.hunks.filter((hunk) => direction(hunk) < (step > 0 ? 1 : 0)).length;
   return all.at((first + passed - (step > 0 ? 0 : 1)) % all.length);
 }
 
+/**
+ * The whole lines that a hunk takes up in a document.
+ *
+ * A hunk with no lines on this side stands on one. In the real file that is the line above the insertion, since the
+ * proposed code is shown below its range.
+ */
+export function hunkRange(hunk: ProposedHunk, document: vscode.TextDocument): vscode.Range {
+  const isDraft = document.uri.scheme === DRAFT;
+  const [start, length] = isDraft ? [hunk.newLine - 1, hunk.added] : [hunk.line - 1, hunk.removed];
+  const last = document.lineCount - 1;
+  const first = Math.min(Math.max(0, length || isDraft ? start : start - 1), last);
+  const end = hunk.kind === "file" ? last : Math.min(first + Math.max(length, 1) - 1, last);
+  return new vscode.Range(first, 0, end, document.lineAt(end).text.length);
+}
+
 /** Whether the hunk lies above the cursor (-1), under it (0) or below it (1). */
 function direction(hunk: ProposedHunk): number {
   const editor = vscode.window.activeTextEditor;
   if (!editor) return 1;
-  const [start, length] =
-    editor.document.uri.scheme === DRAFT ? [hunk.newLine, hunk.added] : [hunk.line, hunk.removed];
-  const cursor = editor.selection.active.line + 1;
-  if (cursor < Math.min(start, editor.document.lineCount)) return 1;
-  return hunk.kind === "file" || cursor < start + Math.max(length, 1) ? 0 : -1;
+  const [{ start, end }, { line }] = [hunkRange(hunk, editor.document), editor.selection.active];
+  return line < start.line ? 1 : line > end.line ? -1 : 0;
 }

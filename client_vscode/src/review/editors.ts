@@ -1,13 +1,15 @@
-/** The tabs of a review: the multi-file diff, and the diff of one file. */
+/** Opens and closes the tabs of a review: the multi-file diff, the diff of one file, and the file itself. */
 
 import * as vscode from "vscode";
 
 import { setContext } from "../commands";
-import { escapeMarkup } from "../notifications";
+import { escapeMarkup, showingErrors } from "../notifications";
 import type { ProposedFile } from "../protocol";
 import { baseName } from "../wording";
-import { DRAFT, isSide, sides } from "./uris";
+import { hunkRange, type Target } from "./cursor";
+import type { DraftEdits } from "./draftEdits";
 import type { ProposalStore } from "./store";
+import { DRAFT, draftUri, fileKey, originalUri, realUri } from "./uris";
 
 const TITLE = "Galley Proposal";
 const MAX_NEW_TABS = 3;
@@ -16,23 +18,33 @@ const LISTED = "filesInReview";
 export class ReviewEditors {
   constructor(
     private readonly store: ProposalStore,
+    private readonly edits: DraftEdits,
     private readonly storage: vscode.Memento,
   ) {}
 
   register(): vscode.Disposable {
+    const setContexts = () => this.setContexts();
     setContexts();
     return vscode.Disposable.from(
-      this.store.onChanged(() => this.closeFinished()),
+      this.store.onChanged(() => {
+        setContexts();
+        // The user may have deleted the last change only to type another.
+        if (!this.edits.edited) void showingErrors(() => this.closeFinished());
+      }),
       vscode.window.onDidChangeActiveTextEditor(setContexts),
       vscode.window.tabGroups.onDidChangeTabs(setContexts),
       vscode.window.tabGroups.onDidChangeTabGroups(setContexts),
     );
   }
 
-  /** A multi-file diff cannot take more files once it is open. */
+  /** Whether the proposal has files that the open multi-file diff does not. It cannot change its files. */
   get lacksFiles(): boolean {
-    const listed = new Set(this.storage.get<string[]>(LISTED));
-    return tabs().some(isOverview) && this.store.proposal.files.some((file) => !listed.has(file.path));
+    return tabs().some(isOverview) && this.store.files.some((file) => !this.listed.includes(file.path));
+  }
+
+  isInReview(): boolean {
+    const tab = activeTab();
+    return tab !== undefined && (isOverview(tab) || draftIn(tab) !== undefined);
   }
 
   async openAll(): Promise<void> {
@@ -42,64 +54,98 @@ export class ReviewEditors {
       LISTED,
       files.map((file) => file.path),
     );
-    const resources = files.map((file) => [sides(file)[1], ...sides(file)]);
+    // A missing side makes the file's header say that it is added or deleted.
+    const resources = files.map((file) => [
+      draftUri(file),
+      file.change === "create" ? undefined : originalUri(file),
+      file.change === "delete" ? undefined : draftUri(file),
+    ]);
     await vscode.commands.executeCommand("vscode.changes", TITLE, resources);
-    // As a preview, it would give way to the first file opened from the tree.
+    // As a preview, it would be replaced by the next file that is opened.
     await vscode.commands.executeCommand("workbench.action.keepEditor");
   }
 
   /** `line` counts from 1, in the draft's text. */
-  async openFile(file: ProposedFile, line: number, preserveFocus = false): Promise<void> {
-    const options: vscode.TextDocumentShowOptions = {
-      selection: new vscode.Range(line - 1, 0, line - 1, 0),
-      preview: true,
-      preserveFocus,
-    };
+  async openDiff(file: ProposedFile, line = file.hunks[0]?.newLine ?? 1): Promise<void> {
+    const options = { selection: new vscode.Range(line - 1, 0, line - 1, 0), preview: true };
     const title = `${escapeMarkup(baseName(file.path))} (Proposal)`;
-    await vscode.commands.executeCommand("vscode.diff", ...sides(file), title, options);
+    await vscode.commands.executeCommand("vscode.diff", originalUri(file), draftUri(file), title, options);
   }
 
-  /** VS Code opens a tab for each file that an edit touches. A few are useful, since undo starts from one. */
+  /** Goes to a hunk in its diff, or with `inline` in the real file, if there is one. */
+  async reveal({ file, hunk }: Target, inline: boolean): Promise<void> {
+    if (!inline || originalUri(file).scheme !== "file") return this.openDiff(file, hunk.newLine);
+    const document = await vscode.workspace.openTextDocument(realUri(file));
+    const { start } = hunkRange(hunk, document);
+    await vscode.window.showTextDocument(document, { selection: new vscode.Range(start, start) });
+  }
+
+  /** Shows a real file at a line, counted from 1. */
+  async showFile(uri: vscode.Uri, line: number): Promise<void> {
+    await vscode.window.showTextDocument(uri, { selection: new vscode.Range(line - 1, 0, line - 1, 0) });
+  }
+
+  /** Brings the tabs up to date after an accept or a discard. */
+  async tidy(): Promise<void> {
+    await this.closeFinished();
+    const tab = activeTab();
+    if (tab && isOverview(tab) && this.listed.some((path) => !this.store.file(path))) await this.openAll();
+  }
+
+  /** Runs an accept or a revert. VS Code opens a tab for each file that it edits, and this closes all but a few. */
   async withFewNewTabs(change: () => Promise<void>): Promise<void> {
     const before = new Set(tabs().map(fileOf));
-    const { files } = this.store.proposal;
+    const { files } = this.store;
     await change();
-    const touched = new Set(
-      [...files, ...this.store.proposal.files].map(({ uri }) => vscode.Uri.parse(uri).toString()),
-    );
+    const touched = new Set([...files, ...this.store.files].map(({ uri }) => fileKey(uri)));
     const opened = tabs().filter(
       (tab) => !tab.isDirty && touched.has(fileOf(tab)) && !before.has(fileOf(tab)),
     );
-    await vscode.window.tabGroups.close(opened.slice(0, -MAX_NEW_TABS), true);
+    await vscode.window.tabGroups.close(opened.slice(MAX_NEW_TABS), true);
   }
 
-  private closeFinished(): void {
-    const finished = tabs().filter((tab) =>
-      tab.input instanceof vscode.TabInputTextDiff
-        ? tab.input.modified.scheme === DRAFT && !this.store.file(tab.input.modified.query)
-        : isOverview(tab) && !this.store.proposal.files.length,
-    );
-    if (finished.length) void vscode.window.tabGroups.close(finished, true);
+  private get listed(): string[] {
+    return this.storage.get(LISTED, []);
   }
-}
 
-/** The keys and the buttons of a review hold only inside one. */
-function setContexts(): void {
-  const uri = vscode.window.activeTextEditor?.document.uri;
-  const tab = vscode.window.tabGroups.activeTabGroup.activeTab;
-  setContext("inDiff", uri !== undefined && isSide(uri));
-  setContext("inOverview", tab !== undefined && isOverview(tab));
+  private async closeFinished(): Promise<void> {
+    const isFinished = (tab: vscode.Tab) => {
+      const draft = draftIn(tab);
+      return draft ? !this.store.fileAt(draft) : isOverview(tab) && !this.store.files.length;
+    };
+    if (!tabs().some(isFinished)) return;
+    await this.edits.markSaved();
+    // It fails if another call has closed one of them meanwhile.
+    await Promise.allSettled([vscode.window.tabGroups.close(tabs().filter(isFinished), true)]);
+  }
+
+  /** The keys and the menus of a review apply only in a file that has hunks. */
+  private setContexts(): void {
+    const [uri, tab] = [vscode.window.activeTextEditor?.document.uri, activeTab()];
+    setContext("inProposedFile", uri !== undefined && this.store.fileAt(uri) !== undefined);
+    setContext("inOverview", tab !== undefined && isOverview(tab));
+  }
 }
 
 function tabs(): vscode.Tab[] {
   return vscode.window.tabGroups.all.flatMap((group) => group.tabs);
 }
 
+function activeTab(): vscode.Tab | undefined {
+  return vscode.window.tabGroups.activeTabGroup.activeTab;
+}
+
 function fileOf({ input }: vscode.Tab): string {
   return input instanceof vscode.TabInputText ? input.uri.toString() : "";
 }
 
-/** The stable API has no type for a multi-file diff's tab. */
+function draftIn({ input }: vscode.Tab): vscode.Uri | undefined {
+  const uri = input instanceof vscode.TabInputTextDiff ? input.modified : undefined;
+  const shown = input instanceof vscode.TabInputText ? input.uri : uri;
+  return shown?.scheme === DRAFT ? shown : undefined;
+}
+
+/** It goes by the title, since the stable API has no type for a multi-file diff's tab. */
 function isOverview(tab: vscode.Tab): boolean {
   return tab.label.startsWith(TITLE) && !(tab.input instanceof vscode.TabInputText);
 }

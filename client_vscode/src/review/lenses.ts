@@ -1,48 +1,52 @@
-/** The row of actions above each hunk. */
+/** The row of actions above each hunk, on the proposed side of a diff. */
 
 import * as vscode from "vscode";
 
-import type { ProposedHunk, ProposedFile } from "../protocol";
-import { DRAFT } from "./uris";
-import type { Target } from "./cursor";
+import type { ProposedFile, ProposedHunk } from "../protocol";
+import { CONFLICT, SENSITIVE, subjectOf } from "../wording";
+import { hunkRange, type Target } from "./cursor";
 import type { ProposalStore } from "./store";
-
-export const SENSITIVE =
-  "This changes Galley's settings, a file that runs without being asked, or a link that leaves the " +
-  "workspace. Accept All passes it over.";
-export const CONFLICT = "You and the draft changed the same lines. Your text stands until you choose.";
+import { DRAFT, ORIGINAL } from "./uris";
 
 type Action = [title: string, command: string, tooltip: string];
 
 export function hunkLenses(store: ProposalStore): vscode.Disposable {
   return vscode.languages.registerCodeLensProvider(
-    { scheme: DRAFT },
+    [DRAFT, ORIGINAL, "file"].map((scheme) => ({ scheme })),
     {
       onDidChangeCodeLenses: store.onChanged,
       provideCodeLenses(document) {
-        const file = store.file(document.uri.query);
-        return file?.hunks.flatMap((hunk) => lenses(document, file, hunk)) ?? [];
+        const file = store.fileAt(document.uri);
+        // A deleted file has no proposed side in the multi-file diff.
+        return file && (document.uri.scheme === DRAFT || file.change === "delete")
+          ? lenses(document, file)
+          : [];
       },
     },
   );
 }
 
-function lenses(document: vscode.TextDocument, file: ProposedFile, hunk: ProposedHunk): vscode.CodeLens[] {
-  const line = Math.min(hunk.newLine, document.lineCount) - 1;
-  const target: Target = { file, hunk };
-  return actions(file, hunk).map(
-    ([title, command, tooltip]) =>
-      new vscode.CodeLens(new vscode.Range(line, 0, line, 0), {
-        // An ordinary space after an icon is dropped.
-        title: title.replace(") ", ")\u00a0"),
-        tooltip,
-        command: command && `galley.${command}`,
-        arguments: [target],
-      }),
-  );
+/** The first row also has the file's actions. A rename or a mode change is in their menu, as it has no lines. */
+function lenses(document: vscode.TextDocument, file: ProposedFile): vscode.CodeLens[] {
+  const withLines = file.hunks.filter(({ kind }) => kind === "lines" || kind === "file");
+  return (withLines.length ? withLines : file.hunks.slice(0, 1)).flatMap((hunk, index) => {
+    const { start } = hunkRange(hunk, document);
+    const target: Target = { file, hunk };
+    const actions = [...hunkActions(file, hunk), ...(index ? [] : fileActions(file))];
+    return actions.map(
+      ([title, command, tooltip]) =>
+        new vscode.CodeLens(new vscode.Range(start, start), {
+          // VS Code drops an ordinary space after an icon.
+          title: title.replace(") ", ")\u00a0"),
+          tooltip,
+          command: command && `galley.${command}`,
+          arguments: [target],
+        }),
+    );
+  });
 }
 
-function actions(file: ProposedFile, hunk: ProposedHunk): Action[] {
+function hunkActions(file: ProposedFile, hunk: ProposedHunk): Action[] {
   if (hunk.conflict) {
     return [
       ["$(warning) Conflict", "", CONFLICT],
@@ -51,19 +55,17 @@ function actions(file: ProposedFile, hunk: ProposedHunk): Action[] {
       ["Redo", "redoHunk", "Ask Galley to make its change again, on top of your text"],
     ];
   }
-  const what = subject(file, hunk);
   const warning: Action[] = hunk.sensitive ? [["$(shield) Sensitive", "", SENSITIVE]] : [];
   return [
     ...warning,
-    [`$(check) Accept${what}`, "acceptHunk", "Apply this hunk to your file"],
-    [`$(close) Discard${what}`, "discardHunk", "Drop this hunk from the draft"],
+    [`$(check) Accept ${subjectOf(file, hunk)}`.trim(), "acceptHunk", "Apply this hunk to your file"],
+    ["$(close) Discard", "discardHunk", "Drop this hunk from the draft"],
     ["$(comment) Comment", "commentOnHunk", "Tell Galley what to change about it"],
   ];
 }
 
-/** A file operation shares its line with other hunks, so its actions name it. */
-function subject(file: ProposedFile, hunk: ProposedHunk): string {
-  if (hunk.kind === "file")
-    return { create: " New File", delete: " Deletion", edit: " File", rename: " File" }[file.change];
-  return { lines: "", rename: " Rename", mode: " Mode Change" }[hunk.kind];
+function fileActions({ hunks }: ProposedFile): Action[] {
+  const accept: Action = ["Accept File", "acceptFile", "Apply all of this file's changes"];
+  const canAccept = hunks.length > 1 && !hunks.some((hunk) => hunk.conflict || hunk.sensitive);
+  return [...(canAccept ? [accept] : []), ["$(ellipsis)", "fileActions", "More actions for this file"]];
 }

@@ -1,33 +1,21 @@
-/** The current session's proposal, kept current. Everything that displays it listens here. */
+/** The current session's proposal, kept up to date. Everything that displays it listens here. */
 
 import * as vscode from "vscode";
 
 import { setContext } from "../commands";
 import { messageOf } from "../notifications";
-import type { ProposedHunk, Proposal, ProposedFile } from "../protocol";
+import type { Proposal, ProposedFile } from "../protocol";
 import type { Server } from "../server/server";
 import type { CurrentSession } from "../session/current";
-
-const EMPTY: Proposal = {
-  session: "",
-  revision: 0,
-  files: [],
-  checks: [],
-  verdict: "untested",
-  evidence: "",
-  tone: "plain",
-  details: [],
-  problems: [],
-  ignored: [],
-  canRevert: false,
-};
+import { fileKey } from "./uris";
 
 export class ProposalStore {
-  proposal = EMPTY;
+  /** Undefined while there is no session. */
+  proposal: Proposal | undefined;
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onChanged = this.changed.event;
-  private byPath = new Map<string, ProposedFile>();
-  private underWay: Promise<void> = Promise.resolve();
+  private byKey = new Map<string, ProposedFile>();
+  private inFlight: Promise<void> = Promise.resolve();
   private queued = false;
   private encoded = "";
 
@@ -37,7 +25,7 @@ export class ProposalStore {
     private readonly log: vscode.LogOutputChannel,
   ) {
     session.onLoaded(() => {
-      // Even the same proposal is news after a crash, which may have failed a listener's own request.
+      // Listeners are told even of an unchanged proposal, since a crash may have failed their own requests.
       this.encoded = "";
       void this.refresh();
     });
@@ -46,44 +34,50 @@ export class ProposalStore {
     });
   }
 
+  get files(): ProposedFile[] {
+    return this.proposal?.files ?? [];
+  }
+
+  /** By the path that the server shows. */
   file(path: string): ProposedFile | undefined {
-    return this.byPath.get(path);
+    return this.files.find((file) => file.path === path);
+  }
+
+  /** By the URI of the real file, or of either side of its diff. */
+  fileAt(uri: vscode.Uri): ProposedFile | undefined {
+    return this.byKey.get(fileKey(uri));
   }
 
   requireFiles(): ProposedFile[] {
-    if (!this.proposal.files.length) throw new Error("The draft has no changes.");
-    return this.proposal.files;
+    if (!this.files.length) throw new Error("The draft has no changes.");
+    return this.files;
   }
 
-  /** One request is under way at a time, and all that is asked meanwhile shares the next. */
+  /** Fetches the proposal. Calls that arrive while a request is in flight share the next request. */
   refresh(): Promise<void> {
     if (!this.queued) {
       this.queued = true;
-      this.underWay = this.underWay.then(() => {
+      this.inFlight = this.inFlight.then(() => {
         this.queued = false;
         return this.fetch().catch((error: unknown) => this.log.error(messageOf(error)));
       });
     }
-    return this.underWay;
+    return this.inFlight;
   }
 
   private async fetch(): Promise<void> {
     const { id } = this.session;
-    const proposal = id ? await this.session.request("proposal", {}) : EMPTY;
+    const proposal = id ? await this.session.request("proposal", {}) : undefined;
     const encoded = JSON.stringify([id, proposal]);
     if (id !== this.session.id || encoded === this.encoded) return;
     this.encoded = encoded;
     this.proposal = proposal;
-    this.byPath = new Map(proposal.files.map((file) => [file.path, file]));
-    setContext("hasProposal", proposal.files.length > 0);
-    setContext("canRevert", proposal.canRevert);
+    this.byKey = new Map(
+      (["oldUri", "uri"] as const).flatMap((side) => this.files.map((file) => [fileKey(file[side]), file])),
+    );
+    setContext("hasProposal", this.files.length > 0);
+    setContext("hasSetup", Boolean(proposal?.setup.length));
+    setContext("canRevert", proposal?.canRevert ?? false);
     this.changed.fire();
   }
-}
-
-export function lineCounts(hunks: ProposedHunk[]): { added: number; removed: number } {
-  return {
-    added: hunks.reduce((sum, hunk) => sum + hunk.added, 0),
-    removed: hunks.reduce((sum, hunk) => sum + hunk.removed, 0),
-  };
 }

@@ -1,23 +1,29 @@
-/** The addresses of the read-only documents that a review shows. */
+/** The URIs of the two sides of a diff. They share the real file's path, so VS Code labels them as it does that file. */
 
 import * as vscode from "vscode";
 
-/** A file as the workspace has it now. */
-export const WORKSPACE = "galley-workspace";
-/** The same file with all of its hunks. */
+import type { ProposedFile } from "../protocol";
+
+/** A file with all of its hunks. */
 export const DRAFT = "galley-draft";
-/** A check's output. */
-export const CHECK = "galley-check";
+/** A read-only stand-in for a real file that an editor would garble, such as a binary one. */
+export const ORIGINAL = "galley-workspace";
 
-/** The path gives the document its label and its language. The query says what to fetch. */
-export function address(scheme: string, label: string, key = label): vscode.Uri {
-  return vscode.Uri.from({ scheme, path: `/${label.replaceAll("\\", "/").replace(/^\/+/, "")}`, query: key });
+export function realUri(file: ProposedFile): vscode.Uri {
+  return vscode.Uri.parse(file.oldUri);
 }
 
-export function sides(file: { path: string; oldPath: string }): [vscode.Uri, vscode.Uri] {
-  return [address(WORKSPACE, file.oldPath, file.path), address(DRAFT, file.path)];
+export function draftUri(file: ProposedFile): vscode.Uri {
+  return vscode.Uri.parse(file.uri).with({ scheme: DRAFT });
 }
 
-export function isSide(uri: vscode.Uri): boolean {
-  return uri.scheme === WORKSPACE || uri.scheme === DRAFT;
+/** The left side of the file's diff. */
+export function originalUri(file: ProposedFile): vscode.Uri {
+  return file.editable && file.change !== "create" ? realUri(file) : realUri(file).with({ scheme: ORIGINAL });
+}
+
+/** The same for a real file and for both sides of its diff. It is empty for any other kind of document. */
+export function fileKey(uri: vscode.Uri | string): string {
+  const parsed = typeof uri === "string" ? vscode.Uri.parse(uri) : uri;
+  return ["file", DRAFT, ORIGINAL].includes(parsed.scheme) ? parsed.with({ scheme: "file" }).toString() : "";
 }

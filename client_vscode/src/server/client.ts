@@ -12,6 +12,7 @@ import {
 } from "vscode-languageclient/node";
 
 import { escapeMarkup } from "../notifications";
+import { openDocuments, saveDocuments } from "./saving";
 import { editorSettings, settingFlags } from "./settings";
 
 export interface Launch {
@@ -29,7 +30,7 @@ export class Client extends LanguageClient {
       { command: program, args: ["lsp", ...settingFlags()], options: { env } },
       {
         documentSelector: [{ scheme: "file" }],
-        initializationOptions: { items: true, save: true, settings: editorSettings() },
+        initializationOptions: { items: true, open: true, save: true, settings: editorSettings() },
         outputChannel: log,
         revealOutputChannelOn: RevealOutputChannelOn.Never,
         initializationFailedHandler: () => false,
@@ -42,7 +43,10 @@ export class Client extends LanguageClient {
         },
       },
     );
-    this.onRequest("galley/save", ({ uris }: { uris: string[] }) => save(uris));
+    this.onRequest("galley/open", ({ uris }: { uris: string[] }) => openDocuments(uris));
+    this.onRequest("galley/save", ({ uris, format }: { uris: string[]; format: boolean }) =>
+      saveDocuments(uris, format),
+    );
     this.onNotification("window/showMessage", ({ message }: { message: string }) => {
       void vscode.window.showWarningMessage(escapeMarkup(message));
     });
@@ -62,15 +66,4 @@ export class Client extends LanguageClient {
   override error(message: string, data?: unknown): void {
     super.error(message, data, false);
   }
-}
-
-async function save(uris: string[]): Promise<{ unsaved: string[] }> {
-  const open = new Map(vscode.workspace.textDocuments.map((document) => [document.uri.toString(), document]));
-  const saved = await Promise.all(
-    uris.map(async (uri) => {
-      const document = open.get(vscode.Uri.parse(uri).toString());
-      return !document?.isDirty || (await document.save());
-    }),
-  );
-  return { unsaved: uris.filter((_, index) => !saved[index]) };
 }

@@ -8,7 +8,7 @@ import {
   ResponseError,
 } from "vscode-languageclient/node";
 
-import { messageOf } from "../notifications";
+import { messageOf, notifyWithButton } from "../notifications";
 import type { Commands, Update } from "../protocol";
 import type { ApiKey } from "./apiKey";
 import { Client } from "./client";
@@ -23,6 +23,10 @@ const CONNECTION_LOST: number[] = [ErrorCodes.PendingResponseRejected, ErrorCode
 
 export class Server {
   state: ServerState = { kind: "stopped" };
+  /** True from a crash until the user has looked at the sidebar. */
+  hasCrashed = false;
+  private readonly crashDismissed = new vscode.EventEmitter<void>();
+  readonly onCrashDismissed = this.crashDismissed.event;
   private readonly stateChanged = new vscode.EventEmitter<void>();
   readonly onStateChanged = this.stateChanged.event;
   private readonly updated = new vscode.EventEmitter<Update>();
@@ -30,6 +34,8 @@ export class Server {
   readonly onUpdate = this.updated.event;
   private readonly proposalChanged = new vscode.EventEmitter<{ session: string }>();
   readonly onProposalChanged = this.proposalChanged.event;
+  private readonly settingsSent = new vscode.EventEmitter<void>();
+  readonly onSettingsSent = this.settingsSent.event;
   private client: Promise<Client> | undefined;
   private crashes: number[] = [];
 
@@ -93,9 +99,15 @@ export class Server {
     }
   }
 
+  dismissCrash(): void {
+    this.hasCrashed = false;
+    this.crashDismissed.fire();
+  }
+
   async sendSettings(): Promise<void> {
     const settings = { galley: editorSettings() };
     await (await this.client)?.sendNotification(DidChangeConfigurationNotification.type, { settings });
+    this.settingsSent.fire();
   }
 
   private async launch(onClosed: () => void): Promise<Client> {
@@ -126,12 +138,15 @@ export class Server {
     if (this.state.kind !== "running") return;
     this.client = undefined;
     this.crashes = [...this.crashes, Date.now()].filter((time) => Date.now() - time < CRASH_MINUTES * 60_000);
-    if (this.crashes.length < MAX_CRASHES) {
-      this.log.warn("The server ended unexpectedly. Starting it again.");
-      this.startInBackground();
-    } else {
-      this.enter(failed(`The server crashed ${MAX_CRASHES} times in ${CRASH_MINUTES} minutes.`));
-    }
+    const givesUp = this.crashes.length >= MAX_CRASHES;
+    const text = givesUp
+      ? `Galley's server crashed ${MAX_CRASHES} times in ${CRASH_MINUTES} minutes, and stays stopped.`
+      : "Galley's server crashed, and is starting again. The conversation and the draft are kept.";
+    this.log.warn(text);
+    notifyWithButton(text, "Show Log", "galley.showLog");
+    this.hasCrashed = true;
+    if (givesUp) this.enter(failed(text));
+    else this.startInBackground();
   }
 
   private enter(state: ServerState): void {

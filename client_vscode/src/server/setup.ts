@@ -8,11 +8,12 @@ import type { ApiKey } from "./apiKey";
 import { locateServer } from "./locate";
 import type { BundledServer } from "./bundled";
 import type { Server } from "./server";
-import { startSettings } from "./settings";
+import { openSetting, startSettings, wrongSetting } from "./settings";
 
 export class Setup {
   readonly commands: Handlers = {
     openFolder: () => vscode.commands.executeCommand("vscode.openFolder"),
+    openSettings: openSetting,
     installServer: () => this.install(),
     restartServer: () => this.server.restart(),
     setApiKey: async () => {
@@ -32,6 +33,12 @@ export class Setup {
 
   /** Asks for whatever is missing. If the user declines, it throws a `CancellationError`. */
   async complete(): Promise<void> {
+    const wrong = wrongSetting();
+    if (wrong) {
+      const text = `The setting ${wrong.name} must be ${wrong.expected}.`;
+      notifyWithButton(text, "Open the Setting", "galley.openSettings", wrong.name);
+      throw new vscode.CancellationError();
+    }
     if (this.server.state.kind !== "running" && !(await locateServer(this.bundled))) {
       const detail =
         "It goes into the extension's private storage. uv or pip downloads the packages that it needs.";

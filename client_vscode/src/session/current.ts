@@ -27,6 +27,9 @@ export class CurrentSession {
   private readonly activityChanged = new vscode.EventEmitter<void>();
   /** Fires when `state` or `activity` may have changed. */
   readonly onActivityChanged = this.activityChanged.event;
+  private readonly appeared = new vscode.EventEmitter<string>();
+  /** A run has started in a session that this window has not seen. */
+  readonly onNewSession = this.appeared.event;
   /** Counts the loads that were started, so that a slow one cannot replace a later one. */
   private loads = 0;
 
@@ -110,6 +113,8 @@ export class CurrentSession {
   }
 
   private observe(update: Update): void {
+    if (update.state?.running && !this.activity.hasSeenRun(update.session))
+      this.appeared.fire(update.session);
     this.activity.observe(update);
     if (update.session === this.id) {
       this.state = update.state ?? this.state;

@@ -12,7 +12,7 @@ export async function canOpen(name: string, store: ProposalStore): Promise<boole
 /** A file with pending changes opens as its diff, since the agent's line numbers are the draft's. */
 export async function openLink(name: string, line: number | undefined, store: ProposalStore): Promise<void> {
   if (store.file(name)) {
-    await vscode.commands.executeCommand("galley.openDiff", { path: name, line });
+    await vscode.commands.executeCommand("galley.openDiff", name, line);
     return;
   }
   const uri = await inWorkspace(name);

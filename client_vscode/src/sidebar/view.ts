@@ -9,12 +9,14 @@ import type { Tasks } from "../tasks/tasks";
 import type { Handlers } from "../commands";
 import { confirm, showingErrors } from "../notifications";
 import type { Update } from "../protocol";
-import { lineCounts, type ProposalStore } from "../review/store";
+import type { ProposalStore } from "../review/store";
 import type { Server } from "../server/server";
 import type { CurrentSession } from "../session/current";
+import type { Models } from "../session/models";
 import { canOpen, openLink } from "./links";
 import { VIEW_COMMANDS, type FromView, type ToView, type ViewState } from "./messages";
 import { page } from "./page";
+import { summarise } from "./summary";
 
 const VIEW = "galley.conversation";
 /** Over a remote connection each message is costly, so updates are sent in batches. */
@@ -50,6 +52,7 @@ export class Sidebar {
   constructor(
     private readonly server: Server,
     private readonly session: CurrentSession,
+    private readonly models: Models,
     private readonly store: ProposalStore,
     private readonly tasks: Tasks,
     private readonly search: PathSearch,
@@ -74,7 +77,9 @@ export class Sidebar {
       this.session.onUpdate((update) => this.enqueue(update)),
       this.session.onActivityChanged(showState),
       this.server.onStateChanged(showState),
-      this.store.onChanged(showState),
+      this.models.onChanged(showState),
+      this.tasks.onSendingChanged(showState),
+      this.store.onChanged(() => this.showProposal()),
       vscode.window.onDidChangeActiveTextEditor(showState),
       vscode.window.onDidChangeTextEditorSelection(showState),
     );
@@ -85,6 +90,7 @@ export class Sidebar {
     view.webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [folder] };
     view.webview.html = page(view.webview, folder);
     view.webview.onDidReceiveMessage((message: FromView) => showingErrors(() => this.receive(message)));
+    view.onDidChangeVisibility(() => view.visible && this.server.dismissCrash());
     view.onDidDispose(() => {
       this.view = undefined;
       this.queued = [];
@@ -92,6 +98,7 @@ export class Sidebar {
   }
 
   private async focus(): Promise<void> {
+    this.server.dismissCrash();
     await vscode.commands.executeCommand(`${VIEW}.focus`);
     this.post({ kind: "focus" });
   }
@@ -111,25 +118,29 @@ export class Sidebar {
   }
 
   private showState(): void {
-    if (this.queued) return;
-    const { files, verdict, evidence } = this.store.proposal;
-    const waiting = this.session.isWaiting;
-    const hunks = files.flatMap((file) => file.hunks);
-    const conflicts = hunks.filter((hunk) => hunk.conflict).length;
-    const place = activeContext();
+    if (this.queued || !this.view) return;
+    const [context, { choices }] = [activeContext(), this.models];
     const state: ViewState = {
       server: this.server.state,
+      sessionId: this.session.id ?? "",
       session: this.session.state,
-      proposal: { files: files.length, ...lineCounts(hunks), conflicts, verdict, evidence },
-      place: place && contextLabel(place),
+      model: [choices?.model, choices?.effort].filter(Boolean).join(" · "),
+      sending: this.tasks.sending,
+      context: context && contextLabel(context),
     };
+    const waiting = this.session.isWaiting;
     const encoded = JSON.stringify([state, waiting]);
-    if (encoded === this.shownState || !this.view) return;
+    if (encoded === this.shownState) return;
     this.shownState = encoded;
     // The state follows from the updates, so it must not arrive before them.
     this.flush();
     this.post({ kind: "state", state });
     this.view.badge = { value: Number(waiting), tooltip: waiting ? "Waiting for your answer" : "" };
+  }
+
+  private showProposal(): void {
+    const { proposal } = this.store;
+    if (!this.queued) this.post({ kind: "proposal", proposal: proposal && summarise(proposal) });
   }
 
   private async receive(message: FromView): Promise<unknown> {
@@ -139,17 +150,21 @@ export class Sidebar {
         this.queued = undefined;
         this.shownState = "";
         this.showState();
+        this.showProposal();
         this.session.reload();
         return queued.forEach((each) => this.post(each));
       }
       case "send": {
-        const { text, mode, withContext, images } = message;
-        const place = withContext ? activeContext() : undefined;
-        const accepted = await showingErrors(() => this.tasks.send(text, mode, place, images));
+        const { text: task, mode, withContext, images, question } = message;
+        const context = withContext ? activeContext() : undefined;
+        const accepted = await showingErrors(() =>
+          this.tasks.send({ task, mode, images }, context, question),
+        );
         return this.post({ kind: "sent", accepted });
       }
       case "continue":
-        return this.tasks.send("Continue.", message.mode);
+        if (this.session.state?.running || this.tasks.sending) return;
+        return this.tasks.send({ task: "Continue.", mode: message.mode });
       case "answer":
         return this.session.request("answer", { question: message.question, answer: message.answer });
       case "rewind": {
@@ -160,7 +175,8 @@ export class Sidebar {
       }
       case "command":
         return (
-          VIEW_COMMANDS.includes(message.name) && vscode.commands.executeCommand(`galley.${message.name}`)
+          VIEW_COMMANDS.includes(message.name) &&
+          vscode.commands.executeCommand(`galley.${message.name}`, message.argument)
         );
       case "suggest":
         return this.post({

@@ -1,9 +1,10 @@
 /** Giving Galley a task, from the palette, the light bulb or the sidebar. */
 
+import { once } from "node:events";
 import * as vscode from "vscode";
 
 import type { Handlers } from "../commands";
-import type { Commands, Image, Mode } from "../protocol";
+import type { Commands, Mode } from "../protocol";
 import type { Server } from "../server/server";
 import type { Setup } from "../server/setup";
 import type { CurrentSession } from "../session/current";
@@ -17,6 +18,8 @@ import {
 } from "./editorContext";
 import { askForTask } from "./taskInput";
 
+type Task = Pick<Commands["run"][0], "task" | "mode" | "images">;
+
 export class Tasks {
   readonly commands: Handlers = {
     runTask: () => this.prompt("Run Task", "What should Galley do?", "edit", activeContext()),
@@ -24,9 +27,13 @@ export class Tasks {
     ask: () => this.prompt("Ask", "What would you like to know?", "ask", activeContext()),
     plan: () => this.prompt("Plan", "What should Galley plan?", "plan", activeContext()),
     fixProblem: (problem?: unknown) => this.fix(problem),
+    cancelRun: () => this.cancel(),
   };
   /** A task that could not be sent is in the box again the next time. */
   private unsent = "";
+  private readonly outgoing: { task: Task; abort: AbortController; done: Promise<void> }[] = [];
+  private readonly sendingChanged = new vscode.EventEmitter<void>();
+  readonly onSendingChanged = this.sendingChanged.event;
 
   constructor(
     private readonly server: Server,
@@ -35,20 +42,27 @@ export class Tasks {
     private readonly search: PathSearch,
   ) {}
 
-  async send(text: string, mode: Mode, context?: EditorContext, images: Image[] = []): Promise<void> {
+  /** The text of the task that the server has not taken yet. */
+  get sending(): string | undefined {
+    return this.outgoing[0]?.task.task;
+  }
+
+  /** Sends a task, or with `question` an answer. Tasks go one at a time, so that two never start two sessions. */
+  async send(task: Task, context?: EditorContext, question?: string): Promise<void> {
     await this.setup.complete();
-    const task: Commands["run"][0] = { task: text, mode, images };
-    if (context) {
-      const convert = (await this.server.connected()).code2ProtocolConverter;
-      task.uri = convert.asUri(context.document.uri);
-      task.range = convert.asRange(context.range);
-      task.diagnostics = diagnosticsAt(context).map((each) => ({
-        ...convert.asDiagnostic(each),
-        message: each.message,
-      }));
+    const abort = new AbortController();
+    const before = this.outgoing.at(-1)?.done;
+    const done = this.deliver(task, context, question, before, abort.signal);
+    const entry = { task, abort, done };
+    this.outgoing.push(entry);
+    this.sendingChanged.fire();
+    void vscode.commands.executeCommand("galley.conversation.focus", { preserveFocus: true });
+    try {
+      await done;
+    } finally {
+      this.outgoing.splice(this.outgoing.indexOf(entry), 1);
+      this.sendingChanged.fire();
     }
-    await this.session.run(task);
-    await vscode.commands.executeCommand("galley.conversation.focus", { preserveFocus: true });
   }
 
   /** Offers a fix in the light bulb of every error and warning. */
@@ -78,6 +92,41 @@ export class Tasks {
     );
   }
 
+  private async deliver(
+    task: Task,
+    context: EditorContext | undefined,
+    question: string | undefined,
+    before: Promise<void> | undefined,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const ready = Promise.allSettled([before]).then(() => this.server.connected());
+    await Promise.race([ready, once(signal, "abort")]);
+    if (signal.aborted) throw new vscode.CancellationError();
+    const convert = (await ready).code2ProtocolConverter;
+    const attached = context && {
+      uri: convert.asUri(context.document.uri),
+      range: convert.asRange(context.range),
+      diagnostics: diagnosticsAt(context).map((each) => ({
+        ...convert.asDiagnostic(each),
+        message: each.message,
+      })),
+    };
+    if (question) {
+      const { uri, range } = attached ?? {};
+      await this.session.request("answer", { question, answer: task.task, images: task.images, uri, range });
+    } else {
+      await this.session.run({ ...task, ...attached });
+    }
+  }
+
+  /** Stops the run, and any task that is still waiting for the server. */
+  private async cancel(): Promise<void> {
+    for (const { abort } of this.outgoing) abort.abort();
+    // One that is past waiting starts its run, which is then cancelled like any other.
+    await Promise.allSettled(this.outgoing.map(({ done }) => done));
+    if (this.session.id && this.server.state.kind === "running") await this.session.request("cancel", {});
+  }
+
   private async prompt(
     title: string,
     placeholder: string,
@@ -88,7 +137,7 @@ export class Tasks {
     this.server.startInBackground();
     const attached = context && contextLabel(context);
     this.unsent = (await askForTask({ title, placeholder, value: this.unsent, attached }, this.search)) ?? "";
-    if (this.unsent) await this.send(this.unsent, mode, context);
+    if (this.unsent) await this.send({ task: this.unsent, mode }, context);
     this.unsent = "";
   }
 
@@ -98,10 +147,7 @@ export class Tasks {
     const { length } = diagnosticsAt(context);
     if (!length) throw new Error("There is no problem on this line.");
     // Its message goes along as a diagnostic, which the server withholds if the file is a secret.
-    await this.send(
-      `Fix the ${length > 1 ? "problems" : "problem"} on line ${context.range.start.line + 1}.`,
-      "edit",
-      context,
-    );
+    const task = `Fix the ${length > 1 ? "problems" : "problem"} on line ${context.range.start.line + 1}.`;
+    await this.send({ task, mode: "edit" }, context);
   }
 }

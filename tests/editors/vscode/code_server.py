@@ -73,7 +73,7 @@ class CodeServer:
         options = {"cwd": self.folder, "env": self.environment, "stdin": subprocess.DEVNULL}
         subprocess.run([*command, "--install-extension", PACKAGE.name], check=True, **options)
         command += ["--bind-addr", "127.0.0.1:0", "--auth", "none", "--disable-telemetry"]
-        command += ["--disable-update-check", "--disable-workspace-trust", "--disable-proxy"]
+        command += ["--disable-update-check", "--disable-workspace-trust"]
         self._process = psutil.Popen(command, stdout=subprocess.PIPE, text=True, **options)
         for line in self._process.stdout:
             if listening := re.search(r"listening on (http://\S+)", line):
@@ -94,6 +94,21 @@ class CodeServer:
         link.unlink(missing_ok=True)
         if present:
             link.symlink_to(Path(sysconfig.get_path("scripts"), "galley"))
+
+    @contextlib.contextmanager
+    def holding_back_galley(self):
+        """A server that is started meanwhile begins only when this ends."""
+        gate, program = self._bin / "gate", self._bin / "galley"
+        real = program.resolve()
+        gate.touch()
+        program.unlink()
+        program.write_text(f'#!/bin/sh\nwhile [ -e "{gate}" ]; do sleep 0.05; done\nexec "{real}" "$@"\n')
+        program.chmod(0o755)
+        try:
+            yield
+        finally:
+            self.put_galley_on_path(True)
+            gate.unlink()
 
     def set_machine_settings(self, settings):
         write_tree(self.folder, {"data/Machine/settings.json": json.dumps(settings)})

@@ -32,9 +32,8 @@ def propose(window, model, *calls):
     model.add(reply(*calls), "The draft is ready.")
     window.say("Change the cart")
     window.finished()
-    # The proposal is fetched apart from the events, and its view moves the buttons when it appears.
+    # The proposal is fetched apart from the transcript.
     expect(window.sidebar.locator(".proposal strong")).to_have_text(count(len(calls), "file"))
-    expect(window.tree).to_be_visible()
 
 
 def edit(path, *edits):

@@ -1,27 +1,34 @@
+"""A window of its own: no stored key, no server yet, and two folders."""
+
+import json
+
 import pytest
 from playwright.sync_api import expect
 
 from galley.scripted.server import KEY
 from tests.editors.vscode.scenes import CART, ROUNDED, edit, edited
 from tests.editors.vscode.window import Window
+from tests.support.files import write_tree
 
 pytestmark = pytest.mark.editors
 
 
 @pytest.fixture
 def newcomer(browser, code, tmp_path):
-    """Its own browser profile, and so no stored key, with no server on PATH."""
     code.put_galley_on_path(False)
-    window = Window(browser, code.url, tmp_path)
+    folders = {"folders": [{"path": "shop"}, {"path": "library"}]}
+    write_tree(
+        tmp_path, {"two.code-workspace": json.dumps(folders), "shop/a": "", "library/src/cart.py": CART}
+    )
+    window = Window(browser, code.url, tmp_path / "shop", workspace=tmp_path / "two.code-workspace")
     yield window
     window.page.close()
     code.put_galley_on_path(True)
 
 
 def test_a_first_task_installs_the_bundled_server_and_asks_for_the_key(newcomer, code, model):
-    window = newcomer
-    window.write({"cart.py": CART})
-    model.add(edit("cart.py", ROUNDED), "The total is rounded.")
+    window, cart = newcomer, "../library/src/cart.py"
+    model.add(edit(cart, ROUNDED), "The total is rounded.")
 
     window.command("Galley: Run Task…")
     window.answer("Run Task", "Round the total")
@@ -29,10 +36,14 @@ def test_a_first_task_installs_the_bundled_server_and_asks_for_the_key(newcomer,
     expect(window.notification("Installing Galley")).to_be_visible()
     expect(window.notification("Installing Galley")).to_be_hidden(timeout=90_000)
     window.answer("API Key", KEY)
-    expect(window.tree).to_be_visible()
+    expect(window.row("cart.py").locator(".name")).to_have_text("cart.pylibrary/src")
+    window.button("Review").click()
+    expect(window.page.locator(".multiDiffEntry:visible .title.modified")).to_have_text(
+        "cart.pylibrary • src"
+    )
     window.button("Accept All").click()
 
-    window.until(lambda: window.read("cart.py") == edited(CART, ROUNDED))
+    window.until(lambda: window.read(cart) == edited(CART, ROUNDED))
     (server,) = code.galley_servers(window.root)
     assert "globalStorage" in " ".join(server.cmdline())
     assert server.environ()["ANTHROPIC_API_KEY"] == KEY

@@ -39,7 +39,7 @@ def test_from_the_palette_to_one_accepted_hunk_while_the_user_types(window, mode
     window.button("Allow once").click()
     window.finished()
     assert model.results[-1].text.startswith("1\n")
-    expect(window.row("Checks passed")).to_be_visible()
+    expect(window.proposal).to_contain_text("Checks passed")
     expect(window.status).to_contain_text("1 file to review · ")
     assert window.read("cart.py") == CART
 
@@ -72,8 +72,8 @@ def test_typing_over_a_hunk_makes_a_conflict_that_the_user_settles(window, model
     window.page.keyboard.type(" * 2")
     window.press("Control+s")
     expect(window.sidebar.locator(".proposal")).to_contain_text("2 conflicts")
-    expect(window.row("Checks are stale")).to_be_visible()
-    expect(window.editor("clash.py", "galley-workspace")).to_contain_text("sum(prices) + 1")
+    expect(window.proposal).to_contain_text("changed since it was tested")
+    expect(window.page.locator(".multiDiffEntry:visible .editor.original")).to_contain_text("sum(prices) + 1")
     window.command("Galley: Accept All")
     expect(window.notification("Resolve the 2 conflicts first")).to_be_visible()
 
@@ -86,33 +86,45 @@ def test_typing_over_a_hunk_makes_a_conflict_that_the_user_settles(window, model
     window.until(lambda: window.read("clash.py") == settled)
 
 
-def test_one_undo_takes_back_an_accept_across_all_files(window, model):
-    window.write({"open.py": CART, "closed.py": CART})
-    window.open("open.py")
-    new = call("write_file", path="new.py", content="NEW = 1\n")
-    propose(window, model, edit("open.py", ROUNDED), edit("closed.py", GUARDED), new)
-    window.button("Accept All").click()
-    after = {"open.py": edited(CART, ROUNDED), "closed.py": edited(CART, GUARDED), "new.py": "NEW = 1\n"}
-    expect(window.sidebar.get_by_text("You accepted 3 hunks")).to_be_visible()
-    window.until(lambda: {name: window.read(name) for name in after} == after)
-    window.saved()
+def test_headers_say_what_happens_to_a_file_and_each_can_be_accepted(window, model):
+    window.write({"doomed.py": "DOOMED = 1\n", "named.py": "import os\n"})
+    move, first_line = call("move_file", path="named.py", to="renamed.py"), {"old": "os", "new": "sys"}
+    new = call("write_file", path="fresh.py", content="NEW = 1\n")
+    model.add(
+        reply(move, edit("renamed.py", first_line), call("delete_file", path="doomed.py"), new), "Done."
+    )
+    window.say("Shuffle them")
+    window.finished()
+    expect(window.proposal).to_contain_text("3 files")
+    window.button("Review").click()
+    entries = window.page.locator(".multiDiffEntry:visible")
+    for name, letter in {"doomed.py": "D", "fresh.py": "A", "renamed.py": "R"}.items():
+        expect(entries.filter(has_text=name).locator(".status")).to_have_text(letter)
+    last = entries.filter(has_text="renamed.py").locator(".codelens-decoration a").last
+    expect(last).to_be_in_viewport(ratio=1)
 
-    window.open("open.py")
-    window.press("Control+z")
-    window.until(lambda: not (window.root / "new.py").exists())
-    expect(window.page.locator(".tab.dirty")).to_have_count(2)
-    window.command("File: Save All Files")
-    window.until(lambda: window.read("open.py") == window.read("closed.py") == CART)
+    window.lens("Accept File").click()
+    window.until(
+        lambda: (window.root / "renamed.py").exists() and window.read("renamed.py") == "import sys\n"
+    )
+    expect(entries).to_have_count(2)
+    window.lens("Accept Deletion").dblclick()
+    expect(entries).to_have_count(1)
+    assert not (window.root / "doomed.py").exists() and not (window.root / "fresh.py").exists()
+    window.row("fresh.py").hover()
+    window.button("Accept File").dblclick()
+    expect(window.page.get_by_role("tab", name="fresh.py", selected=True)).to_be_visible()
+    assert window.read("fresh.py") == "NEW = 1\n"
+    expect(window.errors).to_have_count(0)
 
 
 def test_a_review_from_the_keyboard_with_a_comment_and_a_revert(window, model):
     window.write({"keys.py": CART})
     propose(window, model, edit("keys.py", ROUNDED, GUARDED))
-    cursor = window.page.locator('[id="status.editor.selection"]')
     window.command("Galley: Next Hunk")
-    expect(cursor).to_contain_text("Ln 2,")
+    expect(window.cursor).to_contain_text("Ln 2,")
     window.press("Alt+ArrowDown")
-    expect(cursor).to_contain_text("Ln 10,")
+    expect(window.cursor).to_contain_text("Ln 10,")
 
     model.add("It avoids dividing by zero.")
     window.press("Alt+/")
@@ -123,7 +135,7 @@ def test_a_review_from_the_keyboard_with_a_comment_and_a_revert(window, model):
 
     window.press("Alt+Enter")
     window.until(lambda: window.read("keys.py") == edited(CART, GUARDED))
-    expect(cursor).to_contain_text("Ln 2,")
+    expect(window.cursor).to_contain_text("Ln 2,")
     window.press("Control+z")
     window.until(lambda: window.read("keys.py") == CART)
     expect(window.lens("Accept")).to_have_count(2)
@@ -134,7 +146,7 @@ def test_the_buttons_outlast_a_growing_draft_and_a_revert_is_one_line(window, mo
     focused = threading.Event()
     model.add(edit("one.py", ROUNDED), reply(pause(focused), edit("two.py", ROUNDED)), "Both are rounded.")
     window.say("Round both")
-    expect(window.tree).to_be_visible()
+    expect(window.proposal).to_be_visible()
     window.button("Review").focus()
     focused.set()
     window.finished()
@@ -142,7 +154,7 @@ def test_the_buttons_outlast_a_growing_draft_and_a_revert_is_one_line(window, mo
     expect(window.button("Review")).to_be_focused()
 
     window.button("Accept All").click()
-    expect(window.tree).to_be_hidden()
+    expect(window.proposal).to_be_hidden()
     window.until(lambda: window.read("one.py") == window.read("two.py") == edited(CART, ROUNDED))
     window.command("Galley: Revert Last Accept")
     expect(window.sidebar.get_by_text("You reverted")).to_have_text(["You reverted one.py, two.py"])
@@ -157,7 +169,7 @@ def test_accept_all_takes_neither_an_unseen_file_nor_a_sensitive_one(window, mod
     model.add(call("write_file", path=".envrc", content="echo hello\n"), "Added.")
     window.say("One more")
     window.finished(2)
-    expect(window.row(".envrc")).to_contain_text("sensitive")
+    expect(window.row(".envrc").get_by_label("Sensitive")).to_be_visible()
 
     window.button("Accept All").click()
     expect(window.notification("nothing was accepted")).to_be_visible()

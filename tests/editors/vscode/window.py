@@ -1,5 +1,7 @@
 """One VS Code window, driven as a user drives it."""
 
+import contextlib
+import json
 import re
 import time
 from urllib.parse import quote
@@ -9,6 +11,8 @@ from playwright.sync_api import expect
 from tests.support.files import write_tree
 
 SECONDS = 60
+# An editor's own lines, without those of the editors inside its widgets.
+LINES = "> .overflow-guard > .editor-scrollable > .lines-content > .view-lines > .view-line"
 
 
 def exactly(text):
@@ -16,19 +20,33 @@ def exactly(text):
 
 
 class Window:
-    def __init__(self, browser, url, root):
+    def __init__(self, browser, url, root, workspace=None):
         self.root = root
         self.page = browser.new_page(viewport={"width": 1280, "height": 800}, color_scheme="dark")
         self.page.set_default_timeout(SECONDS * 1000)
         expect.set_options(timeout=SECONDS * 1000)
-        self.page.goto(f"{url}?folder={quote(str(root))}")
+        self.page.goto(f"{url}?{'workspace' if workspace else 'folder'}={quote(str(workspace or root))}")
         self.input = self.page.locator(".quick-input-box input")
         self._picks = self.page.locator(".quick-input-list .label-name")
         self.status = self.page.locator('[id="galley.galley.status"]')
         self.sidebar = self.page.frame_locator('iframe.webview[src*="galley"]').frame_locator("#active-frame")
         self.box = self.sidebar.get_by_label("Message to Galley")
-        self.tree = self.page.get_by_role("tree", name="Proposal")
+        self.proposal = self.sidebar.get_by_role("region", name="Proposal")
+        self.threads = self.page.locator(".review-widget:visible")
+        self.cursor = self.page.locator('[id="status.editor.selection"]')
+        self.errors = self.page.locator(".notification-list-item .codicon-error")
         expect(self.status).to_be_visible()
+
+    @contextlib.contextmanager
+    def settings(self, settings):
+        """The project's settings. The window's title shows when VS Code has read them."""
+        self.write({".vscode/settings.json": json.dumps({**settings, "window.title": "Settings read"})})
+        expect(self.page).to_have_title(re.compile("Settings read"))
+        try:
+            yield
+        finally:
+            self.write({".vscode/settings.json": "{}"})
+            expect(self.page).not_to_have_title(re.compile("Settings read"))
 
     def write(self, files):
         write_tree(self.root, files)
@@ -69,7 +87,10 @@ class Window:
         self.press("F1")
         self.input.fill(str(self.root / name))
         self.choose(name.rpartition("/")[2])
-        expect(self.editor(name)).to_contain_class("focused")
+        expect(
+            self.editor(name).and_(self.page.locator(".focused:not(.original-in-monaco-diff-editor)"))
+        ).to_be_visible()
+        self.press("Control+Home")
 
     def leave_sidebar(self):
         self.status.locator("a").focus()
@@ -80,6 +101,7 @@ class Window:
         self.leave_sidebar()
         self.press("Escape", "Control+k", "Control+w")
         expect(self.page.locator(".tab")).to_have_count(0)
+        self.command("Notifications: Clear All Notifications")
         self.new_session()
 
     def new_session(self):
@@ -88,22 +110,39 @@ class Window:
         self.command("Galley: New Session")
         expect(self.sidebar.locator(".welcome")).to_be_visible()
         expect(self.box).to_be_focused()
-        expect(self.tree).to_be_hidden()
+        expect(self.proposal).to_be_hidden()
 
     def editor(self, name, scheme="vscode-remote"):
         return self.page.locator(f'.monaco-editor[data-uri^="{scheme}:"][data-uri*="{name}"]:visible')
 
     def text(self, name, scheme="vscode-remote"):
         """The lines on the screen, in order."""
-        lines = self.editor(name, scheme).locator(".lines-content > .view-lines > .view-line")
+        lines = self.editor(name, scheme).locator(LINES)
         placed = lines.evaluate_all("all => all.map(line => [line.offsetTop, line.textContent])")
         return "\n".join(text for _, text in sorted(placed)).replace("\xa0", " ")
 
-    def say(self, text):
+    def send(self, text):
         self.box.fill(text)
+        # It is disabled while the last message is on its way.
+        expect(self.button("Send (Enter)")).to_be_enabled()
         self.box.press("Enter")
-        # The box takes no other message until the server has this one.
-        expect(self.box).to_have_value("")
+
+    def say(self, text):
+        """Send a task or steering, and wait until the server has it."""
+        self.send(text)
+        expect(self.sidebar.locator(".message:not(.sending) .words").last).to_contain_text(
+            text.split("\n")[0]
+        )
+
+    def click_line(self, name, text, scheme="vscode-remote"):
+        """Put the cursor at the end of the line that has this text."""
+        editor = self.editor(name, scheme)
+        editor.locator(LINES, has_text=text).click()
+        expect(editor).to_contain_class("focused")
+        self.press("End")
+
+    def thread(self, text):
+        return self.threads.filter(has_text=text)
 
     def button(self, name):
         return self.sidebar.get_by_role("button", name=name, exact=True)
@@ -129,7 +168,7 @@ class Window:
         return lenses.nth(tops.index(min(tops)))
 
     def row(self, text):
-        return self.tree.get_by_role("treeitem").filter(has_text=text)
+        return self.proposal.get_by_role("listitem", include_hidden=True).filter(has_text=text)
 
     def finished(self, runs=1):
         expect(self.sidebar.locator(".ending")).to_have_count(runs)

@@ -1,0 +1,188 @@
+/** Carries out the user's decisions on hunks. Each is one request, and they run one at a time. */
+
+import * as vscode from "vscode";
+
+import { setContext } from "../commands";
+import { escapeMarkup, showingErrors } from "../notifications";
+import type { Commands, Report } from "../protocol";
+import type { CurrentSession } from "../session/current";
+import { allHunks, hunkRange, type Target } from "./cursor";
+import type { DraftEdits } from "./draftEdits";
+import type { ReviewEditors } from "./editors";
+import type { ProposalStore } from "./store";
+import type { UndoStack } from "./undo";
+import { fileKey, originalUri } from "./uris";
+
+const MESSAGE_MILLISECONDS = 5000;
+
+export type Take = Commands["resolve"][0]["take"];
+
+export class Decisions {
+  private queue: Promise<unknown> = Promise.resolve();
+  private readonly queued = new Set<string>();
+
+  constructor(
+    private readonly session: CurrentSession,
+    private readonly store: ProposalStore,
+    private readonly editors: ReviewEditors,
+    private readonly edits: DraftEdits,
+    private readonly undoStack: UndoStack,
+  ) {}
+
+  /** With `all`, the server chooses the hunks: it leaves out the sensitive ones, and refuses a conflict. */
+  accept(targets: Target[], { all = false, setup = false } = {}): Promise<void> {
+    const revision = this.store.proposal?.revision;
+    return this.decide("accept", targets, async (chosen) => {
+      const hunks = all ? undefined : ids(chosen);
+      const wasInline = !this.editors.isInReview() && chosen.some(isInView);
+      await this.change(() => {
+        const reported = this.session.request("apply", { revision, hunks, setup }).then(showReport);
+        // The answer comes only after the set-up, which can take minutes. The review must not wait for that.
+        return setup ? this.untilBusy(showingErrors(() => reported)) : reported;
+      });
+      const pending = new Set(ids(allHunks(this.store)));
+      const arrived = chosen.filter(({ hunk }) => !pending.has(hunk.id));
+      if (!arrived.length) return;
+      setContext("hasAccepted", true);
+      this.undoStack.push("accept", files(arrived));
+      await this.editors.tidy();
+      // The user lands on the change, unless they were looking at it already, or have more to review.
+      const first = arrived.find(({ file }) => file.editable && file.change !== "delete");
+      if (first && !wasInline && !this.editors.isInReview()) {
+        await this.editors.showFile(vscode.Uri.parse(first.file.uri), first.hunk.line);
+      }
+    });
+  }
+
+  discard(targets: Target[]): Promise<void> {
+    return this.decide("discard", targets, async (chosen) => {
+      await this.dropping(chosen, () => this.session.request("discard", { hunks: ids(chosen) }));
+    });
+  }
+
+  resolve(target: Target, take: Take): Promise<void> {
+    return this.decide(take, [target], async (chosen) => {
+      const request = () => this.session.request("resolve", { hunk: chosen[0]?.hunk.id ?? "", take });
+      await (take === "mine" ? this.dropping(chosen, request) : request());
+      await this.store.refresh();
+    });
+  }
+
+  revert(): Promise<void> {
+    return this.decide("revert", [], () => this.takeBack("accept"));
+  }
+
+  /** Reverts an accept of which the editor's own undo has taken back a part. That part is redone first. */
+  finishUndo(uri: vscode.Uri, version: number): Promise<void> {
+    return this.decide("revert", [], async () => {
+      const { document } = await vscode.window.showTextDocument(uri);
+      if (document.version === version) await vscode.commands.executeCommand("redo");
+      await this.takeBack("accept");
+    });
+  }
+
+  undoDiscard(): Promise<void> {
+    return this.decide("undoDiscard", [], () => this.takeBack("discard"));
+  }
+
+  /** Ctrl+Z. */
+  undo(): Promise<void> {
+    return this.decide("undo", [], async (_, wasEdited) => {
+      const kind = wasEdited && this.editors.isInReview() ? undefined : this.undoStack.next;
+      await (kind ? this.takeBack(kind) : vscode.commands.executeCommand("undo"));
+    });
+  }
+
+  private async takeBack(kind: "accept" | "discard"): Promise<void> {
+    if (kind === "accept") await this.change(() => this.session.request("revert", {}).then(showReport));
+    else await this.session.request("undoDiscard", {});
+    this.undoStack.pop(kind);
+    await this.store.refresh();
+  }
+
+  /** If that closes the review, the real file takes its place, so that Ctrl+Z has somewhere to go. */
+  private async dropping(chosen: Target[], request: () => Promise<unknown>): Promise<void> {
+    const wasInReview = this.editors.isInReview();
+    await request();
+    this.undoStack.push("discard", files(chosen));
+    await this.store.refresh();
+    await this.editors.tidy();
+    const first = chosen.find(({ file }) => originalUri(file).scheme === "file");
+    if (first && wasInReview && !this.editors.isInReview()) {
+      await this.editors.showFile(originalUri(first.file), first.hunk.line);
+    }
+  }
+
+  private change(request: () => Promise<unknown>): Promise<void> {
+    return this.editors.withFewNewTabs(async () => {
+      await request();
+      await this.store.refresh();
+    });
+  }
+
+  /** Waits until `work` is done, or the session has begun something long. */
+  private untilBusy(work: Promise<unknown>): Promise<void> {
+    return new Promise((resolve) => {
+      const listener = this.session.onUpdate(({ state }) => state?.busy && resolve());
+      void work.finally(() => {
+        listener.dispose();
+        resolve();
+      });
+    });
+  }
+
+  /** Queues an action. A double click is one action, whether the first click is still under way or done. */
+  private async decide(
+    name: string,
+    targets: Target[],
+    action: (chosen: Target[], wasEdited: boolean) => Promise<void>,
+  ): Promise<void> {
+    const key = JSON.stringify([name, ids(targets)]);
+    if (this.queued.has(key)) return;
+    const run = async () => {
+      await this.edits.flush();
+      const { edited } = this.edits;
+      const chosen = this.stillPending(targets);
+      if (targets.length && !chosen.length) return;
+      this.edits.edited = false;
+      await this.undoStack.during(() => action(chosen, edited));
+    };
+    this.queued.add(key);
+    await (this.queue = this.queue.then(run, run).finally(() => this.queued.delete(key)));
+  }
+
+  /** The targets as the proposal has them now. The user's typing in a hunk gives it a new id, but keeps its place. */
+  private stillPending(targets: Target[]): Target[] {
+    const wanted = new Map(targets.map(({ hunk }) => [hunk.id, hunk.conflict]));
+    const pending = new Set(ids(allHunks(this.store)));
+    const retyped = this.edits.edited ? targets.filter(({ hunk }) => !pending.has(hunk.id)) : [];
+    return allHunks(this.store).filter(
+      (each) => wanted.get(each.hunk.id) === each.hunk.conflict || retyped.some((old) => overlap(old, each)),
+    );
+  }
+}
+
+function showReport({ message, warning, unsaved }: Report): void {
+  if (warning || unsaved.length) void vscode.window.showWarningMessage(escapeMarkup(message));
+  else vscode.window.setStatusBarMessage(`$(check) ${escapeMarkup(message)}`, MESSAGE_MILLISECONDS);
+}
+
+function ids(targets: Target[]): string[] {
+  return targets.map(({ hunk }) => hunk.id);
+}
+
+function files(targets: Target[]) {
+  return [...new Set(targets.map(({ file }) => file))];
+}
+
+function isInView({ file, hunk }: Target): boolean {
+  const editor = vscode.window.activeTextEditor;
+  if (!editor || fileKey(editor.document.uri) !== fileKey(file.oldUri)) return false;
+  return editor.visibleRanges.some((range) => range.intersection(hunkRange(hunk, editor.document)));
+}
+
+function overlap(one: Target, other: Target): boolean {
+  const [a, b] = [one.hunk, other.hunk];
+  const touches = a.line <= b.line + b.removed && b.line <= a.line + a.removed;
+  return one.file.path === other.file.path && a.kind === b.kind && touches;
+}

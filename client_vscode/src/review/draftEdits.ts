@@ -1,0 +1,124 @@
+/**
+ * Keeps the proposed side of each diff and the server's draft in step, in both directions.
+ *
+ * What the user types is sent at each pause, with the text that it was typed on, so the server can merge it with
+ * the agent's edits. When the draft changes, the document takes the merged text.
+ */
+
+import * as vscode from "vscode";
+
+import { showingErrors } from "../notifications";
+import { rewritesOnSave } from "../server/saving";
+import type { CurrentSession } from "../session/current";
+import type { DraftFiles } from "./draftFiles";
+import type { ProposalStore } from "./store";
+import { DRAFT, ORIGINAL } from "./uris";
+
+const PAUSE_MILLISECONDS = 300;
+
+interface Tracked {
+  /** The document's text when it was last loaded or sent. */
+  base: string;
+  /** Text from the server that is on its way into the document, and so is not the user's. */
+  incoming?: string;
+}
+
+export class DraftEdits {
+  /** Whether the user has typed in a diff since the last accept, discard or change of session. */
+  edited = false;
+  private readonly tracked = new WeakMap<vscode.TextDocument, Tracked>();
+  private timer: NodeJS.Timeout | undefined;
+  private queue: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly session: CurrentSession,
+    private readonly store: ProposalStore,
+    private readonly files: DraftFiles,
+  ) {}
+
+  register(): vscode.Disposable {
+    return vscode.Disposable.from(
+      vscode.workspace.onDidOpenTextDocument((document) => {
+        if (document.uri.scheme === DRAFT) this.tracked.set(document, { base: document.getText() });
+      }),
+      vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
+        if (contentChanges.length) this.changed(document);
+      }),
+      vscode.workspace.onDidSaveTextDocument(({ uri }) => uri.scheme === DRAFT && this.files.reload(uri)),
+      this.files.onRead(({ uri, text }) => {
+        const document = sides().find((each) => each.uri.toString() === uri.toString());
+        const state = document && this.tracked.get(document);
+        if (state) state.incoming = text;
+      }),
+      this.session.onLoaded(() => (this.edited = false)),
+      // While the user is typing, the documents wait for the pause.
+      this.store.onChanged(() => this.timer ?? void showingErrors(() => this.flush())),
+    );
+  }
+
+  /** Sends all that has been typed, and brings the documents up to date. Two edits at once would garble one. */
+  flush(): Promise<unknown> {
+    clearTimeout(this.timer);
+    this.timer = undefined;
+    const syncAll = () => Promise.all(sides().map((each) => this.send(each).then(() => this.update(each))));
+    return (this.queue = this.queue.then(syncAll, syncAll));
+  }
+
+  /** Saves the documents, so that closing their tabs asks nothing. A formatter's changes stay out of the draft. */
+  async markSaved(): Promise<void> {
+    await this.flush();
+    for (const document of sides().filter((each) => each.isDirty)) {
+      this.tracked.delete(document);
+      await document.save();
+      this.tracked.set(document, { base: document.getText() });
+    }
+  }
+
+  private changed(document: vscode.TextDocument): void {
+    const state = this.tracked.get(document);
+    if (!state) return;
+    if (hasText(document, state.incoming)) {
+      state.base = document.getText();
+    } else {
+      this.edited = true;
+      clearTimeout(this.timer);
+      this.timer = setTimeout(() => void showingErrors(() => this.flush()), PAUSE_MILLISECONDS);
+    }
+    state.incoming = undefined;
+  }
+
+  private async send(document: vscode.TextDocument): Promise<void> {
+    const [state, text] = [this.tracked.get(document), document.getText()];
+    if (!state || text === state.base) return;
+    const { file } = await this.files.content(document.uri);
+    await this.session.request("edit", { path: file.path, text, base: state.base });
+    state.base = text;
+    await this.store.refresh();
+    // A save that formats would rewrite the line being typed, so that one is left to the user.
+    if (!rewritesOnSave(document)) await document.save();
+  }
+
+  /** VS Code reloads only a clean document. A dirty one gets an edit, once all its typing has been sent. */
+  private async update(document: vscode.TextDocument): Promise<void> {
+    if (!document.isDirty) {
+      if (this.files.isOutdated(document.uri)) this.files.reload(document.uri);
+      return;
+    }
+    const state = this.tracked.get(document);
+    const { text } = await this.files.content(document.uri);
+    if (state?.base !== document.getText() || hasText(document, text)) return;
+    state.incoming = text;
+    const edit = new vscode.WorkspaceEdit();
+    edit.replace(document.uri, new vscode.Range(0, 0, document.lineCount, 0), text);
+    await vscode.workspace.applyEdit(edit);
+  }
+}
+
+function sides(): vscode.TextDocument[] {
+  return vscode.workspace.textDocuments.filter(({ uri }) => uri.scheme === DRAFT || uri.scheme === ORIGINAL);
+}
+
+/** Line endings do not count, since a document has only one kind. */
+function hasText(document: vscode.TextDocument, text: string | undefined): boolean {
+  return document.getText().replaceAll("\r\n", "\n") === text?.replaceAll("\r\n", "\n");
+}

@@ -1,0 +1,142 @@
+/**
+ * Shows pending hunks in a file's ordinary editor, without changing its text.
+ *
+ * Decorations mark the lines. The proposed code and its buttons are a comment thread, since that is the only way
+ * that VS Code's API can put several lines between those of a document.
+ */
+
+import * as vscode from "vscode";
+
+import type { ProposedFile, ProposedHunk } from "../protocol";
+import type { CurrentSession } from "../session/current";
+import { CONFLICT, SENSITIVE, count, subjectOf } from "../wording";
+import { hunkRange, type Target } from "./cursor";
+import type { ProposalStore } from "./store";
+import { DRAFT } from "./uris";
+
+/** A menu passes its thread to the command, so a thread is also a target. */
+type Thread = vscode.CommentThread & Target;
+
+export class InlineHunks {
+  private readonly controller = vscode.comments.createCommentController("galley", "Galley");
+  private threads = new Map<string, Thread>();
+  private readonly marks = {
+    removed: mark("editorGutter.deletedBackground", "diffEditor.removedLineBackground"),
+    inserted: mark("editorGutter.addedBackground"),
+    conflict: mark("editorWarning.foreground", "galley.conflictBackground"),
+  };
+
+  constructor(
+    private readonly session: CurrentSession,
+    private readonly store: ProposalStore,
+  ) {}
+
+  register(): vscode.Disposable {
+    const draw = () => this.draw();
+    let wasRunning = false;
+    return vscode.Disposable.from(
+      this.controller,
+      ...Object.values(this.marks),
+      this.store.onChanged(draw),
+      this.session.onActivityChanged(() => {
+        if (wasRunning !== (wasRunning = this.session.state?.running ?? false)) draw();
+      }),
+      vscode.window.onDidChangeVisibleTextEditors(draw),
+      vscode.window.tabGroups.onDidChangeTabs(draw),
+      // A thread keeps the colours that it was drawn in.
+      vscode.window.onDidChangeActiveColorTheme(draw),
+    );
+  }
+
+  private draw(): void {
+    const earlier = this.threads;
+    this.threads = new Map();
+    for (const editor of vscode.window.visibleTextEditors) {
+      const { document } = editor;
+      const file = this.store.fileAt(document.uri);
+      const isOrdinary = isInOwnTab(document);
+      const hunks = file && (isOrdinary || document.uri.scheme === DRAFT) ? file.hunks : [];
+      for (const [name, type] of Object.entries(this.marks)) {
+        // A diff colours its ordinary hunks itself.
+        const marked = hunks.filter((hunk) => markOf(hunk) === name && (isOrdinary || hunk.conflict));
+        editor.setDecorations(
+          type,
+          marked.map((hunk) => hunkRange(hunk, document)),
+        );
+      }
+      if (file && isOrdinary) for (const hunk of hunks) this.show(document, { file, hunk }, earlier);
+    }
+    for (const [key, thread] of earlier) if (!this.threads.has(key)) thread.dispose();
+  }
+
+  private show(document: vscode.TextDocument, target: Target, earlier: Map<string, Thread>): void {
+    const { file, hunk } = target;
+    const body = describe(file, hunk, document.languageId);
+    const key = JSON.stringify([document.uri, hunk.id, body.value, vscode.window.activeColorTheme.kind]);
+    const known = this.threads.get(key) ?? earlier.get(key);
+    // A new thread pushes lines down, which should not happen at each edit of a run while the user is typing.
+    if (!known && this.session.state?.running) return;
+    const lines = hunkRange(hunk, document);
+    const anchor = hunk.kind === "lines" ? lines.end : lines.start;
+    const range = new vscode.Range(anchor, anchor);
+    const thread = known ?? this.create(document.uri, range, target, body);
+    if (!thread.range.isEqual(range)) thread.range = range;
+    this.threads.set(key, Object.assign(thread, target));
+  }
+
+  private create(uri: vscode.Uri, range: vscode.Range, { file, hunk }: Target, body: vscode.MarkdownString) {
+    const comment = { body, mode: vscode.CommentMode.Preview, author: { name: heading(file, hunk) } };
+    const thread = this.controller.createCommentThread(uri, range, [comment]);
+    thread.label = hunk.conflict ? "Conflict with Galley's draft" : "Galley";
+    thread.contextValue = hunk.conflict ? "conflict" : "hunk";
+    thread.canReply = false;
+    thread.collapsibleState = vscode.CommentThreadCollapsibleState.Expanded;
+    return thread;
+  }
+}
+
+/** Whether a real file is visible in a tab of its own, and not only as the left side of a diff. */
+function isInOwnTab({ uri }: vscode.TextDocument): boolean {
+  return (
+    uri.scheme === "file" &&
+    vscode.window.tabGroups.all.some(
+      ({ activeTab }) =>
+        activeTab?.input instanceof vscode.TabInputText && activeTab.input.uri.toString() === uri.toString(),
+    )
+  );
+}
+
+function mark(colour: string, background?: string): vscode.TextEditorDecorationType {
+  return vscode.window.createTextEditorDecorationType({
+    isWholeLine: true,
+    backgroundColor: background && new vscode.ThemeColor(background),
+    borderColor: new vscode.ThemeColor(colour),
+    borderStyle: "solid",
+    borderWidth: background ? "0 0 0 2px" : "0 0 1px 0",
+    overviewRulerColor: new vscode.ThemeColor(colour),
+    overviewRulerLane: vscode.OverviewRulerLane.Left,
+  });
+}
+
+function markOf({ conflict, removed, added }: ProposedHunk): string {
+  return conflict ? "conflict" : removed ? "removed" : added ? "inserted" : "";
+}
+
+function heading(file: ProposedFile, hunk: ProposedHunk): string {
+  const { kind, line, removed, added } = hunk;
+  if (hunk.conflict) return "The draft's version";
+  if (kind !== "lines") return subjectOf(file, hunk);
+  if (!removed) return `Add ${count(added, "line")}${line === 1 ? " above line 1" : ""}`;
+  return `${added ? "Replace" : "Remove"} ${count(removed, "line")}${added ? " with" : ""}`;
+}
+
+function describe(file: ProposedFile, hunk: ProposedHunk, language: string): vscode.MarkdownString {
+  const body = new vscode.MarkdownString();
+  const added = hunk.diff.split("\n").filter((line) => line.startsWith("+"));
+  const code = hunk.kind === "rename" ? file.path : added.map((line) => line.slice(1).trimEnd()).join("\n");
+  // The fence is longer than any run of backticks in the code, so none of it can become Markdown.
+  const fence = "`".repeat(3 + Math.max(0, ...(code.match(/`+/g) ?? []).map((run) => run.length)));
+  if (hunk.kind === "mode") body.appendText(hunk.diff);
+  else if (code) body.appendMarkdown(`${fence}${language}\n${code}\n${fence}\n\n`);
+  return body.appendText(hunk.conflict ? CONFLICT : hunk.sensitive ? SENSITIVE : "");
+}

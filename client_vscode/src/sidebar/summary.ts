@@ -1,0 +1,22 @@
+import * as vscode from "vscode";
+
+import type { Proposal, ProposedFile } from "../protocol";
+import type { FileSummary, ProposalSummary } from "./messages";
+
+/** The proposal without its diffs, which the sidebar does not show. */
+export function summarise(proposal: Proposal): ProposalSummary {
+  return { ...proposal, files: proposal.files.map(summariseFile) };
+}
+
+function summariseFile({ path, change, uri, oldUri, hunks }: ProposedFile): FileSummary {
+  return {
+    path,
+    change,
+    label: vscode.workspace.asRelativePath(vscode.Uri.parse(uri)),
+    oldLabel: vscode.workspace.asRelativePath(vscode.Uri.parse(oldUri)),
+    added: hunks.reduce((sum, hunk) => sum + hunk.added, 0),
+    removed: hunks.reduce((sum, hunk) => sum + hunk.removed, 0),
+    conflicts: hunks.filter((hunk) => hunk.conflict).length,
+    sensitive: hunks.some((hunk) => hunk.sensitive),
+  };
+}

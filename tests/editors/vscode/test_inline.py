@@ -1,0 +1,107 @@
+"""Reviewing in the file's ordinary editor, and what Ctrl+Z does there."""
+
+import pytest
+from playwright.sync_api import expect
+
+from galley.scripted.replies import call
+from tests.editors.vscode.scenes import CART, GUARDED, ROUNDED, edit, edited, propose
+
+pytestmark = pytest.mark.editors
+
+SLOPPY = '{"name":"shop",\n"tries":1,   \n"pause":2}'
+
+
+def test_an_edited_selection_shows_in_place_and_is_reviewed_by_key(window, model):
+    window.write({"inline.py": CART})
+    model.add(edit("inline.py", ROUNDED, GUARDED), "Done.")
+    window.open("inline.py")
+    window.press("Control+a")
+    window.command("Galley: Edit Selection…")
+    window.answer("Edit Selection", "Tidy it")
+    expect(window.threads).to_contain_text(["return round(sum(prices), 2)", "max(count(prices), 1)"])
+    expect(window.page.locator(".comments-panel")).to_be_hidden()
+    assert window.text("inline.py") == CART
+
+    window.press("Control+Home", "Alt+F5")
+    expect(window.cursor).to_contain_text("Ln 2,")
+    window.press("Alt+Enter")
+    expect(window.cursor).to_contain_text("Ln 10,")
+    expect(window.threads).to_have_count(1)
+    window.press("Alt+Backspace")
+    expect(window.proposal).to_be_hidden()
+    expect(window.threads).to_have_count(0)
+
+    # The discard comes back first, and the accept before it stays.
+    window.press("Control+z")
+    expect(window.threads).to_have_count(1)
+    assert window.read("inline.py") == edited(CART, ROUNDED)
+    window.press("Control+z")
+    expect(window.threads).to_have_count(2)
+    window.until(lambda: window.read("inline.py") == CART)
+
+
+def test_the_mouse_settles_a_conflict_in_place_and_a_double_click_counts_once(window, model):
+    window.write({"mouse.py": CART})
+    propose(window, model, edit("mouse.py", ROUNDED, GUARDED))
+    window.open("mouse.py")
+    window.press("ArrowDown", "End")
+    window.page.keyboard.type(" + 1")
+    expect(window.thread("Conflict")).to_contain_text("round(sum(prices), 2)")
+    # Ctrl+Z is the editor's own after typing.
+    window.press("Control+z")
+    window.until(lambda: "+ 1" not in window.text("mouse.py"))
+    window.press("Control+Shift+z", "Control+s")
+    window.thread("Conflict").get_by_role("button", name="Take Draft").dblclick()
+    expect(window.thread("Conflict")).to_have_count(0)
+
+    window.thread("max(").get_by_role("button", name="Accept Hunk").dblclick()
+    expect(window.threads).to_have_count(1)
+    window.thread("round(").get_by_role("button", name="Discard Hunk").dblclick()
+    expect(window.proposal).to_be_hidden()
+    assert window.read("mouse.py") == edited(CART, GUARDED).replace("sum(prices)", "sum(prices) + 1")
+    expect(window.errors).to_have_count(0)
+
+
+def test_undo_takes_back_a_formatted_accept_whole(window, model):
+    """VS Code's own JSON formatter is the real formatter here."""
+    window.write({"open.json": SLOPPY, "closed.json": SLOPPY})
+    tries, new = {"old": '"tries":1', "new": '"tries":3'}, call("write_file", path="made.json", content="[1]")
+    with window.settings({"editor.formatOnSave": True, "files.trimTrailingWhitespace": True}):
+        window.open("open.json")
+        expect(window.page.locator(".codicon-json:visible, .codicon-bracket:visible").first).to_be_visible()
+        propose(window, model, edit("open.json", tries), edit("closed.json", tries), new)
+        for _ in range(2):
+            window.button("Accept All").click()
+            expect(window.proposal).to_be_hidden()
+            window.until(
+                lambda: '    "tries": 3,\n' in window.read("open.json") == window.read("closed.json")
+            )
+            window.saved()
+            window.open("open.json")
+            window.press("Control+z")
+            expect(window.proposal).to_contain_text("3 files")
+            window.until(lambda: window.read("open.json") == window.read("closed.json") == SLOPPY)
+            assert not (window.root / "made.json").exists()
+            window.saved()
+
+        window.button("Accept All").click()
+        expect(window.proposal).to_be_hidden()
+        window.until(lambda: '"tries": 3' in window.read("open.json"))
+        window.open("open.json")
+        window.command("Undo")
+        window.notification("only a part").get_by_role("button", name="Revert All of It").click()
+        expect(window.proposal).to_contain_text("3 files")
+        window.until(lambda: window.read("open.json") == window.read("closed.json") == SLOPPY)
+        assert not (window.root / "made.json").exists()
+
+
+def test_an_accept_keeps_mixed_endings_and_latin_1_in_open_files(window, model):
+    files = {"mixed.txt": b"one\r\ntwo\nthree\r\n", "latin.txt": b"caf\xe9\ntwo\n"}
+    window.write(files)
+    window.open("latin.txt")
+    window.open("mixed.txt")
+    propose(window, model, *(edit(name, {"old": "two", "new": "2"}) for name in files))
+    window.button("Accept All").click()
+    expected = {name: data.replace(b"two", b"2") for name, data in files.items()}
+    window.until(lambda: {name: (window.root / name).read_bytes() for name in files} == expected)
+    window.until(lambda: "2" in window.text("mixed.txt") + window.text("latin.txt"))
