@@ -23,6 +23,7 @@ from galley.tools.command_line import is_covered, parts_of, prefix_of
 from galley.tools.context import User
 from galley.tools.grants import Grants
 from galley.tools.jobs import Jobs
+from galley.workspace.layout import command_folder
 from galley.workspace.workspace import Workspace
 
 SECONDS_PER_EVENT = 0.05
@@ -85,7 +86,7 @@ class Commands:
         # A marker in a command would be written to a file in the secret's place.
         self.workspace.redactor.restore(command.line, "")
         policy, confined = self.workspace.policy, False
-        folder = policy.resolve(command.cwd)
+        folder = command_folder(policy, command.cwd)
         if command.access != "host":
             capabilities = await self.sandbox.backend()
             confined = capabilities.confined
