@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 CONDA := micromamba create --yes --quiet --channel conda-forge --prefix
 # `make tools` puts real editors and language servers here. Without them, their tests are skipped.
-export PATH := $(PATH):$(CURDIR)/.tools/editors/bin:$(CURDIR)/.tools/vscode/bin:$(CURDIR)/.tools/node/node_modules/.bin
+export PATH := $(PATH):$(CURDIR)/.tools/editors/bin:$(CURDIR)/.tools/vscode/bin:$(CURDIR)/.tools/node/node_modules/.bin:$(CURDIR)/.tools/vite/node_modules/.bin
 
 .PHONY: demo test lint lint-vscode bench docs wheel vsix tools
 
@@ -36,7 +36,7 @@ wheel: | $(VENV)/pyvenv.cfg
 vsix: wheel client_vscode/node_modules
 	npm run --prefix client_vscode package
 
-tools: .tools/editors .tools/vscode .tools/node
+tools: .tools/editors .tools/vscode .tools/node .tools/vite
 
 .tools/editors:
 	$(CONDA) $(CURDIR)/$@ nvim=0.12 helix=25.07 emacs=30 tmux python pip
@@ -48,6 +48,10 @@ tools: .tools/editors .tools/vscode .tools/node
 
 .tools/node:
 	npm install --silent --prefix $@ --no-package-lock pnpm@12 typescript@6 typescript-language-server@5 pyright@1.1 jest@30 vitest@4
+
+# A test copies this folder into its project, so it holds nothing else.
+.tools/vite:
+	npm install --silent --prefix $@ --no-package-lock vite@7
 
 client_vscode/node_modules: client_vscode/package-lock.json
 	npm ci --silent --prefix client_vscode

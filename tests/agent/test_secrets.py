@@ -91,6 +91,15 @@ async def test_what_the_user_types_is_sent_but_not_logged(galley, server):
     assert TOKEN not in project.app.store.path_of(project.session.id).read_text()
 
 
+async def test_the_hunk_that_a_comment_quotes_is_not_the_users_words(galley):
+    project = galley({"config.py": CONFIG})
+    await project.run(call("edit_file", path="config.py", edits=[{"old": "shop", "new": "store"}]), "Done.")
+    (hunk,) = await project.hunks()
+    await project.run("Done.", task=f"Why?\n```diff\n{hunk.diff}```")
+    assert TOKEN in hunk.diff and "+NAME" in project.told()
+    assert leaked(project, WORD, *KEY_LINES) == set()
+
+
 def as_shown(project):
     return project.app.workspace.redactor.redact(CONFIG)
 

@@ -70,7 +70,7 @@ async def test_a_stdio_server_end_to_end(galley, monkeypatch, capfd):
     rest = call("read_file", path=long.output.rpartition(" ")[2].removesuffix(".]"), offset=9000)
     variables = [use("variable", name=name) for name in ("TOKEN", "MY_TOKEN", "ANTHROPIC_API_KEY")]
     outputs = [each.output for each in await results(project, rest, *variables)]
-    assert outputs == ["9000|line 9000", "given", "unset", "unset"]
+    assert outputs == ["9000|line 9000", project.app.workspace.redactor.redact("given"), "unset", "unset"]
 
     assert "MCP servers, for the `mcp` tool: example" in project.told(0)
     assert len({json.dumps(request["tools"]) for request in project.server.requests}) == 1

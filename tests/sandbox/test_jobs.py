@@ -7,6 +7,7 @@ import urllib.request
 import psutil
 import pytest
 
+from galley.app.commands import perform
 from galley.events import JobChanged
 from galley.scripted.replies import call, reply
 from tests.sandbox.bench import choose
@@ -109,7 +110,8 @@ async def test_a_server_follows_the_draft_for_commands_and_for_the_user(open_on,
     write_tree(project.root, {"other.txt": "saved\n"})
     await shows(f"{url}other.txt", "saved\n")
 
-    await project.session.jobs.stop("1")
+    assert url in await perform(project.review, "/jobs")
+    await perform(project.review, "/jobs 1")
     await shows(f"{url}page.txt", None)
     await project.run("Noted.")
     assert "Job 1 (python3 -m http.server" in project.told() and "stopped by the user" in project.told()

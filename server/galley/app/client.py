@@ -11,6 +11,7 @@ from galley.app.configuration import Configuration
 from galley.app.items import Choices, Update
 from galley.app.questions import plan_answer
 from galley.app.review import Review, Shown
+from galley.app.screening import without_quoted_secrets
 from galley.app.session import Session
 from galley.apply.editor import Editor
 from galley.errors import UsageError
@@ -125,7 +126,7 @@ class Client:
             raise UsageError(
                 f"A task has at most {MAX_TASK_CHARACTERS:,} characters. Put the rest in a file."
             )
-        prompt = expand_prompt(self.app.workspace, task.text)
+        prompt = without_quoted_secrets(expand_prompt(self.app.workspace, task.text), self.app.workspace)
         session.runner.submit(dataclasses.replace(task, prompt=prompt), self)
 
     def answer(self, session: Session, question: str, answer: str, message: Task | None = None) -> None:

@@ -186,6 +186,19 @@ async def _cost(review: Review, _: str) -> str:
     return f"This session: {dollars(state.cost)}{last}"
 
 
+@_command("NUMBER")
+async def _jobs(review: Review, number: str) -> str:
+    """List the running jobs with their links, or stop one."""
+    if number:
+        await review.session.jobs.stop(number.removeprefix("stop").strip())
+        return ""
+    lines = [
+        f"{job.id}. {' at '.join([one_line(job.command, 60), *job.urls])}"
+        for job in review.session.transcript.state.jobs
+    ]
+    return "\n".join([*lines, "/jobs NUMBER stops that one."]) if lines else "No job is running."
+
+
 @_command()
 async def _new(review: Review, _: str) -> str:
     """Start a new session, with the same model, mode and checks."""

@@ -290,8 +290,7 @@ class Review:
         else:
             text = (
                 f"Your change to {file.path} conflicted with mine. Make it again on top of my text, and keep what "
-                f"I wrote. Below, - is my text and + is your version.\n"
-                + self._files.workspace.redactor.redact(hunk.diff)
+                f"I wrote. Below, - is my text and + is your version.\n{hunk.diff}"
             )
             self.client.run(self.session, Task(text, mode="edit"))
             self._files.redoing.add(hunk_id)

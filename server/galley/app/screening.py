@@ -1,8 +1,12 @@
 """The redaction step. The journal puts every event through it before the history, the log or a front sees that."""
 
+import re
+
 from galley import events
 from galley.workspace.known_secrets import values_in_file
 from galley.workspace.workspace import Workspace
+
+_HUNK = re.compile(r"^@@ .*(?:\n[ +\\-].*)+", re.MULTILINE)
 
 
 def screen(event: events.Event, workspace: Workspace) -> None:
@@ -23,3 +27,8 @@ def screen(event: events.Event, workspace: Workspace) -> None:
             event.content = redactor.redact_json(event.content)
         case events.Notice():
             event.text = redactor.redact(event.text)
+
+
+def without_quoted_secrets(task: str, workspace: Workspace) -> str:
+    """A task with the hunks in it redacted. A comment on a hunk quotes lines that the user did not type."""
+    return _HUNK.sub(lambda hunk: workspace.redactor.redact(hunk[0]), task)

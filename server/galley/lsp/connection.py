@@ -85,7 +85,8 @@ class Connection(JsonRPCProtocol):
     async def request(self, method: str, params: object, seconds: float | None) -> dict[str, Any]:
         """A result that is no object counts as `{}`. An error or a timeout is raised."""
         try:
-            answer = await asyncio.wait_for(self.send_request_async(method, params), seconds)
+            async with asyncio.timeout(seconds):
+                answer = await self.send_request_async(method, params)
         except JsonRpcException as error:
             raise GalleyError(f"The editor refused: {error.message.rstrip('.')}.") from error
         except TimeoutError:

@@ -12,7 +12,6 @@ from galley.sandbox.jobs.job import Job
 from galley.sandbox.output import plain
 from galley.sandbox.sandbox import Sandbox
 from galley.sandbox.types import Command, Obstacle, Result, Snapshot
-from galley.text.redaction import CONTEXT
 
 MAX_RUNNING = 4
 KEPT_ENDED = 4
@@ -34,7 +33,8 @@ class Jobs:
         self._jobs: dict[str, Job] = {}
         self._running: dict[str, asyncio.Task[tuple[Obstacle, ...]]] = {}
         self._awaited: set[str] = set()
-        self._stop_reasons: dict[str, str] = {}
+        self._results: dict[str, str] = {}
+        """How each job ended, or why it is being stopped."""
         self._following: asyncio.Task[None] | None = None
         self._is_outdated = False
 
@@ -119,10 +119,7 @@ class Jobs:
         """What a job has printed so far, redacted, or the last `most` characters of that."""
         if not (job := self._jobs.get(number)):
             raise GalleyError(f"There is no job {number}, or its output is no longer kept.")
-        redactor, text = (
-            self._files.workspace.redactor,
-            plain(job.output[-most - CONTEXT :] if most else job.output),
-        )
+        redactor, text = self._files.workspace.redactor, plain(job.output)
         end = redactor.unfinished_from(text) if number in self._running else len(text)
         return redactor.excerpt(text, max(0, end - most) if most else 0, end)
 
@@ -131,8 +128,8 @@ class Jobs:
             raise UsageError(f"This session has no job {number!r}.")
         if task := self._running.get(number):
             # A second cancel would interrupt the clean-up, and one before its first line would skip that.
-            if number not in self._stop_reasons:
-                self._stop_reasons[number] = reason
+            if number not in self._results:
+                self._results[number] = reason
                 asyncio.get_running_loop().call_soon(task.cancel)
             await asyncio.wait([task])
 
@@ -148,11 +145,11 @@ class Jobs:
                 [f"exit status {ended.exit_code}", *(each.text.rstrip(".") for each in obstacles)]
             )
         except asyncio.CancelledError:
-            result = self._stop_reasons.get(number, "Galley stopped")
+            result = self._results.get(number, "Galley stopped")
         except (GalleyError, OSError) as error:
             result = str(error).rstrip(".")
         del self._running[number]
-        self._stop_reasons[number] = result
+        self._results[number] = result
         self._announce(number, result)
         return obstacles
 
@@ -174,10 +171,11 @@ class Jobs:
         job = self._jobs[number]
         lines = [self.output(number, TOLD_CHARACTERS).rstrip("\n")]
         if number not in self._running:
-            lines.append(f"Job {number} has ended: {self._stop_reasons[number]}.")
+            lines.append(f"Job {number} has ended: {self._results[number]}.")
         else:
             lines.append(f"Job {number} is running.")
+            who = 'Commands with access "network"' if job.command.access == "network" else "Commands"
             lines += [
-                f"Commands reach it on port {port}, and the user at {url}" for port, url in job.urls.items()
+                f"{who} reach it on port {port}, and the user at {url}" for port, url in job.urls.items()
             ]
         return "\n".join(filter(None, lines))

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatch
 from functools import cache
+from string import Template
 
 from galley.errors import GalleyError
 from galley.settings import Settings
@@ -49,10 +50,8 @@ async def learn_secrets(redactor: Redactor, policy: PathPolicy, settings: Settin
     """Add the secrets in the workspace's credential files, and those that MCP servers are given."""
     redactor.add(values_of(environ()))
     for server in settings.mcp_servers.values():
-        given = server.env | server.headers
-        redactor.add(values_of(given))
-        for name in re.findall(r"\$\{(\w+)\}", " ".join(given.values())):
-            redactor.add(values_of({"token": environ().get(name, "")}))
+        given = (server.env | server.headers).items()
+        redactor.add(values_of({name: Template(value).safe_substitute(environ()) for name, value in given}))
     paths = await _credential_files(policy)
     redactor.add(await asyncio.to_thread(list, values_in_files(paths, policy)))
 

@@ -16,7 +16,7 @@ from galley.sandbox.jobs.preview import Relay, ports_of
 from galley.sandbox.probe import Opened
 from galley.sandbox.types import Command, Result, Snapshot
 
-KEPT_CHARACTERS = 1_000_000
+KEPT_BYTES = 1_000_000
 MAX_CHARACTERS = 100_000_000
 """A job that has printed more is stopped, since reading it would keep a core busy for ever."""
 MAX_PORTS = 8
@@ -28,9 +28,8 @@ class Job:
     def __init__(self, executor: Executor, command: Command) -> None:
         """`executor` is its own, so that what it writes stays apart from the draft and from other commands."""
         self.command = command
-        self.output = ""
-        """The end of it, raw."""
-        self.printed = 0
+        self._output = bytearray()
+        self._printed = 0
         self.urls: dict[int, str] = {}
         """By the port on which the job listens."""
         self.has_ended = False
@@ -41,6 +40,12 @@ class Job:
         self._leader = 0
         self._mirror: Mirror | None = None
         self._stirred = asyncio.Event()
+
+    @property
+    def output(self) -> str:
+        """The end of what it has printed, raw. A line that lost its start is left out, since it may split a secret."""
+        text = bytes(self._output).decode(errors="replace")
+        return text.partition("\n")[2] if len(self._output) == KEPT_BYTES else text
 
     async def run(self, snapshot: Snapshot, on_ports: Callable[[], None]) -> Result:
         """Run it to its end. Cancelling this stops it."""
@@ -80,16 +85,15 @@ class Job:
         self.started.set()
 
     def _add_output(self, text: str) -> None:
-        self.printed += len(text)
-        self.output += text
-        if len(self.output) > 2 * KEPT_CHARACTERS:
-            self.output = self.output[-KEPT_CHARACTERS:].partition("\n")[2]
+        self._printed += len(text)
+        self._output += text.encode(errors="replace")
+        del self._output[:-KEPT_BYTES]
         self._stirred.set()
 
     async def _watch(self, on_ports: Callable[[], None]) -> None:
         await self.started.wait()
         pause = POLL_SECONDS[0]
-        while self.printed <= MAX_CHARACTERS:
+        while self._printed <= MAX_CHARACTERS:
             self._stirred.clear()
             ports = dict(list((await asyncio.to_thread(ports_of, self._leader)).items())[:MAX_PORTS])
             urls = {port: await self._url(host, port) for port, host in ports.items()}
@@ -99,7 +103,8 @@ class Job:
             # A server that logs every request must not have its ports looked up at that rate.
             await asyncio.sleep(pause / 4)
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._stirred.wait(), pause)
+                async with asyncio.timeout(pause):
+                    await self._stirred.wait()
             pause = min(pause * 1.2, POLL_SECONDS[1])
         raise GalleyError(f"It printed over {MAX_CHARACTERS:,} characters.")
 
