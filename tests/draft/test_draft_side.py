@@ -60,6 +60,11 @@ def test_scenarios(base, theirs, mine, result):
     assert resolved(base, theirs, mine) == (result, 1)
 
 
+def test_a_conflict_that_was_stored_again_ends_once_the_agents_own_lines_are_back():
+    view = rebase(Rebased(File("a\nb\n")).with_content("f", File("a\nB\n"), ""), File("x\ny\n"))
+    assert rebase(view.to_change(view.hunks), File("x\nb\n")).merged == File("x\nB\n")
+
+
 def test_every_line_that_the_user_wrote_outside_the_agents_change_stays():
     """The user adds lines, removes lines and types on lines. The agent replaces or inserts a stretch."""
     rng, conflicts = random.Random(1), 0

@@ -81,7 +81,8 @@ def _describe(current: File | None, hunk: Hunk) -> tuple[str, int, int]:
         return f"make {'executable' if hunk.mode & 0o100 else 'not executable'}\n", 0, 0
     old = split_lines(current.text) if current and current.is_text else ()
     splices = [Splice(hunk.start, hunk.end, hunk.lines)]
-    heading = ""
+    is_empty = hunk.kind == "lines" and hunk.start == hunk.end and not hunk.lines
+    heading = "The draft removes lines that you have rewritten. Either side keeps your text.\n" * is_empty
     if hunk.kind == "file":
         new = hunk.file
         splices = diff(old, split_lines(new.text) if new and new.is_text else ())

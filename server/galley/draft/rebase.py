@@ -90,7 +90,12 @@ class Rebased:
             if hunk.conflict and hunk.kind == "lines":
                 restored.append(Splice(hunk.start, hunk.end, hunk.was))
                 shift += growth(restored[-1])
-                moved = replace(moved, end=moved.start + len(hunk.was))
+                # The conflict may span more lines than the agent changed, and the stored hunk must not.
+                head, tail = common_ends(hunk.was, hunk.lines)
+                lines = hunk.lines[head : len(hunk.lines) - tail]
+                moved = replace(
+                    moved, start=moved.start + head, end=moved.start + len(hunk.was) - tail, lines=lines
+                )
             stored.append(replace(moved, conflict=False, was=()) if hunk.conflict else moved)
         base = self.current
         if base and restored:
