@@ -207,6 +207,8 @@ class Emacs(Terminal):
     def go_to(self, text):
         self.keys("M-<")
         self.command("search-forward", text)
+        # Emacs shows the diagnostic at the cursor only after a movement.
+        self.keys("C-b")
 
     def type_at_top(self, text):
         self.keys("M-<", "C-o")

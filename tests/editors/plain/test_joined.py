@@ -1,12 +1,14 @@
 """A conversation in a pane beside real Neovim and Helix."""
 
+import subprocess
 import threading
 
 import pytest
 
 from galley.scripted.replies import call, pause, reply
-from tests.editors.plain.terminal import Helix, Neovim
+from tests.editors.plain.terminal import Emacs, Helix, Neovim
 from tests.support.files import write_tree
+from tests.support.programs import require
 from tests.support.terminal import Pane
 
 pytestmark = pytest.mark.editors
@@ -61,3 +63,25 @@ def test_it_sees_the_unsaved_buffer_and_outlives_the_editor(
     user.keys("y")
     user.has_on_disk({"app.py": APP.replace("two = 2", "two = 22")})
     assert user.history().count("Which one?") == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "select", "selected"),
+    [(Neovim, ["j", "V"], "VISUAL LINE"), (Emacs, ["C-n", "C-Space", "C-n"], " L3 ")],
+)
+def test_it_sees_the_selection(kind, select, selected, tmp_path, home, server, monkeypatch, request):
+    monkeypatch.setenv("LC_ALL", "C.UTF-8")
+    root = write_tree(tmp_path.resolve() / "project", {"app.py": APP})
+    subprocess.run([require("git"), "init", "-q", root], check=True)
+    editor, user = kind(root, home), Pane(root, home)
+    request.addfinalizer(editor.close)
+    request.addfinalizer(user.close)
+    editor.launch("app.py")
+    editor.wait_for_servers(1)
+    editor.keys(*select)
+    editor.sees(selected)
+    user.start().sees("in (Neovim|Eglot|Emacs)")
+    server.add("It is two.")
+    user.say("What is this?")
+    user.sees("It is two")
+    assert r'<selection lines="2-2">\ntwo = 2' in str(server.requests[0]["messages"])

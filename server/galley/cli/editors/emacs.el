@@ -81,16 +81,22 @@
 (cl-defmethod eglot-handle-request ((_ galley-server) (_method (eql galley/save)) &key uris format)
   (list :unsaved (vconcat (seq-filter (lambda (uri) (galley--stays-unsaved uri format)) uris))))
 
+(defun galley--place ()
+  "This file, and the region if it is active."
+  (let ((ends (if (use-region-p) (list (region-beginning) (region-end)) (list (point) (point)))))
+    `(:uri ,(eglot-path-to-uri buffer-file-name)
+      :range (:start ,(eglot--pos-to-lsp-position (car ends)) :end ,(eglot--pos-to-lsp-position (cadr ends))))))
+
+;; A task from `galley' in a terminal beside the editor takes these along.
+(run-with-idle-timer 0.2 t (lambda ()
+                             (when (and (eglot-managed-p) (cl-typep (eglot-current-server) 'galley-server))
+                               (jsonrpc-notify (eglot-current-server) :galley/focus (galley--place)))))
+
 (defun galley (task)
   "Give Galley TASK, about the region if it is active. With an empty TASK, open the review."
   (interactive "sTask: ")
   (unless (eglot-current-server) (call-interactively #'eglot))
-  (let ((ends (if (use-region-p) (list (region-beginning) (region-end)) (list (point) (point)))))
-    (eglot-execute
-     (eglot-current-server)
-     (if (equal task "")
-         '(:command "galley.open")
-       `(:command "galley.run"
-         :arguments [(:task ,task :uri ,(eglot-path-to-uri buffer-file-name)
-                      :range (:start ,(eglot--pos-to-lsp-position (car ends))
-                              :end ,(eglot--pos-to-lsp-position (cadr ends))))])))))
+  (eglot-execute (eglot-current-server)
+                 (if (equal task "")
+                     '(:command "galley.open")
+                   `(:command "galley.run" :arguments [(:task ,task ,@(galley--place))]))))

@@ -71,6 +71,19 @@ vim.api.nvim_create_autocmd({ 'BufReadPost', 'BufNewFile', 'BufFilePost' }, {
     end
   end,
 })
+-- A task from `galley` in a terminal beside the editor takes the file that you are in, and the selected lines.
+vim.api.nvim_create_autocmd({ 'BufEnter', 'CursorMoved', 'ModeChanged' }, {
+  group = group,
+  callback = function()
+    local ends = { vim.fn.line('v'), vim.fn.line('.') }
+    local lines = vim.fn.mode():find('[vV\22]') and {
+      start = { line = vim.fn.min(ends) - 1, character = 0 }, ['end'] = { line = vim.fn.max(ends), character = 0 },
+    } or nil
+    for _, client in ipairs(vim.lsp.get_clients({ bufnr = 0, name = 'galley' })) do
+      client:notify('galley/focus', { uri = vim.uri_from_bufnr(0), range = lines })
+    end
+  end,
+})
 vim.api.nvim_create_autocmd('LspProgress', {
   group = group,
   callback = function(event)

@@ -156,10 +156,14 @@ class PlainInterface:
             yield entry("Galley: open the transcript", "galley.open", document="transcript")
         if session and session.applier.applied and inside != "review":
             yield entry("Galley: revert the last apply", "galley.revert")
+        if session and session.discards.stack and inside != "review":
+            yield entry("Galley: bring back the last discard", "galley.undoDiscard")
         if session:
             yield entry("Galley: start a new session", "galley.newSession")
-        if (session or self._project.has_stored_sessions) and inside != "sessions":
-            yield entry("Galley: list the sessions", "galley.open", document="sessions")
+        if (self._project.open_sessions or self._project.has_stored_sessions) and inside != "sessions":
+            yield entry(
+                "Galley: list the sessions, or choose the model or mode", "galley.open", document="sessions"
+            )
 
     async def _after(self, command: str, result: object, origin: OwnDocument | None) -> None:
         keystrokes, session = self._notifications.keystrokes, self._project.current
