@@ -13,7 +13,11 @@ export function registerCommands(handlers: Handlers): vscode.Disposable[] {
   );
 }
 
-/** Sets a key for the `when` clauses in package.json. */
-export function setContext(name: string, value: boolean): void {
+const contexts = new Map<string, string>();
+
+/** Sets a key for the `when` clauses in package.json. An unchanged value is not sent, so typing costs nothing. */
+export function setContext(name: string, value: boolean | string[]): void {
+  if (contexts.get(name) === JSON.stringify(value)) return;
+  contexts.set(name, JSON.stringify(value));
   void vscode.commands.executeCommand("setContext", `galley.${name}`, value);
 }

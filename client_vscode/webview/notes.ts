@@ -25,9 +25,9 @@ export function line(mark: IconName, className: string, ...text: Child[]): HTMLE
 
 export function note({ topic, text, level, retryAt }: Note): HTMLElement {
   if (retryAt === null) return line(TOPIC_ICONS[topic] ?? level, level, text);
-  const reason = element("span", "reason", text);
-  reason.title = text;
-  return line("clock", "retry", countdown(retryAt), reason);
+  const node = line("clock", "retry", countdown(retryAt), `. ${text}`);
+  node.title = text;
+  return node;
 }
 
 /** It ticks until the time has come, or until it leaves the page. */

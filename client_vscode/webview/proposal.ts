@@ -22,7 +22,7 @@ const TONE_ICONS: Record<Tone, IconName> = {
   good: "passed",
   bad: "error",
   warning: "warning",
-  plain: "circle",
+  plain: "info",
 };
 const CHANGES: Record<FileSummary["change"], [letter: string, word: string]> = {
   edit: ["M", "Edited"],
@@ -74,8 +74,9 @@ export class ProposalPanel {
     refill(this.evidence, [evidence, details, running], () => (running ? [] : this.evidenceOf(proposal)));
     refill(this.files, files, () => files.map((file) => this.fileRow(file)));
     refill(this.setup, commands, () => (commands.length ? this.setupOf(commands) : []));
-    // A short window needs its room for the conversation.
-    if (!this.userToggled) this.details.open = !running && (innerHeight > 600 || tone === "bad");
+    // A small sidebar needs its room for the conversation.
+    const hasRoom = innerHeight > 600 && innerWidth >= 270;
+    if (!this.userToggled) this.details.open = !running && (hasRoom || tone === "bad");
 
     const { review, acceptWithSetup, acceptAll, discardAll } = this.buttons;
     review.className = running ? "secondary" : "primary";

@@ -11,7 +11,7 @@ export class Scroller {
     button("icon-button jump", () => this.follow(), icon("down")),
     "Scroll to the End",
   );
-  private lastTop = 0;
+  private last = { top: 0, size: "" };
 
   constructor(content: HTMLElement) {
     this.window = element("main", "", content);
@@ -37,7 +37,7 @@ export class Scroller {
   follow(): void {
     this.following = true;
     this.window.scrollTop = this.window.scrollHeight;
-    this.lastTop = this.window.scrollTop;
+    this.last = this.position();
   }
 
   private get following(): boolean {
@@ -51,7 +51,13 @@ export class Scroller {
   private scrolled(): void {
     const { scrollTop, scrollHeight, clientHeight } = this.window;
     if (scrollHeight - scrollTop - clientHeight < NEAR_PIXELS) this.following = true;
-    else if (scrollTop < this.lastTop) this.following = false;
-    this.lastTop = scrollTop;
+    // A change of size can move the position too, and is not the user scrolling up.
+    else if (scrollTop < this.last.top && this.position().size === this.last.size) this.following = false;
+    this.last = this.position();
+  }
+
+  private position(): { top: number; size: string } {
+    const { scrollTop, clientWidth, clientHeight } = this.window;
+    return { top: scrollTop, size: `${clientWidth} ${clientHeight}` };
   }
 }

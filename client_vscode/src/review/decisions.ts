@@ -86,11 +86,11 @@ export class Decisions {
   }
 
   /** Ctrl+Z. */
-  undo(): Promise<void> {
-    return this.decide("undo", [], async (_, wasEdited) => {
-      const kind = wasEdited && this.editors.isInReview() ? undefined : this.undoStack.next;
-      await (kind ? this.takeBack(kind) : vscode.commands.executeCommand("undo"));
-    });
+  async undo(): Promise<void> {
+    await Promise.allSettled([this.queue]);
+    const kind = this.undoStack.next;
+    if (kind) await this.decide("undo", [], () => this.takeBack(kind));
+    else await vscode.commands.executeCommand("undo");
   }
 
   private async takeBack(kind: "accept" | "discard"): Promise<void> {
@@ -135,20 +135,24 @@ export class Decisions {
   private async decide(
     name: string,
     targets: Target[],
-    action: (chosen: Target[], wasEdited: boolean) => Promise<void>,
+    action: (chosen: Target[]) => Promise<void>,
   ): Promise<void> {
     const key = JSON.stringify([name, ids(targets)]);
     if (this.queued.has(key)) return;
     const run = async () => {
       await this.edits.flush();
-      const { edited } = this.edits;
       const chosen = this.stillPending(targets);
       if (targets.length && !chosen.length) return;
       this.edits.edited = false;
-      await this.undoStack.during(() => action(chosen, edited));
+      await action(chosen);
     };
+    // A Ctrl+Z that comes meanwhile is Galley's, and waits its turn.
     this.queued.add(key);
-    await (this.queue = this.queue.then(run, run).finally(() => this.queued.delete(key)));
+    setContext("isDeciding", true);
+    await (this.queue = this.queue.then(run, run).finally(() => {
+      this.queued.delete(key);
+      setContext("isDeciding", this.queued.size > 0);
+    }));
   }
 
   /** The targets as the proposal has them now. The user's typing in a hunk gives it a new id, but keeps its place. */

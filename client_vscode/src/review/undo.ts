@@ -23,9 +23,8 @@ interface Decision {
 
 export class UndoStack {
   private decisions: Decision[] = [];
-  private isDeciding = false;
-  /** The files that still have the text that the last decision left. */
-  private unchanged = new Set<string>();
+  /** The files that no longer have the text that the last decision left. */
+  private changed = new Set<string>();
 
   constructor(
     private readonly session: CurrentSession,
@@ -35,17 +34,16 @@ export class UndoStack {
   register(): vscode.Disposable {
     return vscode.Disposable.from(
       vscode.workspace.onDidChangeTextDocument(({ document, reason }) => {
-        const wasAccepted = this.last?.kind === "accept" && this.unchanged.has(document.uri.toString());
+        const wasAccepted = this.last?.kind === "accept" && this.isUnchanged(document.uri.toString());
         // An undo can change several files, and is offered for the one that it started from.
         const isActive = document === vscode.window.activeTextEditor?.document;
         if (wasAccepted && isActive && reason === vscode.TextDocumentChangeReason.Undo) {
           const text = "Undo may have taken back only a part of the last accept.";
           notifyWithButton(text, "Revert All of It", "galley.finishUndo", document.uri, document.version);
         }
-        this.compare([document]);
+        if (this.last?.texts.has(document.uri.toString())) this.compare([document]);
       }),
       vscode.workspace.onDidOpenTextDocument((document) => this.compare([document])),
-      vscode.window.onDidChangeActiveTextEditor(() => this.compare([])),
       this.session.onLoaded(() => this.replace([])),
     );
   }
@@ -55,20 +53,8 @@ export class UndoStack {
     const uri = vscode.window.activeTextEditor?.document.uri;
     if (!uri || !this.last) return undefined;
     const applies =
-      uri.scheme === "file" ? this.unchanged.has(fileKey(uri)) : fileKey(uri) && !this.edits.edited;
+      uri.scheme === "file" ? this.isUnchanged(fileKey(uri)) : fileKey(uri) && !this.edits.edited;
     return applies ? this.last.kind : undefined;
-  }
-
-  /** Runs an action of the review. A Ctrl+Z that comes meanwhile is Galley's, and waits its turn. */
-  async during(action: () => Promise<void>): Promise<void> {
-    this.isDeciding = true;
-    this.compare([]);
-    try {
-      await action();
-    } finally {
-      this.isDeciding = false;
-      this.replace(this.decisions);
-    }
   }
 
   push(kind: Kind, files: ProposedFile[]): void {
@@ -87,7 +73,7 @@ export class UndoStack {
 
   private replace(decisions: Decision[]): void {
     this.decisions = decisions;
-    this.unchanged = new Set();
+    this.changed = new Set();
     setContext(
       "hasDiscarded",
       decisions.some(({ kind }) => kind === "discard"),
@@ -95,15 +81,21 @@ export class UndoStack {
     this.compare(vscode.workspace.textDocuments);
   }
 
+  private isUnchanged(key: string): boolean {
+    return this.last?.texts.has(key) === true && !this.changed.has(key);
+  }
+
   private compare(documents: readonly vscode.TextDocument[]): void {
-    const texts = this.last?.texts;
+    const texts = this.last?.texts ?? new Map<string, string | undefined>();
     for (const document of documents) {
       const key = document.uri.toString();
-      if (!texts?.has(key)) continue;
+      if (!texts.has(key)) continue;
       texts.set(key, texts.get(key) ?? document.getText());
-      if (texts.get(key) === document.getText()) this.unchanged.add(key);
-      else this.unchanged.delete(key);
+      if (texts.get(key) === document.getText()) this.changed.delete(key);
+      else this.changed.add(key);
     }
-    setContext("canUndo", this.isDeciding || this.next !== undefined);
+    // VS Code knows a local file by its `fsPath`, and a remote one by its `path`.
+    const uris = [...texts.keys()].filter((key) => this.isUnchanged(key)).map((key) => vscode.Uri.parse(key));
+    setContext("undoPaths", [...new Set(uris.flatMap(({ path, fsPath }) => [path, fsPath]))]);
   }
 }

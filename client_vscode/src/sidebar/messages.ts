@@ -18,7 +18,10 @@ export interface FileSummary extends Pick<ProposedFile, "path" | "change"> {
   sensitive: boolean;
 }
 
-export interface ProposalSummary extends Omit<Proposal, "files" | "checks"> {
+export interface ProposalSummary extends Pick<
+  Proposal,
+  "verdict" | "evidence" | "tone" | "details" | "setup"
+> {
   files: FileSummary[];
 }
 

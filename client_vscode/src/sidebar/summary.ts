@@ -4,8 +4,8 @@ import type { Proposal, ProposedFile } from "../protocol";
 import type { FileSummary, ProposalSummary } from "./messages";
 
 /** The proposal without its diffs, which the sidebar does not show. */
-export function summarise(proposal: Proposal): ProposalSummary {
-  return { ...proposal, files: proposal.files.map(summariseFile) };
+export function summarise({ verdict, evidence, tone, details, setup, files }: Proposal): ProposalSummary {
+  return { verdict, evidence, tone, details, setup, files: files.map(summariseFile) };
 }
 
 function summariseFile({ path, change, uri, oldUri, hunks }: ProposedFile): FileSummary {

@@ -90,25 +90,27 @@ class CodeServer:
         self._process.stdout.close()
 
     def put_galley_on_path(self, present):
-        link = self._bin / "galley"
-        link.unlink(missing_ok=True)
+        """It is a script that waits while there is a gate, and keeps a copy of what the server sends."""
+        script, real = self._bin / "galley", Path(sysconfig.get_path("scripts"), "galley")
+        script.unlink(missing_ok=True)
         if present:
-            link.symlink_to(Path(sysconfig.get_path("scripts"), "galley"))
+            wait = f'while [ -e "{self._bin}/gate" ]; do sleep 0.05; done'
+            script.write_text(f'#!/bin/bash\n{wait}\nexec "{real}" "$@" > >(exec tee "{self._bin}/sent")\n')
+            script.chmod(0o755)
 
     @contextlib.contextmanager
     def holding_back_galley(self):
         """A server that is started meanwhile begins only when this ends."""
-        gate, program = self._bin / "gate", self._bin / "galley"
-        real = program.resolve()
-        gate.touch()
-        program.unlink()
-        program.write_text(f'#!/bin/sh\nwhile [ -e "{gate}" ]; do sleep 0.05; done\nexec "{real}" "$@"\n')
-        program.chmod(0o755)
+        (self._bin / "gate").touch()
         try:
             yield
         finally:
-            self.put_galley_on_path(True)
-            gate.unlink()
+            (self._bin / "gate").unlink()
+
+    def last_sent(self, method):
+        """The parameters of the server's latest message with this method."""
+        bodies = re.split(r"Content-Length: \d+\n(?:.+\n)*\n", (self._bin / "sent").read_text())
+        return next(json.loads(body)["params"] for body in reversed(bodies) if f'"{method}"' in body)
 
     def set_machine_settings(self, settings):
         write_tree(self.folder, {"data/Machine/settings.json": json.dumps(settings)})

@@ -136,12 +136,22 @@ def test_a_review_from_the_keyboard_with_a_comment_and_a_revert(window, model):
     window.press("Alt+Enter")
     window.until(lambda: window.read("keys.py") == edited(CART, GUARDED))
     expect(window.cursor).to_contain_text("Ln 2,")
+    window.press("Alt+Backspace")
+    expect(window.proposal).to_be_hidden()
+    expect(window.page.get_by_role("tab", name="(Proposal)")).to_be_hidden()
+    expect(window.editor("keys.py")).to_contain_class("focused")
+    window.press("Control+z")
+    expect(window.row("keys.py")).to_be_visible()
+    assert window.read("keys.py") == edited(CART, GUARDED)
+
+    window.command("Galley: Open Proposed Changes")
+    expect(window.editor("keys.py", "galley-draft")).to_contain_class("focused")
     window.press("Control+z")
     window.until(lambda: window.read("keys.py") == CART)
     expect(window.lens("Accept")).to_have_count(2)
 
 
-def test_the_buttons_outlast_a_growing_draft_and_a_revert_is_one_line(window, model):
+def test_the_buttons_outlast_a_growing_draft_and_closed_files_get_versioned_edits(window, model, code):
     window.write({"one.py": CART, "two.py": CART})
     focused = threading.Event()
     model.add(edit("one.py", ROUNDED), reply(pause(focused), edit("two.py", ROUNDED)), "Both are rounded.")
@@ -156,6 +166,8 @@ def test_the_buttons_outlast_a_growing_draft_and_a_revert_is_one_line(window, mo
     window.button("Accept All").click()
     expect(window.proposal).to_be_hidden()
     window.until(lambda: window.read("one.py") == window.read("two.py") == edited(CART, ROUNDED))
+    changes = code.last_sent("workspace/applyEdit")["edit"]["documentChanges"]
+    assert [each["textDocument"]["version"] for each in changes] == [1, 1]
     window.command("Galley: Revert Last Accept")
     expect(window.sidebar.get_by_text("You reverted")).to_have_text(["You reverted one.py, two.py"])
     window.until(lambda: window.read("one.py") == window.read("two.py") == CART)
