@@ -7,6 +7,7 @@ import acp
 import pytest
 
 from galley.scripted.replies import call, reply
+from tests.support.dependencies import with_npm, with_pip
 from tests.support.files import write_tree
 
 EDIT = call("edit_file", path="a.txt", edits=[{"old": "one", "new": "ONE"}])
@@ -181,3 +182,18 @@ async def test_typing_in_a_crlf_file_merges_although_the_client_gives_lf(start, 
     server.add(EDIT, "Done.")
     await editor.prompt("Do it", choose=[typing(editor, "one\ntwo\ntyped\n", "apply")])
     assert editor.written == ["a.txt"] and editor.text("a.txt") == "ONE\ntwo\ntyped\n"
+
+
+@pytest.mark.parametrize(
+    ("manager", "choice"), [(with_pip, "setup"), (with_npm, "setup"), (with_pip, "apply")]
+)
+async def test_an_install_is_offered_with_the_changes(start, editor, server, manager, choice):
+    task = manager(editor.root)
+    await start(allowed=["shell"], check=[task.check])
+    server.add(*task.turns)
+    await editor.prompt("Add it.", choose=[choice])
+    assert task.install in str(editor.asked[0].content)
+    assert (task.passes(), f"```sh\n{task.install}\n```" in editor.said) == (
+        choice == "setup",
+        choice != "setup",
+    )

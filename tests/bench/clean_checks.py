@@ -23,7 +23,7 @@ async def clean_checks(options):
         ("Django", tree("django"), "overlay", 100),
         ("100,000 files of dependencies", _with_dependencies(), "copy", 1000),
     ):
-        samples = await _measure(root, backend, options.rounds)
+        samples = await _measure(root.resolve(), backend, options.rounds)
         within(f"{name}, `{backend}`: the first", samples["start"].pop(0))
         within(f"{name}, `{backend}`: later ones", samples("start"), most)
         within("a plain shell", samples("plain"))

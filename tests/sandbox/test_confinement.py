@@ -238,6 +238,33 @@ async def test_the_probe_falls_back_and_says_why(tmp_path, monkeypatch, files, a
     await insisting.close()
 
 
+MOUNTED_LATER = """
+import asyncio, os, subprocess, sys
+from galley.sandbox.sandbox import Sandbox
+from tests.sandbox.bench import Bench
+
+async def main(root, point):
+    bench = Bench([root], sandbox="overlay")
+    bench.sandbox = Sandbox(bench.sandbox._workspace, bench.settings, "session")
+    await bench.output("mkdir node_modules; echo installed > node_modules/x")
+    subprocess.run(["mount", "-t", "tmpfs", "none", point], check=True)
+    print(await bench.output("cat node_modules/x"), end="")
+    await bench.sandbox.close()
+
+asyncio.run(main(*sys.argv[1:]))
+"""
+
+
+async def test_a_mount_that_appears_in_the_temporary_folder_stops_no_command(open_bench, tmp_path):
+    """It is made in a namespace of its own, where no other test can meet it."""
+    bench, point = await open_bench("overlay"), write_tree(tmp_path / "point", {"x": ""})
+    private = [require("unshare"), "--map-root-user", "--mount", sys.executable, "-c", MOUNTED_LATER]
+    done = subprocess.run(
+        [*private, bench.root, point], cwd=Path(__file__).parents[2], capture_output=True, text=True
+    )
+    assert done.stdout == "installed\n", done.stderr
+
+
 AS_ORDINARY_USER = """
 import asyncio, encodings.latin_1, os, pkgutil, sys
 import inotify_simple, psutil, wcmatch.glob

@@ -9,6 +9,7 @@ import pytest
 from galley.changes import EXECUTABLE, LINK, File
 from galley.errors import GalleyError
 from galley.sandbox import writes
+from galley.sandbox.types import Command
 from tests.sandbox.bench import GIT, commit_all, for_real
 from tests.support.driver import until
 from tests.support.files import tree_state, write_tree
@@ -406,3 +407,18 @@ async def test_a_command_runs_in_a_folder_that_only_the_draft_has(each_backend):
     assert await bench.output("cat file", cwd="new") == "x\n"
     with pytest.raises(GalleyError, match="no folder missing"):
         await bench.run("true", cwd="missing")
+
+
+async def test_a_drafted_path_outside_the_roots_is_left_alone(either, tmp_path):
+    """A draft keeps its files when the editor closes their folder."""
+    closed = write_tree(tmp_path / "closed", {"deleted": "mine\n", "edited": "mine\n"})
+    (link := tmp_path / "link").symlink_to(closed)
+    bench, before = await either(FILES), tree_state(closed)
+    snapshot = {str(closed / "deleted"): None, str(link / "edited"): File("drafted\n")}
+
+    for _ in range(2):
+        await bench.sandbox.run_clean([Command("true", ".", 60)], snapshot, len)
+        await bench.sandbox.run(Command("true", ".", 60), snapshot, len)
+    await bench.sandbox.close()
+
+    assert (tree_state(closed), link.is_symlink()) == (before, True)

@@ -137,6 +137,10 @@ def detail(markdown: str) -> Detail:
 
 
 def verbatim(text: str, language: str = "") -> Detail:
+    return detail(fenced(text, language))
+
+
+def fenced(text: str, language: str = "") -> str:
     """Text in a code fence that it cannot close. Outside one, Markdown could hide part of it."""
     fence = max(re.findall("`{3,}", text), key=len, default="``") + "`"
-    return detail(f"{fence}{language}\n{visible(text).rstrip()}\n{fence}")
+    return f"{fence}{language}\n{visible(text).rstrip()}\n{fence}"

@@ -8,7 +8,7 @@ from typing import Any
 from acp import schema
 
 from galley.acp.files import ClientFiles
-from galley.acp.outbox import Detail, OptionKind, Outbox, detail, verbatim
+from galley.acp.outbox import Detail, OptionKind, Outbox, detail, fenced, verbatim
 from galley.app.review import Review
 from galley.changes import File
 from galley.errors import GalleyError
@@ -109,6 +109,8 @@ class Reviewer:
         try:
             report = await self._review.apply(revision, ids, setup=setup)
             words, failed = report.message, bool(report.pending) or report.setup_failed
+            if commands := "\n".join(report.setup):
+                words = words.removesuffix(commands) + fenced(commands, "sh")
         except GalleyError as error:
             words, failed = str(error), True
         self._outbox.finish(call, words, failed=failed)

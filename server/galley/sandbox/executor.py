@@ -258,6 +258,7 @@ class Executor:
         return self._opened
 
     def _set_up(self, command: Command, snapshot: Snapshot) -> _Start:
+        self._renew_if_outdated()
         opened, policy = self._open(), self._workspace.policy
         folder = command_folder(policy, command.cwd)
         if not (
@@ -294,6 +295,18 @@ class Executor:
         secrets = {*values_of(exposed), *values_in_files(opened.project.exposed_files(), policy)}
         self._workspace.redactor.add(secrets)
         return _Start(opened, launch, allowed, secrets, self._has_command and opened.backend.is_clean())
+
+    def _renew_if_outdated(self) -> None:
+        """Open the back end again, with the same leftovers."""
+        if not ((opened := self._current()) and opened.backend.is_outdated()):
+            return
+        if self._session and not self._to_restore:
+            self._save(self._session, move=True)
+            self._to_restore = self._session
+        self._shut()
+        # The command was approved as a confined one.
+        if not (found := self._open().capabilities).confined:
+            raise GalleyError(f"Commands can no longer be confined. {found.advice}")
 
     def _restore(self) -> None:
         """Take over the stored leftovers, once. The next command's result names those that are outdated."""

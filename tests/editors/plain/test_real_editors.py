@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import subprocess
@@ -8,8 +9,10 @@ from pathlib import Path
 import pytest
 
 from galley.scripted.replies import call, fault, pause, reply
+from galley.workspace.folders import config_folder
 from tests.editors.plain.terminal import Emacs, Helix, Neovim
 from tests.lsp.scripts import edit
+from tests.support.dependencies import with_npm, with_pip
 from tests.support.files import write_tree
 from tests.support.programs import require
 
@@ -157,6 +160,23 @@ def test_neovim_reverts_an_apply_that_ruff_formatted(start, server, how):
     editor.sees("Reverted 1 hunk in 1 file.$")
     editor.has_on_disk({"app.py": FILES["app.py"]})
     editor.sees(r'^\+ICON = "🙂", {"n": 3}')
+
+
+@pytest.mark.parametrize(("kind", "manager"), [(Neovim, with_pip), (Neovim, with_npm), (Helix, with_pip)])
+def test_one_action_applies_and_installs(start, server, tmp_path, kind, manager):
+    task = manager(tmp_path.resolve() / "project")
+    write_tree(config_folder(), {"config.toml": f"check = [{json.dumps(task.check)}]\n"})
+    editor = start(kind)
+    server.add(*task.turns)
+    editor.go_to("add retries")
+    editor.choose("add retries")
+    editor.sees("pass only after the set-up")
+    editor.choose("Apply all and run the set-up")
+    if kind is Helix:
+        editor.sees("once you have saved app.py")
+        save_in_helix(editor, "app.py")
+    editor.sees("the checks pass on your files")
+    assert "tinydep" in next(editor.root.glob("answer.*")).read_text() and task.passes()
 
 
 def save_in_helix(editor, *names):

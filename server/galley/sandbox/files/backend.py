@@ -72,6 +72,9 @@ class Backend(Protocol):
 
     def set_up(self, command: Command, snapshot: Snapshot) -> tuple[Launch, Policy]: ...
 
+    def is_outdated(self) -> bool:
+        """Whether the machine has changed so that this back end must be made again."""
+
     def is_clean(self) -> bool:
         """Whether the command that was set up sees nothing that earlier ones left, caches aside."""
 

@@ -138,6 +138,9 @@ class CopyBackend:
                 self.notes.append("Here /tmp is read-only. Use $TMPDIR.")
         return Launch(shell_command(line), env, self._paths.to_copy(command.cwd)), policy
 
+    def is_outdated(self) -> bool:
+        return False
+
     def is_clean(self) -> bool:
         laid = self._layer.laid
         filled = {folder for path, file in laid.items() if file for folder in folders_above(path)}
@@ -268,7 +271,7 @@ class CopyBackend:
         self._renews_times = is_folder(os.path.join(self._products, "cargo_target_dir")) or any(
             found["cargo"] for found in caches.values()
         )
-        above = {folder for path in self._layer.laid for folder in folders_above(path)}
+        above = self._folders_above(self._layer.laid)
         self._due |= self._layer.laid.keys() | {each for each in above - staying if not is_folder(each)}
         self._layer.forget()
         self._touched, self._kept, self._folders, self._has_leftovers = {*caches}, {}, set(), False
@@ -300,6 +303,12 @@ class CopyBackend:
             self._touched |= self._written
         return self._written
 
+    def _folders_above(self, paths: Iterable[str]) -> set[str]:
+        """Only those in the project. For any other, `to_copy` gives the real folder, which must never be removed."""
+        return set(
+            filter(self._project.contains, {folder for path in paths for folder in folders_above(path)})
+        )
+
     def _drop_bytecode(self, paths: Iterable[str]) -> None:
         """Python knows a source by its size and its second, which the next run's version may share."""
         for folder in {os.path.dirname(self._paths.to_copy(path)) for path in paths if path.endswith(".py")}:
@@ -324,7 +333,7 @@ class CopyBackend:
         released = self._layer.release(wanted)
         self._due |= released
         # A folder of the draft may have stood where the project has a file.
-        above = {folder for path in released for folder in folders_above(path)}
+        above = self._folders_above(released)
         self._due.update(folder for folder in above if status_of(folder) and not is_folder(folder))
         self._due.update(self._brought_back(wanted))
         is_first = not os.listdir(self._base)

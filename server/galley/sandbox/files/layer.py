@@ -43,6 +43,8 @@ class Layer:
 
     def wanted(self, snapshot: Snapshot, changed: Collection[str]) -> dict[str, File | None]:
         """The snapshot, with the secrets hidden and the paths that need a time of their own."""
+        # A draft keeps its files when the editor closes their folder. They have no place here.
+        snapshot = {path: file for path, file in snapshot.items() if self._project.contains(path)}
         self._real = {path: file for path, file in self._real.items() if path not in changed}
         hasty = filter(self._changed_within_a_second, changed) if self.last_used else ()
         wanted: dict[str, File | None] = {}
@@ -117,7 +119,7 @@ class Layer:
 
     def renew(self, paths: Iterable[str]) -> None:
         """Give these real files a new time, since commands have built something from other content of theirs."""
-        for path in paths:
+        for path in filter(self._project.contains, paths):
             if path not in self.laid:
                 self.laid[path] = None
                 self.stale.add(path)

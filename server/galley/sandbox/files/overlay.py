@@ -20,6 +20,7 @@ from galley.sandbox.scratch import Scratch, is_direct, is_folder, make_folders, 
 from galley.sandbox.types import Command, Launch, Snapshot
 from galley.workspace.git import Repository, has_repository, text_of
 from galley.workspace.ignore import Ignores
+from galley.workspace.mounts import Mounts
 from galley.workspace.policy import folders_above, is_internal, is_within, outermost
 
 
@@ -64,6 +65,10 @@ class OverlayBackend:
         policy = self.policy(network=command.access == "network")
         self._outside.begin(self._outside_folders())
         return launch, policy
+
+    def is_outdated(self) -> bool:
+        """The kernel refuses a layer that has gained a mount inside, as /tmp does when an AppImage starts."""
+        return any(map(Mounts().inside, self._machine.overlaid))
 
     def is_clean(self) -> bool:
         return self._layer.is_exact and not (self._has_leftovers or self._outside.written)
