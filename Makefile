@@ -5,7 +5,7 @@ CONDA := micromamba create --yes --quiet --channel conda-forge --prefix
 # `make tools` puts real editors and language servers here. Without them, their tests are skipped.
 export PATH := $(PATH):$(CURDIR)/.tools/editors/bin:$(CURDIR)/.tools/vscode/bin:$(CURDIR)/.tools/node/node_modules/.bin:$(CURDIR)/.tools/vite/node_modules/.bin
 
-.PHONY: demo test lint lint-vscode bench docs wheel vsix tools
+.PHONY: demo test test-wheels test-wine lint lint-vscode bench docs wheel vsix tools
 
 demo: $(VENV)/runtime
 	$(BIN)/galley demo
@@ -13,6 +13,12 @@ demo: $(VENV)/runtime
 test: $(VENV)/dev
 	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not opt_in and not editors'
 	$(BIN)/pytest -q --exitfirst -m 'editors and not opt_in' tests/editors
+
+test-wheels: $(VENV)/dev
+	$(BIN)/pytest -q -m opt_in --timeout 900 tests/installing
+
+test-wine: $(VENV)/dev
+	tests/wine/run
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check .

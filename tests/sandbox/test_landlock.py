@@ -104,6 +104,7 @@ async def test_the_users_services_are_out_of_reach(landlocked):
     ):
         datagrams.bind(("127.0.0.1", 0))
         address, port = service.getsockname(), service.getsockname()[1]
+        datagram = f"socket.socket(type=SOCK_DGRAM).sendto(b'.', {datagrams.getsockname()})"
         sockets = {
             f"reach('{short}/s', AF_UNIX)": "EACCES",
             f"os.symlink('{short}/s', s := os.environ['TMPDIR'] + f'/{{os.getpid()}}'); reach(s, AF_UNIX)": "EACCES",
@@ -118,7 +119,7 @@ async def test_the_users_services_are_out_of_reach(landlocked):
             f"own = socket.create_server(('127.0.0.2', {port})); reach({address})": "ECONNREFUSED",
             f"own = socket.create_server({address}, reuse_port=True); reach({address})": "ECONNREFUSED",
             f"socket.socket().sendto(b'.', socket.MSG_FASTOPEN, {address})": "ENOTSUP",
-            f"socket.socket(type=SOCK_DGRAM).sendto(b'.', {datagrams.getsockname()})": "EPROTONOSUPPORT",
+            datagram: "EPIPE",
             # No other machine is tried. What keeps them out is that a socket is tied to loopback for good.
             "assert socket.socket().getsockopt(1, socket.SO_BINDTODEVICE, 16) == b'lo\\0'": "done",
             "socket.socket().setsockopt(1, socket.SO_BINDTODEVICE, b'')": "EPERM",
@@ -128,7 +129,7 @@ async def test_the_users_services_are_out_of_reach(landlocked):
         with pytest.raises(BlockingIOError):
             service.accept()
 
-        with_network = {f"reach({address})": "done", "socket.socket(type=SOCK_DGRAM)": "done"}
+        with_network = {f"reach({address})": "done", datagram: "done"}
         await expect(bench, sockets | with_network, access="network")
 
 
@@ -202,6 +203,13 @@ async def test_the_projects_place_in_the_home_folder_leads_to_the_copy(landlocke
     bench = await landlocked(roots=[root])
     bench.draft({"file": "drafted\n"})
     assert await bench.output("cat ~/code/app/file") == "drafted\n"
+
+
+async def test_galley_names_itself_when_a_test_needs_a_fixed_tmp(open_bench):
+    script = f"import socket; socket.socket(socket.AF_UNIX).bind('/tmp/galley-test-{os.getpid()}')"
+    bench = await open_bench("copy", {"serve.py": script})
+    (obstacle,) = (await bench.run("python -S serve.py")).obstacles
+    assert "$TMPDIR" in obstacle.text
 
 
 async def test_a_daemon_that_hides_ends_with_its_command(landlocked):

@@ -43,7 +43,7 @@ def add_allow(parser: argparse.ArgumentParser) -> None:
         default=[],
         choices=("shell", "network", "host", "mcp"),
         metavar="KIND",
-        help="approve in advance: shell (the copy back end), network, host or mcp; repeatable",
+        help="approve in advance: shell (where nothing confines), network, host or mcp; repeatable",
     )
 
 

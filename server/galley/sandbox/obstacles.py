@@ -47,6 +47,11 @@ _NO_WRITE = {
     "overlay": re.compile(r"^.*read-only file system.*", re.IGNORECASE | re.MULTILINE),
     "copy": re.compile(r"""^(?=.*[ '"‘]/\w).*(permission denied|operation not permitted).*""", re.I | re.M),
 }
+_DENIED = re.compile("permission denied|operation not permitted", re.IGNORECASE)
+_FIXED_TEMPORARY = (
+    "It may use /tmp by name, which Galley keeps read-only under `copy`; $TMPDIR can be written. "
+    'The `overlay` back end has a /tmp, and so does `confinement = "none"`.'
+)
 _NO_CONNECTION = re.compile(r"connect|ECONNREFUSED|dial tcp", re.IGNORECASE)
 # Only those of databases. Others, such as Docker's, would undo the confinement as a whole.
 _DATABASE_SOCKET = re.compile(r"/[\w./-]*(?:\.s\.PGSQL\.\d+|(?:mysqld?|redis[\w-]*|mongodb-\d+)\.sock)\b")
@@ -89,6 +94,10 @@ def find_obstacles(attempt: Attempt, project: Project, capabilities: Capabilitie
                     'Galley lets it write only to the draft and to temporary files, without access "host".'
                 )
             )
+        # An error of `bind` names no path, so the project's code is asked.
+        is_denied = capabilities.name == "copy" and _DENIED.search(attempt.output)
+        if is_denied and (_words_in(["/tmp"], line) or _used_by_project(["/tmp"], attempt, project)):
+            found.append(Obstacle(_FIXED_TEMPORARY))
     if only_looks:
         return found
     withheld = {name for name in secret_variables(environ()) if not name.startswith("ANTHROPIC_")}

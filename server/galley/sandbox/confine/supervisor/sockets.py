@@ -49,6 +49,9 @@ class Sockets:
         if (family, protocol) == (socket.AF_NETLINK, socket.NETLINK_ROUTE):
             call.proceed()  # It lists the machine's interfaces.
             return
+        if family in _INTERNET and kind == socket.SOCK_DGRAM and not self._network:
+            # Java and others open one only to ask about the interfaces. A TCP socket answers that, and sends nothing.
+            flags, kind, protocol = flags - kind + socket.SOCK_STREAM, socket.SOCK_STREAM, 0
         is_local = family == socket.AF_UNIX and kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET)
         is_tcp = kind == socket.SOCK_STREAM and protocol in (0, socket.IPPROTO_TCP)
         if not (is_local or (family in _INTERNET and (is_tcp or self._network))):
