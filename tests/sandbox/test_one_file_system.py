@@ -1,6 +1,7 @@
 """The draft behaves like the user's own disk and shell, or Galley says where it does not."""
 
 import json
+import os
 import sys
 
 import pytest
@@ -45,6 +46,19 @@ async def test_a_command_that_may_have_acted_outside_is_not_repeated(open_bench)
 
     assert "".join(bench.streamed).count("ran") == 1
     assert "`mv` works" in result.obstacles[0].text
+
+
+async def test_a_file_of_another_group_is_blamed_on_the_overlay(open_bench):
+    bench = await open_bench("overlay", FILES)
+    others = {*os.getgroups(), *([65534] if os.getuid() == 0 else [])} - {os.getgid()}
+    if not others:
+        pytest.skip("This user is in one group only.")
+    os.chown(bench.root / "app/a", -1, others.pop())
+    (bench.root / "app/a").chmod(0o666)
+
+    result = await bench.run("echo more >> app/a")
+
+    assert "another user or group" in result.obstacles[0].text
 
 
 async def test_a_write_outside_the_project_is_reported_but_a_tools_own_data_is_not(each_backend, home):

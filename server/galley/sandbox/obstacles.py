@@ -83,7 +83,7 @@ class Attempt:
 
 def find_obstacles(attempt: Attempt, project: Project, capabilities: Capabilities) -> list[Obstacle]:
     """Nothing for a command that succeeded, except a remark if it skipped tests."""
-    found = [Obstacle(CAUSE)] if capabilities.name == "overlay" and was_refused(attempt.output) else []
+    found = [*_limits_of_overlays(attempt.output)] if capabilities.name == "overlay" else []
     line, has_failed = attempt.command.line, attempt.result.check_status != 0
     only_looks = all(map(_ONLY_LOOKS.match, re.split(r"[;&|\n]+", line)))
     if has_failed and capabilities.protects_files and (not only_looks or _WRITES.search(line)):
@@ -123,6 +123,16 @@ def find_obstacles(attempt: Attempt, project: Project, capabilities: Capabilitie
         settings = "\n".join([*map(text_of, files), *(f"{name}={environ()[name]}" for name in variables)])
         found += _services(attempt, settings, project)
     return found
+
+
+def _limits_of_overlays(output: str) -> Iterator[Obstacle]:
+    if was_refused(output):
+        yield Obstacle(CAUSE)
+    if re.search("value too large for defined data type", output, re.IGNORECASE):
+        yield Obstacle(
+            "Galley's overlay cannot change what belongs to another user or group. "
+            'With the setting `sandbox = "copy"`, commands can.'
+        )
 
 
 def _skips(attempt: Attempt, withheld: set[str], project: Project) -> Iterator[Obstacle]:
@@ -175,7 +185,7 @@ def _services(attempt: Attempt, settings: str, project: Project) -> Iterator[Obs
     for port in sorted(wanted & listening.keys()):
         service = f"port {port}, where your {listening[port] or 'own service'} listens"
         text = (
-            f"Galley refused it {service}."
+            f"Galley refused it {service}, as it does all of your network."
             if port in refused
             else f"That points to {service}, which Galley blocks."
         )

@@ -21,7 +21,7 @@ from galley.sandbox.files.machine import Machine
 from galley.sandbox.files.overlay import OverlayBackend
 from galley.sandbox.files.upper import OPAQUE
 from galley.sandbox.project import Project
-from galley.sandbox.scratch import SHARED_MEMORY, Scratch, scratch_places, scratches, short_scratch
+from galley.sandbox.scratch import SHARED_MEMORY, Scratch, scratch_places, scratches, short_scratch, status_of
 from galley.sandbox.shell import shell
 from galley.sandbox.types import Capabilities, ConfinementName, Launch
 from galley.settings import Settings
@@ -92,8 +92,9 @@ def _overlay(project: Project, settings: Settings) -> Opened | str:
     for mount_root in project.mount_roots:
         if inside := mounts.inside(mount_root):
             return f"The overlay back end cannot cover a folder with a mount inside, such as {inside[0]}."
-        if not os.path.isdir(mount_root) or os.stat(mount_root).st_uid != os.getuid():
-            return f"The overlay back end needs you to own {mount_root}."
+        status = status_of(mount_root)
+        if not status or (status.st_uid, status.st_gid) != (os.getuid(), os.getgid()):
+            return f"The overlay back end needs {mount_root} to belong to you and to your primary group."
     failure = "no folder outside the workspace can hold an overlay's writes"
     for scratch in scratches(scratch_places(project.mount_roots)):
         ways = [(True, True), (False, True), (True, False), (False, False)] if _holds_writes(scratch) else []

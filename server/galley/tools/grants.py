@@ -8,10 +8,7 @@ from galley.sandbox.types import Obstacle, Result
 from galley.text.display import visible
 from galley.tools.context import User
 
-_QUESTION = (
-    "Let commands use that, and run it again? They can then read those secrets and act on those services. "
-    "Galley keeps the secrets that it recognises out of what the model sees."
-)
+_QUESTION = "Give commands full use of that, and run it again? Secrets in their output are still redacted."
 
 
 def explanation(result: Result | None) -> str:
