@@ -122,7 +122,9 @@ def _find_weakened(
     comparison: Comparison, changed: ChangedTests, draft: Results, before: Results | None, originals: Results
 ) -> None:
     definitions = {test.name: each for each in changed.old for test in each.among(originals.failures)}
-    kept = [each for each in changed.new if each.path not in {old.path for old in changed.old}]
+    # A new file of tests may have stayed in place. What fails in it is not the user's.
+    old_paths = {each.path for each in changed.old}
+    kept = [each for each in changed.new if each.path not in old_paths]
     of_the_draft = {
         test.name for each in kept for test in each.among(originals.failures)
     } - definitions.keys()
