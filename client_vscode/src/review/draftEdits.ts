@@ -17,9 +17,12 @@ import { DRAFT, ORIGINAL } from "./uris";
 const PAUSE_MILLISECONDS = 300;
 
 interface Tracked {
-  /** The document's text when it was last loaded or sent. */
-  base: string;
-  /** Text from the server that is on its way into the document, and so is not the user's. */
+  /** The document's text before and after its latest change. */
+  previous: string;
+  latest: string;
+  /** The text that the user's unsent typing was made on. It is undefined if there is none. */
+  base?: string;
+  /** The text that this class has just put into the document, which is therefore not the user's. */
   incoming?: string;
 }
 
@@ -38,18 +41,11 @@ export class DraftEdits {
 
   register(): vscode.Disposable {
     return vscode.Disposable.from(
-      vscode.workspace.onDidOpenTextDocument((document) => {
-        if (document.uri.scheme === DRAFT) this.tracked.set(document, { base: document.getText() });
-      }),
-      vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
-        if (contentChanges.length) this.changed(document);
-      }),
+      vscode.workspace.onDidOpenTextDocument(
+        (document) => document.uri.scheme === DRAFT && this.track(document),
+      ),
+      vscode.workspace.onDidChangeTextDocument((event) => this.changed(event)),
       vscode.workspace.onDidSaveTextDocument(({ uri }) => uri.scheme === DRAFT && this.files.reload(uri)),
-      this.files.onRead(({ uri, text }) => {
-        const document = sides().find((each) => each.uri.toString() === uri.toString());
-        const state = document && this.tracked.get(document);
-        if (state) state.incoming = text;
-      }),
       this.session.onLoaded(() => (this.edited = false)),
       // While the user is typing, the documents wait for the pause.
       this.store.onChanged(() => this.timer ?? void showingErrors(() => this.flush())),
@@ -70,29 +66,33 @@ export class DraftEdits {
     for (const document of sides().filter((each) => each.isDirty)) {
       this.tracked.delete(document);
       await document.save();
-      this.tracked.set(document, { base: document.getText() });
+      this.track(document);
     }
   }
 
-  private changed(document: vscode.TextDocument): void {
+  private track(document: vscode.TextDocument): void {
+    this.tracked.set(document, { previous: document.getText(), latest: document.getText() });
+  }
+
+  /** A reload leaves a document clean. Typing makes it dirty, which VS Code may report in an event of its own. */
+  private changed({ document, contentChanges, reason }: vscode.TextDocumentChangeEvent): void {
     const state = this.tracked.get(document);
     if (!state) return;
-    if (hasText(document, state.incoming)) {
-      state.base = document.getText();
-    } else {
-      this.edited = true;
-      clearTimeout(this.timer);
-      this.timer = setTimeout(() => void showingErrors(() => this.flush()), PAUSE_MILLISECONDS);
-    }
+    if (contentChanges.length) [state.previous, state.latest] = [state.latest, document.getText()];
+    if ((!document.isDirty && reason === undefined) || hasText(document, state.incoming)) return;
+    state.base ??= state.previous;
     state.incoming = undefined;
+    this.edited = true;
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => void showingErrors(() => this.flush()), PAUSE_MILLISECONDS);
   }
 
   private async send(document: vscode.TextDocument): Promise<void> {
     const [state, text] = [this.tracked.get(document), document.getText()];
-    if (!state || text === state.base) return;
+    if (state?.base === undefined) return;
     const { file } = await this.files.content(document.uri);
     await this.session.request("edit", { path: file.path, text, base: state.base });
-    state.base = text;
+    state.base = document.getText() === text ? undefined : text;
     await this.store.refresh();
     // A save that formats would rewrite the line being typed, so that one is left to the user.
     if (!rewritesOnSave(document)) await document.save();
@@ -106,7 +106,7 @@ export class DraftEdits {
     }
     const state = this.tracked.get(document);
     const { text } = await this.files.content(document.uri);
-    if (state?.base !== document.getText() || hasText(document, text)) return;
+    if (!state || state.base !== undefined || hasText(document, text)) return;
     state.incoming = text;
     const edit = new vscode.WorkspaceEdit();
     edit.replace(document.uri, new vscode.Range(0, 0, document.lineCount, 0), text);

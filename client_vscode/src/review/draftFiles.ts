@@ -20,9 +20,6 @@ interface Entry {
 export class DraftFiles implements vscode.FileSystemProvider {
   private readonly changed = new vscode.EventEmitter<vscode.FileChangeEvent[]>();
   readonly onDidChangeFile = this.changed.event;
-  private readonly read = new vscode.EventEmitter<{ uri: vscode.Uri; text: string }>();
-  /** VS Code has been given this text, and may put it in the document. */
-  readonly onRead = this.read.event;
   private readonly entries = new Map<string, Entry>();
   private firstRefresh: Promise<void> | undefined;
   private clock = Date.now();
@@ -76,7 +73,6 @@ export class DraftFiles implements vscode.FileSystemProvider {
 
   async readFile(uri: vscode.Uri): Promise<Uint8Array> {
     const { text } = await this.content(uri);
-    this.read.fire({ uri, text });
     // The mark makes VS Code read UTF-8, where the user's default encoding is another.
     const isUtf8 = vscode.workspace.getConfiguration("files", uri).get("encoding") === "utf8";
     return Buffer.from(isUtf8 ? text : BOM + text);

@@ -67,3 +67,30 @@ def test_no_formatter_runs_on_the_proposed_side_and_the_agents_edit_arrives_whil
         expected = edited(CART, ROUNDED, GUARDED).replace("2)", "2)  # in cents")
         window.until(lambda: window.read("trim.py") == expected)
         expect(window.page.locator(".tab")).to_have_text(["trim.py"])
+
+
+def test_only_typing_goes_into_the_draft_and_it_keeps_the_files_endings(window, model):
+    window.write({"typed.py": "\ufeffa = 1\r\nb = 1", "accepted.py": "c = 1\r\n"})
+    propose(
+        window,
+        model,
+        edit("typed.py", {"old": "a = 1", "new": "a = 12"}),
+        edit("accepted.py", {"old": "1", "new": "2"}),
+    )
+    window.button("Review").click()
+    window.top_lens("Accept", among=2).click()
+    expect(window.proposal).to_contain_text("1 file")
+    expect(window.page.locator(".multiDiffEntry:visible")).to_have_count(1)
+    # That one's document is reloaded for a file that is now gone.
+    (window.root / "accepted.py").unlink()
+
+    # The diff stays open although the draft is empty for a moment.
+    window.click_line("typed.py", "a = 12", "galley-draft")
+    window.press("Backspace")
+    expect(window.proposal).to_be_hidden()
+    window.page.keyboard.type("5\nz = 0")
+    expect(window.row("typed.py")).to_contain_text("+2")
+    window.button("Accept All").click()
+    window.until(lambda: (window.root / "typed.py").read_bytes().decode() == "\ufeffa = 15\r\nz = 0\r\nb = 1")
+    expect(window.proposal).to_be_hidden()
+    expect(window.errors).to_have_count(0)

@@ -13,6 +13,15 @@ from tests.support.files import write_tree
 SECONDS = 60
 # An editor's own lines, without those of the editors inside its widgets.
 LINES = "> .overflow-guard > .editor-scrollable > .lines-content > .view-lines > .view-line"
+# The multi-file diff keeps the editors that it is done with, far above the screen.
+SHOWN = ':visible:not(.multiDiffEntry[style*="hidden"] *)'
+CURSOR_IS_ON = f"""async (editor, text) => {{
+    await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
+    const lines = [...editor.querySelectorAll(":scope {LINES}")];
+    const line = lines.find(each => each.textContent.replaceAll("\\xa0", " ").includes(text));
+    const cursor = editor.querySelector(":scope > .overflow-guard > * > * > .cursors-layer > .cursor");
+    return editor.classList.contains("focused") && cursor.offsetTop === line?.offsetTop;
+}}"""
 
 
 def exactly(text):
@@ -113,7 +122,7 @@ class Window:
         expect(self.proposal).to_be_hidden()
 
     def editor(self, name, scheme="vscode-remote"):
-        return self.page.locator(f'.monaco-editor[data-uri^="{scheme}:"][data-uri*="{name}"]:visible')
+        return self.page.locator(f'.monaco-editor[data-uri^="{scheme}:"][data-uri*="{name}"]{SHOWN}')
 
     def text(self, name, scheme="vscode-remote"):
         """The lines on the screen, in order."""
@@ -135,11 +144,18 @@ class Window:
         )
 
     def click_line(self, name, text, scheme="vscode-remote"):
-        """Put the cursor at the end of the line that has this text."""
+        """Put the cursor at the end of the line that has this text. A new lens can move it during a click."""
         editor = self.editor(name, scheme)
-        editor.locator(LINES, has_text=text).click()
-        expect(editor).to_contain_class("focused")
-        self.press("End")
+        line = editor.locator(LINES, has_text=text)
+
+        def hit():
+            if line.count() != 1:
+                return False
+            line.click()
+            self.press("End")
+            return editor.evaluate(CURSOR_IS_ON, text)
+
+        self.until(hit)
 
     def thread(self, text):
         return self.threads.filter(has_text=text)
@@ -154,7 +170,7 @@ class Window:
         return self.page.locator(".notification-list-item", has_text=text)
 
     def lens(self, title):
-        return self.page.locator(".codelens-decoration a:visible", has_text=exactly(title))
+        return self.page.locator(f".codelens-decoration a{SHOWN}", has_text=exactly(title))
 
     def top_lens(self, title, among):
         """Lenses are in the page in the order in which they were made, and are drawn more than once."""
