@@ -36,7 +36,7 @@ async def checked(request, galley):
 
     probing = galley()
     sandbox = Sandbox(probing.app.workspace, probing.client.settings)
-    backend = await sandbox.backend()
+    backend = await sandbox.capabilities()
     await sandbox.close()
     if request.param == "overlay" and not backend.confined:
         unavailable(backend.advice)

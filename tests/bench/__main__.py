@@ -8,6 +8,7 @@ from pathlib import Path
 
 from galley.scripted.isolation import isolate
 from tests.bench import claude_code
+from tests.bench.clean_checks import clean_checks
 from tests.bench.editing import editing
 from tests.bench.long_work import long_work
 from tests.bench.paced import paced
@@ -17,7 +18,7 @@ from tests.bench.steps import steps
 from tests.bench.suites import suites
 from tests.bench.trees import MAKERS, tree
 
-PARTS = {part.__name__: part for part in (steps, starting, paced, editing, long_work, suites)}
+PARTS = {part.__name__: part for part in (steps, starting, paced, editing, long_work, clean_checks, suites)}
 
 parser = argparse.ArgumentParser("make bench ARGS=", description=__doc__)
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))

@@ -126,7 +126,7 @@ async def play(project, seed, seen):
             ), f"{text}: the check saw\n{status.output}\nand a plain shell\n{real.stdout}"
 
 
-@pytest.fixture(params=WAYS)
+@pytest.fixture(params=["overlay", "copy", pytest.param("unconfined copy", marks=pytest.mark.opt_in)])
 async def sessions(request, galley, tmp_path, monkeypatch, home):
     """Plays seeds, each in a new project, and counts what happened."""
     settings = WAYS[request.param]

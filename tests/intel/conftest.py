@@ -18,7 +18,7 @@ def node_programs(home, monkeypatch):
 async def confinement(galley):
     client = galley().client
     sandbox = Sandbox(client.app.workspace, client.settings)
-    backend = await sandbox.backend()
+    backend = await sandbox.capabilities()
     await sandbox.close()
     if not backend.confined:
         unavailable(backend.advice)

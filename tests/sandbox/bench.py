@@ -67,7 +67,7 @@ class Bench:
 
     async def require_backend(self):
         try:
-            capabilities = await self.sandbox.backend()
+            capabilities = await self.sandbox.capabilities()
         except UsageError as error:
             unavailable(str(error))
         if self.settings.confinement == "auto" and not capabilities.confined:

@@ -229,11 +229,11 @@ async def test_the_probe_falls_back_and_says_why(tmp_path, monkeypatch, files, a
     workspace = Workspace(PathPolicy([root]))
     automatic, insisting = Sandbox(workspace, Settings()), Sandbox(workspace, Settings(sandbox="overlay"))
 
-    backend = await automatic.backend()
+    backend = await automatic.capabilities()
 
     assert (backend.name, backend.confined, advice in backend.advice) == ("copy", True, True)
     with pytest.raises(UsageError, match=advice):
-        await insisting.backend()
+        await insisting.capabilities()
     await automatic.close()
     await insisting.close()
 

@@ -65,7 +65,7 @@ def open_on(galley, monkeypatch, tmp_path_factory):
         project = galley(files, allowed=["shell"], **choose(way, monkeypatch, tmp_path_factory), **settings)
         sandbox = project.session.runner.toolbox.commands(project.client).sandbox
         try:
-            confined = (await sandbox.backend()).confined
+            confined = (await sandbox.capabilities()).confined
         except Exception as error:  # noqa: BLE001
             unavailable(str(error))
         if not (confined or way == "unconfined copy"):

@@ -248,7 +248,7 @@ kernel.landlock_abi = lambda: abi
 async def main():
     write_tree(folder, {"home/.ssh/id": "hunter2", "p/work.py": WORK, "p/a.c": ""})
     bench = Bench([folder + "/p"], sandbox="copy")
-    capabilities = await bench.sandbox.backend()
+    capabilities = await bench.sandbox.capabilities()
     assert capabilities.confined, capabilities
     result = await bench.run(f"cat {folder}/home/.ssh/id; touch {folder}/x; python3 work.py 2>/dev/null; id -u")
     print(result.tail.count("Permission denied"), *result.tail.split()[-2:])

@@ -32,7 +32,7 @@ async def outcome(galley):
     project = galley(sandbox="copy", answers=["allow"])
     await project.run(call("run_shell", command="make"), "Done.")
     sandbox = Sandbox(project.app.workspace, project.client.settings)
-    capabilities = await sandbox.backend()
+    capabilities = await sandbox.capabilities()
     await sandbox.close()
     return capabilities.advice, len(project.of(Question))
 

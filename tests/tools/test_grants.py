@@ -56,7 +56,9 @@ def service():
 async def confined(request, galley):
     async def open_project(files=(), **options):
         project = galley(files, sandbox=request.param, **options)
-        if not (await project.session.runner.toolbox.commands(project.client).sandbox.backend()).confined:
+        if not (
+            await project.session.runner.toolbox.commands(project.client).sandbox.capabilities()
+        ).confined:
             unavailable("Commands cannot be confined here.")
         return project
 

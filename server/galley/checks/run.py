@@ -185,7 +185,7 @@ class Checks:
 
     async def _needs_no_approval(self, check: Check, setup: Steps) -> bool:
         stays_inside = all(each.access == "draft" for each in setup) and check.access == "draft"
-        return stays_inside and (await self._commands.sandbox.backend()).confined
+        return stays_inside and (await self._commands.sandbox.capabilities()).confined
 
     async def run_on_workspace(self, checks: Sequence[Check]) -> list[CheckFinished]:
         """Run checks on the real files alone. The user approved that with the set-up, so nothing is asked."""
@@ -267,7 +267,9 @@ class Checks:
         """Whether the agent may have repaired the environment. Unconfined, any command can do that unseen."""
         if self._evidence.last_leftover > since:
             return True
-        return self._evidence.last_command > since and not (await self._commands.sandbox.backend()).confined
+        return (
+            self._evidence.last_command > since and not (await self._commands.sandbox.capabilities()).confined
+        )
 
     async def _adopted(self, check: Check, view: View) -> _Attempt | None:
         if not self._head_start or self._head_start[0] != check:
@@ -287,7 +289,7 @@ class Checks:
     async def _run_unseen(self, check: Check, view: View) -> _Attempt | None:
         await asyncio.sleep(HEAD_START_DELAY_SECONDS)
         try:
-            if not (await self._commands.sandbox.backend()).confined or await self._known(check, view):
+            if not (await self._commands.sandbox.capabilities()).confined or await self._known(check, view):
                 return None
         except GalleyError:
             return None

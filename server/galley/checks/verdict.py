@@ -67,7 +67,7 @@ async def weigh(proposal: Proposal, evidence: Evidence, view: View, checks: Sequ
     for problem in proposal.problems[:MAX_LISTED]:
         text = f"New error: {problem.path}:{problem.line}: {problem.message}"
         proposal.details.append(Detail(text=text, tone="bad"))
-    if paths := ", ".join(proposal.ignored[:MAX_LISTED]):
+    if (paths := ", ".join(proposal.ignored[:MAX_LISTED])) and not proposal.setup:
         text = f"Commands also wrote ignored paths, which are not applied: {paths}"
         proposal.details.append(Detail(text=text))
 

@@ -160,7 +160,7 @@ class Diagnosis:
     async def _sandbox(self) -> Finding:
         sandbox = Sandbox(Workspace(PathPolicy([self._root], self._settings.secret_paths)), self._settings)
         try:
-            backend = await sandbox.backend()
+            backend = await sandbox.capabilities()
         finally:
             await sandbox.close()
         self._commands = ubuntu_commands() if backend.name == "copy" else ()

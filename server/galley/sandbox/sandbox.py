@@ -35,7 +35,7 @@ class Sandbox:
         self._shared: SharedLoopback | None = None
         self._namespace: Namespace | None = None
 
-    async def backend(self) -> Capabilities:
+    async def capabilities(self) -> Capabilities:
         return await self._working.capabilities()
 
     @property

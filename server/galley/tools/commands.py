@@ -88,7 +88,7 @@ class Commands:
         policy, confined = self.workspace.policy, False
         folder = command_folder(policy, command.cwd)
         if command.access != "host":
-            capabilities = await self.sandbox.backend()
+            capabilities = await self.sandbox.capabilities()
             confined = capabilities.confined
             if capabilities.name == "copy" and (
                 stray := path_to_real_files(command.line, policy.roots, confined)

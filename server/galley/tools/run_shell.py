@@ -166,7 +166,7 @@ async def _old_failures(
     if result.obstacles:
         return frozenset()
     if request.line not in commands.baselines:
-        if result.writes or request.access != "draft" or not (await commands.sandbox.backend()).confined:
+        if result.writes or request.access != "draft" or not (await commands.sandbox.capabilities()).confined:
             return frozenset()
         bare = View(context.files.workspace, Draft()).overlay()
         try:

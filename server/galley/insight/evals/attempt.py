@@ -88,7 +88,7 @@ async def _set_up(task: EvalTask, conditions: Conditions) -> AsyncIterator[tuple
         settings = _settings_for(task, conditions.settings)
         judge = Sandbox(Workspace(PathPolicy([root], settings.secret_paths)), settings)
         try:
-            backend = await judge.backend()
+            backend = await judge.capabilities()
             if not (backend.confined or "shell" in conditions.allowed):
                 raise UsageError(
                     "An eval runs code that the model wrote, and nothing confines it here. "
