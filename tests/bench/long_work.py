@@ -1,12 +1,15 @@
 """Long sessions, large inputs and large stores."""
 
+import argparse
 import itertools
 import random
 import statistics
+from pathlib import Path
 
 from galley.app.app import App
 from galley.scripted.replies import call
 from galley.store.memory import Memory
+from galley.text.redaction import Redactor
 from tests.bench.measuring import Samples, against, galley_run, heading, play, within
 from tests.bench.trees import task_on, tree
 
@@ -17,6 +20,7 @@ FACTS = 100_000
 async def long_work(options):
     root, samples = tree("small"), Samples()
     heading("Long work")
+    redaction()
     await thousand_steps(root, samples)
     for size in (100_000, 400_000):
         server, _, _ = play(
@@ -70,6 +74,17 @@ async def thousand_steps(root, samples):
             app.open_session(app.store.ids()[0])
         await app.close()
     within("resuming that session", samples("resume"))
+
+
+def redaction():
+    redactor, samples = Redactor(lambda: b"key"), Samples()
+    redactor.add(f"made-up-secret-{number}" for number in range(50))
+    result = Path(argparse.__file__).read_text()[:40_000]
+    for times in (1, 10) * 9:
+        with samples.timing(times):
+            redactor.redact(result * times)
+    within("redacting a full tool result of source code, with 50 known secrets", samples(1), 5)
+    against("redacting ten times as much", samples(10), samples(1), 12)
 
 
 def recall(root, samples, chance):

@@ -11,6 +11,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from galley.scripted.replies import call, reply, thinking
+from tests.text.test_redaction import TOKEN
 
 FILES = {"private.py": b"private_text = 'caf\xe9'\n"}
 TURNS = (
@@ -112,6 +113,13 @@ async def test_content_goes_along_when_asked_for(galley, collector):
     assert [message["parts"][0]["response"] for message in told[2]] == ["private finding"]
     [answer] = json.loads(chats[0]["gen_ai.output.messages"])
     assert [part["type"] for part in answer["parts"]] == ["reasoning", "tool_call", "tool_call"]
+
+
+async def test_content_goes_without_its_secrets(galley, collector):
+    search = call("search", pattern=TOKEN)
+    await traced(galley, search, f"It is {TOKEN}.", otel_endpoint=collector.url, otel_content=True)
+    sent = b"".join(body for _, _, body in collector.posts)
+    assert b"[secret:" in sent and TOKEN.encode() not in sent
 
 
 async def test_ambient_variables_turn_nothing_on(galley, collector, monkeypatch):

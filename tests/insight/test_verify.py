@@ -15,6 +15,7 @@ from galley.task import Task
 from galley.tools import edit_file
 from tests.support.driver import until
 from tests.support.files import tree_state
+from tests.text.test_redaction import TOKEN
 
 TEXT = "".join(f"value_{number} = {number}\n" for number in range(12))
 FILES = {"app.py": TEXT, "lib/util.py": "x = 1\r\ny = 2\r\n"}
@@ -34,7 +35,7 @@ def log_path(driver):
 
 async def verified(driver, path=None):
     """The names of the calls that were verified, and of those that were not."""
-    result = await verify(read_log(path or log_path(driver)))
+    result = await verify(read_log(path or log_path(driver), exact=True))
     assert result.difference is None
     return [each.name for each in result.verified], [each.name for each, _ in result.unverified]
 
@@ -199,3 +200,10 @@ async def test_whatever_the_user_does_a_real_session_verifies(galley, seed):
             await driver.apply(hunks[:1])
     done, _ = await verified(driver)
     assert len(done) >= 3
+
+
+async def test_a_file_with_a_secret_verifies_too(galley):
+    driver = galley({"app.py": f'TOKEN = "{TOKEN}"\n'})
+    line = driver.app.workspace.redactor.redact(f'TOKEN = "{TOKEN}"')
+    await driver.run(read(), edit(line, f"API_{line}"), "Done.")
+    assert await verified(driver) == (["read_file", "edit_file"], [])

@@ -1,14 +1,21 @@
 """Commands in the background, through the real application. Every server here is the test's own, on loopback."""
 
 import asyncio
+import os
+import shutil
 import socket
+import subprocess
+import sys
+import tempfile
 import urllib.request
+from pathlib import Path
 
 import psutil
 import pytest
 
 from galley.app.commands import perform
 from galley.events import JobChanged
+from galley.sandbox.confine import loopback
 from galley.scripted.replies import call, reply
 from tests.sandbox.bench import choose
 from tests.support.driver import until
@@ -215,3 +222,46 @@ async def test_jobs_end_with_their_session(open_on, way):
     await project.app.close_session(project.session.id)
     assert started and not project.of(JobChanged)[-1].job.running
     await until(lambda: not alive(started))
+
+
+AS_ORDINARY_USER = """
+import asyncio, os, pkgutil, sys
+import platformdirs.unix, galley.sandbox
+from galley.sandbox.types import Command
+from tests.sandbox.bench import Bench
+from tests.sandbox.test_jobs import fetch_line, shows, until, write_tree
+
+# The interpreter and the checkout may be where only root can read.
+for module in pkgutil.walk_packages(galley.sandbox.__path__, "galley.sandbox."):
+    __import__(module.name)
+"idna".encode("idna")
+galley.sandbox.confine.loopback._HELPER, sys.executable = sys.argv[1] + "/loopback_helper.py", "/usr/bin/python3"
+os.setgroups([]), os.setgid(65534), os.setuid(65534)
+
+async def main(root):
+    bench = Bench([write_tree(root, {"page.txt": "real"})], sandbox="overlay")
+    job = await bench.sandbox.new_job(Command("python3 -m http.server 8000", root, 60))
+    running = asyncio.create_task(job.run({}, lambda: None))
+    url = (await until(lambda: job.urls))[8000]
+    bench.draft({"page.txt": "draft"})
+    print(await bench.output(fetch_line(8000, "page.txt")), end="")
+    await shows(url + "page.txt", "draft")
+    running.cancel()
+    await asyncio.wait([running])
+    await bench.sandbox.close()
+
+asyncio.run(main(sys.argv[1] + "/project"))
+"""
+
+
+async def test_an_ordinary_user_gets_a_job_and_its_preview(open_on):
+    if os.getuid():
+        pytest.skip("All the other tests are running as an ordinary user.")
+    await open_on("overlay")
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copy(Path(loopback.__file__).with_name("loopback_helper.py"), folder)
+        shutil.chown(folder, 65534, 65534)
+        env = {"HOME": f"{folder}/home", "PATH": "/usr/bin:/bin"}
+        argv = [sys.executable, "-c", AS_ORDINARY_USER, folder]
+        done = subprocess.run(argv, env=env, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    assert (done.stdout, done.returncode) == ("b'draft'\n", 0), done.stderr

@@ -36,7 +36,7 @@ _PREFIXES = (
 _TOKEN = re.compile(
     r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?:"
     rf"(?:{'|'.join(_PREFIXES)})(?P<body>[\w-]{{12,}})"
-    r"|A[KS]IA[A-Z0-9]{16}\b|SG\.[\w-]{16,32}\.[\w-]{16,}|eyJ[\w-]{10,500}\.eyJ[\w.-]{10,}"
+    r"|A[KS]IA[A-Z0-9]{16}\b|SG\.[\w-]{16,32}\.[\w-]{16,}|eyJ[\w-]{10,400}+\.eyJ[\w.-]{10,}"
     r"|(?:(?<=hooks\.slack\.com/services/)|(?<=discord\.com/api/webhooks/))[\w/-]{20,})",
     re.ASCII,
 )
@@ -65,8 +65,10 @@ _CLASS_CHANGE = re.compile(r"[a-z](?=[A-Z0-9])|[A-Z](?=\d)|\d(?=[A-Za-z])")
 
 def shaped_secrets(text: str) -> Iterator[Span]:
     """Where `text` has something that looks like a secret. The spans may overlap, and none crosses a line."""
-    yield from _private_keys(text)
-    for word in _LONG_WORD.finditer(text):
+    words = list(_LONG_WORD.finditer(text))
+    if "PRIVATE KEY" in text or any(word.end() - word.start() >= 64 for word in words):
+        yield from _private_keys(text)
+    for word in words:
         for token in _TOKEN.finditer(text, *word.span()):
             # `npm_config_user_agent` and `sk-folding-cube` are names.
             if not token["body"] or _NOT_A_NAME.search(token["body"]):
@@ -75,11 +77,12 @@ def shaped_secrets(text: str) -> Iterator[Span]:
         if not is_ordinary(url[1]) if url[1] else looks_random(url[2]):
             yield url.span(1 if url[1] else 2)
     for value in _ASSIGNED.finditer(text):
-        group = 1 if value[1] else 2
-        if looks_random(value[group]):
-            name = text[max(0, value.start() - 60) : value.start()].rstrip(" \t\"'\\]")
-            if CREDENTIAL_NAME.search(name[-20:]):
-                yield value.span(group)
+        name, group = (
+            text[max(0, value.start() - 60) : value.start()].rstrip(" \t\"'\\]"),
+            1 if value[1] else 2,
+        )
+        if CREDENTIAL_NAME.search(name[-16:]) and looks_random(value[group]):
+            yield value.span(group)
 
 
 def looks_random(value: str) -> bool:

@@ -1,7 +1,7 @@
 """Replaying one recorded tool call, and telling when the log holds too little for that."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from galley.agent.agent import MAX_OUTPUT_CHARACTERS
@@ -99,10 +99,15 @@ class CallReplayer:
             **absent,
         )
         tool = self._tools[call.name]
-        output = await tool.call(context, call.started.input)
+
+        async def answer() -> Output:
+            output = await tool.call(context, call.started.input)
+            return replace(output, text=self._workspace.redactor.redact(output.text))
+
+        output = await answer()
         # A second read of the same lines gives only a reminder, and the log does not say whether this was one.
         if tool.concurrent and not call.gave(output):
-            again = await tool.call(context, call.started.input)
+            again = await answer()
             return again if call.gave(again) else output
         return output
 
