@@ -16,6 +16,11 @@ export function codeBlock(code: string, language = ""): HTMLPreElement {
   return language === "diff" ? diffBlock(code) : preformatted(...highlighted(code, language));
 }
 
+/** One of the server's sentences, with what it quotes in backticks set as code. */
+export function withInlineCode(text: string): Child[] {
+  return text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? element("code", "", part) : part));
+}
+
 /** Gives a block a button that copies `text`. */
 export function copyable(block: HTMLElement, text: string, post: Post): HTMLElement {
   const copy = button("icon-button reveal", () => post({ kind: "copy", text }), icon("copy"));

@@ -3,7 +3,7 @@
 import type { Ending, Message, Note, Topic } from "../src/protocol";
 import { editorName } from "../src/server/settingNames";
 import { baseName } from "../src/wording";
-import { codeBlock } from "./code";
+import { codeBlock, withInlineCode } from "./code";
 import { button, element, labelled, type Child } from "./dom";
 import { commandButton, type Host } from "./host";
 import { icon, type IconName } from "./icons";
@@ -24,7 +24,7 @@ export function line(mark: IconName, className: string, ...text: Child[]): HTMLE
 }
 
 export function note({ topic, text, level, retryAt }: Note): HTMLElement {
-  if (retryAt === null) return line(TOPIC_ICONS[topic] ?? level, level, text);
+  if (retryAt === null) return line(TOPIC_ICONS[topic] ?? level, level, ...withInlineCode(text));
   const node = line("clock", "retry", countdown(retryAt), `. ${text}`);
   node.title = text;
   return node;
@@ -82,7 +82,7 @@ export function ending(item: Ending, host: Host): HTMLElement {
   return element(
     "div",
     "ending",
-    outcome === "cancelled" ? line("stop", "", reason) : line(level, level, reason),
+    outcome === "cancelled" ? line("stop", "", reason) : line(level, level, ...withInlineCode(reason)),
     element(
       "div",
       "buttons",

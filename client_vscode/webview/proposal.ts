@@ -3,7 +3,7 @@
 import type { Detail, Tone, Verdict } from "../src/protocol";
 import type { FileSummary, ProposalSummary, ViewCommand } from "../src/sidebar/messages";
 import { SENSITIVE, baseName, count, folderName } from "../src/wording";
-import { copyable, preformatted } from "./code";
+import { copyable, preformatted, withInlineCode } from "./code";
 import { Collapsible } from "./collapsible";
 import { element, fill, labelled, refill, type Child } from "./dom";
 import { commandButton, type Host } from "./host";
@@ -94,7 +94,7 @@ export class ProposalPanel {
       "Run Checks",
     );
     return [
-      element("div", "sentence", element("p", "verbatim", evidence), rerun),
+      element("div", "sentence", element("p", "verbatim", ...withInlineCode(evidence)), rerun),
       // The set-up has a place of its own, which cannot be collapsed.
       ...details
         .filter(({ output }) => !setup.some(({ command }) => command === output))

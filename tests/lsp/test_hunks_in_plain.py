@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from galley.lsp.plain.hunk_edits import new_side, with_edits
 from galley.proposal import ProposedHunk
-from galley.scripted.replies import reply
+from galley.scripted.replies import call, reply
 from galley.text.diff import Splice
 from galley.text.lines import bare_lines, split_once
 from galley.text.unified import unified
@@ -108,3 +108,13 @@ async def test_hunks_are_hints_with_actions_in_the_source(connect, server):
     assert editor.text("a.py") == "# mine\n" + LINES.replace("line1 = 1", "one = 1").replace(
         "15 = 15", "15 = 0"
     )
+
+
+async def test_a_menu_quotes_its_question_once(connect, server):
+    editor = await connect({"a.py": ""}, "helix")
+    editor.open("a.py")
+    server.add(call("run_shell", command="echo hello", access="network"))
+    await editor.command("galley.run", "Go.")
+    await editor.message("echo hello")
+    titles = [title for title in await editor.actions("a.py") if "answer" in title]
+    assert len(titles) > 2 and ["echo hello" in title for title in titles[:3]] == [True, False, False]

@@ -81,7 +81,10 @@ def test_typing_over_a_hunk_makes_a_conflict_that_the_user_settles(window, model
     window.top_lens("Keep Mine", among=2).click()
     expect(window.lens("Keep Mine")).to_have_count(1)
     window.until(lambda: window.text("clash.py", "galley-draft") == settled)
-    window.lens("Take Draft").click()
+    window.click_line("clash.py", "max(", "galley-draft")
+    window.press("Alt+Enter")
+    expect(window.proposal).not_to_contain_text("conflict")
+    assert "* 2" in window.read("clash.py")
     window.lens("Accept").click()
     window.until(lambda: window.read("clash.py") == settled)
 

@@ -1,11 +1,14 @@
 """The sidebar's own controls."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 from playwright.sync_api import expect
 
 from galley.scripted.replies import call, reply
+from galley.scripted.server import KEY
 from tests.editors.vscode.scenes import CART, ROUNDED, edit, told
 
 pytestmark = pytest.mark.editors
@@ -52,3 +55,16 @@ def test_a_small_window_has_room_for_everything(window, model):
         expect(window.page.locator(".sidebar .pane")).to_have_count(1)
     finally:
         window.page.set_viewport_size(size)
+
+
+def test_it_follows_a_task_from_a_terminal_which_has_the_selection(window, model, code):
+    window.write({"joined.py": CART})
+    window.open("joined.py")
+    window.press("Shift+ArrowDown", "Shift+ArrowDown")
+    expect(window.sidebar.locator(".composer .chip")).to_have_text("joined.py:1-2")
+    model.add("It adds them up.")
+    command = [sys.executable, "-m", "galley", "run", "--editor", "What is this?"]
+    environment = code.environment | {"ANTHROPIC_API_KEY": KEY}
+    subprocess.run(command, cwd=window.root, env=environment, stdin=subprocess.DEVNULL, check=True)
+    expect(window.sidebar.get_by_text("It adds them up.")).to_be_visible()
+    assert '<selection lines="1-2">' in told(model)
