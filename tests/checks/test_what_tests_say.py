@@ -240,6 +240,11 @@ async def test_a_slow_check_is_compared_only_on_request(galley, monkeypatch):
     assert (await project.review.proposal()).evidence == "3 pass. No test was weakened."
 
 
+async def test_the_gate_does_not_spare_a_slow_check(galley, monkeypatch):
+    monkeypatch.setattr(extra_runs, "SLOW_SECONDS", 0)
+    await play(galley, FILES, CASES["a failing test is removed"], UNITTEST)
+
+
 async def test_the_comparison_follows_the_proposal_and_outlasts_the_process(galley):
     project = galley(FILES, check=[UNITTEST], allowed=("shell",))
     delete = call("edit_file", path="test_calc.py", edits=[{"old": HALF, "new": ""}])
@@ -248,7 +253,7 @@ async def test_the_comparison_follows_the_proposal_and_outlasts_the_process(gall
     )
     assert (await project.review.proposal()).evidence.startswith("1 pass. ")
     await project.session.runner.compared()
-    assert "1 test was weakened" in list(project.session.transcript.items.values())[-1].text
+    assert list(project.session.transcript.items.values())[-1].text.endswith("code: test_calc.T.test_half")
     session = project.session.id
     await project.app.close()
     resumed = galley(check=[UNITTEST])

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import sys
 import threading
 
 from galley.apply import disk
@@ -23,6 +24,18 @@ def edited(*numbers):
 
 def told(server):
     return json.dumps(server.requests[-1]["messages"])
+
+
+def test_a_weakened_test_is_named_while_the_review_waits(terminal, server, project):
+    test = "import unittest, app\nclass T(unittest.TestCase):\n    def test_%s(self): assert app.X %s\n"
+    write_tree(
+        project, {"app.py": "X = 1\n", "test_a.py": test % ("one", "== 1"), "test_b.py": test % ("any", "")}
+    )
+    change = call("edit_file", path="app.py", edits=[{"old": "1", "new": "22"}])
+    finish = call("finish", report="Changed.", check=[f"{sys.executable} -Bm unittest"])
+    server.add(reply(change, call("delete_file", path="test_a.py"), finish))
+    user = terminal("run", "--allow", "shell", "Do it")
+    user.expect("test_a.T.test_one")
 
 
 def test_pick_discard_follow_up_check_and_revert(terminal, server, project):

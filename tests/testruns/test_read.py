@@ -38,7 +38,8 @@ JUNIT = b"""<?xml version="1.0"?><testsuites><testsuite name="shop.CartTest">
 <testcase classname="shop.CartTest" name="adds()"/>
 <testcase classname="shop.CartTest" name="later"><skipped/></testcase>
 <testcase classname="shop.CartTest" name="totals">
-<failure message="expected 3">at x(CartTest.java:9)</failure></testcase>
+<failure message="expected 3">\n\tat org.junit.Assert.fail(Assert.java:89)
+\tat x(CartTest.java:9)</failure></testcase>
 </testsuite></testsuites>"""
 
 

@@ -23,7 +23,7 @@ from galley.app.items import (
     Update,
 )
 from galley.checks.verdict import result_in_words
-from galley.checks.verdict_tests import comparison_in_words
+from galley.checks.verdict_tests import comparison_note
 from galley.text.display import one_line
 from galley.text.format import tokens
 
@@ -144,9 +144,9 @@ class Transcript:
                 self._set(busy=True, activity=event.activity)
             case events.RoundFinished():
                 self._set(busy=self.state.running)
-            case events.Compared() if words := comparison_in_words(event.comparison, is_readable=False):
+            case events.Compared() if words := comparison_note(event.comparison):
                 is_bad = event.comparison.weakened or event.comparison.originals_fail
-                self._put(Note(topic="notice", text=" ".join(words), level="warning" if is_bad else "info"))
+                self._put(Note(topic="notice", text=words, level="warning" if is_bad else "info"))
             case events.Reported():
                 self._put(Reply(text=event.text, streaming=False))
             case events.Question():

@@ -86,7 +86,9 @@ def _add_tests(proposal: Proposal, changes: Sequence[FileChange], commands: Sequ
     if settings := [each.name for each in changes if each.changes_settings(commands)]:
         sentences.append(f"The draft changes how the checks run: {listed(settings, MAX_NAMED)}.")
     proposal.evidence = " ".join(sentences)
-    if proposal.tone == "good" and (settings or verdict_tests.is_doubtful(fresh)):
+    if proposal.tone == "good" and (
+        settings or verdict_tests.is_doubtful(fresh, changes_tests=changes_tests)
+    ):
         proposal.tone = "warning"
 
 

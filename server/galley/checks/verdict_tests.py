@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from galley.events import Comparison, TestSummary
 from galley.proposal import CheckStatus, Detail, Tone
+from galley.sandbox.types import listed
 from galley.text.format import count
 
 MAX_NAMED = 10
@@ -51,7 +52,7 @@ def _once(lists: Iterable[list[str]]) -> list[str]:
     return list(dict.fromkeys(name for names in lists for name in names))
 
 
-def counts_in_words(tests: TestSummary) -> str:
+def _counts_in_words(tests: TestSummary) -> str:
     """Such as "212 pass, 3 skipped"."""
     others = [
         f"{number:,} {word}"
@@ -65,7 +66,7 @@ def tests_in_words(statuses: Sequence[CheckStatus], *, changes_tests: bool) -> l
     """The sentences on these fresh results, such as "212 pass." and "No test was weakened."."""
     tests, sentences = total(statuses), []
     if tests:
-        sentences.append(f"{counts_in_words(tests)}.")
+        sentences.append(f"{_counts_in_words(tests)}.")
         sentences += _about(tests.broken, "", "is broken by this change", "are broken by this change")
         sentences += _about(tests.already_failing, "", "was failing already", "were failing already")
     flaky = "failed in only one of two tries"
@@ -74,11 +75,11 @@ def tests_in_words(statuses: Sequence[CheckStatus], *, changes_tests: bool) -> l
         return sentences + ["No test was changed."] * bool(tests and not tests.failed)
     # A linter's comparison is empty and done at once. It must not speak for a runner that is still at work.
     if any(each.comparison for each in statuses) and all(each.comparison for each in statuses if each.tests):
-        return sentences + comparison_in_words(merged(statuses), is_readable=bool(tests))
-    return sentences + ["Its changes to tests have not been weighed yet."] * bool(tests and not tests.broken)
+        return sentences + _comparison_in_words(merged(statuses), is_readable=bool(tests))
+    return sentences + ["Its changes to tests have not been examined yet."] * bool(tests and not tests.broken)
 
 
-def comparison_in_words(comparison: Comparison, *, is_readable: bool) -> list[str]:
+def _comparison_in_words(comparison: Comparison, *, is_readable: bool) -> list[str]:
     without = "without this change"
     sentences = [
         *_about(comparison.proving, "new test", f"fails {without}", f"fail {without}"),
@@ -96,15 +97,12 @@ def comparison_in_words(comparison: Comparison, *, is_readable: bool) -> list[st
     return sentences
 
 
-def is_doubtful(statuses: Sequence[CheckStatus]) -> bool:
+def is_doubtful(statuses: Sequence[CheckStatus], *, changes_tests: bool) -> bool:
     """Whether a pass deserves a second look."""
-    comparison = merged(statuses)
-    return bool(
-        comparison.weakened
-        or comparison.not_run
-        or comparison.originals_fail
-        or any(each.flaky for each in statuses)
-    )
+    found = merged(statuses)
+    is_pending = changes_tests and any(each.tests and not each.comparison for each in statuses)
+    doubts = found.weakened, found.not_run, found.originals_fail, found.not_made, is_pending
+    return any(doubts) or any(each.flaky for each in statuses)
 
 
 def _about(names: Sequence[str], noun: str, singular: str, plural: str) -> list[str]:
@@ -114,29 +112,29 @@ def _about(names: Sequence[str], noun: str, singular: str, plural: str) -> list[
 
 def details_of_tests(statuses: Sequence[CheckStatus]) -> Iterator[Detail]:
     """The tests that the sentences count, by name."""
-    tests, comparison = (
-        total(statuses) or TestSummary(),
-        merged(statuses),
-    )
-    original = "although the original fails on the new code"
-    lists: list[tuple[str, Tone, Sequence[str]]] = [
-        ("Broken by this change", "bad", tests.broken),
-        ("Failing already", "plain", tests.already_failing),
-        ("Flaky", "warning", _once(each.flaky for each in statuses)),
-        *(
-            (
-                f"{how.capitalize()}, {original}",
-                "bad",
-                [k for k, v in comparison.weakened.items() if v == how],
-            )
-            for how in ("removed", "skipped", "loosened")
-        ),
-        ("Updated, and the original fails on the new code", "warning", comparison.updated),
-        ("Changed or removed, and not run by any check", "warning", comparison.not_run),
-        ("Fails without this change", "good", comparison.proving),
-        ("Passes either way", "warning", comparison.pass_either_way),
-    ]
-    for heading, tone, names in lists:
-        more = f" and {len(names) - MAX_NAMED:,} more" * (len(names) > MAX_NAMED)
-        if names:
-            yield Detail(text=f"{heading}: {', '.join(names[:MAX_NAMED])}{more}", tone=tone)
+    tests = total(statuses) or TestSummary()
+    yield from _named("Broken by this change", "bad", tests.broken)
+    yield from _named("Failing already", "plain", tests.already_failing)
+    yield from _named("Flaky", "warning", _once(each.flaky for each in statuses))
+    yield from _details_of(merged(statuses))
+
+
+def comparison_note(comparison: Comparison) -> str:
+    """A comparison by itself, since it may arrive after a front has shown the proposal."""
+    if names := [detail.text for detail in _details_of(comparison)]:
+        return "\n".join(names)
+    return " ".join(_comparison_in_words(comparison, is_readable=False))
+
+
+def _details_of(comparison: Comparison) -> Iterator[Detail]:
+    for how in ("removed", "skipped", "loosened"):
+        names = [name for name, each in comparison.weakened.items() if each == how]
+        yield from _named(f"{how.capitalize()}, although the original fails on the new code", "bad", names)
+    yield from _named("Updated, and the original fails on the new code", "warning", comparison.updated)
+    yield from _named("Changed or removed, and not run by the checks", "warning", comparison.not_run)
+    yield from _named("Fails without this change", "good", comparison.proving)
+    yield from _named("Passes either way", "warning", comparison.pass_either_way)
+
+
+def _named(heading: str, tone: Tone, names: Sequence[str]) -> list[Detail]:
+    return [Detail(text=f"{heading}: {listed(names, MAX_NAMED)}", tone=tone)] if names else []

@@ -14,6 +14,8 @@ NAMES_OF_A_FAILURE = 3
 FRAMES = 4
 
 _FRAME = r'File "([^"]+)", line (\d+)|(?<![^\s(])((?:[\w@.~/\\:-]*[/\\])?[\w@.-]+\.[a-z]{1,6}):(\d+)'
+# pytest's quotes of the source and the error, and Java's libraries, whose frames have no path to tell them by.
+_NO_FRAME = r"E |>|\s*at (javax?|jdk|sun|org\.(junit|opentest4j|assertj|apache\.maven|gradle))\."
 _NOT_THE_PROJECT = r"^(/|\w:|\.\./|node:|file:|<)|(^|[/\\])(site-packages|node_modules|\.cargo)[/\\]"
 
 
@@ -68,7 +70,7 @@ def _names(names: list[str], most: int) -> str:
 
 def _frames(test: Test) -> list[str]:
     """The failure's frames in the project's own files, the outermost first, as `cart.py:40`."""
-    lines = [line[:500] for line in plain(test.trace).splitlines() if not line.startswith(("E ", ">"))]
+    lines = [line[:500] for line in plain(test.trace).splitlines() if not re.match(_NO_FRAME, line)]
     found = (each for line in lines for each in re.findall(_FRAME, line.replace("file://", "")))
     places = (
         f"{(python or other).removeprefix('./')}:{line or number}" for python, line, other, number in found
