@@ -172,8 +172,8 @@ async def test_a_build_folder_that_names_the_project_builds_the_copy(open_bench,
 
 
 async def test_ignored_files_too_large_to_copy_are_named(open_bench, monkeypatch):
-    monkeypatch.setattr("galley.sandbox.files.copy.MAX_IGNORED_BYTES", 0)
-    monkeypatch.setattr("galley.sandbox.files.copy.clone", lambda source, target: False)
+    monkeypatch.setattr("galley.sandbox.files.mirror.MAX_IGNORED_BYTES", 0)
+    monkeypatch.setattr("galley.sandbox.files.mirror.clone", lambda source, target: False)
     large = bytes(2 << 20)
     bench = await open_bench("copy", {".gitignore": "*.db\n", "data.db": large, "node_modules/x.node": large})
 

@@ -90,7 +90,7 @@ def build_profile(policy: Policy, closed_ports: Iterable[int]) -> tuple[str, lis
     # Galley itself writes into these folders, so a command must not put a link in the place of one.
     add("(deny file-write-unlink {})", policy.writable, "literal")
     add("(allow network-bind network-inbound (local unix-socket {}))", policy.writable)
-    add("(allow network-outbound (remote unix-socket {}))", policy.writable)
+    add("(allow network-outbound (remote unix-socket {}))", (*policy.writable, *policy.sockets))
     closing = [f'(deny network-outbound (remote tcp "localhost:{port}"))' for port in closed_ports]
     return "\n".join([*rules, *([_NETWORK] if policy.network else closing)]), paths
 

@@ -4,9 +4,6 @@ import contextlib
 import functools
 import os
 import re
-import shutil
-import stat
-import subprocess
 import tempfile
 import time
 from collections.abc import Collection, Iterable
@@ -18,10 +15,10 @@ from galley.errors import GalleyError
 from galley.sandbox.confine.policy import Policy
 from galley.sandbox.environment import shell_command
 from galley.sandbox.files.backend import Leftovers, WrittenPaths, dropped_notes, is_cache
-from galley.sandbox.files.clone import clone
 from galley.sandbox.files.git_copy import GitCopy
 from galley.sandbox.files.kept_copies import KeptCopy
 from galley.sandbox.files.layer import Layer
+from galley.sandbox.files.mirror import Mirror
 from galley.sandbox.files.outside import OutsideWrites
 from galley.sandbox.files.relocation import Relocation
 from galley.sandbox.files.surroundings import Surroundings
@@ -39,20 +36,12 @@ from galley.sandbox.scratch import (
 )
 from galley.sandbox.toolchain import PNPM_RECORD, move_pnpm_store
 from galley.sandbox.types import Command, Launch, Snapshot, listed
-from galley.workspace.disk import long_path
 from galley.workspace.folders import home_folder
 from galley.workspace.git import Repository, text_of
 from galley.workspace.ignore import Ignores
 from galley.workspace.policy import folders_above, is_internal, is_within, outermost
-from galley.workspace.programs import windows_shell
-from galley.workspace.tree import dependency_folder
 
-MAX_IGNORED_BYTES = 1 << 30
-"""Of ignored files other than dependencies, where they cannot be cloned."""
-MAX_RELOCATED_BYTES = 8 << 20
-MIN_FREE_BYTES = 256 << 20
 _HOOK = os.path.join(os.path.dirname(__file__), "python_hook")
-_JUNCTION = 0xA0000003
 # The copy lacks the user's own, and every check would otherwise start cold. Their tools validate each entry.
 _SLOW_CACHE = re.compile(
     r"[/\\](\.mypy_cache|target([/\\][^/\\]+){1,2}[/\\](?P<cargo>deps|build|\.fingerprint|incremental))($|[/\\])"
@@ -93,9 +82,7 @@ class CopyBackend:
         """Whether a file that goes back to its real content needs a new time, to outdate what was built."""
         self._due: set[str] = set()
         """What has to be copied again."""
-        self._can_clone = True
-        self._ignored_bytes = 0
-        self._left_out: set[str] = set()
+        self._mirror = Mirror(project, self._paths, self._stored)
         self._made = False
 
     def prepare(self) -> None:
@@ -341,7 +328,9 @@ class CopyBackend:
             make_folders(self._base, copy)
         ignores = self._project.ignores()
         if not (is_first or self._made):
-            self._reuse(ignores)
+            self._cursor.read()
+            self._mirror.reuse(self._cursor.folders, self._due, ignores)
+        renews_time = self._made and self._renews_times
         covered = {folder for path in wanted for folder in folders_above(path) if not is_folder(folder)}
         for path in sorted(self._due):
             if self._project.stop.is_set():
@@ -349,33 +338,16 @@ class CopyBackend:
             if path in covered:
                 self._layer.stale.update(each for each in wanted if is_within(each, path))
             if path not in wanted and (not wanted or wanted.keys().isdisjoint(folders_above(path))):
-                self._mirror(path, ignores, is_first)
+                self._mirror.update(path, ignores, is_first=is_first, renews_time=renews_time)
         touched = [*self._due, *self._layer.lay(wanted, changed)]
         self._due = set()
         touched += self._sync_repositories()
         folders = {folder for path in touched for folder in folders_above(path)} if not is_first else ()
         self._cursor.read({*map(self._paths.to_copy, folders)}.__contains__)
         self._made = True
-        names = [self._project.policy.display(path) for path in outermost(self._left_out)]
+        names = [self._project.policy.display(path) for path in outermost(self._mirror.left_out)]
         self.notes = [f"Too large for the copy, and so missing there: {listed(names)}."] if names else []
         self.notes += dropped_notes(earlier - self._kept.keys(), self._project.policy)
-
-    def _reuse(self, ignores: Ignores) -> None:
-        """Take over the copy that an earlier run left. Only what differs from the project stays due."""
-        self._cursor.read()
-        real_folders, files = self._project.cursor.folders, {}
-        for folder, entries in self._cursor.folders.items():
-            inside, real = os.path.join(folder, ""), os.path.join(self._paths.to_real(folder), "")
-            for name, stamp in entries.items():
-                if (path := real + name) not in self._due:
-                    self._due.add(path)
-                elif stamp >= 0:
-                    files[path] = inside + name
-                elif path in real_folders:
-                    self._due.remove(path)
-        sizes = self._stored.matching(files)
-        self._due.difference_update(sizes)
-        self._ignored_bytes = sum(size for path, size in sizes.items() if _is_bulk(path, size, ignores))
 
     def _sync_repositories(self) -> list[str]:
         self._gits = {
@@ -399,72 +371,6 @@ class CopyBackend:
                 pending += [path for path in paths if path in folders]
                 yield from paths
 
-    def _mirror(self, path: str, ignores: Ignores, is_first: bool) -> None:
-        """Make one entry of the copy what it is in the project. The first time, nothing can be in its way."""
-        copy, folder, name = self._paths.to_copy(path), *os.path.split(path)
-        known = name in self._project.cursor.folders.get(folder, ())
-        status = status_of(path) if known and not is_internal(name) else None
-        if status and path in self._project.cursor.folders:
-            make_folders(os.path.dirname(copy) if is_first else self._base, copy)
-            return
-        if not is_first:
-            remove(copy)
-            if status:
-                make_folders(self._base, os.path.dirname(copy))
-        # A file that vanishes or cannot be read is as absent for the user's own commands.
-        with contextlib.suppress(FileNotFoundError, PermissionError):
-            if status and (stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0) == _JUNCTION):
-                _link(self._paths.link_to_copy(path, os.readlink(long_path(path))), copy, os.path.isdir(path))
-            elif status and stat.S_ISREG(status.st_mode):
-                self._copy_file(path, copy, status, ignores)
-                self._stored.record(path, status, copy)
-
-    def _copy_file(self, path: str, copy: str, status: os.stat_result, ignores: Ignores) -> None:
-        ignored, is_dependency = ignores.outermost(path), bool(dependency_folder(path))
-        self._can_clone = self._can_clone and clone(path, copy)
-        if not self._can_clone:
-            if _is_bulk(path, status.st_size, ignores):
-                if self._ignored_bytes + status.st_size > MAX_IGNORED_BYTES:
-                    self._left_out.add(path)
-                    return
-                self._ignored_bytes += status.st_size
-            if (
-                status.st_size > 1 << 20
-                and shutil.disk_usage(self._base).free < status.st_size + MIN_FREE_BYTES
-            ):
-                raise GalleyError(f"There is no room in {self._scratch.place} for a copy of the project.")
-            shutil.copy2(long_path(path), long_path(copy))
-        if not ignored:
-            # An older time would not outdate what was built from the content before.
-            if self._made and self._renews_times:
-                os.utime(long_path(copy))
-        elif status.st_size <= MAX_RELOCATED_BYTES and (not is_dependency or _may_hold_paths(path)):
-            file = File.from_bytes(Path(long_path(copy)).read_bytes())
-            if file.is_text and (text := self._paths.text_to_copy(file.text)) != file.text:
-                remove(copy)
-                Path(long_path(copy)).write_bytes(File(text).to_bytes())
-                shutil.copystat(long_path(path), long_path(copy))
-
-
-def _is_bulk(path: str, size: int, ignores: Ignores) -> bool:
-    """Whether a file counts against `MAX_IGNORED_BYTES`."""
-    return size > 1 << 20 and not dependency_folder(path) and bool(ignores.outermost(path))
-
-
-def _link(target: str, path: str, to_folder: bool) -> None:
-    try:
-        os.symlink(target, long_path(path), to_folder)
-    except OSError:
-        if os.name != "nt":
-            raise
-        # Windows lets few users make links, but anyone a junction.
-        target = os.path.join(os.path.dirname(path), target)
-        if to_folder:
-            argv = [windows_shell(), "/d", "/c", "mklink", "/J", path, os.path.normpath(target)]
-            subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-        else:
-            shutil.copy2(target, path)
-
 
 def _is_cache(folder: str) -> bool:
     """Whether the folder is left out of the copy. Tools rebuild caches, and Cargo's can dwarf the project."""
@@ -475,9 +381,3 @@ def _is_cache(folder: str) -> bool:
 
 def _is_content(folder: str) -> bool:
     return not is_internal(os.path.basename(folder))
-
-
-def _may_hold_paths(path: str) -> bool:
-    """Whether this file of an installed package may hold absolute paths: a launcher or an editable install."""
-    folder = os.path.basename(os.path.dirname(path))
-    return folder in (".bin", "site-packages", "node_modules") or path.endswith("direct_url.json")
