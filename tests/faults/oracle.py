@@ -21,6 +21,11 @@ def everywhere(workspace):
     return {mark for lines in workspace.values() for mark in lines}
 
 
+def differing(one, other):
+    """The marks that some file has in just one of two workspaces."""
+    return {mark for name in {*one, *other} for mark in {*one.get(name, ())} ^ {*other.get(name, ())}}
+
+
 def digest(workspace):
     listing = "".join(f"./{name}\t{mark}\n" for name in sorted(workspace) for mark in workspace[name])
     return hashlib.md5(listing.encode()).hexdigest()

@@ -50,6 +50,9 @@ class Stretches:
     def audit(self, workspace, hunks):
         """Yield a counter's name for each hunk."""
         self.contested.update(name for name in self._surroundings if self.was_disturbed(name, workspace))
+        for name, seen in self._seen.items():
+            if seen and name not in workspace:
+                self.contested.add(name)
         for hunk in hunks:
             name, added = hunk["file"]["oldPath"], frozenset(signed([hunk], "+"))
             lines, seen = workspace.get(name, []), self._seen[name]

@@ -14,6 +14,7 @@ from tests.support import lsp_process
 from tests.support.editor import FakeEditor, ReplyError
 
 SERVE = lsp_process._serve
+ERROR = 1
 
 
 def edit(path, old, new):
@@ -51,7 +52,7 @@ class UnluckyEditor(FakeEditor):
         self.mishap = self.on_save = None
         self.while_held = None
         """Awaited once, between the arrival of an apply's edit and making it."""
-        self._holding = None
+        self._holding, self._reports = None, []
         self._preparations = preparations
 
     async def start(self, buffers=None):
@@ -75,13 +76,13 @@ class UnluckyEditor(FakeEditor):
 
     async def deliver(self, command, **fields):
         """Apply or revert, and return what the user is told."""
-        self.messages.clear()
+        self._reports.clear()
         try:
             if report := await self.command(command, **fields):
                 return report["message"]
         except ReplyError as error:
             return str(error)
-        return (await self.until(lambda: [each for each in self.messages if _is_report(each)]))[0]
+        return (await self.until(lambda: self._reports))[0]
 
     def _take(self, message):
         is_edit = (
@@ -101,6 +102,11 @@ class UnluckyEditor(FakeEditor):
         except OSError as error:
             return {"applied": False, "failureReason": error.strerror}
 
+    def _on_window_showmessage(self, params):
+        super()._on_window_showmessage(params)
+        if params["type"] == ERROR or params["message"].startswith(("Applied ", "Reverted ")):
+            self._reports.append(params["message"])
+
     def _on_window_showdocument(self, params):
         """A server that is stopped just then takes its document with it."""
         return (
@@ -114,10 +120,6 @@ class UnluckyEditor(FakeEditor):
             if self.on_save and params["format"] and self.path(uri) in self.modified():
                 self.on_save(self.path(uri))
         return super()._on_galley_save(params)
-
-
-def _is_report(message):
-    return message.startswith(("Applied ", "Reverted ", "Galley: ")) and "to review" not in message
 
 
 class Log:
