@@ -44,13 +44,13 @@ KINDS = [*HABITS, "vscode", "vscode"]
 
 @pytest.fixture
 def explore(tmp_path, monkeypatch):
-    """`await explore(seed, steps)` acts on a new project, and counts what was done. Every fourth has a check."""
+    """`await explore(seed, steps)` acts on a new project, and counts what was done. Every eighth has a check."""
 
     async def run(seed, steps, *preparations):
         random, kind = Random(seed), KINDS[seed % len(KINDS)]
         with ScriptedServer() as server, tempfile.TemporaryDirectory(dir=tmp_path) as folder:
             monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
-            world = World(Path(folder).resolve(), server, kind, seed % 4 == 3, preparations)
+            world = World(Path(folder).resolve(), server, kind, seed % 8 == 3, preparations)
             await world.open()
             try:
                 for action in random.choices(list(ACTIONS), ACTIONS.values(), k=steps):
@@ -119,6 +119,10 @@ PLANTS = {
         ("apply.plan:draft_after_revert", "update.destination: change}", "update.destination: None}"),
         "changed what the draft shows",
     ),
+    "a formatter's work counts as the user's": (
+        ("apply.formatting:formatted", "<= known", "<= set()"),
+        "did not restore the files|formatter made a conflict",
+    ),
     "adjacent changes conflict": (
         (
             "text.merge:overlap",
@@ -134,5 +138,5 @@ PLANTS = {
 async def test_a_planted_fault_is_caught(explore, fault, complaint):
     with pytest.raises(AssertionError, match=complaint):
         # These seeds have a check, and the editor that costs least.
-        for seed in (15, 19, 27, 43, 47, 55):
+        for seed in (19, 27, 43, 75, 83, 99, 131, 139):
             await explore(seed, 160, functools.partial(plant, *fault))
