@@ -41,6 +41,10 @@ class File:
     def is_link(self) -> bool:
         return self.git_mode == LINK
 
+    @property
+    def is_pdf(self) -> bool:
+        return self.text.startswith("%PDF-")
+
     @cached_property
     def is_text(self) -> bool:
         return not self.is_link and "\0" not in self.text

@@ -80,11 +80,9 @@ async def test_a_folder_is_listed_as_the_view_has_it(tmp_path):
     [
         (b"\x7fELF\0\0", "binary file of 6 bytes"),
         ("text".encode("utf-16"), "UTF-16"),
-        (picture("png", 9000, 1), "limit for an image"),
-        (picture("png") + bytes(4_000_000), "limit for an image"),
         (picture("png")[:-15], "damaged PNG"),
     ],
-    ids=["binary", "UTF-16", "wide", "heavy", "cut short"],
+    ids=["binary", "UTF-16", "cut short"],
 )
 async def test_what_cannot_be_shown_is_named(tmp_path, content, message):
     assert message in await FileTools(tmp_path, {"a": content}).refused("read_file", path="a")

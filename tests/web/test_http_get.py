@@ -14,6 +14,7 @@ from galley.events import Question, ToolFinished
 from galley.scripted.replies import call, reply
 from galley.web import fetching
 from galley.web.markdown import markdown
+from tests.support.documents import pdf
 from tests.support.pictures import PIXEL
 from tests.support.programs import require
 
@@ -89,6 +90,11 @@ async def test_how_long_an_answer_lasts(galley, site, answer, questions):
     for _ in range(2):
         await project.run(together, "Done.")
     assert (len(project.of(Question)), len(site.requests)) == (questions, 4)
+
+
+async def test_a_pdf_arrives_as_text(galley, site):
+    site.pages = {"/": (200, {"Content-Type": "application/octet-stream"}, pdf("Refunds take nine days"))}
+    assert "nine days" in (await get(galley(answers=["allow"]), site.url("a.public.test"))).output
 
 
 async def test_nothing_leaves_before_approval_or_from_a_reply_that_ends_badly(galley, site):

@@ -33,7 +33,7 @@ def task_from(prompt: Sequence[Content], mode: Mode, app: App) -> Task:
             case schema.TextContentBlock():
                 piece = block.text
             case schema.ImageContentBlock():
-                images.append(_image("The image", block.data))
+                images.append(_image("The image", _decoded("The image", block.data)))
                 continue
             case schema.ResourceContentBlock():
                 piece = _name(block.uri, app)
@@ -43,8 +43,10 @@ def task_from(prompt: Sequence[Content], mode: Mode, app: App) -> Task:
                 piece = _name(block.resource.uri, app)
                 if isinstance(block.resource, schema.TextResourceContents):
                     documents.append((piece, block.resource.text))
+                elif (file := _decoded(piece, block.resource.blob)).is_pdf:
+                    documents.append((piece, file.text))
                 else:
-                    images.append(_image(piece, block.resource.blob))
+                    images.append(_image(piece, file))
             case _:
                 raise UsageError("Galley cannot take audio. Send text, images or files.")
         text += piece if not text or text[-1].isspace() or piece[:1].isspace() else f" {piece}"
@@ -71,13 +73,16 @@ def mcp_settings(servers: Sequence[McpServer]) -> tuple[dict[str, Any], list[str
     return settings, warnings
 
 
-def _image(name: str, data: str) -> Block:
+def _decoded(name: str, data: str) -> File:
     try:
-        image = image_block(name, File.from_bytes(base64.b64decode(data)))
+        return File.from_bytes(base64.b64decode(data))
     except ValueError as error:
         raise UsageError(f"{name} is not valid base64.") from error
-    if image is None:
-        raise UsageError(f"{name} is neither text nor a PNG, JPEG, GIF or WebP image.")
+
+
+def _image(name: str, file: File) -> Block:
+    if (image := image_block(name, file)) is None:
+        raise UsageError(f"{name} is neither text, a PDF, nor a PNG, JPEG, GIF or WebP image.")
     return image
 
 

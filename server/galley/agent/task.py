@@ -7,8 +7,10 @@ from galley.agent.agent import Agent
 from galley.agent.briefing import briefing
 from galley.agent.calls import call_context
 from galley.agent.history import text_block
+from galley.changes import File
 from galley.errors import GalleyError
 from galley.events import Block, MessageAdded, Problem
+from galley.process.pdf import pdf_text
 from galley.task import MAX_ATTACHMENTS, Selection, Task
 from galley.tools.context import Context
 from galley.tools.read_file import read_file
@@ -27,7 +29,8 @@ async def present(agent: Agent, task: Task) -> None:
     attachments = dict.fromkeys([*task.attachments, *_mentions(context, task.prompt or task.text)])
     for path in list(attachments)[:MAX_ATTACHMENTS]:
         content += await _shown(context, "attached_file", path, {})
-    for name, text in task.documents[:MAX_ATTACHMENTS]:
+    for name, given in task.documents[:MAX_ATTACHMENTS]:
+        text = await _document_text(name, given)
         cut = "\n[The rest is too long to show.]" if len(text) > context.output_limit else ""
         head = context.files.workspace.redactor.excerpt(text, 0, context.output_limit)
         content.append(text_block(f'<attached name="{name}">\n{head}{cut}\n</attached>'))
@@ -39,6 +42,14 @@ async def present(agent: Agent, task: Task) -> None:
     if content := [*content, *task.images]:
         context.emit(MessageAdded(content=content, kind="context"))
     agent.tell(task.prompt or task.text, "task")
+
+
+async def _document_text(name: str, text: str) -> str:
+    """A PDF that cannot be read is replaced by the reason, so that the task still arrives."""
+    try:
+        return await pdf_text(name, File(text).to_bytes()) if File(text).is_pdf else text
+    except GalleyError as error:
+        return str(error)
 
 
 async def _active_file(context: Context, path: str, selection: Selection | None) -> list[Block]:

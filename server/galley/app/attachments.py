@@ -26,10 +26,10 @@ def attaching(task: Task, paths: Sequence[str], app: App) -> Task:
                 raise GalleyError("It is withheld as a secret.")
             elif (file := read_file(path)) and (image := image_block(name, file)):
                 images.append(image)
-            elif file and file.is_text:
+            elif file and (file.is_text or file.is_pdf):
                 documents.append((name, file.text))
             else:
-                raise GalleyError("It is outside the workspace, and neither UTF-8 text nor an image.")
+                raise GalleyError("It is outside the workspace, and no UTF-8 text, image or PDF.")
         except GalleyError as error:
             raise UsageError(f"Cannot attach {name}. {error}") from error
     return dataclasses.replace(task, attachments=attachments, images=images, documents=documents)

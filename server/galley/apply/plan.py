@@ -14,6 +14,7 @@ from galley.draft.rebase import Rebased, merge3, rebase
 from galley.draft.view import View
 from galley.errors import GalleyError
 from galley.text.merge import has_git_conflict
+from galley.text.notebook import parse_notebook
 from galley.workspace.disk import with_umask
 from galley.workspace.git import repository_above
 from galley.workspace.workspace import Workspace, alike
@@ -25,6 +26,7 @@ def plan_apply(view: View, ids: Collection[str]) -> list[FileUpdate]:
     for entry in view.entries():
         if chosen := [hunk for hunk in entry.rebased.hunks if hunk.id in ids]:
             after, to = entry.rebased.after(ids).current, chosen[0].to
+            _require_valid_notebook(view, entry.path, entry.rebased.current, after)
             # A buffer can lack its file's BOM or endings, and reverting a deletion must bring those back.
             on_disk = after is None and not view.workspace.is_unsaved(entry.path)
             updates.append(
@@ -38,6 +40,15 @@ def plan_apply(view: View, ids: Collection[str]) -> list[FileUpdate]:
                 )
             )
     return updates
+
+
+def _require_valid_notebook(view: View, path: str, before: File | None, after: File | None) -> None:
+    """Hunks are lines of JSON, and some of them alone may leave a comma too many."""
+    if before and after and parse_notebook(path, before.text) and not parse_notebook(path, after.text):
+        name = view.workspace.policy.display(path)
+        raise GalleyError(
+            f"Those hunks would leave {name} no valid notebook. Take its other hunks too, or discard them."
+        )
 
 
 def plan_revert(workspace: Workspace, applied: FileUpdate) -> FileUpdate:

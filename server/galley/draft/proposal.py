@@ -3,11 +3,13 @@
 from typing import Literal
 
 from galley.changes import File, Hunk
+from galley.draft.hunks import with_hunks
 from galley.draft.sensitive import Sensitivity
 from galley.draft.view import Entry, View
 from galley.proposal import ProposedFile, ProposedHunk
 from galley.text.diff import Splice, diff, growth
 from galley.text.lines import has_mixed_endings, split_lines
+from galley.text.notebook import cells_text, differs_only_in_cells, is_notebook, parse_notebook
 from galley.text.unified import unified
 
 
@@ -33,7 +35,7 @@ def _proposed_file(view: View, entry: Entry, sensitivity: Sensitivity) -> Propos
         elif hunk.kind == "rename":
             text, removed, added = f"rename {display(entry.path)} to {display(hunk.to)}\n", 0, 0
         else:
-            text, removed, added = _describe(current, hunk)
+            text, removed, added = _describe_cells(entry.path, current, hunk) or _describe(current, hunk)
         hunks.append(
             ProposedHunk(
                 id=hunk.id,
@@ -55,7 +57,8 @@ def _proposed_file(view: View, entry: Entry, sensitivity: Sensitivity) -> Propos
         hunks=hunks,
         old_path=display(entry.path),
         digest=current.digest if current else "",
-        editable=not entry.fault and all(map(_is_editable, filter(None, (current, content)))),
+        editable=not (entry.fault or is_notebook(entry.path))
+        and all(map(_is_editable, filter(None, (current, content)))),
     )
 
 
@@ -73,6 +76,25 @@ def _change(current: File | None, first: Hunk) -> Literal["edit", "create", "del
     if first.kind == "file" and first.file is None:
         return "delete"
     return "edit" if current else "create"
+
+
+def _describe_cells(path: str, current: File | None, hunk: Hunk) -> tuple[str, int, int] | None:
+    """`_describe` for a notebook, by cell. None if the hunk changes anything else, which must then be seen as JSON."""
+    if not is_notebook(path):
+        return None
+    before, after = (
+        parse_notebook(path, file.text) if file else None for file in (current, with_hunks(current, [hunk]))
+    )
+    if not after or (current and not before) or not differs_only_in_cells(before, after):
+        return None
+    old, new = (split_lines(cells_text(each, numbered=False)) if each else () for each in (before, after))
+    if not (splices := diff(old, new)):
+        return None
+    return (
+        unified(old, splices),
+        sum(each.end - each.start for each in splices),
+        sum(len(each.lines) for each in splices),
+    )
 
 
 def _describe(current: File | None, hunk: Hunk) -> tuple[str, int, int]:

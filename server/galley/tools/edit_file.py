@@ -13,6 +13,7 @@ from galley.text.format import count
 from galley.text.lines import split_lines, with_newlines
 from galley.text.matching import edited
 from galley.text.quoting import numbered, rewritten
+from galley.tools import notebooks
 from galley.tools.contents import require_text, revised
 from galley.tools.context import Context
 from galley.tools.edit_report import edit_report
@@ -51,10 +52,12 @@ async def edit_file(
 
 
 def _outcome(name: str, before: File, edits: list[Edit]) -> tuple[File, str]:
-    text = _with_edits(name, before.text, edits)
+    text = notebooks.edited(name, before.text, lambda text: _with_edits(name, text, edits))
     if text == before.text:
         raise GalleyError(f"These edits leave {name} as it is. Read it again to see what it has.")
-    return revised(name, before, text), _changed_lines(before.text, text)
+    return revised(name, before, text), _changed_lines(
+        *(notebooks.comparable(name, each) for each in (before.text, text))
+    )
 
 
 def _with_edits(name: str, original: str, edits: list[Edit]) -> str:
@@ -117,7 +120,9 @@ async def write_file(context: Context, path: str, content: str) -> Output:
     elif files.view.is_folder(real) or path.endswith("/"):
         raise GalleyError(f"{name} is a folder. Name a file in it.")
     since = since or files.basis(real)
-    file = File(content := well_formed(content))
+    file = File(
+        content := notebooks.written(name, since.viewed.text if since.viewed else None, well_formed(content))
+    )
     if seen := since.viewed:
         file = await asyncio.to_thread(lambda: revised(name, seen, rewritten(seen.text, content)))
     elif await asyncio.to_thread(wants_crlf, real):

@@ -1,17 +1,21 @@
 """Resolving a path that the model gave, and explaining one that does not exist."""
 
 import asyncio
+import contextlib
 import os
+import unicodedata
 from collections.abc import Iterable
 from itertools import chain, islice
 
 from rapidfuzz.distance import Indel
 
+from galley.draft.view import View
 from galley.errors import GalleyError
 from galley.tools.context import Context
 from galley.workspace.listing import list_files
 
 MAX_LINKS = 40
+_PUNCTUATION = str.maketrans("‘’ʼ“”‐‑‒–—−", "'''\"\"------")
 SUGGESTIONS = 3
 SUGGESTION_BYTES = 2 << 20
 
@@ -19,8 +23,36 @@ SUGGESTION_BYTES = 2 << 20
 def resolve(context: Context, given: str) -> str:
     """The real path for `given`, spelled as the draft has it. A final link is the file itself."""
     path = context.policy.resolve(given, follow=False)
-    spelled = context.files.view.spelled(path)
+    spelled = context.files.view.spelled(_look_alike(context.files.view, path))
     return path if spelled == path else context.policy.resolve(spelled, follow=False)
+
+
+def _look_alike(view: View, path: str) -> str:
+    """The one existing path that looks just like `path`, if that is missing. Else `path` itself.
+
+    A model types a plain space where a screenshot's name has a narrow one, and é as one character or as two.
+    """
+    folder, name = os.path.split(path)
+    if not view.workspace.policy.root_of(folder) or os.path.lexists(path) or path in view.draft.changes:
+        return path
+    folder = _look_alike(view, folder)
+    drafted = (
+        each for each in (*view.draft.changes, *view.draft.sources) if each.startswith(folder + os.sep)
+    )
+    names = {each[len(folder) + 1 :].partition(os.sep)[0] for each in drafted}
+    with contextlib.suppress(OSError):
+        names.update(os.listdir(folder))
+    alike = [each for each in names if not (each + name).isascii() and _skeleton(each) == _skeleton(name)]
+    if name not in names and len(alike) > 1:
+        raise GalleyError(
+            f"Several names look like {name}: {', '.join(map(ascii, sorted(alike)))}. Give one exactly."
+        )
+    return os.path.join(folder, alike[0] if alike and name not in names else name)
+
+
+def _skeleton(name: str) -> str:
+    spaced = (" " if each.isspace() else each for each in name if unicodedata.category(each) != "Cf")
+    return unicodedata.normalize("NFC", "".join(spaced)).translate(_PUNCTUATION)
 
 
 def locate(context: Context, given: str) -> str:

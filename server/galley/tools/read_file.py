@@ -13,8 +13,11 @@ from galley.errors import GalleyError
 from galley.images import image_block
 from galley.intel.outline import outline
 from galley.intel.source import source_of
+from galley.process.pdf import pdf_text
 from galley.text.lines import BOM, split_lines
+from galley.text.notebook import is_notebook, parse_notebook
 from galley.text.redaction import MARKER
+from galley.tools import notebooks
 from galley.tools.contents import require_text
 from galley.tools.context import Context
 from galley.tools.folders import entries
@@ -27,6 +30,10 @@ from galley.workspace.policy import is_internal, is_within
 DEFAULT_LINES = 2000
 OUTLINE_CHARACTERS = 1700
 """The size of the outline after a cut page. It must fit the registry's slack above a result's limit."""
+_NOT_UTF8 = (
+    "\n[This file is not UTF-8. Each \ufffd is one byte; quote it as it is. "
+    "To read those letters, run iconv -f ENCODING -t UTF-8 on it.]"
+)
 _Count = Annotated[int, Meta(ge=0, le=1 << 40)]
 
 
@@ -51,7 +58,7 @@ async def read_file(
     limit: _Count = DEFAULT_LINES,
     column: _Count = 1,
 ) -> str | Output:
-    """Read `limit` lines from line `offset` (-N: the last N), as NUMBER|text. Also shows images and folders."""
+    """Read `limit` lines from line `offset` (-N: the last N), as NUMBER|text. Also for images, PDFs and folders."""
     window = Window(offset, limit or DEFAULT_LINES, column or 1, context.output_limit)
     redactor = context.files.workspace.redactor
     if re.fullmatch(r"job:\d+", path):
@@ -61,11 +68,11 @@ async def read_file(
         file = await asyncio.to_thread(disk.read_file, os.path.realpath(document))
         if file is None:
             raise GalleyError(f"{path} is gone.")
-        require_text(path, file)
+        require_text(path, file := await _readable(path, file))
         return page(split_lines(file.text.removeprefix(BOM)), window, redactor).text
     real = locate(context, path)
     while file := context.files.read(real):
-        output, last = _show(context, real, file, window)
+        output, last = _show(context, real, await _readable(context.policy.display(real), file), window)
         # Only what was really shown counts as read, since `write_file` may replace that without a conflict.
         if context.files.read(real, shown=True) == file:
             return (
@@ -75,6 +82,14 @@ async def read_file(
         context.files.read(real, shown=True)
         raise await missing(context, real)
     return page(await entries(context, real), window, redactor, numbers=False).text
+
+
+async def _readable(name: str, file: File) -> File:
+    """A PDF as its text, and a notebook as its cells."""
+    if file.is_pdf:
+        return File(await pdf_text(name, file.to_bytes()))
+    notebook = await asyncio.to_thread(parse_notebook, name, file.text) if is_notebook(name) else None
+    return File(notebooks.shown(notebook)) if notebook else file
 
 
 def has_shown(context: Context, path: str, digest: str, line: int) -> bool:
@@ -99,7 +114,7 @@ def _show(context: Context, path: str, file: File, window: Window) -> tuple[str 
     # If the file returns to an older content, the model's latest picture of it is still the wrong one.
     context.sent.difference_update(each for each in earlier if each.digest != key.digest)
     context.sent.add(key)
-    note = "" if file.is_utf8 else "\n[This file is not UTF-8. Each \ufffd is one byte; quote it as it is.]"
+    note = "" if file.is_utf8 else _NOT_UTF8
     if MARKER.search(context.files.workspace.redactor.redact(text)):
         note += "\n[Each [secret:…] hides a secret. In an edit of this file, copy it as it is, and the secret stays.]"
     return text + note, last

@@ -14,7 +14,9 @@ import httpcore2  # noqa: F401 - httpx2 would import both at its first request, 
 import httpx2
 
 from galley import __version__
+from galley.changes import File
 from galley.errors import GalleyError
+from galley.process.pdf import pdf_text
 from galley.process.workers import JobError, Pool
 from galley.web.addresses import is_plainly_private, is_public
 from galley.web.markdown import readable
@@ -155,6 +157,10 @@ async def _page(target: Target, response: httpx2.Response) -> Page:
     kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
     if kind.startswith("image/") and kind != "image/svg+xml":
         return Page(target.url, target.host, response.status_code, "", data, is_cut)
+    if File.from_bytes(data[:5]).is_pdf:
+        if is_cut:
+            raise GalleyError(f"{target.url} is a PDF over the limit of {MAX_BYTES >> 20} MB for a download.")
+        return Page(target.url, target.host, response.status_code, await pdf_text(target.url, data))
     text = await _text(data, kind, response.charset_encoding, target.url)
     if "\0" in text or kind == "application/pdf":
         raise GalleyError(
