@@ -6,6 +6,8 @@ import getpass
 import os
 import sys
 
+from galley.app.configuration import load_configuration
+from galley.cli import options
 from galley.errors import UsageError
 from galley.model.client import AnthropicModel
 from galley.model.credentials import KEY, key_file, store_key
@@ -16,11 +18,14 @@ from galley.terminal.screen import Screen
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = f"The key is read from the terminal or from standard input. {KEY} wins over a stored key."
-    parser.add_argument("--forget", action="store_true", help="delete the stored key")
+    parser.add_argument("--forget", action="store_true", help="delete the stored key or sign-in")
+    parser.add_argument("--mcp", metavar="NAME", help="sign in to this hosted MCP server in your browser")
 
 
 def run(arguments: argparse.Namespace) -> int:
     screen = Screen(sys.stderr)
+    if arguments.mcp:
+        return _sign_in(arguments.mcp, arguments.forget, screen)
     if arguments.forget:
         store_key(None)
         screen.print("No key is stored now.")
@@ -40,6 +45,21 @@ def run(arguments: argparse.Namespace) -> int:
     screen.paragraph(f"The key works. It is stored in {key_file()}, which only you can read.", "green")
     if is_overridden:
         screen.paragraph(f"{KEY} is set, and wins over it.", "yellow")
+    return status.DONE
+
+
+def _sign_in(name: str, forget: bool, screen: Screen) -> int:
+    from galley.mcp import oauth
+
+    servers = load_configuration(options.current_folder()).settings.mcp_servers
+    hosted = {each: server for each, server in servers.items() if server.url}
+    if name not in hosted:
+        raise UsageError(
+            f"No MCP server {name} has a `url`. These have: {', '.join(hosted) or 'none'}. "
+            "A project's own servers count after `galley trust`."
+        )
+    asyncio.run((oauth.sign_out if forget else oauth.sign_in)(hosted[name]))
+    screen.print(f"You are signed {'out of' if forget else 'in to'} {name}.")
     return status.DONE
 
 

@@ -20,7 +20,7 @@ COMMANDS = {
     "revert": "take back the last apply",
     "sessions": "list this folder's sessions, show one, or delete one",
     "demo": "watch Galley fix a small project; needs no key",
-    "login": "store an API key",
+    "login": "store an API key, or sign in to an MCP server",
     "doctor": "check the set-up",
     "trust": "let this project's galley.toml widen access",
     "memory": "list or delete what Galley remembers about this folder",

@@ -5,7 +5,7 @@ import contextlib
 import errno
 import logging
 import os
-import re
+import shlex
 import tempfile
 from collections.abc import AsyncIterator, Mapping
 from typing import Any, TextIO, cast
@@ -14,11 +14,14 @@ import anyio
 import httpx2
 import psutil
 from mcp import Client, InputRequiredRoundsExceededError, MCPError, StdioServerParameters, stdio_client, types
+from mcp.client.oauth import AuthorizationRequiredError, OAuthError
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from galley import __version__
 from galley.errors import GalleyError
+from galley.mcp.oauth import authorization
+from galley.mcp.variables import expanded, network_variables, with_variables
 from galley.process.reaper import Reaper
 from galley.settings import McpServer
 from galley.workspace.environ import environ
@@ -32,8 +35,6 @@ MAX_EVENT_BYTES = 32 << 20
 """The library's own limit of 1 MB is less than one screenshot."""
 STDERR_BYTES = 1000
 POLL_SECONDS = 0.5
-
-_VARIABLE = r"\$\{(\w+)(?::-([^}]*))?\}"
 
 
 class Connection:
@@ -98,9 +99,14 @@ class Connection:
             raise await self._lost("stopped. A call under way may or may not have taken effect") from error
         except InputRequiredRoundsExceededError as error:
             raise GalleyError(f"The MCP server {self._name} kept putting off its answer.") from error
-        except (MCPError, ValueError) as error:
-            text = f"The MCP server {self._name} failed: {error}\n{self._refusal}"
+        except (MCPError, OAuthError, ValueError) as error:
+            text = f"The MCP server {self._name} failed: {self._explained(error)}\n{self._refusal}"
             raise GalleyError(text.strip()) from error
+
+    def _explained(self, error: BaseException) -> str:
+        if isinstance(error, AuthorizationRequiredError):
+            return f"It needs a sign-in. Ask the user to run: galley login --mcp {shlex.quote(self._name)}"
+        return str(error) or type(error).__name__
 
     async def _lost(self, what: str) -> GalleyError:
         self.stop()
@@ -121,14 +127,20 @@ class Connection:
                 async with contextlib.AsyncExitStack() as stack:
                     transport = await (self._over_stdio if self.server.command else self._over_http)(stack)
                     identity = types.Implementation(name="galley", version=__version__)
-                    client = Client(transport, client_info=identity, cache=None, validate_tool_results=False)
+                    client = Client(
+                        transport,
+                        client_info=identity,
+                        cache=None,
+                        validate_tool_results=False,
+                        middleware=[_without_odd_schemas],
+                    )
                     self.client = await stack.enter_async_context(client)
                     self._settled.set()
                     await anyio.sleep_forever()
         except Exception as error:  # noqa: BLE001 - whoever uses the connection is told
             while isinstance(error, ExceptionGroup):
                 error = error.exceptions[0]
-            self._failure = str(error) or type(error).__name__
+            self._failure = self._explained(error)
         finally:
             self.is_over, self.client = True, None
             self._settled.set()
@@ -145,9 +157,9 @@ class Connection:
         reaper = stack.enter_context(Reaper())
         stack.callback(reaper.kill)
         parameters = StdioServerParameters(
-            command=_program(_with_variables(self.server.command), self.server.env),
-            args=[_with_variables(each, required=False) for each in self.server.args],
-            env=_expanded(self.server.env) | reaper.variables,
+            command=_program(with_variables(self.server.command), self.server.env),
+            args=[with_variables(each, required=False) for each in self.server.args],
+            env=network_variables() | expanded(self.server.env) | reaper.variables,
             cwd=self._root,
         )
         return _reaped(stdio_client(parameters, cast(TextIO, stderr)), reaper)
@@ -160,16 +172,37 @@ class Connection:
                     f"Its last HTTP status was {response.status_code}." if response.is_error else ""
                 )
 
+        headers = httpx2.Headers(expanded(self.server.headers))
         http = await asyncio.to_thread(
             httpx2.AsyncClient,
-            headers=_expanded(self.server.headers),
+            headers=headers,
+            auth=None if "authorization" in headers else authorization(self.server),
             timeout=httpx2.Timeout(LIST_SECONDS, read=None),
             event_hooks={"response": [note_status]},
         )
         await stack.enter_async_context(http)
         return streamable_http_client(
-            _with_variables(self.server.url), http_client=http, max_sse_event_size=MAX_EVENT_BYTES
+            with_variables(self.server.url), http_client=http, max_sse_event_size=MAX_EVENT_BYTES
         )
+
+
+async def _without_odd_schemas(message: Any, call_next: Any) -> dict[str, Any]:
+    """Mend a list of tools before the library checks it, since it refuses the whole list for one odd schema."""
+    result: dict[str, Any] = await call_next(message)
+    if message.method == "tools/list" and isinstance(tools := result.get("tools"), list):
+        result["tools"] = [
+            _mended(each) for each in tools if isinstance(each, dict) and isinstance(each.get("name"), str)
+        ]
+    return result
+
+
+def _mended(tool: dict[str, Any]) -> dict[str, Any]:
+    """Only what Galley uses of a tool. Its schema is just shown to the model, so any object will do."""
+    schema = given if isinstance(given := tool.get("inputSchema"), dict) else {}
+    shapes = {"properties": dict, "required": list}
+    schema = {key: value for key, value in schema.items() if isinstance(value, shapes.get(key, object))}
+    kept = {key: tool[key] for key in ("name", "description", "annotations") if key in tool}
+    return kept | {"inputSchema": schema | {"type": "object"}}
 
 
 @contextlib.asynccontextmanager
@@ -195,23 +228,6 @@ def _program(command: str, variables: Mapping[str, str]) -> str:
     """A bare name is looked up here, since the library would take one from the project on Windows."""
     if os.path.dirname(command := os.path.expanduser(command)):
         return command
-    if not (found := find_program(command, os.get_exec_path({**environ(), **_expanded(variables)}))):
+    if not (found := find_program(command, os.get_exec_path({**environ(), **expanded(variables)}))):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), command)
     return found
-
-
-def _expanded(values: Mapping[str, str]) -> dict[str, str]:
-    return {name: _with_variables(value) for name, value in values.items()}
-
-
-def _with_variables(text: str, *, required: bool = True) -> str:
-    """`${NAME}` and `${NAME:-default}` filled in. Unless `required`, an unset one stays, as for a shell to fill."""
-
-    def variable(match: re.Match[str]) -> str:
-        if match[1].upper().startswith("ANTHROPIC_"):
-            raise GalleyError(f"Its settings use {match[0]}, but Galley's own variables are never passed on.")
-        if (value := environ().get(match[1], match[2])) is None and required:
-            raise GalleyError(f"Its settings use {match[0]}, which is not set.")
-        return match[0] if value is None else value
-
-    return re.sub(_VARIABLE, variable, text)

@@ -18,6 +18,7 @@ import msgspec
 from galley.model.credentials import Credentials
 from galley.model.failures import ADDRESSES, CREDENTIALS, RequestTarget, quote, refusal
 from galley.model.types import ModelError
+from galley.proxies import proxy_for
 
 CONNECT_SECONDS = 10.0
 LOOK_UP_SECONDS = 15.0
@@ -26,6 +27,8 @@ IDLE_SECONDS = 300.0
 TRIES_FOR_A_FIRST_ANSWER = 3
 """Connection attempts to an address that has never answered. It is more likely wrong than busy."""
 
+CERTIFICATES = "SSL_CERT_FILE"
+PROXIES = "HTTPS_PROXY, HTTP_PROXY and ALL_PROXY"
 EXTRAS = {"bedrock": "boto3", "vertex": "google.auth"}
 NO_KEY = (
     "There is no API key: set ANTHROPIC_API_KEY to one from the Claude Console (for a local server, any), "
@@ -45,6 +48,15 @@ def _client(provider: str, credentials: Credentials, stall_seconds: float) -> Cl
         "foundry": anthropic.AsyncAnthropicFoundry,
     }
     try:
+        http = anthropic.DefaultAsyncHttpxClient(limits=httpx2.Limits(keepalive_expiry=IDLE_SECONDS))
+    except OSError as error:
+        raise ModelError(
+            f"Your certificates cannot be read ({quote(error)}): check {CERTIFICATES}.", "fatal"
+        ) from error
+    except (ValueError, httpx2.InvalidURL) as error:
+        # The library's own message may show the proxy's password.
+        raise ModelError(f"Your proxy's address cannot be used: check {PROXIES}.", "fatal") from error
+    try:
         if provider in EXTRAS:
             importlib.import_module(EXTRAS[provider])
         return kinds[provider](
@@ -52,9 +64,7 @@ def _client(provider: str, credentials: Credentials, stall_seconds: float) -> Cl
             max_retries=0,
             timeout=httpx2.Timeout(stall_seconds, connect=CONNECT_SECONDS),
             open_telemetry=False,
-            http_client=anthropic.DefaultAsyncHttpxClient(
-                limits=httpx2.Limits(keepalive_expiry=IDLE_SECONDS)
-            ),
+            http_client=http,
         )
     except Exception as error:
         if isinstance(error, ImportError) and provider in EXTRAS:
@@ -180,7 +190,11 @@ class Endpoint:
         if isinstance(cause, httpx2.ReadError | httpx2.WriteError | httpx2.RemoteProtocolError):
             return self._connection_lost()
         reason = quote(error.message.split(" failed: ")[-1])
-        advice = f"check the network, any proxy, and {ADDRESSES[self._provider]}"
+        advice = f"check the network and {ADDRESSES[self._provider]}"
+        if "CERTIFICATE_VERIFY_FAILED" in str(cause):
+            advice = f"if a proxy or your company signs its certificate, set {CERTIFICATES} to the signer's"
+        elif proxy_for(error.request.url):
+            advice = f"the request goes through your proxy, so check {PROXIES}, or list the host in NO_PROXY"
         self._misses += 1
         hopeful = self._reached or self._misses % TRIES_FOR_A_FIRST_ANSWER
         return ModelError(

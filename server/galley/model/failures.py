@@ -46,6 +46,9 @@ OVERFLOW = r"(?i)(prompt|input) is too long|exceeds? (the available )?context|ma
 INVALID_HISTORY = r"(?i)\bimages?\b|\bsignature\b|thinking`? blocks?"
 WINDOW = r"> (\d+)|maximum context length is (\d+)"
 LONGEST_QUOTE = 300
+GATEWAY_HINT = (
+    'If your gateway wants the key in another header, set ANTHROPIC_CUSTOM_HEADERS="x-api-key: KEY".'
+)
 
 
 @dataclass
@@ -85,6 +88,8 @@ def refusal(status: int, body: object, headers: Mapping[str, str], at: RequestTa
         # An endpoint may repeat the key that it did not like.
         reason = f" ({said})" if status == 403 else ""
         failure.message = f"{at.host} refused access{reason}: check {CREDENTIALS[at.provider]}."
+        if status == 401 and at.provider == "anthropic" and at.host != "api.anthropic.com":
+            failure.message += f" {GATEWAY_HINT}"
     elif status == 402 or "credit balance" in said or code in UNPAID_CODES:
         failure.message = f"The account cannot pay ({said}): add credit or raise its limit, then continue."
     elif status == 413 or (status == 400 and overflows):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from galley.changes import File
 from galley.errors import GalleyError
 from galley.images import image_block
+from galley.process.pdf import pdf_text
 from galley.settings import McpServer
 from galley.text.display import visible, well_formed
 from galley.tools.context import Context
@@ -54,8 +55,7 @@ async def mcp(
         return await _output(context, [tools[tool].description or "", f"Arguments: {schema}"])
     await _approve_call(context, server, tools[tool], arguments or {})
     result = await (await context.mcp.connection(server, configured[server])).call(tool, arguments or {})
-    images = [part.data for part in result.content if part.type == "image"]
-    return await _output(context, _texts(result), images, result.is_error)
+    return await _output(context, *await _contents(result), result.is_error)
 
 
 def _listing(tools: "dict[str, Tool]", instructions: str, word: str) -> list[str]:
@@ -68,20 +68,51 @@ def _listing(tools: "dict[str, Tool]", instructions: str, word: str) -> list[str
     return ["" if word else instructions[:MAX_INSTRUCTIONS_CHARACTERS], *(lines or ["No tool matches."])]
 
 
-def _texts(result: "CallToolResult") -> list[str]:
-    texts = []
+async def _contents(result: "CallToolResult") -> tuple[list[str], list[str]]:
+    """A result's texts, and its images in base64."""
+    texts, images = [], []
     for part in result.content:
         if part.type == "text":
             texts.append(part.text)
+        elif part.type == "image":
+            images.append(part.data)
         elif part.type == "resource_link":
-            texts.append(f"[{part.name}]({part.uri})")
-        elif part.type == "resource" and hasattr(part.resource, "text"):
+            texts.append(f"[{part.name}]({part.uri}) {part.description or ''}".strip())
+        elif part.type != "resource":
+            texts.append(f"[Left out: {part.type}, which you cannot take in.]")
+        elif hasattr(part.resource, "text"):
             texts.append(f"{part.resource.uri}:\n{part.resource.text}")
-        elif part.type != "image":
-            texts.append(f"[Left out: binary {part.type}.]")
-    if not texts and result.structured_content is not None:
+        elif (part.resource.mime_type or "").startswith("image/"):
+            images.append(part.resource.blob)
+        else:
+            texts.append(await _blob_text(str(part.resource.uri), part.resource.blob))
+    if not _is_repeated(result.structured_content, texts):
         texts.append(json.dumps(result.structured_content, ensure_ascii=False))
-    return texts
+    return texts, images
+
+
+async def _blob_text(name: str, encoded: str) -> str:
+    try:
+        file = File.from_bytes(data := base64.b64decode(encoded))
+        if file.is_pdf:
+            return f"{name}:\n{await pdf_text(name, data)}"
+    except (GalleyError, ValueError) as error:
+        return f"[{name} was left out. {error}]"
+    return (
+        f"{name}:\n{file.text}" if file.is_text and file.is_utf8 else f"[Left out: {name}, which is binary.]"
+    )
+
+
+def _is_repeated(structured: object, texts: list[str]) -> bool:
+    """Whether the text already says it. Most servers send both, and wrap a plain value as `result`."""
+    values: list[object] = []
+    for text in texts:
+        try:
+            values.append(json.loads(text))
+        except (ValueError, RecursionError):
+            values.append(text)
+    forms = [*values, values, *texts, texts]
+    return structured is None or any(structured in (each, {"result": each}) for each in forms)
 
 
 async def _approve_start(context: Context, name: str, server: McpServer) -> None:

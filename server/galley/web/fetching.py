@@ -5,7 +5,6 @@ import contextlib
 import re
 import socket
 import ssl
-import urllib.request
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
@@ -18,6 +17,7 @@ from galley.changes import File
 from galley.errors import GalleyError
 from galley.process.pdf import pdf_text
 from galley.process.workers import JobError, Pool
+from galley.proxies import proxy_for
 from galley.web.addresses import is_plainly_private, is_public
 from galley.web.markdown import readable
 from galley.web.web import Admit, Page, Target
@@ -54,7 +54,7 @@ async def fetch(given: str, admit: Admit) -> Page:
     url, previous, clock = _parsed(given.strip()), "", _Clock(MAX_SECONDS)
     for _ in range(MAX_REDIRECTS + 1):
         host = url.raw_host.decode().removesuffix(".")
-        proxy = None if is_plainly_private(host) else await asyncio.to_thread(_proxy_for, url)
+        proxy = None if is_plainly_private(host) else await asyncio.to_thread(proxy_for, url)
         port = url.port or (443 if url.scheme == "https" else 80)
         target = Target(str(url), host, port, previous, bool(proxy))
         await admit(target, "")
@@ -99,14 +99,6 @@ def _parsed(text: str, base: httpx2.URL | None = None) -> httpx2.URL:
 
 def _is_host(url: httpx2.URL) -> bool:
     return bool(re.fullmatch(rb"[a-z0-9_.-]{1,254}|[0-9a-fA-F:.]+", url.raw_host))
-
-
-def _proxy_for(url: httpx2.URL) -> str | None:
-    proxies = urllib.request.getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or urllib.request.proxy_bypass(url.netloc.decode()):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 @contextlib.asynccontextmanager
