@@ -40,7 +40,15 @@ def replayed(log):
 
 
 async def test_a_task_a_rejection_and_a_cancel_over_stdio(editor, server):
-    spawned = acp.spawn_agent_process(editor, *GALLEY, "acp", "--allow", "shell", env=dict(os.environ))
+    spawned = acp.spawn_agent_process(
+        editor,
+        *GALLEY,
+        "acp",
+        "--allow",
+        "shell",
+        env=dict(os.environ),
+        transport_kwargs={"shutdown_timeout": 60},
+    )
     async with spawned as (agent, process):
         await editor.connect(agent)
         await editor.open()
@@ -335,7 +343,9 @@ async def test_a_resumed_session_goes_on_counting_its_cost(start, server):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signal")
 async def test_a_hangup_ends_the_agent_in_good_order(editor):
-    async with acp.spawn_agent_process(editor, *GALLEY, "acp", env=dict(os.environ)) as (agent, process):
+    async with acp.spawn_agent_process(
+        editor, *GALLEY, "acp", env=dict(os.environ), transport_kwargs={"shutdown_timeout": 60}
+    ) as (agent, process):
         await editor.connect(agent)
         process.send_signal(signal.SIGHUP)
         assert await process.wait() == 0

@@ -183,11 +183,20 @@ def test_without_a_key_it_says_how_to_get_one(talk, server):
 
 
 def test_sessions_rewinds_and_compaction_by_command(talk, server):
-    server.add(edit(1), "One.", edit(10), "Two.", "A summary.")
+    server.add(
+        edit(1),
+        "One.",
+        edit(10),
+        call("run_shell", command="sleep 600", background=True),
+        "Two.",
+        "A summary.",
+    )
     user = talk("--mode", "edit", "--model", "claude-haiku-5-5")
     for line, outcome in (
         ("First", "1 hunk, untested"),
-        ("Second", "2 hunks, untested"),
+        ("Second", "(?s)Two.*2 hunks, untested · 1 job"),
+        ("/jobs", "1. sleep 600"),
+        ("/jobs 1", r"2 hunks, untested\n"),
         ("/rewind", "2. Second"),
         ("/rewind 2", "1 hunk, untested"),
         ("/compact", "Summarised the conversation"),

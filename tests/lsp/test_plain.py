@@ -254,6 +254,8 @@ async def test_sessions_are_listed_resumed_rewound_and_deleted(connect, server):
     await editor.choose("Rewind to before run 1", await document_with(editor, "| Renamed them."), "| Renamed")
     assert (await editor.command("galley.proposal"))["files"] == []
     await editor.until(lambda: "Renamed them." not in editor.text(editor.shown[-1]))
+    # The rewind moves its session to the top of the list.
+    await editor.until(lambda: "> Rename." in editor.text(sessions).partition("> Greet.")[0])
     await editor.choose("Delete “Greet.”", sessions, "> Greet.")
     await editor.until(lambda: "Greet." not in editor.text(sessions))
 

@@ -122,7 +122,13 @@ class Composer:
             text,
             search,
             CompletionsMenu(MENU_LINES),
-            self._lines(lambda: [[("yellow", "  Ctrl-C again leaves.")] if self._may_leave else status()]),
+            self._lines(
+                lambda: (
+                    [[("yellow", "  Ctrl-C again leaves.")]]
+                    if self._may_leave
+                    else screen.wrap_all([status()])
+                )
+            ),
         ]
         self._app = Application[None](
             Layout(HSplit(parts), text),

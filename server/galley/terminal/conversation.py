@@ -263,6 +263,8 @@ class Conversation:
         if proposal.files:
             verdict = proposal.verdict.replace("commands", "untested").replace("_", " ")
             facts.append((TONES[proposal.tone][0], f"{count(len(proposal.hunks), 'hunk')}, {verdict}"))
+        if state.jobs:
+            facts.append(("cyan", count(len(state.jobs), "job")))
         return ["  ", *[span for fact in facts for span in (("dim", " · "), fact)][1:]]
 
     def _say_goodbye(self) -> None:

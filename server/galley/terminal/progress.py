@@ -50,7 +50,6 @@ class Progress:
         self._unattended = unattended
         self._conversation = conversation
         self._replay = replay
-        self._thinking = not replay
         self._state = State()
         self.forget()
 
@@ -117,7 +116,7 @@ class Progress:
             case Reply(parent=""):
                 self._reply = item.id
                 if self._streamed != item.id:
-                    self._append(Append(id=item.id, field="thinking", text=item.thinking * self._thinking))
+                    self._append(Append(id=item.id, field="thinking", text=item.thinking))
                     self._append(Append(id=item.id, field="text", text=item.text))
                 if not item.streaming:
                     self._end_reply()
@@ -150,7 +149,7 @@ class Progress:
     def _append(self, more: Append) -> None:
         if more.id in self._outputs:
             self._outputs[more.id].add(more.text)
-        elif more.text and more.id == self._reply and (more.field == "text" or self._thinking):
+        elif more.text and more.id == self._reply and (more.field == "text" or not self._replay):
             if more.field != self._field:
                 self._end_reply()
                 self._field = more.field

@@ -32,12 +32,18 @@ def test_it_sees_the_unsaved_buffer_and_outlives_the_editor(
     editor.launch("app.py")
     editor.wait_for_servers(1)
     editor.type_at_top("typed = 0")
+    editor.go_to("two")
+    if kind is Neovim:
+        editor.write("V")
+        editor.sees("VISUAL")
     user.start("--check", "grep -q typed app.py").sees(f"in {kind.__name__}")
 
     server.add(edit("three = 3", "three = 33"), "Changed it.")
     user.say("Change the last line")
     user.shows("with app.py", "+ three = 33", "1 hunk, passed")
     assert "typed = 0" in str(server.requests[0]["messages"])
+    assert kind is Helix or '<selection lines="3-3">' in str(server.requests[0]["messages"])
+    editor.keys("Escape")
     user.say("/apply")
     editor.sees("three = 33")
     assert (root / "app.py").read_text() == APP
