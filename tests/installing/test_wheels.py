@@ -40,9 +40,9 @@ def resolved(requirements, platform, python, *options):
 
 @pytest.mark.opt_in
 @pytest.mark.parametrize("platform", PLATFORMS)
-def test_the_newest_version_of_each_dependency_has_a_wheel(platform, monkeypatch, tmp_path_factory):
+def test_the_newest_version_of_each_dependency_has_a_wheel(platform, monkeypatch, request):
     """pip takes the newest version even where only an older one has a wheel, and then compiles it."""
-    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "uv"))
+    monkeypatch.setenv("UV_CACHE_DIR", str(request.config.cache.mkdir("uv")))
     monkeypatch.setattr(tags, "platform_tags", lambda: ["musllinux_1_2" if "musl" in platform else "other"])
     requirements = ProjectMetadata(str(ROOT), PluginManager()).core.dependencies
 
