@@ -57,7 +57,7 @@ export function activate(context: vscode.ExtensionContext): void {
     reportFocus(server),
     tasks.offerFixes(),
     sidebar.register(context.extensionUri),
-    statusBar(server, session, store, tasks),
+    statusBar(server, session, store, tasks, decisions),
     files.register(),
     edits.register(),
     undoStack.register(),

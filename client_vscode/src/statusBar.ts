@@ -3,6 +3,7 @@
 import * as vscode from "vscode";
 
 import { setContext } from "./commands";
+import type { Decisions } from "./review/decisions";
 import type { ProposalStore } from "./review/store";
 import type { Server } from "./server/server";
 import type { CurrentSession } from "./session/current";
@@ -21,6 +22,7 @@ export function statusBar(
   session: CurrentSession,
   store: ProposalStore,
   tasks: Tasks,
+  decisions: Decisions,
 ): vscode.Disposable {
   const item = vscode.window.createStatusBarItem("status", vscode.StatusBarAlignment.Right, 100);
   item.name = "Galley";
@@ -31,6 +33,7 @@ export function statusBar(
     if (server.state.kind === "failed") return { icon: "error", state: "stopped", alert: "error" };
     if (server.state.kind === "missing") return { icon: "cloud-download", state: "not installed" };
     if (server.state.kind === "starting") return { icon: "loading~spin", state: "starting" };
+    if (decisions.isBusy) return { icon: "loading~spin", state: "updating" };
     if (session.isWaiting) return { icon: "bell-dot", state: "waiting for you", alert: "warning" };
     const [other] = session.activity.waitingSessions;
     if (other) {
@@ -67,5 +70,6 @@ export function statusBar(
     server.onCrashDismissed(update),
     store.onChanged(update),
     tasks.onSendingChanged(update),
+    decisions.onBusyChanged(update),
   );
 }

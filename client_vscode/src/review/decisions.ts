@@ -20,6 +20,8 @@ export type Take = Commands["resolve"][0]["take"];
 export class Decisions {
   private queue: Promise<unknown> = Promise.resolve();
   private readonly queued = new Set<string>();
+  private readonly busyChanged = new vscode.EventEmitter<void>();
+  readonly onBusyChanged = this.busyChanged.event;
 
   constructor(
     private readonly session: CurrentSession,
@@ -28,6 +30,10 @@ export class Decisions {
     private readonly edits: DraftEdits,
     private readonly undoStack: UndoStack,
   ) {}
+
+  get isBusy(): boolean {
+    return this.queued.size > 0;
+  }
 
   /** With `all`, the server chooses the hunks: it leaves out the sensitive ones, and refuses a conflict. */
   accept(targets: Target[], { all = false, setup = false } = {}): Promise<void> {
@@ -146,13 +152,18 @@ export class Decisions {
       this.edits.edited = false;
       await action(chosen);
     };
-    // A Ctrl+Z that comes meanwhile is Galley's, and waits its turn.
     this.queued.add(key);
-    setContext("isDeciding", true);
+    this.announce();
     await (this.queue = this.queue.then(run, run).finally(() => {
       this.queued.delete(key);
-      setContext("isDeciding", this.queued.size > 0);
+      this.announce();
     }));
+  }
+
+  private announce(): void {
+    // A Ctrl+Z that comes meanwhile is Galley's, and waits its turn.
+    setContext("isDeciding", this.isBusy);
+    this.busyChanged.fire();
   }
 
   /** The targets as the proposal has them now. The user's typing in a hunk gives it a new id, but keeps its place. */

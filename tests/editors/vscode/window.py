@@ -78,7 +78,12 @@ class Window:
     def choose(self, label):
         self._picks.get_by_text(label, exact=True).first.click()
 
+    def settled(self):
+        """An accept or a discard ends by moving the focus, which would close a palette."""
+        expect(self.status).not_to_contain_text("updating")
+
     def command(self, title):
+        self.settled()
         self.press("F1")
         self.input.fill(f">{title}")
         # A row of the unfiltered list may be about to hold another command.
@@ -93,6 +98,7 @@ class Window:
         expect(heading).to_be_hidden()
 
     def open(self, name):
+        self.settled()
         self.press("F1")
         self.input.fill(str(self.root / name))
         self.choose(name.rpartition("/")[2])
@@ -191,6 +197,7 @@ class Window:
 
     def saved(self):
         """The disk has a file's text before the editor has finished saving it."""
+        self.settled()
         expect(self.page.locator(".tab.dirty")).to_have_count(0)
 
     def reload(self):
