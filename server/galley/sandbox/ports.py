@@ -8,6 +8,8 @@ from pathlib import Path
 
 import psutil
 
+from galley.process.reaper import MARK
+
 _ENTRY = re.compile(r"localhost:(\d{1,5})")
 _LOCAL_HOST = r"(?:localhost|127\.0\.0\.1|\[?::1\]?)"
 _IN_OUTPUT = re.compile(rf"""(?:{_LOCAL_HOST}['"]?[:,] ?|\bport[ =:]+)(\d{{2,5}})\b""", re.IGNORECASE)
@@ -55,7 +57,7 @@ def ports_in_settings(text: str) -> set[int]:
 
 
 def listening_ports() -> dict[int, str]:
-    """The TCP ports that are open on this machine, each with its program's name if that can be known."""
+    """The ports of the user's services, each with its program's name if that can be known. A job's is not one."""
     try:
         found = [(each, each.pid) for each in psutil.net_connections("tcp")]
     except psutil.AccessDenied:
@@ -64,8 +66,20 @@ def listening_ports() -> dict[int, str]:
         found = [(each, process.pid) for process in processes for each in process.info["net_connections"]]
     ports = {}
     for connection, pid in found:
-        if connection.status == psutil.CONN_LISTEN and connection.laddr:
+        if connection.status == psutil.CONN_LISTEN and connection.laddr and not _is_galleys(pid):
             ports[connection.laddr.port] = ""
             with contextlib.suppress(psutil.Error):
                 ports[connection.laddr.port] = psutil.Process(pid).name() if pid else ""
     return ports
+
+
+def _is_galleys(pid: int | None) -> bool:
+    """Whether a command that is still running started this process. Under `copy`, jobs share the user's loopback."""
+    try:
+        return bool(
+            pid
+            and MARK in (process := psutil.Process(pid)).environ()
+            and psutil.Process() in process.parents()
+        )
+    except psutil.Error:
+        return False
