@@ -86,6 +86,15 @@ async def test_only_the_commands_that_a_check_needs_are_listed(either):
     assert any("unconfined" in each.text and each.output == INSTALL for each in proposal.details)
 
 
+@pytest.mark.parametrize("folder", ["build", "empty"])
+async def test_removing_an_empty_folder_is_set_up_too(either, folder):
+    project = either(check=[f"! test -e {folder}"])
+    (project.root / folder).mkdir()
+    await project.run(reply(EDIT, shell(f"rmdir {folder}")), "Done.")
+    proposal = await project.review.proposal()
+    assert (proposal.verdict, lines(proposal)) == ("needs_setup", [f"rmdir {folder}"])
+
+
 async def test_a_failed_check_runs_again_once_the_agent_has_installed(either):
     project = either(check=[NEEDS_IT])
     await project.run(EDIT, "Done.", shell(INSTALL), "Installed.")

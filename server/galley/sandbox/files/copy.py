@@ -176,7 +176,7 @@ class CopyBackend:
                 paths.files[path] = None
             if is_dir and not (ignored or is_internal(os.path.basename(path))):
                 self._folders.add(path)
-                if present and not was_folder and not os.listdir(copy):
+                if present != is_folder(path) and not os.listdir(copy if present else path):
                     paths.empty_folders.add(path)
         return paths
 

@@ -151,7 +151,7 @@ class OverlayBackend:
                     paths.git |= name == ".git" and (not is_dir or bool(os.listdir(entry.path)))
                     continue
                 gone = not (is_dir or entry.is_symlink() or entry.is_file())
-                if ignores.outermost(path, is_dir or (gone and bool(self._names_below(path)))):
+                if ignores.outermost(path, is_dir or (gone and not self._topmost(path))):
                     paths.ignored.add(path)
                     paths.elsewhere.append(entry.path)
                     if _has_more_than_caches(entry.path):
@@ -164,6 +164,10 @@ class OverlayBackend:
                     self._add_removal(path, ignores, paths)
                     if not gone:
                         paths.files[path] = entry.path
+                    elif is_folder(path) and not any(files for _, _, files in os.walk(path)):
+                        # It held no file, so no write says that it is gone.
+                        paths.ignored.add(path)
+                        paths.notable.add(path)
         return paths
 
     def written_outside(self) -> set[str]:
