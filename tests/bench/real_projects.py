@@ -44,12 +44,7 @@ PROJECTS = {
     "cachetools": _python("cachetools==6.1.0"),
     "h11": _python("h11==0.16.0"),
     "minimist": RealProject("Node", "minimist@1.2.8", "tape 'test/**/*.js'", "tape@5"),
-    "resolve": RealProject(
-        "Node",
-        "resolve@1.22.10",
-        "tape test/*.js",
-        "tape@5 semver@6 object-keys copy-dir@1 mkdirp@0 mv@2 rimraf@2 tmp@0.0.31",
-    ),
+    "traverse": RealProject("Node", "traverse@0.6.7", "tape test/*.js", "tape@5"),
     "fastq": RealProject("Node", "fastq@1.19.1", "tape test/test.js test/promise.js", "tape@5"),
     "fast-json-stable-stringify": RealProject(
         "Node", "fast-json-stable-stringify@2.1.0", "tape test/*.js", "tape@5"
