@@ -26,7 +26,7 @@ def restored(view: View, discarded: Mapping[str, Change]) -> dict[str, Change | 
     changes: dict[str, Change | None] = {}
     for key, change in discarded.items():
         entry = view.entry(key) if key in view.draft.changes else None
-        if key in view.draft.sources or view.draft.uses(change.hunks[0].to):
+        if change.hunks[0].to in view.draft.sources:
             continue
         if not (entry and entry.rebased.hunks):
             changes[key] = change
