@@ -14,6 +14,7 @@ from galley.sandbox.executor import Executor
 from galley.sandbox.jobs.job import Job
 from galley.sandbox.jobs.namespace import Namespace
 from galley.sandbox.packages import Packages
+from galley.sandbox.ports import port_entry
 from galley.sandbox.saving import as_saved
 from galley.sandbox.types import Capabilities, Command, Launch, Obstacle, Result, SharedLoopback, Snapshot
 from galley.settings import Settings
@@ -97,12 +98,11 @@ class Sandbox:
         saved = await asyncio.to_thread(as_saved, snapshot, self._workspace)
         jobs = self._running_jobs()
         results = await self._clean.run_clean(commands, saved, on_output)
-        if jobs and not (await self._clean.capabilities()).blocks_network:
-            seen = Obstacle(
-                f"It was not confined, and could reach the job `{jobs[0].command.line}`, which you will not have."
-            )
-            return [replace(result, obstacles=(*result.obstacles, seen)) for result in results]
-        return results
+        if not jobs:
+            return results
+        confinement = (await self._clean.capabilities()).confinement
+        exposed = {*self._settings.expose, *commands[0].granted}
+        return [_beside(jobs, result, confinement, exposed) for result in results]
 
     def confined(
         self, argv: Sequence[str], cwd: str
@@ -118,6 +118,22 @@ class Sandbox:
 
     def _running_jobs(self) -> list[Job]:
         return [job for job in self._jobs if not job.has_ended]
+
+
+def _beside(jobs: Sequence[Job], result: Result, confinement: str, exposed: set[str]) -> Result:
+    """A clean result that says what the running jobs had to do with it.
+
+    Without a private loopback, a job looks like the user's own service. Its port is never offered as a grant.
+    """
+    obstacles = result.obstacles
+    for job in jobs if confinement != "bubblewrap" else ():
+        ports, name = set(map(port_entry, job.urls)), f"the job `{job.command.line}`, which you will not have"
+        if confinement == "none" or ports & exposed:
+            obstacles = (*obstacles, Obstacle(f"It could reach {name}."))
+        elif any(each.grant in ports for each in obstacles):
+            others = (each for each in obstacles if each.grant not in ports)
+            obstacles = (*others, Obstacle(f"It was kept from {name}."))
+    return replace(result, obstacles=obstacles)
 
 
 def _require_runnable(command: Command) -> None:
