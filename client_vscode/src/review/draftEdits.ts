@@ -40,15 +40,16 @@ export class DraftEdits {
   ) {}
 
   register(): vscode.Disposable {
+    // While the user is typing, the documents wait for the pause.
+    const sync = () => this.timer ?? void showingErrors(() => this.flush());
     return vscode.Disposable.from(
       vscode.workspace.onDidOpenTextDocument(
         (document) => document.uri.scheme === DRAFT && this.track(document),
       ),
       vscode.workspace.onDidChangeTextDocument((event) => this.changed(event)),
-      vscode.workspace.onDidSaveTextDocument(({ uri }) => uri.scheme === DRAFT && this.files.reload(uri)),
+      vscode.workspace.onDidSaveTextDocument(({ uri }) => uri.scheme === DRAFT && sync()),
       this.session.onLoaded(() => (this.edited = false)),
-      // While the user is typing, the documents wait for the pause.
-      this.store.onChanged(() => this.timer ?? void showingErrors(() => this.flush())),
+      this.store.onChanged(sync),
     );
   }
 
@@ -98,15 +99,14 @@ export class DraftEdits {
     if (!rewritesOnSave(document)) await document.save();
   }
 
-  /** VS Code reloads only a clean document. A dirty one gets an edit, once all its typing has been sent. */
+  /** Gives a document the draft's text, unless that would overwrite typing which has not been sent yet. */
   private async update(document: vscode.TextDocument): Promise<void> {
-    if (!document.isDirty) {
-      if (this.files.isOutdated(document.uri)) this.files.reload(document.uri);
-      return;
-    }
+    // A document can outlive its tab and its session, and then has no text to fetch.
+    const { text } = await this.files.content(document.uri).catch(() => ({ text: document.getText() }));
     const state = this.tracked.get(document);
-    const { text } = await this.files.content(document.uri);
-    if (!state || state.base !== undefined || hasText(document, text)) return;
+    if (state?.base !== undefined || hasText(document, text)) return;
+    // VS Code reloads only a clean document.
+    if (!state || !document.isDirty) return this.files.reload(document.uri);
     state.incoming = text;
     const edit = new vscode.WorkspaceEdit();
     edit.replace(document.uri, new vscode.Range(0, 0, document.lineCount, 0), text);

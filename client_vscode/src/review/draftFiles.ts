@@ -52,15 +52,11 @@ export class DraftFiles implements vscode.FileSystemProvider {
     return { file, text: text.startsWith(BOM) ? text.slice(1) : text, mtime };
   }
 
-  /** Fetches the file again, and has VS Code reload the document unless it is dirty. */
+  /** Has VS Code read the document again. It does so only if the time of modification is new. */
   reload(uri: vscode.Uri): void {
     const entry = this.entries.get(uri.toString());
-    if (entry) entry.stamp = "";
+    if (entry) entry.mtime = ++this.clock;
     this.changed.fire([{ type: vscode.FileChangeType.Changed, uri }]);
-  }
-
-  isOutdated(uri: vscode.Uri): boolean {
-    return this.entries.get(uri.toString())?.stamp !== this.stamp(uri);
   }
 
   async stat(uri: vscode.Uri): Promise<vscode.FileStat> {

@@ -18,6 +18,8 @@ def test_the_proposed_side_merges_with_the_real_file_and_the_agent(window, model
     window.row("both.py").get_by_role("button", name="both.py").click()
     window.click_line("both.py", "round(", "galley-draft")
     window.page.keyboard.type("  # cents")
+    # A save that comes before the pause must not reload the text without this.
+    window.press("Control+s")
     expect(window.proposal).to_contain_text("Checks are stale")
     assert window.read("both.py") == CART
 
