@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Mapping
+from typing import Any
 
 if sys.platform == "linux":
     from inotify_simple import INotify, flags  # type: ignore[import-untyped]
@@ -15,7 +16,8 @@ class Reads:
     def __init__(self) -> None:
         self._masks: Mapping[str, str] = {}
         self._watches: dict[int, str] = {}
-        self._queue: INotify | None = None
+        self._queue: Any = None
+        """The `INotify`, on Linux."""
 
     def begin(self, masks: Mapping[str, str]) -> None:
         """`masks` gives the file that stands in for each secret path."""
@@ -31,14 +33,14 @@ class Reads:
             self._queue.read(timeout=0)
 
     def end(self) -> set[str]:
-        if sys.platform != "linux":
+        if sys.platform == "linux":
+            events = self._queue.read(timeout=0) if self._queue else []
             return {
-                path for path, mask in self._masks.items() if os.path.isfile(mask) and os.stat(mask).st_atime
+                self._watches[each.wd]
+                for each in events
+                if each.mask & flags.ACCESS and each.wd in self._watches
             }
-        events = self._queue.read(timeout=0) if self._queue else []
-        return {
-            self._watches[each.wd] for each in events if each.mask & flags.ACCESS and each.wd in self._watches
-        }
+        return {path for path, mask in self._masks.items() if os.path.isfile(mask) and os.stat(mask).st_atime}
 
     def close(self) -> None:
         if self._queue:

@@ -32,7 +32,7 @@ async def unfinished_at(timeout: float) -> Unfinished:
 
 
 def _open_for_writing(pid: int) -> list[str]:
-    paths = []
+    paths: list[str] = []
     with contextlib.suppress(OSError, psutil.Error):
         if sys.platform != "linux":
             return [each.path for each in psutil.Process(pid).open_files()]
