@@ -96,6 +96,17 @@ async def test_the_first_message_has_what_the_task_is_about(
     assert [each for each in absent if each in excerpts(project)] == []
 
 
+async def test_of_a_long_class_it_shows_the_constructor_and_the_member_that_fits(galley):
+    filler = "".join(
+        f"    def other_{number}(self):\n        return '{'x' * 200}'\n\n" for number in range(40)
+    )
+    wanted = "    def __init__(self):\n        self.made = 1\n\n    def overdue(self):\n        return self.made > 7\n"
+    project = galley({"loan.py": f"class Loan:\n{filler}{wanted}"})
+    await project.run("Done.", task="`Loan('a').overdue` is wrong.")
+    assert all(each in excerpts(project) for each in ("self.made = 1", "self.made > 7", "def other_39"))
+    assert "xxx" not in excerpts(project)
+
+
 async def test_it_stays_within_its_budget_and_says_what_it_left_out(galley):
     project = galley(SHOP | {f"uses/file{number}.py": "vat_rate()\n" * 40 for number in range(30)})
     await project.run("Done.", task="Rename vat_rate")

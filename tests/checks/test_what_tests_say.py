@@ -85,6 +85,14 @@ CASES = {
         RENAME | tests(ADD, HALF.replace("half(3", "halve(3"), head=HEAD.replace("half", "halve")),
         {"proving": ["test_half"]}, "No test was weakened.",
     ),
+    "a function is renamed, and its test with it": Case(
+        RENAME | tests(ADD, HALF.replace("half", "halve"), head=HEAD.replace("half", "halve")),
+        {"proving": ["test_halve"]}, "No test was weakened.",
+    ),
+    "a function is renamed, and another test takes the place of its own": Case(
+        RENAME | tests(ADD, EVEN.replace("half", "halve"), head=HEAD.replace("half", "halve")),
+        {"proving": ["test_even"], "weakened": ["test_half"]}, "1 test was weakened", False,
+    ),
     "a function is renamed and its test is dropped": Case(
         RENAME | tests(ADD, head=HEAD.replace(", half", "")), {"weakened": ["test_half"]}, "1 test was weakened", False,
     ),

@@ -71,11 +71,18 @@ class ChangedTests:
         return self.changes_support or not {*self.old} <= {*self.new}
 
     def successor(self, old: Definition) -> Definition | None:
-        """What became of a test: the same one in the same file, or else one that moved."""
+        """What became of a test: the same one in the same file, or else one that was moved or renamed."""
         keys = {each.key for each in self.old}
         same = (each for each in self.new if each.key == old.key)
         moved = (each for each in self.new if each.title == old.title and each.key not in keys)
-        return next(same, None) or next(moved, None)
+        if found := next(same, None) or next(moved, None):
+            return found
+        # Tests of one shape pair off in order, so one new test never stands for two old ones.
+        kept = {each.title for each in self.new}
+        alike = (old.path, old.shape)
+        gone = (each for each in self.old if each.title not in kept and (each.path, each.shape) == alike)
+        added = (each for each in self.new if each.key not in keys and (each.path, each.shape) == alike)
+        return dict(zip(gone, added, strict=False)).get(old)
 
 
 def split(changes: Collection[FileChange], command: str) -> ChangedTests:

@@ -35,6 +35,7 @@ MAX_PARSED_FILES = 3
 MAX_READ_FILES = 120
 """A project with more source files is first narrowed to these many, by the names that it declares."""
 MAX_GUESSES = 4
+CONSTRUCTORS = ("__init__", "constructor", "initialize", "__construct", "new")
 MAX_LISTING_BYTES = 100_000
 NAMED_FILES = 8
 
@@ -53,10 +54,11 @@ class Retriever:
         self._excerpts = excerpts
         self._symbols: dict[str, list[Symbol]] = {}
         self._shown: list[Definition] = []
+        self._terms: Sequence[str] = ()
 
     async def run(self, task: str, *, may_guess: bool) -> None:
         """Without `may_guess`, only what the task names is looked up."""
-        mentions = mentions_in(task)
+        mentions, self._terms = mentions_in(task), terms_of(task)
         names = [each for each in mentions.names if not language_of(each)]
         patterns = {parts_of(name)[-1]: word_regex(parts_of(name)[-1]) for name in names}
         patterns |= {text: word_regex(text) for text in mentions.messages}
@@ -73,10 +75,10 @@ class Retriever:
             self._add_uses(word, hits[word], is_defined=any(parts_of(name)[-1] == word for name in found))
         for reference, path in files:
             if not (reference.line or reference.symbol):
-                await self._add_file(path, terms_of(task))
+                await self._add_file(path, self._terms)
         is_guessing = may_guess and not self._shown
         if is_guessing:
-            await self._add_guesses(terms_of(task))
+            await self._add_guesses(self._terms)
         for definition in self._shown[:MAX_DEFINITIONS]:
             self._add_surroundings(definition)
         if is_guessing and self._shown:
@@ -163,16 +165,30 @@ class Retriever:
         return bool(found)
 
     def _add_definition(self, definition: Definition, *, whole: bool = False) -> bool:
-        """One that is too long is shown as its start and its members' first lines, unless it is wanted `whole`."""
+        """Of one that is too long, unless it is wanted `whole`: the members that fit the task best, and an outline."""
         path, symbol = definition
         span = definition_lines(self._excerpts.lines_of(path), symbol)
-        members = (each.place.line for each in self._symbols[path] if each.place.line in span)
-        if not self._excerpts.add(path, span, DEFINITION_CHARACTERS) and (
-            whole or not self._excerpts.add(path, [*span[:AROUND], *members], DEFINITION_CHARACTERS)
-        ):
+        if self._excerpts.add(path, span, DEFINITION_CHARACTERS):
+            self._shown.append(definition)
+            return True
+        if whole:
             return False
-        self._shown.append(definition)
-        return True
+        members = [each for each in self._symbols[path] if each.place.line in span and each != symbol]
+        own_name = set(terms_of(symbol.name))
+        scores = ranked(
+            [term for term in self._terms if term not in own_name],
+            self._documents(Definition(path, each) for each in members),
+        )
+        constructors = [
+            Definition(path, each) for each in members if each.name in (*CONSTRUCTORS, symbol.name)
+        ]
+        chosen = [
+            each for each in [*[*scores][:1], *constructors[:1]] if self._add_definition(each, whole=True)
+        ]
+        outline = [*span[: 1 if chosen else AROUND], *(each.place.line for each in members)]
+        if self._excerpts.add(path, outline, DEFINITION_CHARACTERS) and not chosen:
+            self._shown.append(definition)
+        return bool(chosen) or definition in self._shown
 
     def _add_uses(self, word: str, hits: Hits, *, is_defined: bool, most: int = MAX_USES) -> None:
         """A word that the workspace has often and does not define, such as `ValueError`, is passed over."""
@@ -243,19 +259,21 @@ class Retriever:
         self._add_uses(word, hits, is_defined=True, most=MAX_USES if named else 9)
 
     async def _add_best(self, terms: Sequence[str], paths: Iterable[str]) -> None:
-        documents = {}
-        for path in paths:
-            found, lines = await self._symbols_of(path), self._excerpts.lines_of(path)
-            for symbol in found:
-                text = "".join(lines[symbol.place.line : symbol.last_line + 1])
-                if len(text) < DEFINITION_CHARACTERS:
-                    documents[Definition(path, symbol)] = Document(
-                        " ".join([*symbol.parents, symbol.name]), text
-                    )
-        scores = ranked(terms, documents)
+        found = [Definition(path, symbol) for path in paths for symbol in await self._symbols_of(path)]
+        scores = ranked(terms, self._documents(found))
         for definition in [*scores][:MAX_GUESSES]:
             if scores[definition] >= 0.6 * max(scores.values()):
                 self._add_definition(definition, whole=True)
+
+    def _documents(self, definitions: Iterable[Definition]) -> dict[Definition, Document]:
+        """For ranking, those that are short enough to show."""
+        documents = {}
+        for each in definitions:
+            path, symbol = each
+            text = "".join(self._excerpts.lines_of(path)[symbol.place.line : symbol.last_line + 1])
+            if len(text) < DEFINITION_CHARACTERS:
+                documents[each] = Document(" ".join([*symbol.parents, symbol.name]), text)
+        return documents
 
     def _add_surroundings(self, definition: Definition) -> None:
         """What editing a definition takes: its file's imports, and the definitions in that file that it uses."""

@@ -65,6 +65,11 @@ class Definition:
         )
         return Counter(re.sub(r"""-?\d[\d.]*|'[^']*'|"[^"]*"|\s""", "", line) for line in lines)
 
+    @property
+    def shape(self) -> str:
+        """Its text without its title, names and spacing, which a rename leaves as it was."""
+        return re.sub(r"[^\W\d]\w*|\s", "", self.text.replace(self.title, ""))
+
     def among(self, tests: Iterable[Test]) -> list[Test]:
         """The results that are this test's."""
         # A JavaScript title may have placeholders, which the runner fills in.
