@@ -357,7 +357,7 @@ async def test_faults_are_sentences(start, server):
     link = schema.ResourceContentBlock(name="a", uri=(editor.root / "a.txt").as_uri())
     attempts = {
         "ANTHROPIC_API_KEY": lambda: editor.prompt("Do it"),
-        "neither text nor a PNG": lambda: editor.prompt(
+        "neither text, a PDF, nor a PNG": lambda: editor.prompt(
             "x", schema.ImageContentBlock(data="eA==", mime_type="a")
         ),
         "nothing to revert": lambda: editor.prompt("/revert"),

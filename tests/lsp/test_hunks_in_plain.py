@@ -1,5 +1,7 @@
 """Hunks in editors with no plugin: edited in the review document, and shown as hints in the source file."""
 
+import asyncio
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -55,6 +57,10 @@ async def test_a_hunk_is_edited_in_the_review(connect, server, kind):
         lambda: "-line15" not in editor.text(editor.shown[-1]) and "@@ -14" in editor.text(editor.shown[-1])
     )
     assert editor.text(editor.shown[-1]).count("+extra = 0") == 1
+    # The document may have one more refresh on its way.
+    async with asyncio.timeout(30):
+        while not any("Apply all" in each for each in await editor.actions(editor.shown[-1])):
+            await asyncio.sleep(0.02)
     await editor.choose("Apply all", editor.shown[-1])
     await editor.until(lambda: editor.text("a.py") == expected)
 

@@ -28,6 +28,7 @@ FORMS = {
     "crlf and bom": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "no final newline": lambda text: text.removesuffix("\n"),
     "escaped": lambda text: json.dumps(json.loads(text), indent=2) + "\n",
+    "minified": lambda text: json.dumps(json.loads(text), separators=(",", ":")),
     "one line": lambda text: json.dumps(json.loads(text), ensure_ascii=False),
 }
 
@@ -56,6 +57,11 @@ async def test_an_edit_changes_one_cell_and_no_other_byte(galley, form):
     assert project.drafted("a.ipynb") == form(NOTEBOOK).replace("draw(3)", 'draw(\\"3\\")')
     (hunk,) = await project.hunks()
     assert ' <cell code>\n x = 3\n-draw(3)\n+draw("3")\n' in hunk.diff
+
+
+async def test_a_broken_notebook_is_shown_with_its_fault(galley, server):
+    await galley({"a.ipynb": '{\n "cells": [],\n}\n'}).run(call("read_file", path="a.ipynb"), "Done.")
+    assert '"cells": []' in server.results[0].text and "Not a valid notebook" in server.results[0].text
 
 
 async def test_cells_are_added_and_removed_and_a_notebook_is_made(galley):

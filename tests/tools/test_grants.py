@@ -231,7 +231,7 @@ async def test_a_suite_that_needs_env_and_postgresql_takes_one_question_ever(con
     await first.app.close()
 
     later = await confined(check=[check])
-    await later.run(EDIT, shell(f"{check} -v"), "Done.")
+    await later.run(EDIT, shell(f"{check} -v"), call("read_file", path="output:1"), "Done.")
 
     assert (await later.review.proposal()).verdict == "passed"
     assert "Connecting to" in server.results[-1].text

@@ -114,11 +114,13 @@ def _cell(
 def _in_style_of(text: str, old: Notebook, new: Notebook) -> str:
     """`new` as JSON, with the bytes of `text` on every line that stays."""
     body = text.removeprefix(BOM)
-    indent = found[1] if (found := re.match(r"\{\r?\n([ \t]*)", body)) else None
+    indent = found[1] if (found := re.match(r"\s*\{\s*[\r\n]([ \t]*)", body)) else None
+    separators = (",", ":") if indent is None and '": ' not in body else None
     ending, is_ascii = "\r\n" if "\r\n" in body else "\n", body.isascii() and "\\u" in body
     real = split_once(body.rstrip("\r\n") + ending)
     before, after = (
-        split_once(json.dumps(each, indent=indent, ensure_ascii=is_ascii) + "\n") for each in (old, new)
+        split_once(json.dumps(each, indent=indent, separators=separators, ensure_ascii=is_ascii) + "\n")
+        for each in (old, new)
     )
     # A file that was laid out by hand has other lines than any dump, and is laid out anew.
     is_alike = len(real) == len(before) and all(

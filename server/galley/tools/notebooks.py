@@ -4,16 +4,29 @@ import contextlib
 import json
 from collections.abc import Callable
 
+from galley.changes import File
 from galley.errors import GalleyError
-from galley.text.notebook import Notebook, cells_text, is_notebook, outputs_text, parse_notebook, with_cells
+from galley.text.lines import BOM
+from galley.text.notebook import cells_text, is_notebook, outputs_text, parse_notebook, with_cells
 
 _EMPTY = json.dumps({"cells": [], "metadata": {}, "nbformat": 4, "nbformat_minor": 5}, indent=1) + "\n"
 _HOW = "[A notebook. Edit this text: `<cell new code>` starts a cell, and a cell goes with its <cell> line.]"
 
 
-def shown(notebook: Notebook) -> str:
-    outputs = outputs_text(notebook)
-    return f"{cells_text(notebook)}{_HOW}\n" + f"[Stored outputs, in brief:]\n{outputs}\n" * bool(outputs)
+def readable(name: str, file: File) -> File:
+    """Its cells, and their outputs in brief. A broken one is shown as it is, with what is wrong."""
+    if notebook := parse_notebook(name, file.text):
+        outputs = outputs_text(notebook)
+        return File(
+            f"{cells_text(notebook)}{_HOW}\n" + f"[Stored outputs, in brief:]\n{outputs}\n" * bool(outputs)
+        )
+    try:
+        json.loads(file.text.removeprefix(BOM) or "{}")
+    except (ValueError, RecursionError) as error:
+        return File(
+            f"{file.text.rstrip()}\n[Not a valid notebook, so Jupyter cannot open it: {error}. Tell the user.]\n"
+        )
+    return file
 
 
 def edited(name: str, text: str, edit: Callable[[str], str]) -> str:

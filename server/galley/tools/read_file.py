@@ -15,7 +15,7 @@ from galley.intel.outline import outline
 from galley.intel.source import source_of
 from galley.process.pdf import pdf_text
 from galley.text.lines import BOM, split_lines
-from galley.text.notebook import is_notebook, parse_notebook
+from galley.text.notebook import is_notebook
 from galley.text.redaction import MARKER
 from galley.tools import notebooks
 from galley.tools.contents import require_text
@@ -88,8 +88,7 @@ async def _readable(name: str, file: File) -> File:
     """A PDF as its text, and a notebook as its cells."""
     if file.is_pdf:
         return File(await pdf_text(name, file.to_bytes()))
-    notebook = await asyncio.to_thread(parse_notebook, name, file.text) if is_notebook(name) else None
-    return File(notebooks.shown(notebook)) if notebook else file
+    return await asyncio.to_thread(notebooks.readable, name, file) if is_notebook(name) else file
 
 
 def has_shown(context: Context, path: str, digest: str, line: int) -> bool:
