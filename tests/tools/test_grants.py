@@ -234,7 +234,8 @@ async def test_a_suite_that_needs_env_and_postgresql_takes_one_question_ever(con
     await later.run(EDIT, shell(f"{check} -v"), call("read_file", path="output:1"), "Done.")
 
     assert (await later.review.proposal()).verdict == "passed"
-    assert "Connecting to" in server.results[-1].text
+    # It is in the result, or in the whole output if that was long enough to be digested.
+    assert any("Connecting to" in each.text for each in server.results[-2:])
     (question,) = questions(first) + questions(later)
     assert ".env" in question
     assert f"port {postgres}" in question
