@@ -3,11 +3,8 @@ import * as vscode from "vscode";
 import type { Server } from "../server/server";
 import { activeContext } from "./editorContext";
 
-const PAUSE_MILLISECONDS = 150;
-
 /** Tells the server the active file and selection, for tasks that come from a terminal that has joined it. */
 export function reportFocus(server: Server): vscode.Disposable {
-  let timer: NodeJS.Timeout | undefined;
   const send = async () => {
     const context = activeContext();
     if (!context || server.state.kind !== "running") return;
@@ -16,14 +13,11 @@ export function reportFocus(server: Server): vscode.Disposable {
     const params = { uri: convert.asUri(context.document.uri), range: convert.asRange(context.range) };
     await client.sendNotification("galley/focus", params);
   };
-  const sendSoon = () => {
-    clearTimeout(timer);
-    // It fails only if the server has just stopped, and the next one is told afresh.
-    timer = setTimeout(() => void send().catch(() => undefined), PAUSE_MILLISECONDS);
-  };
+  // It fails only if the server has just stopped, and the next one is told afresh.
+  const report = () => void send().catch(() => undefined);
   return vscode.Disposable.from(
-    server.onStateChanged(sendSoon),
-    vscode.window.onDidChangeActiveTextEditor(sendSoon),
-    vscode.window.onDidChangeTextEditorSelection(sendSoon),
+    server.onStateChanged(report),
+    vscode.window.onDidChangeActiveTextEditor(report),
+    vscode.window.onDidChangeTextEditorSelection(report),
   );
 }
