@@ -44,7 +44,9 @@ def test_the_proposed_side_merges_with_the_real_file_and_the_agent(window, model
     window.press("Alt+Enter")
     window.until(lambda: "# safe" in window.read("both.py"))
     expect(window.lens("Accept")).to_have_count(1)
-    window.lens("Accept").click()
+    # By key, since VS Code is still redrawing the lenses, and may drop a click on one.
+    window.click_line("both.py", "round(", "galley-draft")
+    window.press("Alt+Enter")
     window.until(lambda: window.read("both.py") == merged.replace("1)\n", "1)  # safe\n"))
     # The diff has closed, and the user is on the change.
     expect(window.page.locator(".tab")).to_have_text(["both.py"])
