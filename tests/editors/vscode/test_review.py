@@ -47,7 +47,7 @@ def test_from_the_palette_to_one_accepted_hunk_while_the_user_types(window, mode
     expect(window.page.locator(".multiDiffEntry:visible")).to_have_count(1)
     window.top_lens("Accept", among=2).click()
     expect(window.lens("Accept")).to_have_count(1)
-    window.lens("Discard").click()
+    window.settled_lens("Discard").click()
     expect(window.page.get_by_role("tab", name="Galley Proposal")).to_be_hidden()
 
     # It had unsaved text, so saving it is left to the user.
@@ -85,7 +85,7 @@ def test_typing_over_a_hunk_makes_a_conflict_that_the_user_settles(window, model
     window.press("Alt+Enter")
     expect(window.proposal).not_to_contain_text("conflict")
     assert "* 2" in window.read("clash.py")
-    window.lens("Accept").click()
+    window.settled_lens("Accept").click()
     window.until(lambda: window.read("clash.py") == settled)
 
 
@@ -106,12 +106,12 @@ def test_headers_say_what_happens_to_a_file_and_each_can_be_accepted(window, mod
     last = entries.filter(has_text="renamed.py").locator(".codelens-decoration a").last
     expect(last).to_be_in_viewport(ratio=1)
 
-    window.lens("Accept File").click()
+    window.settled_lens("Accept File").click()
     window.until(
         lambda: (window.root / "renamed.py").exists() and window.read("renamed.py") == "import sys\n"
     )
     expect(entries).to_have_count(2)
-    window.lens("Accept Deletion").dblclick()
+    window.settled_lens("Accept Deletion").dblclick()
     expect(entries).to_have_count(1)
     assert not (window.root / "doomed.py").exists() and not (window.root / "fresh.py").exists()
     window.row("fresh.py").hover()

@@ -14,6 +14,13 @@ SECONDS = 60
 # An editor's own lines, without those of the editors inside its widgets.
 LINES = "> .overflow-guard > .editor-scrollable > .lines-content > .view-lines > .view-line"
 # The multi-file diff keeps the editors that it is done with, far above the screen.
+LENSES_SETTLED = """async () => {
+    const lenses = () => [...document.querySelectorAll(".codelens-decoration a")];
+    for (let before = [], now = lenses(); now.some((each, at) => each !== before[at]); ) {
+        await new Promise((resolve) => setTimeout(resolve, 800));
+        [before, now] = [now, lenses()];
+    }
+}"""
 SHOWN = ':visible:not(.multiDiffEntry[style*="hidden"] *)'
 CURSOR_IS_ON = f"""async (editor, text) => {{
     await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
@@ -178,9 +185,15 @@ class Window:
     def lens(self, title):
         return self.page.locator(f".codelens-decoration a{SHOWN}", has_text=exactly(title))
 
+    def settled_lens(self, title):
+        """For a click. VS Code redraws lenses some time after a change, and drops a click on an old one."""
+        expect(self.lens(title).first).to_be_visible()
+        self.page.evaluate(LENSES_SETTLED)
+        return self.lens(title)
+
     def top_lens(self, title, among):
         """Lenses are in the page in the order in which they were made, and are drawn more than once."""
-        lenses = self.lens(title)
+        lenses = self.settled_lens(title)
 
         def heights():
             found = lenses.evaluate_all("all => all.map(lens => lens.getBoundingClientRect().top)")
