@@ -30,6 +30,12 @@ def run(arguments: argparse.Namespace) -> int:
         store_key(None)
         screen.print("No key is stored now.")
         return status.DONE
+    return ask_for_key()
+
+
+def ask_for_key() -> int:
+    """Read an API key, try it, and store it if it works."""
+    screen = Screen(sys.stderr)
     screen.paragraph("Create an API key at https://platform.claude.com/settings/keys, and paste it here.")
     try:
         key = (
