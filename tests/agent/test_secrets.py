@@ -55,6 +55,37 @@ async def test_what_commands_print_is_redacted(galley, server, home, monkeypatch
 
 
 @pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("terraform.tfvars", 'db = { user = "app", password = "plain value 5" }\nregion = "eu-west-1"\n'),
+        ("terraform.tfvars", 'api_token = <<EOT\nplain value 5\nEOT\nregion = "eu-west-1"\n'),
+        ("secrets.yaml", "db:\n  password: |\n    plain value 5\n  region: eu-west-1\n"),
+        ("auth.json", '{"region":"eu-west-1","basic":{"password":"plain value 5"}}'),
+    ],
+    ids=["map", "heredoc", "block", "minified"],
+)
+async def test_a_credential_is_found_however_its_file_lays_it_out(galley, name, text):
+    project = galley({name: text})
+    await project.run("Done.", task=f"Which region does {name} name?")
+    assert "eu-west-1" in project.told() and len(MARKER.findall(project.told())) == 1
+    assert leaked(project, "plain value 5") == set()
+
+
+async def test_values_that_only_git_or_a_profile_has_are_redacted(galley, server, home):
+    write_tree(home, {".bashrc": "export PGPASSWORD=from-profile-6\n"})
+    project = galley({".env": "PORT=3000\nDB_PASSWORD=long-ago-7\n"}, allowed=["shell"])
+    git = [require("git"), "-c", "user.name=Me", "-c", "user.email=me@example.invalid"]
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "One"]):
+        subprocess.run([*git, *words], cwd=project.root, check=True)
+    write_tree(project.root, {".env": "PORT=3000\nDB_PASSWORD=committed-8\n"})
+    subprocess.run([*git, "commit", "-qam", "Two"], cwd=project.root, check=True)
+    write_tree(project.root, {".env": "PORT=3000\nDB_PASSWORD=on-disk-9\n"})
+    await project.run(shell(f"git log -p; cut -d= -f2 .env {home}/.bashrc"), "Done.")
+    assert "+PORT=3000" in server.results[0].text and len(MARKER.findall(server.results[0].text)) == 5
+    assert leaked(project, "from-profile-6", "long-ago-7", "committed-8", "on-disk-9") == set()
+
+
+@pytest.mark.parametrize(
     "turn",
     [
         call("read_file", path="config.py"),

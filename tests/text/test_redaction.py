@@ -48,6 +48,12 @@ def redactor():
         ("it said ", PASSWORD, "and left"),
         ("login(", "hunter2", ")"),
         ("DB_PASSWORD=", "shop", "\n"),
+        ("-SMTP_PASS=", "correct-horse", "\r\n"),
+        ("export PGPASSWORD='", "let me in!", "'; psql"),
+        ('"Env": ["DB_PASSWORD=', "Winter2023!", '"]'),
+        ("      POSTGRES_PASSWORD: ", "c0mpose-Pw!", "\n"),
+        ("HEAD:.env:4:MAPS_KEY=", WORD, "\n"),
+        ("http.extraheader=AUTHORIZATION: basic ", WORD, "\n"),
     ],
 )
 def test_the_secret_goes_and_what_is_around_it_stays(before, secret, after):
@@ -67,6 +73,9 @@ def test_the_secret_goes_and_what_is_around_it_stays(before, secret, after):
         KEY.replace("RSA PRIVATE KEY", "CERTIFICATE"),
         'HEADER = "-----BEGIN PRIVATE KEY-----"\nraise NotImplementedError\n',
         "from shop.models import hunter23",
+        'DB_PASSWORD=$OTHER_ONE API_TOKEN="${{ secrets.TOKEN }}" API_KEY=your-key-goes-here X_SECRET=/run/secrets/x',
+        'settings(SECRET_KEY="a test key", API_TOKEN=make_token())\nDB_PASSWORD: SecretStr\nAPI_TOKEN: Optional[str]',
+        f"PRIMARY_KEY=customer_id AUTH_DOMAIN=shop.example MAX_TOKENS=100000 PUBLIC_KEY={WORD}",
     ],
 )
 def test_ordinary_text_is_left_alone(text):

@@ -7,6 +7,8 @@ from galley.changes import File
 from galley.errors import GalleyError
 from galley.workspace.disk import read_file, stamp_of
 from galley.workspace.git import Repository, is_blob, text_of
+from galley.workspace.known_secrets import values_in_file
+from galley.workspace.workspace import Workspace
 
 WITHHELD = File("# Galley withholds this file as a secret.\n")
 """A comment and not a gap, since scripts and makefiles fail on a missing `.env`."""
@@ -36,9 +38,11 @@ class Masks:
     """Masking a file that git tracks protects nothing, and breaks tests and `git status`.
 
     So commands get what git has stored for it, and only a change that git does not have yet is withheld.
+    The stored version may have other secrets than the file on disk, so the redactor learns them.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
         self._stored: dict[str, tuple[object, File | None]] = {}
 
     def of(self, path: str, repository: Repository | None) -> File | None:
@@ -47,7 +51,9 @@ class Masks:
             return tool_settings(path) or WITHHELD
         stamps = stamp_of(path), repository.index_stamp()
         if self._stored.get(path, (None,))[0] != stamps:
-            self._stored[path] = stamps, _as_stored(path, repository)
+            self._stored[path] = stamps, (stored := _as_stored(path, repository))
+            if stored:
+                self._workspace.redactor.add(values_in_file(path, stored.text, self._workspace.policy))
         return self._stored[path][1]
 
 

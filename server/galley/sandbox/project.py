@@ -30,7 +30,7 @@ class Project(Layout):
         self.repositories: set[str] = set()
         self.masked: dict[str, File | None] = {}
         """What the latest command found in the place of each secret path. None hides a folder."""
-        self._masks = Masks()
+        self._masks = Masks(workspace)
         self._unseen: set[str] = set()
         self.set_exposed(expose)
 

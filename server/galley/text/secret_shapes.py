@@ -1,4 +1,4 @@
-"""Recognising secrets by their form: tokens, private keys, passwords in URLs, and random values of secret settings.
+"""Recognising secrets by their form: tokens, private keys, passwords in URLs, and the values of secret settings.
 
 Every pattern has bounded repeats or starts at a word's edge, so a search takes linear time.
 """
@@ -45,8 +45,17 @@ _NOT_A_NAME = re.compile(r"[A-Za-z0-9]{15}|\d[A-Za-z0-9]{5}|[A-Za-z0-9]{5}\d[A-Z
 _URL_USER = re.compile(r"""://(?:[^\s/:@"'<>]{0,200}:([^\s/"'`<>\\]{1,500})|([\w-]{20,500}))@""")
 _ASSIGNED = re.compile(
     r"""[=:][ \t>]{0,40}(?:\\?["']([^\s"'\\]{12,500})\\?["']|"""
-    r"""(?:(?:Bearer|Basic|token) )?([\w+/.~-]{12,}+=*+)(?![(\[]))""",
+    r"""(?:(?i:bearer|basic|token) )?([\w+/.~-]{12,}+=*+)(?![(\[]))""",
     re.ASCII,
+)
+# A variable as a shell, a .env or a Compose file sets it. A comma or a bracket after the value means that it is code.
+_VARIABLE = re.compile(
+    r"""(?<![\w.$])(?P<name>[A-Z][A-Z0-9_]{2,60}+)(?P<sign>=|: )"""
+    r"""(?:"([^"\r\n]{6,500}+)"?+|'([^'\r\n]{6,500}+)'?+|([^\s"'`\\]{6,500}+))(?![,)])""",
+    re.ASCII,
+)
+_NOT_LITERAL = re.compile(
+    r"^[<{%(\[=~/.]|^\$[A-Za-z_({]|\$[({]|^[\w.]+[(\[]|[,;)]$|\.\.\.|://|\[secret:|^(?i:your)"
 )
 _BLOCK_EDGE = re.compile(r"-----(BEGIN|END) ([A-Z0-9 ]{1,40})-----")
 _BLOCK_WORD = re.compile(r"\\[nr]|(?P<word>[A-Za-z0-9+/][\w+/]{3,}=*)", re.ASCII)
@@ -83,6 +92,9 @@ def shaped_secrets(text: str) -> Iterator[Span]:
         )
         if CREDENTIAL_NAME.search(name[-16:]) and looks_random(value[group]):
             yield value.span(group)
+    for variable in _VARIABLE.finditer(text):
+        if _is_secret(variable["name"], variable["sign"], variable[group := variable.lastindex or 0]):
+            yield variable.span(group)
 
 
 def looks_random(value: str) -> bool:
@@ -94,6 +106,18 @@ def looks_random(value: str) -> bool:
 def is_ordinary(value: str) -> bool:
     """True for a placeholder or a well-known default. It is no secret, and hiding it would garble other text."""
     return bool(_ORDINARY.fullmatch(value))
+
+
+def _is_secret(name: str, sign: str, value: str) -> bool:
+    """Whether a variable's value is a secret. A password that a person chose does not look random, so the name decides.
+
+    `DB_PASSWORD=letmein` is one. `DB_PASSWORD=$OTHER` is not, nor is the annotation `DB_PASSWORD: SecretStr`.
+    """
+    if not SECRET_NAME.search(name) or _NOT_LITERAL.search(value) or is_ordinary(value):
+        return False
+    if CREDENTIAL_NAME.search(name) and (sign == "=" or not re.fullmatch(r"[A-Za-z_.]+|\d+", value)):
+        return True
+    return looks_random(value) and "PUBLI" not in name
 
 
 def _private_keys(text: str) -> Iterator[Span]:

@@ -1,4 +1,4 @@
-"""Finding the values that are secret on this machine: in variables, and in the workspace's credential files."""
+"""Finding the values that are secret on this machine: in variables, shell profiles and credential files."""
 
 import asyncio
 import contextlib
@@ -33,8 +33,12 @@ _MIXED_FILES = (
     ".npmrc", ".yarnrc*", ".pypirc", "pip.conf", ".envrc", ".dev.vars*", "*.tfvars", "*.tfvars.json", "secrets.*",
     "*credentials*.json", "service*account*.json", "auth.json", "gradle.properties", "local.properties",
 )  # fmt: skip
+# An editor that was not started from a shell lacks the variables that these set.
+_PROFILES = (".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile")
 _WITHHELD_FILES = (".env*", "*.env", "id_*", ".netrc", ".git-credentials", "*.key", "*.pem")
 _SETTING = re.compile(r"""\s*(?:export\s+|-\s+)?["']?([\w.:/@-]{1,200}?)["']?\s*(?:=|:\s|":)\s*([^=\s].*)""")
+_INNER_SETTING = re.compile(r"""(?<![\w-])([\w-]{1,200}+)["']?\s{0,9}[=:]\s{0,9}(["'])(.{1,500}?)\2""")
+_VALUE_BELOW = re.compile(r"(.{1,200}?[=:])\s{0,40}(?:<<-?(\w+)|[|>][+-]?)")
 _QUOTED = re.compile(r"""(["'])(.*?)\1""")
 _PATH = re.compile(r"(~|\.{0,2}|[A-Za-z]:)[/\\][\w./\\ -]*")
 
@@ -47,12 +51,12 @@ def new_redactor() -> Redactor:
 
 
 async def learn_secrets(redactor: Redactor, policy: PathPolicy, settings: Settings) -> None:
-    """Add the secrets in the workspace's credential files, and those that MCP servers are given."""
+    """Add the secrets in credential files and shell profiles, and those that MCP servers are given."""
     redactor.add(values_of(environ()))
     for server in settings.mcp_servers.values():
         given = (server.env | server.headers).items()
         redactor.add(values_of({name: Template(value).safe_substitute(environ()) for name, value in given}))
-    paths = await _credential_files(policy)
+    paths = [*await _credential_files(policy), *(os.path.expanduser(f"~/{name}") for name in _PROFILES)]
     redactor.add(await asyncio.to_thread(list, values_in_files(paths, policy)))
 
 
@@ -100,15 +104,18 @@ def values_in_files(paths: Iterable[str], policy: PathPolicy) -> Iterator[str]:
 def values_in_file(path: str, text: str, policy: PathPolicy) -> Iterator[str]:
     """The secrets in a file that would not be recognised out of their place, as in a line that grep prints."""
     is_withheld = policy.secrets.covers(path)
-    if "PRIVATE KEY-----" in text:
+    if "PRIVATE KEY-----" in text or os.path.basename(path) in _PROFILES:
         yield from (text[start:end] for start, end in shaped_secrets(text))
     elif is_withheld or any(fnmatch(os.path.basename(path).lower(), name) for name in _MIXED_FILES):
         yield from _values_in(text, is_withheld)
 
 
 def _values_in(text: str, is_withheld: bool) -> Iterator[str]:
-    secrets, others = [], set[str]()
-    for line in map(str.strip, text[:MAX_FILE_BYTES].splitlines() if "\0" not in text else ()):
+    secrets, others = list[str](), set[str]()
+    for line in _lines(text[:MAX_FILE_BYTES]) if "\0" not in text else ():
+        # A map or minified JSON has several settings on a line.
+        for name, _, value in _INNER_SETTING.findall(line):
+            secrets += _secrets_of(name, value, is_withheld)
         if setting := _SETTING.fullmatch(line.lstrip("#")):
             quoted = _QUOTED.match(setting[2])
             value = quoted[2] if quoted else setting[2].split(" #")[0].strip()
@@ -124,6 +131,23 @@ def _values_in(text: str, is_withheld: bool) -> Iterator[str]:
             secrets += _secrets_of("password", last[1] if last else line, is_withheld)
     # A password that is also the name of the user or the database is all over the project.
     yield from (each for each in secrets if each not in others or not re.fullmatch("[a-z_-]+", each))
+
+
+def _lines(text: str) -> Iterator[str]:
+    """The stripped lines, with a value that stands below its name put after it.
+
+    Both "token = <<EOT\\nabc\\nEOT" and "token: |\\n  abc" give one line for the token, with "abc" as its value.
+    """
+    opening, end, depth = "", "", 0
+    for line in text.splitlines():
+        bare, indent = line.strip(), len(line) - len(line.lstrip())
+        if opening and (bare != end if end else indent > depth):
+            yield f"{opening} {bare}"
+        elif below := _VALUE_BELOW.fullmatch(bare):
+            opening, end, depth = below[1], below[2], indent
+        else:
+            yield "" if opening and bare == end else bare
+            opening = ""
 
 
 def _secrets_of(name: str, value: str, is_withheld: bool) -> Iterator[str]:
