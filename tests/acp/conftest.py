@@ -28,6 +28,8 @@ class Editor:
         self.written = []
         self.save = lambda path, text: path.write_bytes(text.encode())
         self.after_read = lambda: None
+        self.slow_reads = []
+        """Events. Each holds up one read until it is set."""
 
     async def connect(self, agent, *, read=True, write=True):
         self.agent = agent
@@ -73,6 +75,8 @@ class Editor:
 
     async def read_text_file(self, session_id, path, **_):
         name = Path(path).relative_to(self.root).as_posix()
+        if self.slow_reads:
+            await self.slow_reads.pop().wait()
         if not os.path.exists(path):
             raise acp.RequestError.resource_not_found(path)
         content = self.unsaved.get(name, Path(path).read_text("utf-8-sig"))

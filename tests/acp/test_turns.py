@@ -323,6 +323,25 @@ async def test_a_cancel_reaches_a_message_that_waits_for_the_turn_before_it(star
     await editor.agent.list_sessions()
     released.set()
     assert await asyncio.gather(*turns) == ["cancelled"] * 2 and len(server.requests) == 1
+    assert "Not delivered yet: “This instead”" in editor.said
+
+
+@pytest.mark.parametrize("cancels", [True, False], ids=["a cancel", "the next message"])
+async def test_a_message_whose_turn_ends_before_its_run_goes_with_the_next(start, server, cancels):
+    editor, read = await start(), asyncio.Event()
+    server.add(edit(), "Edited.", "Done.")
+    await editor.prompt("Do it", choose=["later"])
+    editor.slow_reads.append(read)
+    first = asyncio.create_task(editor.prompt("Use tabs."))
+    await until(lambda: not editor.slow_reads)
+    if cancels:
+        await editor.agent.cancel(editor.session)
+        await first
+    editor.choices.append("later")
+    await editor.agent.prompt(editor.session, [schema.TextContentBlock(text="Go on.")])
+    read.set()
+    await asyncio.gather(first, return_exceptions=True)
+    assert [block["text"] for block in server.requests[-1]["messages"][-1]["content"]].count("Use tabs.") == 1
 
 
 async def test_a_resumed_session_goes_on_counting_its_cost(start, server):

@@ -1,6 +1,7 @@
 """One ACP session. A turn is a run and then its review, unless a question needs words for an answer."""
 
 import asyncio
+import contextlib
 from collections.abc import Sequence
 
 import acp
@@ -41,6 +42,8 @@ class Conversation:
         self._translator = Translator(files.locate)
         self._reviewer = Reviewer(self._review, self._files, self._outbox)
         self._turn: asyncio.Task[StopReason] | None = None
+        self._delivered: Task | None = None
+        """The latest message that a turn has handed to the session."""
         self._cancels = 0
         self._last_stop = ""
         """The API's stop reason for the reply that the run gave up on."""
@@ -81,8 +84,11 @@ class Conversation:
             cancels = self._cancels
             await self._end_turn()
             if self._cancels != cancels:
+                self._hold_if_undelivered(task)
+                await self._outbox.sent()
                 return "cancelled"
             self._turn = asyncio.create_task(self._take_turn(task))
+            self._turn.add_done_callback(lambda _: self._hold_if_undelivered(task))
         turn = self._turn
         try:
             await asyncio.wait([turn])
@@ -102,6 +108,12 @@ class Conversation:
         await self._end_turn()
         await self.app.close_session(self.session.id)
         self._client.close()
+
+    def _hold_if_undelivered(self, task: Task) -> None:
+        """A cancel, or the next message, can end a turn while it still waits for the editor's unsaved text."""
+        with contextlib.suppress(GalleyError):
+            if task is not self._delivered and not commands.parse(self.app, task.text):
+                self._client.hold(self.session, task)
 
     def _interrupt(self) -> None:
         self.session.runner.cancel()
@@ -136,6 +148,7 @@ class Conversation:
             if await self._command(task.text):
                 return "end_turn"
             draft, waiting = self.session.files.committed, self.session.question
+            self._delivered = task
             if waiting:
                 self._client.answer(self.session, waiting.question, task.text.strip(), task)
             else:

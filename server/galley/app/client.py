@@ -120,6 +120,14 @@ class Client:
 
     def run(self, session: Session, task: Task) -> None:
         """Start a run, or steer the one under way. It returns at once."""
+        session.runner.submit(self._prepared(task), self)
+
+    def hold(self, session: Session, task: Task) -> None:
+        """Keep a message that no run will take now for the next one, and tell the user so."""
+        session.runner.inbox.add(self._prepared(task))
+        session.runner.inbox.report_held()
+
+    def _prepared(self, task: Task) -> Task:
         if not task.text.strip():
             raise UsageError("The task is empty. Say what Galley should do.")
         if len(task.text) > MAX_TASK_CHARACTERS:
@@ -127,7 +135,7 @@ class Client:
                 f"A task has at most {MAX_TASK_CHARACTERS:,} characters. Put the rest in a file."
             )
         prompt = without_quoted_secrets(expand_prompt(self.app.workspace, task.text), self.app.workspace)
-        session.runner.submit(dataclasses.replace(task, prompt=prompt), self)
+        return dataclasses.replace(task, prompt=prompt)
 
     def answer(self, session: Session, question: str, answer: str, message: Task | None = None) -> None:
         """Answer a question. For a plan whose run was interrupted, that starts another run.
@@ -146,11 +154,7 @@ class Client:
                 self.run(session, Task(answer, mode="plan"))
         if message and message.attached(str):
             attached = dataclasses.replace(message, text="This goes with my answer.", mode=None)
-            if session.runner.running:
-                self.run(session, attached)
-            else:
-                session.runner.inbox.add(attached)
-                session.runner.inbox.report_held()
+            (self.run if session.runner.running else self.hold)(session, attached)
 
     def review(self, session: Session) -> Review:
         return Review(session, self)
