@@ -91,6 +91,7 @@ async def test_a_long_run(explore):
         except Exception:  # noqa: BLE001 - one failure must not end the search for others
             failed.append(seed)
             traceback.print_exc()
+        print(f"Seed {seed}: {done['actions']} actions so far.", flush=True)
         if len(failed) == 5 or done["actions"] >= int(os.environ.get("GALLEY_ACTIONS", 100_000)):
             break
     print(f"Seeds {first} to {seed}, failing at {failed}:", dict(done.most_common()))
