@@ -70,10 +70,17 @@ class Applying:
         await self._audit()
         ids = {hunk["id"] for hunk in max(files, key=len)}
         hunk = random.choice([hunk for hunk in session.hunks if hunk["id"] in ids])
+        is_plain = not (session.work or any(each["conflict"] for each in session.hunks))
+        workspace = self.user.workspace()
+        shown = drafted(workspace, session.proposal)
         await self.applies(session, random, [hunk], "formatter")
         if random.random() < 0.7:
             await self._audit()
             await self.reverts(session, random)
+            if is_plain and self.user.workspace() == workspace:
+                again = drafted(workspace, await self.editor.look(session.id, shown=False))
+                assert again == shown, "A revert offers the formatter's work."
+                session.ledger.verified["drafts as before a formatter"] += 1
         return None
 
     async def applies_beside_another_galley(self, session, random):
@@ -135,6 +142,10 @@ class Applying:
             if ledger.stretches.was_disturbed(name, before, latest_only=True):
                 pending |= set(before.get(name, ()))
         taken = {mark for mark in everywhere(before) if mark.lower() in lost and not dropped}
+        # A line comes back as the agent wrote it, unless later work was written on its formatted form.
+        now = hunks_of(await self.editor.look(session.id, shown=False))
+        offered = signed(now, "+")
+        taken = {mark if mark in offered else mark.lower() for mark in taken}
         ledger.added |= taken - pending
         if session.work:
             session.work.own = session.work.own | taken
@@ -148,6 +159,10 @@ class Applying:
         ledger.reverted |= ledger.applied - pending - self.user.on_one_branch_only()
         ledger.stretches.contested |= {
             name for name in {*before, *after} if before.get(name) != after.get(name)
+        }
+        # A hunk also comes back for a file that the revert leaves as it is, such as one that this branch lacks.
+        ledger.stretches.contested |= {
+            hunk["file"]["oldPath"] for hunk in now if hunk["id"] not in ids_of(hunks)
         }
         ledger.earlier, self._last_apply = {}, None
         return None

@@ -43,8 +43,11 @@ class Stretches:
         return not all(each == text or (each and text and each in text) for each in known)
 
     def bystanders(self, hunk):
-        """The project's first lines that have stood beside this hunk all along, and that no hunk removes."""
-        removed = " ".join(each.lines for each in self._seen[hunk["file"]["oldPath"]] if each.removes)
+        """The project's first lines that have stood beside this hunk all along, and that no hunk removes.
+
+        The hunk may have been seen under another name of its file.
+        """
+        removed = " ".join(each.lines for seen in self._seen.values() for each in seen if each.removes)
         return {mark for mark in self._beside.get(hunk["id"], ()) if mark[0] == "w" and mark not in removed}
 
     def audit(self, workspace, hunks):

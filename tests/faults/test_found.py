@@ -308,3 +308,28 @@ async def test_a_crash_between_the_two_records_of_an_apply_does_not_propose_to_u
     assert [hunk.id for hunk in await resumed.hunks()] == [second.id]
     await resumed.review.revert()
     assert (project.root / "a.txt").read_text() == TEXT
+
+
+LONGER, SHORTER = TEXT.replace("line 2", "the second line"), TEXT.replace("line 2", "2")
+TORN = {
+    "in the added bytes": (LONGER, TEXT + LONGER[len(TEXT) :][:4], LONGER),
+    "in the old bytes": (LONGER, LONGER[:20] + TEXT[20:] + LONGER[len(TEXT) :], LONGER),
+    "before the end is cut off": (SHORTER, SHORTER + TEXT[len(SHORTER) :], SHORTER),
+    "not begun": (LONGER, TEXT, TEXT),
+    "changed by the user since": (LONGER, f"{TEXT}mine\n", f"{TEXT}mine\n"),
+}
+
+
+@pytest.mark.parametrize(("new", "left", "result"), TORN.values(), ids=TORN)
+async def test_a_hard_linked_file_that_a_crash_tore_is_finished_on_resuming(galley, new, left, result):
+    project = galley({"a.txt": TEXT})
+    os.link(project.root / "a.txt", twin := project.root / "twin.txt")
+    await project.run(edit("a.txt", TEXT, new), "Done.")
+    await project.apply()
+    await project.app.close()
+    log = next(SessionStore(str(project.root)).folder.glob("*.jsonl"))
+    head, intent, rest = log.read_bytes().partition(b'{"type":"apply_started"')
+    log.write_bytes(head + intent + rest.partition(b"\n")[0] + b"\n")
+    twin.write_bytes(left.encode())
+    (resumed := galley()).client.latest_session()
+    assert (twin.read_text(), resumed.review.can_revert) == (result, result == new)

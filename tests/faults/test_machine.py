@@ -31,6 +31,7 @@ FLOORS = {
     "fresh checks": 10,
     "exact reverts": 6,
     "exact reverts after a formatter": 1,
+    "drafts as before a formatter": 1,
     "reverts that kept the draft": 10,
     "hunks that outlived a formatter": 1,
     "draft sides taken": 3,
@@ -123,6 +124,10 @@ PLANTS = {
     "a formatter's work counts as the user's": (
         ("apply.formatting:formatted", "<= known", "<= set()"),
         "did not restore the files|formatter made a conflict",
+    ),
+    "a formatter's work comes back as hunks": (
+        ("apply.plan:_same_result", "if applied.unformatted:", "if False:"),
+        "offers the formatter's work",
     ),
     "adjacent changes conflict": (
         (

@@ -51,8 +51,19 @@ async def test_what_a_save_formats_belongs_to_the_apply(editor, server, root, is
     for _ in range(2):
         assert not (await editor.command("galley.revert"))["warning"]
     assert (root / "a.txt").read_text() == CODE
-    assert "b(20)" in (after := (await editor.command("galley.file", path="a.txt"))["after"])
-    assert "e(50)" in after
+    assert await hunks_of(editor) == [first, second]
+
+
+async def test_a_revert_offers_later_work_but_not_the_formatters(editor, server):
+    trim_on_save(editor)
+    await propose(editor, server, edit("a.txt", "b(2)", "b(20)"))
+    await editor.command("galley.apply")
+    await propose(editor, server, edit("a.txt", "c(3)", "c(30)"))
+    editor.type("a.txt", "# mine\n", after="c(3)\n")
+    await editor.command("galley.revert")
+    assert editor.text("a.txt") == "a( 1 ) \nb(2) \nc(3)\n# mine\nd(4)\ne(5) \n"
+    proposed = await editor.command("galley.file", path="a.txt")
+    assert proposed["after"] == "a( 1 ) \nb(20) \nc(30)\n# mine\nd(4)\ne(5) \n"
 
 
 async def test_what_is_typed_during_a_slow_save_is_not_reverted(editor, server):

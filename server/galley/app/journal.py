@@ -8,6 +8,7 @@ from galley import events
 from galley.app.screening import screen
 from galley.app.transcript import Transcript
 from galley.app.wording import INTERRUPTED
+from galley.changes import File
 from galley.errors import GalleyError
 from galley.events import AnyEvent, ApplyStarted, Event
 from galley.store.log import LogWriter, read_log
@@ -72,6 +73,10 @@ class Journal:
         update = self.transcript.add(event)
         self._observe(event)
         self._app.publish(event, update)
+
+    def keep(self, file: File) -> None:
+        """Log a file's content ahead of the event that has it, so that one with thousands is quick to emit."""
+        self._log.keep(file)
 
     def close(self) -> None:
         self._log.close()

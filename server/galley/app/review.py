@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from galley import events
 from galley.app.report import Report, report_of, with_setup
 from galley.app.setup import Setup
-from galley.apply.deliver import Delivery
 from galley.apply.plan import plan_apply, plan_revert
 from galley.changes import File, FileUpdate
 from galley.checks import gate
@@ -216,7 +215,19 @@ class Review:
         )
 
     async def _apply(self, revision: int | None, hunks: Sequence[str] | None) -> Report:
+        passed_over: list[str] = []
+
+        def plan() -> list[FileUpdate]:
+            chosen = self._accepted(revision, hunks)
+            passed_over[:] = [hunk.id for hunk in chosen if hunk.sensitive and hunks is None]
+            return self.updates({hunk.id for hunk in chosen} - {*passed_over})
+
         self._applier.catch_up()
+        delivery = await self._applier.deliver(plan, self.client.editor)
+        return report_of(delivery, "Applied", self._display, passed_over)
+
+    def _accepted(self, revision: int | None, hunks: Sequence[str] | None) -> list[ProposedHunk]:
+        """These hunks, if they are what the user was shown and none is a conflict."""
         if (self._shown.revision if revision is None else revision) not in (self._files.revision, None):
             raise GalleyError("The draft has changed since that revision was shown. Review it again.")
         if self._shown.revision != self._files.revision:
@@ -226,19 +237,19 @@ class Review:
             raise GalleyError(f"Resolve the {count(conflicts, 'conflict')} first, or apply the other hunks.")
         if any(hunk.id not in self._shown.hunks for hunk in chosen):
             raise GalleyError("The proposal has hunks that were not shown. Review it again.")
-        passed_over = [hunk.id for hunk in chosen if hunk.sensitive and hunks is None]
-        updates = self.updates({hunk.id for hunk in chosen} - {*passed_over})
-        delivery = await self._applier.deliver(updates, self.client.editor) if updates else Delivery()
-        return report_of(delivery, "Applied", self._display, passed_over)
+        return chosen
 
     async def revert(self) -> Report:
         self._applier.catch_up()
         if not self.can_revert:
             raise GalleyError("Nothing has been applied in this session, so there is nothing to revert.")
         apply_id, applied = next(reversed(self._applier.applied.items()))
-        plans = [plan_revert(self._files.workspace, update) for update in applied.values()]
+
+        def plan() -> list[FileUpdate]:
+            return [plan_revert(self._files.workspace, update) for update in [*applied.values()]]
+
         report = report_of(
-            await self._applier.deliver(plans, self.client.editor, apply_id), "Reverted", self._display
+            await self._applier.deliver(plan, self.client.editor, apply_id), "Reverted", self._display
         )
         if ran := self.session.findings.setup_after.get(apply_id):
             report.message += f" What the set-up did is not undone: {', '.join(f'`{line}`' for line in ran)}."
@@ -286,7 +297,7 @@ class Review:
         if take == "draft":
             self._overrule(hunk_id)
         elif take == "mine":
-            self.discard([hunk_id], "It conflicted with their own change.")
+            self.discard([hunk_id], "It was in conflict.")
         else:
             text = (
                 f"Your change to {file.path} conflicted with mine. Make it again on top of my text, and keep what "

@@ -37,7 +37,7 @@ class Session:
         self.transcript = journal.transcript
         self.files = DraftTransaction(app.workspace, journal.emit)
         self.evidence = Evidence(app.watcher, self.files)
-        self.applier = Applier(self.files, journal.emit)
+        self.applier = Applier(self.files, journal.emit, journal.keep)
         self.findings = Findings(self.files)
         self.discards = Discards()
         self.jobs = Jobs(self.files, journal.emit, app.watcher.start)
@@ -66,13 +66,12 @@ class Session:
         journal.observers.append(self._observe)
         app.workspace.listeners.append(self._file_changed)
         app.watcher.follow(self.files.committed.changes)
-        self.applier.catch_up()
+        self.applier.recover()
 
     @property
     def is_idle(self) -> bool:
-        return not (
-            self.runner.busy or self.runner.is_comparing or self.applier.is_busy or self.jobs.any_running
-        )
+        is_applying = self.applier.is_preparing or self.applier.is_busy
+        return not (self.runner.busy or self.runner.is_comparing or is_applying or self.jobs.any_running)
 
     @property
     def question(self) -> Prompt | None:

@@ -5,7 +5,7 @@ import contextlib
 import math
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -15,7 +15,7 @@ from galley.apply.disk import check_paths, remove_empty_folders, set_mode, write
 from galley.apply.editor import Editor
 from galley.apply.formatting import draft_after_formatting, formatted
 from galley.apply.lock import apply_lock
-from galley.apply.plan import draft_after_apply, draft_after_revert, halves_of, has_arrived
+from galley.apply.plan import draft_after_apply, draft_after_revert, halves_of, has_arrived, is_as_planned
 from galley.changes import REGULAR, File, FileUpdate
 from galley.draft.rebase import merge3
 from galley.draft.transaction import DraftTransaction
@@ -31,7 +31,7 @@ from galley.events import (
     Reverted,
     RunStarted,
 )
-from galley.workspace.disk import remove_temporaries
+from galley.workspace.disk import finish_torn_write, remove_temporaries
 from galley.workspace.workspace import alike
 
 # How long an editor that said yes has to show the edit before the user is told that it has not.
@@ -39,6 +39,11 @@ ARRIVAL_SECONDS = 2.0
 POLL_SECONDS = 0.02
 # Some editors report an edit after their answer. A file that shows it later than this does so by chance.
 LATE_SECONDS = 10.0
+# An editor opens each file that it edits. In a larger apply it gets only those that are open already.
+MAX_OPENED = 200
+
+Plan = Callable[[], list[FileUpdate]]
+"""Works out the updates from the draft and the workspace as they are. It runs in a thread."""
 
 
 @dataclass
@@ -57,12 +62,14 @@ class Delivery:
 class Applier:
     """Delivers one session's updates. An update counts as applied only once its file has shown it."""
 
-    def __init__(self, files: DraftTransaction, emit: Emit) -> None:
+    def __init__(self, files: DraftTransaction, emit: Emit, keep: Callable[[File], None]) -> None:
         self.applied: dict[str, dict[str, FileUpdate]] = {}
         """The revert stack: each apply's updates that have arrived, by destination, oldest apply first."""
+        self.is_preparing = False
         self._files = files
         self._workspace = files.workspace
         self._emit = emit
+        self._keep = keep
         self._intent = ApplyStarted(id="", updates=[])
         self._awaited: dict[str, FileUpdate] = {}
         """The updates of the latest intent that have not arrived, by destination."""
@@ -119,20 +126,32 @@ class Applier:
                 if is_sure and alike(self._workspace.read(path), update.after):
                     self._record_arrived([update])
 
+    def recover(self) -> None:
+        """On resuming: clear up after an apply that a crash stopped, and record what it had made."""
+        updates = [*self._awaited.values()] if self._deadline else []
+        for folder in {os.path.dirname(update.path) for update in updates}:
+            remove_temporaries(folder)
+        for update in updates:
+            if update.before and update.after:
+                finish_torn_write(update.path, update.before, update.after)
+        self.catch_up()
+
     def catch_up(self) -> None:
-        """Record what arrived late or during a crash, and remove the temporary files that a crash left."""
+        """Record what arrived late."""
         if time.monotonic() < self._deadline and not self.is_busy:
-            for folder in {os.path.dirname(update.path) for update in self._awaited.values()}:
-                remove_temporaries(folder)
             self._record_arrived(list(self._awaited.values()))
             self._record_halves()
 
-    async def deliver(self, updates: list[FileUpdate], editor: Editor, reverts: str = "") -> Delivery:
+    async def deliver(self, plan: Plan, editor: Editor, reverts: str = "") -> Delivery:
         """Send the editor what it can carry, and write the rest. `reverts` is the apply that this takes back."""
         with apply_lock(self._workspace.policy.roots):
-            for update in updates:
-                check_paths(self._workspace, update)
-            carried = [update for update in updates if update.changes_content and editor.carries(update)]
+            self.is_preparing = True
+            try:
+                updates, carried = await self._prepare(plan, editor)
+            finally:
+                self.is_preparing = False
+            if not updates:
+                return Delivery()
             clean = [each for each in carried if each.after and not self._workspace.is_unsaved(each.path)]
             self._emit(ApplyStarted(id=os.urandom(4).hex(), updates=updates, reverts=reverts))
             self._delivery = delivery = Delivery()
@@ -160,6 +179,28 @@ class Applier:
         if delivery.faults:
             delivery.arrived += self._record_halves()
         return delivery
+
+    async def _prepare(self, plan: Plan, editor: Editor) -> tuple[list[FileUpdate], list[FileUpdate]]:
+        """The updates, and those that the editor carries. The slow part leaves the event loop free.
+
+        So the user may type or discard meanwhile, and then it starts again.
+        """
+        workspace = self._workspace
+        while True:
+            draft, awaited = self._files.committed, len(self._awaited)
+            updates = await asyncio.to_thread(plan)
+            for update in updates:
+                check_paths(workspace, update)
+                for file in filter(None, (update.before, update.after)):
+                    self._keep(file)
+                await asyncio.sleep(0)
+            takes_closed = editor.sends_whole_texts or len(updates) <= MAX_OPENED
+            offered = (each for each in updates if takes_closed or each.path in workspace.buffers)
+            carried = [each for each in offered if each.changes_content and editor.carries(each)]
+            # What goes to the disk is compared when it is written.
+            is_current = all(is_as_planned(workspace, each) for each in carried)
+            if is_current and draft is self._files.committed and awaited == len(self._awaited):
+                return updates, carried
 
     def _is_recoded(self, path: str) -> bool:
         disk = self._workspace.read_disk(path) if self._workspace.is_unsaved(path) else None
@@ -239,9 +280,8 @@ class Applier:
                 )
                 if not self._intent.reverts:
                     before = merge3(update.after, update.before, saved).merged
-                    self._emit(
-                        ApplyAmended(id=self._intent.id, update=replace(update, before=before, after=after))
-                    )
+                    amended = replace(update, before=before, after=after, unformatted=saved)
+                    self._emit(ApplyAmended(id=self._intent.id, update=amended))
 
     def _record_halves(self) -> list[FileUpdate]:
         """Record the half of each move with an edit that was made before a failure or a crash, for a revert."""

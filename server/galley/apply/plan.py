@@ -91,6 +91,12 @@ def halves_of(update: FileUpdate) -> list[FileUpdate]:
     ]
 
 
+def is_as_planned(workspace: Workspace, update: FileUpdate) -> bool:
+    """Whether the file still is what the update starts from. A deletion has the disk's form of an open file."""
+    current = workspace.read(update.path)
+    return current == update.before if update.after else alike(current, update.before)
+
+
 def has_arrived(workspace: Workspace, update: FileUpdate) -> bool:
     """Whether the workspace shows the update now, whatever else was typed. Its mode does not count."""
     if (update.to or update.after is None) and workspace.read_disk(update.path):
@@ -162,10 +168,14 @@ def _same_result(view: View, stored: Change, update: FileUpdate, applied: FileUp
 
     Say the file was `a b`, and `a B` was applied. The agent then added a line, so the draft shows `a B c`. A
     revert updates the file to `a b`, and the change that this returns leads from there to `a B c`. So it does
-    if the user had undone `B` in the editor first, since `applied` always belongs to the result.
+    if the user had undone `B` in the editor first, since `applied` always belongs to the result. What a
+    formatter added to it does not.
     """
     pending = rebase(stored, update.before)
-    with_applied = merge3(applied.before, applied.after, update.before).merged
+    if applied.unformatted:
+        with_applied = merge3(applied.before, applied.unformatted, update.after).merged
+    else:
+        with_applied = merge3(applied.before, applied.after, update.before).merged
     wanted = merge3(update.before, with_applied, pending.merged).merged
     conflicts = {hunk.id for hunk in pending.hunks if hunk.conflict}
     moved = rebase(pending.to_change(pending.hunks), update.after)

@@ -70,6 +70,12 @@ class LogWriter:
                 f"Cannot write the session log in {self._path.parent}: {error.strerror}. Fix that and continue."
             ) from error
 
+    def keep(self, file: File) -> None:
+        """Queue a file's content, unless the log has it. It is written with the next event."""
+        if file.digest not in self._blobs:
+            self._blobs.add(file.digest)
+            self._backlog.append(self._redacted({"blob": file.digest, "text": file.text}))
+
     def close(self) -> None:
         # A session without an event has no log.
         if len(self._backlog) > (not self._size):
@@ -119,9 +125,7 @@ class LogWriter:
         return _line(redacted | {"exact": key})
 
     def _reference(self, file: File) -> dict[str, Any]:
-        if file.digest not in self._blobs:
-            self._blobs.add(file.digest)
-            self._backlog.append(self._redacted({"blob": file.digest, "text": file.text}))
+        self.keep(file)
         return {"blob": file.digest, "mode": file.mode}
 
 

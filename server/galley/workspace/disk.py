@@ -171,6 +171,24 @@ def remove_temporaries(folder: str) -> None:
             os.unlink(os.path.join(folder, name))
 
 
+def finish_torn_write(path: str, old: File, new: File) -> None:
+    """Complete the write of `new` over `old`, if it was made in place and a crash stopped it halfway.
+
+    The file then starts as `new` does, and goes on with the old bytes and perhaps some of the added ones.
+    """
+    with contextlib.suppress(OSError, GalleyError):
+        if (
+            os.lstat(path).st_nlink == 1
+            or (file := read_file(path)) is None
+            or file.text in (old.text, new.text)
+        ):
+            return
+        now, before, data = file.to_bytes(), old.to_bytes(), new.to_bytes()
+        written = len(os.path.commonprefix([now, data]))
+        if len(now) >= len(before) and now[written:] == (before + data[len(before) :])[written : len(now)]:
+            _overwrite(path, data)
+
+
 def _overwrite(path: str, data: bytes) -> None:
     """Write in place. The part past the old end goes first, so that a full disk costs no old byte."""
     with open(path, "r+b") as stream:
