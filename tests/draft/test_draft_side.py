@@ -33,6 +33,17 @@ CASES = {
     "a line is added beside the edited one": (
         "rate = 1\n", "rate = 2\n", "# Per day.\nrate = 10\nprint(x)\n", "# Per day.\nrate = 2\nprint(x)\n",
     ),
+    "only its first word is left": (
+        "return sum(prices)\n", "return sum(prices) or 0\n", "tax = 0.2\nreturn round(total * (1 + tax), 2)\n",
+        "tax = 0.2\nreturn sum(prices) or 0\n",
+    ),
+    "much is typed at its end": (
+        "- Milk\n", "- Oat milk\n", "- Milk, two litres of it\n- Bread\n", "- Oat milk\n- Bread\n",
+    ),
+    "a new line is more like it than its longer form": (
+        "after=after,\n", "after=new,\n", "before=after,\nafter=with_umask(after) if is_new else after,\n",
+        "before=after,\nafter=new,\n",
+    ),
     "just that line is rewritten": ("a\nb\nc\n", "a\nB\nc\n", "a\nmine\nc\n", "a\nB\nc\n"),
     "either line may be new": ("a\nb\nc\n", "a\nB\nc\n", "a\nmine\nmore\nc\n", "a\nmine\nmore\nB\nc\n"),
     "the line is wrapped": (
@@ -60,9 +71,21 @@ def test_scenarios(base, theirs, mine, result):
     assert resolved(base, theirs, mine) == (result, 1)
 
 
-def test_a_conflict_that_was_stored_again_ends_once_the_agents_own_lines_are_back():
-    view = rebase(Rebased(File("a\nb\n")).with_content("f", File("a\nB\n"), ""), File("x\ny\n"))
-    assert rebase(view.to_change(view.hunks), File("x\nb\n")).merged == File("x\nB\n")
+STORED_AGAIN = {
+    "one hunk": ("a\nb\n", "a\nB\n", "x\nb\n", "x\nB\n"),
+    "other endings": ("\ufeffa\r\nb\r\nc", "\ufeffa\r\nB\r\nc", "x\r\nb\r\nz", "x\r\nB\r\nz"),
+    "two hunks": ("a\nb\nc\n", "A\nb\nC\n", "a\nmine\nc\n", "A\nmine\nC\n"),
+}
+
+
+@pytest.mark.parametrize(("base", "theirs", "later", "result"), STORED_AGAIN.values(), ids=STORED_AGAIN)
+def test_a_conflict_that_was_stored_again_ends_once_the_agents_own_lines_are_back(
+    base, theirs, later, result
+):
+    view = rebase(Rebased(File(base)).with_content("f", File(theirs), ""), File("x\ny\n"))
+    again = view.to_change(view.hunks)
+    assert rebase(again, File("x\ny\n")).offered == view.offered
+    assert rebase(again, File(later)).merged == File(result)
 
 
 def test_every_line_that_the_user_wrote_outside_the_agents_change_stays():

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from galley.changes import Change, File, Hunk
 from galley.draft.hunks import hunks_between, identified, in_order, with_hunks
-from galley.text.diff import Splice, common_ends, growth, splice
+from galley.text.diff import Splice, common_ends, diff, growth, splice
 from galley.text.draft_side import draft_side
 from galley.text.lines import split_lines
 from galley.text.merge import merge, overlap
@@ -84,19 +84,16 @@ class Rebased:
         ordered = in_order(hunks)
         if self.stored and any(hunk.conflict and hunk.kind == "file" for hunk in ordered):
             return self.stored
-        stored, restored, shift = [], [], 0
+        stored: list[Hunk] = []
+        restored, shift = [], 0
         for hunk in ordered:
             moved = _shifted(hunk, shift)
             if hunk.conflict and hunk.kind == "lines":
                 restored.append(Splice(hunk.start, hunk.end, hunk.was))
                 shift += growth(restored[-1])
-                # The conflict may span more lines than the agent changed, and the stored hunk must not.
-                head, tail = common_ends(hunk.was, hunk.lines)
-                lines = hunk.lines[head : len(hunk.lines) - tail]
-                moved = replace(
-                    moved, start=moved.start + head, end=moved.start + len(hunk.was) - tail, lines=lines
-                )
-            stored.append(replace(moved, conflict=False, was=()) if hunk.conflict else moved)
+                stored += (_shifted(each, moved.start) for each in _agents_hunks(hunk))
+            else:
+                stored.append(replace(moved, conflict=False) if hunk.conflict else moved)
         base = self.current
         if base and restored:
             base = File("".join(splice(split_lines(base.text), restored)), base.mode)
@@ -152,6 +149,18 @@ def _rebase_whole(change: Change, hunk: Hunk, current: File | None) -> list[Hunk
         change.base is None and current is not None and not current.text
     )
     return [Hunk(id=hunk.id, origin=hunk.origin, kind="file", file=target, conflict=not untouched)]
+
+
+def _agents_hunks(conflict: Hunk) -> list[Hunk]:
+    """What the agent changed in the lines that `was` there. The first hunk has the conflict's id.
+
+    A conflict can span several hunks and the lines around them. Stored as one, it would go on to conflict with
+    typing that touches none of them.
+    """
+    splices = diff(conflict.was, conflict.lines) or [Splice(0, 0, ())]
+    hunks = [Hunk(kind="lines", start=start, end=end, lines=lines) for start, end, lines in splices]
+    first, *others = identified(conflict.id, File("".join(conflict.was)), hunks, (), conflict.origin)
+    return [replace(first, id=conflict.id), *others]
 
 
 def _narrowed(conflict: Hunk, lines: Sequence[str]) -> Hunk:

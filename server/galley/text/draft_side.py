@@ -3,10 +3,11 @@
 A line diff joins neighbouring changes, so a conflict can span more lines than the agent changed.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from rapidfuzz.distance import Indel
+from rapidfuzz.distance import Indel, Postfix, Prefix
 
 from galley.text.already_applied import COMPARED_CHARACTERS, has_words
 from galley.text.diff import Splice, diff, growth, splice
@@ -18,6 +19,7 @@ COPY = 0.8
 """From this one on, it counts as the user's own copy of one of the agent's new lines."""
 MAX_PAIRS = 10_000
 """Lines are compared pair by pair. In a larger conflict only equal lines and equal counts are matched."""
+_FIRST_WORD = re.compile(r"\s*[\w.$]+")
 
 
 def draft_side(was: Sequence[str], theirs: Sequence[str], mine: Sequence[str]) -> list[str]:
@@ -70,7 +72,7 @@ def _origins(old: Sequence[str], own: Sequence[str], changed: set[int]) -> Itera
                 (a, b): score
                 for a in owns
                 for b in olds
-                if (score := _likeness(own[a], old[b])) >= RESEMBLANCE
+                if (score := _kinship(own[a], old[b])) >= RESEMBLANCE
             }
         # A line that is most like one that the agent left alone is never the agent's to replace.
         likest = dict(sorted(scores, key=scores.__getitem__))
@@ -115,6 +117,18 @@ def _copies(change: Splice, own: Sequence[str], fresh: list[int]) -> list[int]:
     worded = sum(has_words(own[at]) for at in found)
     fewer = min(sum(has_words(own[at]) for at in fresh), sum(map(has_words, change.lines)))
     return found if 2 * worded > fewer else []
+
+
+def _kinship(line: str, old: str) -> float:
+    """How likely `line` is an edited form of `old`. An edit tends to keep a line's two ends, and its first word.
+
+    So `return round(total * (1 + tax), 2)` stems from `return sum(prices)`, though they share few characters.
+    """
+    likeness, a, b = _likeness(line, old), line.strip(), old.strip()
+    ends = min(1, (Prefix.similarity(a, b) + Postfix.similarity(a, b)) / max(1, len(b)))
+    first, old_first = (_FIRST_WORD.match(each) for each in (line, old))
+    same_start = bool(first and old_first and first[0] == old_first[0])
+    return max(likeness, (likeness + ends) / 2) + same_start * RESEMBLANCE / 2
 
 
 def _likeness(a: str, b: str) -> float:

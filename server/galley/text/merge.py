@@ -23,7 +23,7 @@ class Placed(NamedTuple):
     lines: tuple[str, ...]
     source: int
     was: tuple[str, ...] | None = None
-    """For a conflict, the lines that both sides started from."""
+    """For a conflict, the lines that both sides started from. Like `lines`, they have the user's endings."""
 
 
 @dataclass
@@ -84,6 +84,7 @@ def _place(
         if region.mine and bare_lines(lines) == bare_lines(mine[start:end]):
             continue
         if not (_all_within(region.mine, theirs) and _keeps_lines(region.mine, theirs)):
+            was = _in_my_style(list(was), base, region, mine, start, end)
             placed.append(Placed(start, end, lines, region.theirs[0], was))
         elif lines != tuple(mine[start:end]):
             placed.append(Placed(start, end, lines, region.theirs[0]))
