@@ -77,6 +77,15 @@ async def test_a_change_applies_and_reverts(folder, galley, calls, result):
     assert listing(folder) == FILES
 
 
+async def test_the_case_of_a_folder_changes_only_on_the_host(folder, galley):
+    project, line = galley(roots=[folder], allowed=["shell", "host"]), "mv Src t && mv t src"
+    await project.run(call("run_shell", command=line), "Done.")
+    assert "held back" in project.of(ToolFinished)[0].output and await project.hunks() == []
+    await project.run(call("run_shell", command=line, access="host"), edit("Src/b.py", "1", "2"), "Done.")
+    await project.apply()
+    assert listing(folder) == {"Foo.py": "a = 1\n", "src/b.py": "b = 2\n"}
+
+
 async def test_two_names_for_one_place_are_refused(folder, galley):
     project = galley(roots=[folder], allowed=["shell"])
     await project.run(move("Src", "src"), move("Src/b.py", "FOO.py"), "Done.")

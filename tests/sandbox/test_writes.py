@@ -206,6 +206,13 @@ async def test_refused_writes_never_join(either):
     assert "withholds" in await bench.output("cat .env; ! test -e src/.env")
 
 
+SCRIPTS = {
+    "undo.sh": "git checkout a.txt",
+    "show.sh": "git show :a.txt > a.txt",
+    "clean.sh": "git clean -fd",
+    "older.sh": "git checkout HEAD~ a.txt",
+    "tidy.sh": "rm drafted show.sh; mv untracked src; echo more >> src/untracked",
+}
 WIPE_OUTS = {
     "git stash": True,
     "git checkout .": True,
@@ -223,6 +230,12 @@ WIPE_OUTS = {
     "git checkout a.txt && echo more >> a.txt": True,
     "git -c alias.oops=restore oops a.txt": True,
     "bash show.sh": True,
+    "bash clean.sh": True,
+    "bash clean.sh src; echo new > new.txt": True,
+    "bash older.sh": True,
+    "bash -c 'rm untr*'": False,
+    "bash -c 'rm -r src; find . -name \"un*\" -delete'": False,
+    "bash tidy.sh": False,
     "git stash; git stash pop; echo more >> a.txt": False,
     "bash -c 'echo edited > a.txt; rm untracked'": False,
     "git stash; git stash pop": False,
@@ -235,12 +248,11 @@ WIPE_OUTS = {
 
 @pytest.mark.parametrize("line", WIPE_OUTS)
 async def test_wiping_out_uncommitted_work_is_held_back(each_backend, line):
-    bench = await each_backend(
-        {**FILES, "undo.sh": "git checkout a.txt", "show.sh": "git show :a.txt > a.txt"}
-    )
+    bench = await each_backend({**FILES, **SCRIPTS, "a.txt": "older\n"})
     commit_all(bench.root)
+    commit_all(write_tree(bench.root, FILES))
     write_tree(bench.root, {"a.txt": "saved but not committed\n", "untracked": "mine\n"})
-    bench.draft({"src/b.txt": None})
+    bench.draft({"src/b.txt": None, "drafted": "the agent's\n"})
     before = tree_state(bench.root)
 
     result = await bench.run(line.replace("git ", f"{GIT} "))

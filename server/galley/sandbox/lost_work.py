@@ -4,7 +4,9 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from itertools import islice
+from pathlib import PurePath
 
 from galley.changes import File
 from galley.errors import GalleyError
@@ -69,46 +71,71 @@ def moved_out(line: str, writes: Sequence[Write], elsewhere: Iterable[str]) -> l
 
 
 def wiped_out(line: str, wrote_to_git: bool, writes: Sequence[Write], project: Project) -> list[str]:
-    """The files whose uncommitted work git has removed or overwritten.
+    """The files whose uncommitted work git has removed or overwritten, or may have.
 
     Content alone cannot tell, since an edit replaces uncommitted lines too, and `rm` is just a deletion. So what
     counts depends on how sure it is that git was at work:
     - The line has a git command that is not known to be harmless: any uncommitted change that is gone.
     - It runs some other program, and git's folder was written: a file that is gone, or as git has stored it.
-    - It runs some other program: a file with the user's uncommitted words that is as git has stored it again.
+    - It runs some other program, which may have run git without a trace, as `git clean` leaves none: a file with
+      the user's uncommitted words that is gone though the line does not name it, or is as git once stored it.
     """
     commands = [each for each in _GIT.findall(line) if not _HARMLESS_GIT.match(each)]
     runs_others = not all(map(_PLAIN_PROGRAM.match, re.split(r"[;&|\n]", line)))
     may_remove = (runs_others and wrote_to_git) or not all(map(_READING_GIT.match, commands))
     moved = {write.after for write in writes if write.before is None}
+    moved_names = {os.path.basename(write.path) for write in writes if write.before is None}
+
+    def vanished(path: str) -> bool:
+        return runs_others and os.path.basename(path) not in moved_names and not _names(line, path)
+
     suspects: defaultdict[Repository, list[Write]] = defaultdict(list)
     for write in writes if commands or runs_others else ():
-        at_risk = (
-            may_remove and write.before not in moved if write.after is None else write.before or commands
-        )
-        is_same = write.after and write.before and write.after.text == write.before.text
+        if write.after is None:
+            at_risk = write.before not in moved and (may_remove or vanished(write.path))
+        else:
+            at_risk = write.before.text != write.after.text if write.before else bool(commands)
         # Choosing one side of a conflict is what the markers are there for.
         is_conflict = write.before and has_git_conflict(write.before.text)
-        if at_risk and not (is_same or is_conflict) and (repository := project.repository_of(write.path)):
+        if at_risk and not is_conflict and (repository := project.repository_of(write.path)):
             suspects[repository].append(write)
     wiped = []
     for repository, own in suspects.items():
         committed, staged = repository.versions([write.path for write in own])
-        for write in own:
-            path, before, after = write.path, write.before, write.after
-            if is_blob(before, committed.get(path)):
-                continue
-            if after is None or is_blob(after, committed.get(path)) or is_blob(after, staged.get(path)):
-                is_wiped = commands or wrote_to_git or (after and _loses_users_words(path, after))
+        uncommitted = [write for write in own if not is_blob(write.before, committed.get(write.path))]
+        older = repository.stored_among([write.after for write in uncommitted if write.after])
+        for write in uncommitted:
+            path, before, after, blob = write.path, write.before, write.after, committed.get(write.path)
+            if after is None:
+                is_wiped = may_remove or _has_users_work(path, blob)
+            elif is_blob(after, blob) or is_blob(after, staged.get(path)):
+                is_wiped = bool(commands) or wrote_to_git or _loses_users_words(path, after)
+            elif commands and before and _loses_a_change(repository.blob(blob), before, after):
+                is_wiped = True
             else:
-                is_wiped = (
-                    commands
-                    and before
-                    and _loses_a_change(repository.blob(committed.get(path)), before, after)
-                )
+                is_wiped = after in older and _has_users_work(path, blob) and _loses_users_words(path, after)
             if is_wiped:
                 wiped.append(path)
     return sorted(wiped)
+
+
+def _names(line: str, path: str) -> bool:
+    """Whether the line has this file's name or a pattern for it, or removes a folder above it."""
+
+    def has(text: str, names: Sequence[str]) -> bool:
+        words = re.findall(r"[^\s/\"';&|()]+", text)
+        return any(
+            name in text if " " in name else any(fnmatchcase(name, word) for word in words) for name in names
+        )
+
+    *folders, name = PurePath(path).parts
+    return has(line, [name]) or has(" ".join(re.findall(r"\b(?:rm|mv|find)\s[^;&|\n]*", line)), folders)
+
+
+def _has_users_work(path: str, committed: str | None) -> bool:
+    """Whether the real file has content that is not committed. What only the draft has is the agent's."""
+    real = _read(path)
+    return real is not None and not is_blob(real, committed)
 
 
 def _loses_a_change(committed: File, before: File, after: File) -> bool:

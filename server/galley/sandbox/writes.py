@@ -116,7 +116,7 @@ def with_writes(
     if not held_back and (wiped := wiped_out(command.line, paths.git, writes, project)):
         held_back = (
             f"it wiped out uncommitted work in {listed([display(path) for path in wiped])}. "
-            "To undo a change of your own, edit the file."
+            "To undo a change of your own, edit the file. If a file is meant to go, delete it by name first."
         )
     return replace(
         result,

@@ -24,7 +24,9 @@ async def move_file(context: Context, path: str, to: str) -> str:
     ):
         if not files.read(source):
             raise GalleyError(
-                "This file system ignores case, so ask the user to change that of a folder's name."
+                "This file system ignores case, so a draft cannot change just the case of a folder's name. "
+                'Move it to a temporary name and on to the new one in run_shell, with access "host". '
+                "Use `git mv` if git tracks it, or git will not notice."
             )
         target = os.path.join(os.path.dirname(source), name)
     if is_within(target, source) and not files.read(source) and files.view.is_folder(source):

@@ -4,6 +4,7 @@ import bisect
 import hashlib
 import os
 import subprocess
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -23,14 +24,14 @@ def ask_git(folder: str, *arguments: str, separator: str = "\0") -> list[str]:
     return os.fsdecode(_output(folder, *arguments)).split(separator)[:-1]
 
 
-def _output(folder: str, *arguments: str) -> bytes:
+def _output(folder: str, *arguments: str, given: bytes = b"") -> bytes:
     git = find_program("git")
     if not git:
         return b""
     env = {name: value for name, value in os.environ.items() if name not in ELSEWHERE} | _PASSIVE
     argv = [git, "-C", folder, "-c", "core.fsmonitor=", *arguments]
     try:
-        return subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=30).stdout
+        return subprocess.run(argv, env=env, input=given, capture_output=True, timeout=30).stdout
     except (OSError, subprocess.TimeoutExpired):
         return b""
 
@@ -130,6 +131,15 @@ class Repository:
         """The stored content with this id; empty for None."""
         return File.from_bytes(_output(self.top, "cat-file", "blob", blob) if blob else b"")
 
+    def stored_among(self, files: Sequence[File]) -> set[File]:
+        """Those of these contents that git has, in any commit, stash or index."""
+        length = len("".join(ask_git(self.top, "hash-object", "--stdin", separator="\n"))) if files else 0
+        by_id = {blob: file for file in files for blob in _blob_ids(file, length)}
+        rows = (
+            _output(self.top, "cat-file", "--batch-check", given="\n".join(by_id).encode()) if files else b""
+        )
+        return {by_id[row.split()[0]] for row in rows.decode().splitlines() if " blob " in row}
+
     def versions(self, paths: list[str]) -> tuple[dict[str, str], dict[str, str]]:
         """The ids of these files' committed and of their staged content."""
         wanted = {self._name(path): path for path in paths}
@@ -156,8 +166,11 @@ def is_blob(file: File | None, blob: str | None) -> bool:
     """Whether `file` is a checkout of the blob with this id, with either kind of line ending."""
     if file is None or blob is None:
         return file is None and blob is None
-    algorithm = "sha1" if len(blob) == 40 else "sha256"
-    return any(
-        hashlib.new(algorithm, b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest() == blob
-        for data in (file.to_bytes(), file.to_bytes().replace(b"\r\n", b"\n"))
-    )
+    return blob in _blob_ids(file, len(blob))
+
+
+def _blob_ids(file: File, length: int) -> Iterator[str]:
+    """The ids that git gives this content as it is, and with LF endings. Their `length` tells the hash."""
+    algorithm = "sha1" if length == 40 else "sha256"
+    for data in (file.to_bytes(), file.to_bytes().replace(b"\r\n", b"\n")):
+        yield hashlib.new(algorithm, b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
