@@ -66,6 +66,28 @@ async def test_a_revert_offers_later_work_but_not_the_formatters(editor, server)
     assert proposed["after"] == "a( 1 ) \nb(20) \nc(30)\n# mine\nd(4)\ne(5) \n"
 
 
+@pytest.mark.parametrize(
+    ("line", "reverted", "offered"),
+    [
+        ("f(6)\n", f"{CODE}# mine\n", f"{CODE}f(6) \n# mine\n"),
+        (
+            "a( 1 )\n",
+            "a( 1 )\n# mine\nb(2)\nc(3)\nd(4)\ne(5) \n",
+            "a( 1 )\n# mine\nb(2)\nc(3)\nd(4)\ne(5) \nf(6) \n",
+        ),
+    ],
+    ids=["beside the hunk", "among formatted lines"],
+)
+async def test_typing_does_not_change_what_a_revert_offers(editor, server, line, reverted, offered):
+    trim_on_save(editor)
+    await propose(editor, server, edit("a.txt", "e(5) \n", "e(5) \nf(6) \n"))
+    await editor.command("galley.apply")
+    editor.type("a.txt", "# mine\n", after=line)
+    await editor.command("galley.revert")
+    proposed = await editor.command("galley.file", path="a.txt")
+    assert (editor.text("a.txt"), proposed["after"]) == (reverted, offered)
+
+
 async def test_what_is_typed_during_a_slow_save_is_not_reverted(editor, server):
     editor.splice("a.txt", 0, len(editor.open("a.txt").text), CODE.replace("e(5) ", "e(5)"))
     editor.save()

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from galley.changes import Change, File, FileUpdate
 from galley.draft.draft import Draft
-from galley.draft.hunks import rename_hunk, with_hunks
+from galley.draft.hunks import hunks_between, identified, rename_hunk, with_hunks
 from galley.draft.rebase import Rebased, merge3, rebase
 from galley.draft.view import View
 from galley.errors import GalleyError
@@ -172,10 +172,9 @@ def _same_result(view: View, stored: Change, update: FileUpdate, applied: FileUp
     formatter added to it does not.
     """
     pending = rebase(stored, update.before)
+    with_applied = merge3(applied.before, applied.after, update.before).merged
     if applied.unformatted:
-        with_applied = merge3(applied.before, applied.unformatted, update.after).merged
-    else:
-        with_applied = merge3(applied.before, applied.after, update.before).merged
+        with_applied = _without_formatting(with_applied, update, applied)
     wanted = merge3(update.before, with_applied, pending.merged).merged
     conflicts = {hunk.id for hunk in pending.hunks if hunk.conflict}
     moved = rebase(pending.to_change(pending.hunks), update.after)
@@ -184,6 +183,17 @@ def _same_result(view: View, stored: Change, update: FileUpdate, applied: FileUp
     label = view.workspace.policy.display(update.destination)
     change = Rebased(update.after, earlier).with_content(label, wanted, "")
     return change if conflicts <= {hunk.id for hunk in change.hunks} else None
+
+
+def _without_formatting(file: File | None, revert: FileUpdate, applied: FileUpdate) -> File | None:
+    """`file` without the formatter's part of an apply, except where a partial revert leaves that standing."""
+    hunks = identified("", applied.after, hunks_between(applied.after, applied.unformatted), (), "")
+    undo = Change(applied.after, tuple(hunks))
+    left = rebase(undo, revert.after).hunks if revert.is_partial else ()
+    standing = {hunk.id for hunk in left if not hunk.conflict}
+    return with_hunks(
+        file, [each for each in rebase(undo, file).hunks if not each.conflict and each.id not in standing]
+    )
 
 
 def _writes_markers_back(path: str, current: File | None, reverted: File | None) -> bool:

@@ -12,6 +12,8 @@ from collections import OrderedDict
 from pathlib import Path
 from typing import NamedTuple
 
+from rapidfuzz.distance import Prefix
+
 from galley.changes import File
 from galley.errors import GalleyError
 from galley.workspace.case import is_misspelt
@@ -184,7 +186,7 @@ def finish_torn_write(path: str, old: File, new: File) -> None:
         ):
             return
         now, before, data = file.to_bytes(), old.to_bytes(), new.to_bytes()
-        written = len(os.path.commonprefix([now, data]))
+        written = Prefix.similarity(now, data)
         if len(now) >= len(before) and now[written:] == (before + data[len(before) :])[written : len(now)]:
             _overwrite(path, data)
 
