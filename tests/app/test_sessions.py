@@ -4,6 +4,7 @@ import json
 import stat
 
 import pytest
+from prompt_toolkit.history import FileHistory
 
 from galley.app.client import Client
 from galley.app.configuration import Configuration
@@ -100,6 +101,19 @@ async def test_one_process_holds_a_session_until_it_is_deleted(galley):
     assert await second.app.sessions() == []
     with pytest.raises(UsageError, match="no session"):
         second.client.session("../../elsewhere")
+
+
+async def test_deleting_a_session_forgets_what_was_typed_in_it(galley):
+    project = galley()
+    await project.run("Done.")
+    history = FileHistory(typed := project.app.store.typed)
+    typed.write_text("\n# 2020-01-01 10:00:00.000001\n+earlier\n")
+    history.store_string("private\n# words")
+    await project.run("Done.")
+    with typed.open("a") as file:
+        file.write("\n# 2999-01-01 10:00:00.000001\n+later\n")
+    await project.app.delete_session(project.session.id)
+    assert [*history.load_history_strings()] == ["later", "earlier"]
 
 
 async def test_applying_one_session_rebases_the_others(galley):

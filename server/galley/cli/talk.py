@@ -9,7 +9,7 @@ import time
 from galley.app.service import Listener, Service
 from galley.cli import connect
 from galley.errors import GalleyError, UsageError
-from galley.store.sessions import workspace_folder
+from galley.store.sessions import SessionStore
 from galley.terminal.conversation import Conversation
 from galley.terminal.screen import Screen
 from galley.workspace.folders import make_private
@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
         return await _take_over(request, listener, left_session)
 
     try:
-        history = make_private(workspace_folder(request.root)) / "typed.txt"
+        make_private((history := SessionStore(request.root).typed).parent)
     except OSError as error:
         raise GalleyError(f"Cannot store sessions in {error.filename}: {error.strerror}.") from error
 

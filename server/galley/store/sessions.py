@@ -7,6 +7,7 @@ import re
 import shutil
 import time
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +15,9 @@ from galley.errors import GalleyError, UsageError
 from galley.events import Data, DraftChanged, Outcome, RunFinished, RunStarted
 from galley.store.log import exact_path, read_log
 from galley.workspace.folders import make_private, state_folder
+
+TYPED_AHEAD_SECONDS = 60
+"""The prompt takes a first task while Galley is still starting."""
 
 
 class SessionSummary(Data, kw_only=True):
@@ -52,6 +56,11 @@ class SessionStore:
 
     def path_of(self, session: str) -> Path:
         return self.folder / f"{session}.jsonl"
+
+    @property
+    def typed(self) -> Path:
+        """What was sent in terminal conversations, in the format of prompt_toolkit's history."""
+        return self.folder.parent / "typed.txt"
 
     def outputs_of(self, session: str) -> Path:
         return self.folder / f"{session}.outputs"
@@ -101,6 +110,7 @@ class SessionStore:
         path = self.find(session)
         release = self.hold(session)
         try:
+            self._forget_typed(path)
             shutil.rmtree(self.outputs_of(session), ignore_errors=True)
             path.unlink()
             exact_path(path).unlink(missing_ok=True)
@@ -108,6 +118,21 @@ class SessionStore:
             raise GalleyError(f"Cannot delete {path}: {error.strerror}.") from error
         finally:
             release()
+
+    def _forget_typed(self, log: Path) -> None:
+        """Drop what was typed while this session was in use. The entries have a time, but name no session."""
+        if not self.typed.exists():
+            return
+        first = 86_400.0  # Windows has no local time for 0.
+        with contextlib.suppress(GalleyError, IndexError):
+            first = read_log(log, only=(RunStarted,)).events[0].time - TYPED_AHEAD_SECONDS
+        since, until = (
+            str(datetime.fromtimestamp(each)).encode() for each in (first, log.stat().st_mtime + 1)
+        )
+        head, *entries = self.typed.read_bytes().split(b"\n# ")
+        self.typed.write_bytes(
+            b"\n# ".join([head, *(each for each in entries if not since <= each <= until)])
+        )
 
     def summaries(self) -> list[SessionSummary]:
         """One for each session, the most recently used first."""
