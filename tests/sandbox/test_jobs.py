@@ -162,12 +162,13 @@ async def test_a_link_that_a_job_makes_does_not_lead_an_edit_to_real_files(open_
 @pytest.mark.parametrize("way", ["overlay", "copy", "unconfined copy"])
 async def test_a_check_never_depends_on_a_job_unseen(open_on, way):
     port = free_port()
-    project = await open_on(way, check=[fetch_line(port, "page.txt")])
+    project = await open_on(way, check=[fetch_line(port, "page.txt")], answers=["deny"])
     await project.run(serve(port), "Up.")
     await shows(f"{await url_of(project)}page.txt", "real\n")
     await project.run(
         reply(edit("page.txt", "real", "draft"), shell(fetch_line(port, "page.txt"))), "Done.", "So?"
     )
+    assert project.answers, "The job's port was offered as a grant."
     proposal = await project.review.proposal()
     if way == "unconfined copy":
         assert "could reach the job" in str([proposal.evidence, proposal.details])

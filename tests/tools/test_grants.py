@@ -158,6 +158,15 @@ async def test_skipped_tests_and_a_missing_network_are_explained_without_a_quest
     assert "Galley withholds STRIPE_KEY" in str(proposal)
 
 
+async def test_a_check_that_only_looks_at_a_secret_file_gets_the_question_too(confined):
+    project = await confined({".env": "A=1\n"}, check=["grep A= .env"], answers=["allow"])
+
+    await project.run(EDIT, "Done.")
+
+    assert "It read .env, which Galley withholds" in questions(project)[0]
+    assert (await project.review.proposal()).verdict == "passed"
+
+
 async def test_a_check_that_is_not_granted_names_galley_and_not_the_project(confined):
     project = await confined({".env": "A=1\n"}, check=[". ./.env; test $A = 1"], interactive=False)
 

@@ -143,7 +143,7 @@ class CleanRuns:
 
     def _command_of(self, check: Check) -> Command:
         folder = command_folder(self._commands.workspace.policy, check.cwd)
-        return Command(check.command, folder, CHECK_SECONDS, check.access, OUTPUT_CHARACTERS)
+        return Command(check.command, folder, CHECK_SECONDS, check.access, OUTPUT_CHARACTERS, is_check=True)
 
     def _command(self, step: Step) -> Command:
         root = self._commands.workspace.policy.roots[0]

@@ -85,7 +85,7 @@ def find_obstacles(attempt: Attempt, project: Project, capabilities: Capabilitie
     """Nothing for a command that succeeded, except a remark if it skipped tests."""
     found = [*_limits_of_overlays(attempt.output)] if capabilities.name == "overlay" else []
     line, has_failed = attempt.command.line, attempt.result.check_status != 0
-    only_looks = all(map(_ONLY_LOOKS.match, re.split(r"[;&|\n]+", line)))
+    only_looks = not attempt.command.is_check and all(map(_ONLY_LOOKS.match, re.split(r"[;&|\n]+", line)))
     if has_failed and capabilities.protects_files and (not only_looks or _WRITES.search(line)):
         refusal = _NO_WRITE[capabilities.name].search(attempt.output)
         if refusal and not any(root in refusal[0] for root in project.mount_roots):

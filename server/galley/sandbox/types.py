@@ -65,6 +65,8 @@ class Command:
     shared: SharedLoopback | None = None
     on_start: Callable[[int], None] | None = None
     """Only a job has this. It gets the id of the process, and what that writes is not looked at."""
+    is_check: bool = False
+    """The failure of a check counts against the draft, even if all it does is to look at files."""
     is_setup: bool = False
     """On the host, only set-up gets the project's own tools. They could stand in for `git`, say."""
 
