@@ -4,6 +4,7 @@ import argparse
 import itertools
 import random
 import statistics
+import time
 from pathlib import Path
 
 from galley.app.app import App
@@ -81,8 +82,10 @@ def redaction():
     redactor.add(f"made-up-secret-{number}" for number in range(50))
     result = Path(argparse.__file__).read_text()[:40_000]
     for times in (1, 10) * 9:
-        with samples.timing(times):
-            redactor.redact(result * times)
+        # Processor time, since on a busy machine the longer run is interrupted more often.
+        started = time.thread_time()
+        redactor.redact(result * times)
+        samples[times].append(1000 * (time.thread_time() - started))
     within("redacting a full tool result of source code, with 50 known secrets", samples(1), 5)
     against("redacting ten times as much", samples(10), samples(1), 12)
 
