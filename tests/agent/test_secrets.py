@@ -71,6 +71,17 @@ async def test_a_credential_is_found_however_its_file_lays_it_out(galley, name, 
     assert leaked(project, "plain value 5") == set()
 
 
+@pytest.mark.parametrize(
+    "line", ["cat {far}/.env", "cd {far} && cat .env", "grep -rn = {far}", "cd {far}; grep -r = ."]
+)
+async def test_a_secret_file_far_from_the_project_is_redacted(galley, server, home, line):
+    far = write_tree(home / "a/b/c/d", {".env": "PORT=3000\nDB_PASSWORD=plain-far-6\n"})
+    await galley(allowed=["shell"]).run(shell(line.format(far=far)), "Done.")
+    assert "PORT=3000" in server.results[0].text and MARKER.search(server.results[0].text)
+    stored = [path.read_text() for path in state_folder().rglob("*.jsonl")]
+    assert "plain-far-6" not in json.dumps([server.requests, stored])
+
+
 async def test_values_that_only_git_or_a_profile_has_are_redacted(galley, server, home):
     write_tree(home, {".bashrc": "export PGPASSWORD=from-profile-6\n"})
     project = galley({".env": "PORT=3000\nDB_PASSWORD=long-ago-7\n"}, allowed=["shell"])

@@ -34,7 +34,7 @@ from galley.sandbox.unfinished import unfinished_at
 from galley.sandbox.writes import with_writes
 from galley.settings import Settings
 from galley.workspace.environ import environ
-from galley.workspace.known_secrets import values_in_files, values_of
+from galley.workspace.known_secrets import values_in_files, values_in_named_files, values_of
 from galley.workspace.layout import command_folder
 from galley.workspace.policy import is_within
 from galley.workspace.workspace import Workspace
@@ -157,6 +157,9 @@ class Executor:
         capture.feed(b"", final=True)
 
         def conclude() -> Result | set[str]:
+            policy = self._workspace.policy
+            cwd = command_folder(policy, command.cwd)
+            redactor.add(values_in_named_files(command.line, capture.start, cwd, policy))
             result = Result(code, *capture.finish(command.tail_chars, redactor), was_clean=start.is_clean)
             if not start.policy:
                 return result
@@ -172,11 +175,10 @@ class Executor:
                 and is_sealed
                 and opened.capabilities.name == "overlay"
                 and was_refused(attempt.output)
+                and (more := refused_folders(attempt.output, cwd, opened.project, snapshot) - renamable)
             ):
-                cwd = command_folder(self._workspace.policy, command.cwd)
-                if more := refused_folders(attempt.output, cwd, opened.project, snapshot) - renamable:
-                    opened.backend.written_outside()
-                    return more
+                opened.backend.written_outside()
+                return more
             result = replace(
                 result, obstacles=tuple(find_obstacles(attempt, opened.project, opened.capabilities))
             )

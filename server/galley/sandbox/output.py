@@ -41,6 +41,11 @@ class Capture:
             del self._tail[:-KEPT_BYTES]
             self._on_output(text)
 
+    @property
+    def start(self) -> str:
+        """The start of the output, not yet redacted."""
+        return self._head[:200_000].decode(errors="replace")
+
     def finish(self, tail_chars: int, redactor: Redactor) -> tuple[str, str]:
         """The tail, and the whole output if there was more. It is redacted first, so that no cut splits a secret."""
         gap = f"\n[{self._dropped:,} bytes were not kept.]\n" if self._dropped else ""

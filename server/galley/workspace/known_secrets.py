@@ -5,7 +5,6 @@ import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from fnmatch import fnmatch
 from functools import cache
 from string import Template
 
@@ -23,19 +22,16 @@ from galley.workspace.environ import environ
 from galley.workspace.folders import make_private, state_folder
 from galley.workspace.listing import list_files
 from galley.workspace.policy import PathPolicy
+from galley.workspace.secrets import CREDENTIAL_FILES, has_mixed_name, has_secret_name
 
 MAX_FILE_BYTES = 100_000
 MAX_FILES = 200
 MAX_DEPTH = 6
 
-# Builds need these files, so they are not withheld. They mix credentials with ordinary settings.
-_MIXED_FILES = (
-    ".npmrc", ".yarnrc*", ".pypirc", "pip.conf", ".envrc", ".dev.vars*", "*.tfvars", "*.tfvars.json", "secrets.*",
-    "*credentials*.json", "service*account*.json", "auth.json", "gradle.properties", "local.properties",
-)  # fmt: skip
 # An editor that was not started from a shell lacks the variables that these set.
 _PROFILES = (".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile")
-_WITHHELD_FILES = (".env*", "*.env", "id_*", ".netrc", ".git-credentials", "*.key", "*.pem")
+_LINE_START = re.compile(r"^[^:\n]{1,500}(?=:)", re.MULTILINE)
+_WORD = re.compile(r"""[^\s:'"=;|&<>()]+""")
 _SETTING = re.compile(r"""\s*(?:export\s+|-\s+)?["']?([\w.:/@-]{1,200}?)["']?\s*(?:=|:\s|":)\s*([^=\s].*)""")
 _INNER_SETTING = re.compile(r"""(?<![\w-])([\w-]{1,200}+)["']?\s{0,9}[=:]\s{0,9}(["'])(.{1,500}?)\2""")
 _VALUE_BELOW = re.compile(r"(.{1,200}?[=:])\s{0,40}(?:<<-?(\w+)|[|>][+-]?)")
@@ -85,7 +81,8 @@ async def _credential_files(policy: PathPolicy) -> list[str]:
     added = [
         os.path.basename(each.rstrip("/")) for each in policy.secrets.patterns if not each.startswith("!")
     ]
-    names = [*_WITHHELD_FILES, *_MIXED_FILES, *added, *(f"**/{each}/**" for each in added)]
+    # People call their SSH keys `id_work` and the like. Those are not withheld by name, but are known by content.
+    names = [*CREDENTIAL_FILES, "id_*", *added, *(f"**/{each}/**" for each in added)]
     options = [f"--iglob={name}" for name in (*names, "!node_modules", "!site-packages", "!.git")]
     with contextlib.suppress(GalleyError):
         listing = await list_files(
@@ -93,6 +90,19 @@ async def _credential_files(policy: PathPolicy) -> list[str]:
         )
         return sorted(listing.paths, key=len)[:MAX_FILES]
     return []
+
+
+def values_in_named_files(line: str, output: str, cwd: str, policy: PathPolicy) -> Iterator[str]:
+    """The secrets in the secret files that a command or its output names, as `cat` and `grep -r` do.
+
+    Confinement cannot hide a `.env` that lies far from the project, since it cannot search the whole machine.
+    """
+    own = [os.path.expanduser(word) for word in _WORD.findall(line)[:MAX_FILES]]
+    starts = _LINE_START.findall(output)
+    names = [word for word in dict.fromkeys([*own, *starts]) if has_secret_name(os.path.basename(word))]
+    folders = {cwd, *filter(os.path.isdir, (os.path.join(cwd, word) for word in own if names))}
+    paths = {os.path.normpath(os.path.join(folder, name)) for folder in folders for name in names[:MAX_FILES]}
+    return values_in_files(paths, policy)
 
 
 def values_in_files(paths: Iterable[str], policy: PathPolicy) -> Iterator[str]:
@@ -106,7 +116,7 @@ def values_in_file(path: str, text: str, policy: PathPolicy) -> Iterator[str]:
     is_withheld = policy.secrets.covers(path)
     if "PRIVATE KEY-----" in text or os.path.basename(path) in _PROFILES:
         yield from (text[start:end] for start, end in shaped_secrets(text))
-    elif is_withheld or any(fnmatch(os.path.basename(path).lower(), name) for name in _MIXED_FILES):
+    elif is_withheld or has_mixed_name(os.path.basename(path)):
         yield from _values_in(text, is_withheld)
 
 

@@ -1,22 +1,32 @@
 """Which files are withheld from the model and from commands."""
 
+import fnmatch
 import os
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
 from wcmatch import glob
 
 from galley.workspace.folders import config_folder, state_folder
 
-_SECRET_NAME = re.compile(
-    r"(?P<variables>\.env([._-].*)?|.+\.env)"
-    r"|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(p12|pfx|ppk|jks|keystore)|\.netrc|\.git-credentials",
-    re.IGNORECASE,
-)
-_EXAMPLE_NAME = re.compile(r"((^|[._-])(example|sample|template)|\.(dist|defaults?))(\.|$)", re.IGNORECASE)
+# The names of a project's files that hold credentials, as globs in which case does not count.
+_VARIABLES = (".env", ".env[._-]*", "?*.env")
+_KEYS = (
+    *(f"id_{kind}{token}" for kind in ("rsa", "dsa", "ecdsa", "ed25519") for token in ("", "_sk")),
+    "?*.p12", "?*.pfx", "?*.ppk", "?*.jks", "?*.keystore", ".netrc", ".git-credentials",
+)  # fmt: skip
 # These endings are used for public certificates too, which builds and tests need.
-_MAYBE_KEY = (".pem", ".key")
+_MAYBE_KEYS = ("*.pem", "*.key")
+# Builds need these files, so they are not withheld. They mix credentials with ordinary settings.
+_MIXED = (
+    ".npmrc", ".yarnrc*", ".pypirc", "pip.conf", ".envrc", ".dev.vars*", "*.tfvars", "*.tfvars.json", "secrets.*",
+    "*credentials*.json", "service*account*.json", "auth.json", "gradle.properties", "local.properties",
+)  # fmt: skip
+CREDENTIAL_FILES = (*_VARIABLES, *_KEYS, *_MAYBE_KEYS, *_MIXED)
+
+_EXAMPLE_NAME = re.compile(r"((^|[._-])(example|sample|template)|\.(dist|defaults?))(\.|$)", re.IGNORECASE)
 _IN_HOME = (
     ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker/config.json", ".netrc", "_netrc", ".npmrc", ".pypirc",
     ".git-credentials", ".config/git/credentials", ".pgpass", ".my.cnf", ".vault-token", ".password-store",
@@ -51,14 +61,27 @@ class Secrets:
         return bool(
             (inside.startswith(self._prefixes) and not inside.startswith(self._skills))
             or self._added.match(path)
-            or (_has_secret_name(name) and not os.path.isdir(path))
-            or (name.lower().endswith(_MAYBE_KEY) and _holds_key(path))
+            or (has_secret_name(name) and not os.path.isdir(path))
+            or (_is_named(name, _MAYBE_KEYS) and _holds_key(path))
         )
 
 
-def _has_secret_name(name: str) -> bool:
-    match = _SECRET_NAME.fullmatch(name)
-    return bool(match and not (match["variables"] and _EXAMPLE_NAME.search(name)))
+def has_secret_name(name: str) -> bool:
+    return _is_named(name, _KEYS) or (_is_named(name, _VARIABLES) and not _EXAMPLE_NAME.search(name))
+
+
+def has_mixed_name(name: str) -> bool:
+    """Whether a file of this name has credentials among ordinary settings, so that only their values are hidden."""
+    return _is_named(name, _MIXED)
+
+
+def _is_named(name: str, globs: tuple[str, ...]) -> bool:
+    return bool(_any_of(globs).match(name))
+
+
+@cache
+def _any_of(globs: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, globs)), re.IGNORECASE)
 
 
 def _holds_key(path: str) -> bool:
