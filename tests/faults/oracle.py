@@ -7,6 +7,7 @@ a dictionary from each file's name to its marks.
 import hashlib
 import itertools
 import re
+from codecs import BOM_UTF8
 from collections import defaultdict
 
 DIGEST = "grep -r --include='*.txt' '' . | grep -o '^[^:]*\\|[a-zA-Z][0-9]\\{5\\}' | paste - - | sort -s -k1,1 | md5sum"
@@ -86,7 +87,10 @@ def assert_bytes_kept(before, after, changed):
     """`before` and `after` hold each file's mode and bytes. `changed` has the marks and the modes that may differ."""
     for name in before.keys() & after.keys():
         (old_mode, old), (mode, new) = before[name], after[name]
+        had_bom, has_bom = (data.startswith(BOM_UTF8) for data in (old, new))
+        assert BOM_UTF8 not in new[1:], f"{name} has a BOM after its start."
         old, new = (dict(re.findall(r"(\ufeff?\w+)(\r?\n)", data.decode())) for data in (old, new))
         shared = {mark for mark in old.keys() & new.keys() if mark.lstrip("\ufeff") not in changed}
         assert all(old[mark] == new[mark] for mark in shared), f"Line endings changed in {name}."
+        assert had_bom == has_bom or not shared, f"The BOM of {name} changed."
         assert old_mode == mode or not shared or f"mode of {name}" in changed, f"The mode of {name} changed."

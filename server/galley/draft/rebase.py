@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from galley.changes import Change, File, Hunk
 from galley.draft.hunks import hunks_between, identified, in_order, with_hunks
-from galley.text.diff import Splice, common_ends, diff, growth, splice
+from galley.text.bom import moved, top_of
+from galley.text.diff import Splice, common_ends, diff, growth
 from galley.text.draft_side import draft_side
 from galley.text.lines import split_lines
 from galley.text.merge import merge, overlap
@@ -66,13 +67,13 @@ class Rebased:
 
     def after(self, ids: Collection[str]) -> "Rebased":
         """The other hunks, on the content that the hunks `ids` give."""
+        applied = with_hunks(self.current, [hunk for hunk in self.hunks if hunk.id in ids])
         remaining, shift = [], 0
         for hunk in self.hunks:
             if hunk.id not in ids:
-                remaining.append(_shifted(hunk, shift))
+                remaining.append(_shifted(hunk, shift, self.current, applied))
             elif hunk.kind == "lines":
                 shift += growth(hunk)
-        applied = with_hunks(self.current, [hunk for hunk in self.hunks if hunk.id in ids])
         return Rebased(applied, tuple(remaining), self.stored)
 
     def to_change(self, hunks: Iterable[Hunk]) -> Change:
@@ -84,19 +85,18 @@ class Rebased:
         ordered = in_order(hunks)
         if self.stored and any(hunk.conflict and hunk.kind == "file" for hunk in ordered):
             return self.stored
+        conflicts = [hunk for hunk in ordered if hunk.conflict and hunk.kind == "lines"]
+        base = with_hunks(self.current, [replace(hunk, lines=hunk.was) for hunk in conflicts])
         stored: list[Hunk] = []
-        restored, shift = [], 0
+        shift = 0
         for hunk in ordered:
-            moved = _shifted(hunk, shift)
             if hunk.conflict and hunk.kind == "lines":
-                restored.append(Splice(hunk.start, hunk.end, hunk.was))
-                shift += growth(restored[-1])
-                stored += (_shifted(each, moved.start) for each in _agents_hunks(hunk))
+                start = hunk.start + shift
+                stored += _agents_hunks(_placed(hunk, start, start + len(hunk.was), self.current, base))
+                shift += len(hunk.was) - (hunk.end - hunk.start)
             else:
-                stored.append(replace(moved, conflict=False) if hunk.conflict else moved)
-        base = self.current
-        if base and restored:
-            base = File("".join(splice(split_lines(base.text), restored)), base.mode)
+                settled = replace(hunk, conflict=False) if hunk.conflict else hunk
+                stored.append(_shifted(settled, shift, self.current, base))
         return Change(base, tuple(stored))
 
 
@@ -160,7 +160,10 @@ def _agents_hunks(conflict: Hunk) -> list[Hunk]:
     splices = diff(conflict.was, conflict.lines) or [Splice(0, 0, ())]
     hunks = [Hunk(kind="lines", start=start, end=end, lines=lines) for start, end, lines in splices]
     first, *others = identified(conflict.id, File("".join(conflict.was)), hunks, (), conflict.origin)
-    return [replace(first, id=conflict.id), *others]
+    pieces = (replace(first, id=conflict.id), *others)
+    return [
+        replace(each, start=conflict.start + each.start, end=conflict.start + each.end) for each in pieces
+    ]
 
 
 def _narrowed(conflict: Hunk, lines: Sequence[str]) -> Hunk:
@@ -171,7 +174,13 @@ def _narrowed(conflict: Hunk, lines: Sequence[str]) -> Hunk:
     return replace(conflict, start=conflict.start + head, end=conflict.end - tail, lines=new)
 
 
-def _shifted(hunk: Hunk, shift: int) -> Hunk:
+def _shifted(hunk: Hunk, shift: int, old: File | None, new: File | None) -> Hunk:
     if shift and hunk.kind == "lines":
-        return replace(hunk, start=hunk.start + shift, end=hunk.end + shift)
+        return _placed(hunk, hunk.start + shift, hunk.end + shift, old, new)
     return hunk
+
+
+def _placed(hunk: Hunk, start: int, end: int, old: File | None, new: File | None) -> Hunk:
+    """A hunk on the file `old`, for these lines of the file `new`."""
+    tops = top_of(old.text if old else "", hunk.start, hunk.end), top_of(new.text if new else "", start, end)
+    return replace(hunk, start=start, end=end, lines=moved(hunk.lines, *tops), was=moved(hunk.was, *tops))

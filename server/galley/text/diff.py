@@ -6,7 +6,7 @@ from operator import ne
 from typing import NamedTuple, Protocol
 
 from galley.text.alignment import as_numbers, equal_runs
-from galley.text.lines import ending_near, ending_of
+from galley.text.lines import BOM, ending_near, ending_of
 
 
 class Replacement(Protocol):
@@ -27,7 +27,10 @@ class Splice(NamedTuple):
 
 
 def diff(old: Sequence[str], new: Sequence[str]) -> list[Splice]:
-    """The splices that turn `old` into `new`, in order, with an unchanged line between any two."""
+    """The splices that turn `old` into `new`, in order, with an unchanged line between any two.
+
+    If a BOM leaves the first line, the first splice takes in that unchanged line, or `splice` would move the BOM.
+    """
     head, tail = common_ends(old, new)
     differences = _differences(old[head : len(old) - tail], new[head : len(new) - tail])
     splices = [
@@ -36,7 +39,10 @@ def diff(old: Sequence[str], new: Sequence[str]) -> list[Splice]:
     ]
     slid = _slide_down(old, _join_upward(old, splices))
     # In a long text the alignment may be a little off, and then two splices that were joined can cancel out.
-    return [each for each in slid if each.lines != tuple(old[each.start : each.end])]
+    splices = [each for each in slid if each.lines != tuple(old[each.start : each.end])]
+    if splices and _moves_bom(old, first := splices[0]) and first.end < len(old):
+        splices[0] = Splice(0, first.end + 1, (*first.lines, old[first.end]))
+    return splices
 
 
 def common_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
@@ -46,7 +52,31 @@ def common_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
 
 
 def splice(lines: Sequence[str], replacements: Iterable[Replacement]) -> list[str]:
-    """`lines` with ordered replacements made. A last line that is no longer last gets an ending."""
+    """`lines` with ordered replacements made. A last line that is no longer last gets an ending.
+
+    An insertion or a deletion at the top leaves a BOM at the start.
+    """
+    replacements = list(replacements)
+    if replacements and _moves_bom(lines, replacements[0]):
+        bare = [
+            each if each.start else Splice(0, each.end, _without_bom(each.lines)) for each in replacements
+        ]
+        result = _spliced(_without_bom(lines), bare)
+        return [BOM + result[0], *result[1:]] if result else []
+    return _spliced(lines, replacements)
+
+
+def _moves_bom(lines: Sequence[str], change: Replacement) -> bool:
+    return (
+        change.start == 0 and not (change.end and change.lines) and bool(lines) and lines[0].startswith(BOM)
+    )
+
+
+def _without_bom(lines: Sequence[str]) -> tuple[str, ...]:
+    return tuple(filter(None, (*(line.removeprefix(BOM) for line in lines[:1]), *lines[1:])))
+
+
+def _spliced(lines: Sequence[str], replacements: Iterable[Replacement]) -> list[str]:
     result: list[str] = []
 
     def extend(more: Sequence[str]) -> None:

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from galley.text.already_applied import has_words, presence
+from galley.text.bom import moved, top_of
 from galley.text.diff import Replacement, Splice, diff, growth, shifted, splice
-from galley.text.lines import BOM, bare_lines, ending_near, ending_of
+from galley.text.lines import bare_lines, ending_near, ending_of
 
 # How many of the user's changes on each side may hold the lines of one that the draft would repeat.
 NEIGHBOURS = 3
@@ -193,6 +194,4 @@ def _in_my_style(
         and bool(ending_of(base[-1])) != bool(ending_of(mine[-1]))
     ):
         lines[-1] = lines[-1].rstrip("\r\n") + ending_of(mine[-1]) or lines[-1]
-    if start == 0 and base[0].startswith(BOM) != mine[0].startswith(BOM):
-        lines[0] = BOM * (end > 0 and mine[0].startswith(BOM)) + lines[0].removeprefix(BOM)
-    return tuple(lines)
+    return moved(lines, top_of(base, region.start, region.end), top_of(mine, start, end))
