@@ -20,6 +20,7 @@ export type Take = Commands["resolve"][0]["take"];
 export class Decisions {
   private queue: Promise<unknown> = Promise.resolve();
   private readonly queued = new Set<string>();
+  private lastDone = "";
   private readonly busyChanged = new vscode.EventEmitter<void>();
   readonly onBusyChanged = this.busyChanged.event;
 
@@ -53,7 +54,9 @@ export class Decisions {
       this.undoStack.push("accept", files(arrived));
       await this.editors.tidy();
       // The user lands on the change, unless they were looking at it already, or have more to review.
-      const first = arrived.find(({ file }) => file.editable && file.change !== "delete");
+      const first = arrived.find(
+        ({ file, hunk }) => file.change !== "delete" && (file.editable || hunk.added + hunk.removed > 0),
+      );
       if (first && !wasInline && !this.editors.isInReview()) {
         await this.editors.showFile(vscode.Uri.parse(first.file.uri), first.hunk.line);
       }
@@ -148,7 +151,11 @@ export class Decisions {
     const run = async () => {
       await this.edits.flush();
       const chosen = this.stillPending(targets);
-      if (targets.length && !chosen.length) return;
+      if (targets.length && !chosen.length) {
+        if (key === this.lastDone) return;
+        throw new Error("That hunk has changed since it was shown. Look at it again.");
+      }
+      this.lastDone = key;
       this.edits.edited = false;
       await action(chosen);
     };
@@ -166,14 +173,15 @@ export class Decisions {
     this.busyChanged.fire();
   }
 
-  /** The targets as the proposal has them now. The user's typing in a hunk gives it a new id, but keeps its place. */
+  /** The targets as the proposal has them now. One that has become a conflict, or is one no more, is another hunk. */
   private stillPending(targets: Target[]): Target[] {
-    const wanted = new Map(targets.map(({ hunk }) => [hunk.id, hunk.conflict]));
     const pending = new Set(ids(allHunks(this.store)));
-    const retyped = this.edits.edited ? targets.filter(({ hunk }) => !pending.has(hunk.id)) : [];
-    return allHunks(this.store).filter(
-      (each) => wanted.get(each.hunk.id) === each.hunk.conflict || retyped.some((old) => overlap(old, each)),
+    const wanted = new Map(
+      targets.flatMap(({ hunk }) =>
+        this.edits.descendants(hunk.id, pending).map((id) => [id, hunk.conflict]),
+      ),
     );
+    return allHunks(this.store).filter(({ hunk }) => wanted.get(hunk.id) === hunk.conflict);
   }
 }
 
@@ -194,10 +202,4 @@ function isInView({ file, hunk }: Target): boolean {
   const editor = vscode.window.activeTextEditor;
   if (!editor || fileKey(editor.document.uri) !== fileKey(file.oldUri)) return false;
   return editor.visibleRanges.some((range) => range.intersection(hunkRange(hunk, editor.document)));
-}
-
-function overlap(one: Target, other: Target): boolean {
-  const [a, b] = [one.hunk, other.hunk];
-  const touches = a.line <= b.line + b.removed && b.line <= a.line + a.removed;
-  return one.file.path === other.file.path && a.kind === b.kind && touches;
 }

@@ -8,7 +8,9 @@
 import * as vscode from "vscode";
 
 import { showingErrors } from "../notifications";
+import type { ProposedHunk } from "../protocol";
 import { rewritesOnSave } from "../server/saving";
+import { replaceText } from "../server/versionedEdits";
 import type { CurrentSession } from "../session/current";
 import type { DraftFiles } from "./draftFiles";
 import type { ProposalStore } from "./store";
@@ -29,6 +31,8 @@ interface Tracked {
 export class DraftEdits {
   /** Whether the user has typed in a diff since the last accept, discard or change of session. */
   edited = false;
+  /** Typing in a hunk gives it a new id. These are the hunks that took the place of each such one. */
+  private readonly successors = new Map<string, string[]>();
   private readonly tracked = new WeakMap<vscode.TextDocument, Tracked>();
   private timer: NodeJS.Timeout | undefined;
   private queue: Promise<unknown> = Promise.resolve();
@@ -48,7 +52,10 @@ export class DraftEdits {
       ),
       vscode.workspace.onDidChangeTextDocument((event) => this.changed(event)),
       vscode.workspace.onDidSaveTextDocument(({ uri }) => uri.scheme === DRAFT && sync()),
-      this.session.onLoaded(() => (this.edited = false)),
+      this.session.onLoaded(() => {
+        this.edited = false;
+        this.successors.clear();
+      }),
       this.store.onChanged(sync),
     );
   }
@@ -69,6 +76,14 @@ export class DraftEdits {
       await document.save();
       this.track(document);
     }
+  }
+
+  /** The pending hunks that the user's typing has made of this one. A lens can be older than the typing. */
+  descendants(id: string, pending: Set<string>): string[] {
+    const ids = new Set([id]);
+    for (const each of ids)
+      if (!pending.has(each)) this.successors.get(each)?.forEach((next) => ids.add(next));
+    return [...ids].filter((each) => pending.has(each));
   }
 
   private track(document: vscode.TextDocument): void {
@@ -95,6 +110,14 @@ export class DraftEdits {
     await this.session.request("edit", { path: file.path, text, base: state.base });
     state.base = document.getText() === text ? undefined : text;
     await this.store.refresh();
+    const now = this.store.file(file.path)?.hunks ?? [];
+    const fresh = now.filter((hunk) => !file.hunks.some(({ id }) => id === hunk.id));
+    for (const old of file.hunks.filter((hunk) => !now.some(({ id }) => id === hunk.id))) {
+      this.successors.set(
+        old.id,
+        fresh.filter((hunk) => overlap(old, hunk)).map(({ id }) => id),
+      );
+    }
     // A save that formats would rewrite the line being typed, so that one is left to the user.
     if (!rewritesOnSave(document)) await document.save();
   }
@@ -108,14 +131,16 @@ export class DraftEdits {
     // VS Code reloads only a clean document.
     if (!state || !document.isDirty) return this.files.reload(document.uri);
     state.incoming = text;
-    const edit = new vscode.WorkspaceEdit();
-    edit.replace(document.uri, new vscode.Range(0, 0, document.lineCount, 0), text);
-    await vscode.workspace.applyEdit(edit);
+    await replaceText(document, text);
   }
 }
 
 function sides(): vscode.TextDocument[] {
   return vscode.workspace.textDocuments.filter(({ uri }) => uri.scheme === DRAFT || uri.scheme === ORIGINAL);
+}
+
+function overlap(a: ProposedHunk, b: ProposedHunk): boolean {
+  return a.kind === b.kind && a.line <= b.line + b.removed && b.line <= a.line + a.removed;
 }
 
 /** Line endings do not count, since a document has only one kind. */

@@ -1,5 +1,6 @@
 /** The current session's proposal, kept up to date. Everything that displays it listens here. */
 
+import { isDeepStrictEqual } from "node:util";
 import * as vscode from "vscode";
 
 import { setContext } from "../commands";
@@ -14,6 +15,9 @@ export class ProposalStore {
   proposal: Proposal | undefined;
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onChanged = this.changed.event;
+  private readonly filesChanged = new vscode.EventEmitter<void>();
+  /** Like `onChanged`, but not for new evidence alone. */
+  readonly onFilesChanged = this.filesChanged.event;
   private byKey = new Map<string, ProposedFile>();
   private inFlight: Promise<void> = Promise.resolve();
   private queued = false;
@@ -71,6 +75,7 @@ export class ProposalStore {
     const encoded = JSON.stringify([id, proposal]);
     if (id !== this.session.id || encoded === this.encoded) return;
     this.encoded = encoded;
+    const hasSameFiles = isDeepStrictEqual(this.files, proposal?.files ?? []);
     this.proposal = proposal;
     this.byKey = new Map(
       (["oldUri", "uri"] as const).flatMap((side) => this.files.map((file) => [fileKey(file[side]), file])),
@@ -79,5 +84,6 @@ export class ProposalStore {
     setContext("hasSetup", Boolean(proposal?.setup.length));
     setContext("canRevert", proposal?.canRevert ?? false);
     this.changed.fire();
+    if (!hasSameFiles) this.filesChanged.fire();
   }
 }

@@ -14,6 +14,9 @@ import {
 import { escapeMarkup } from "../notifications";
 import { openDocuments, saveDocuments } from "./saving";
 import { editorSettings, settingFlags } from "./settings";
+import { labelled } from "./versionedEdits";
+
+const NEVER = new vscode.CancellationTokenSource().token;
 
 export interface Launch {
   program: string;
@@ -31,6 +34,11 @@ export class Client extends LanguageClient {
       {
         documentSelector: [{ scheme: "file" }],
         initializationOptions: { items: true, open: true, save: true, settings: editorSettings() },
+        middleware: {
+          workspace: {
+            handleApplyEdit: (params, next) => next({ ...params, edit: labelled(params.edit) }, NEVER),
+          },
+        },
         outputChannel: log,
         revealOutputChannelOn: RevealOutputChannelOn.Never,
         initializationFailedHandler: () => false,
