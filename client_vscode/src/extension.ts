@@ -11,6 +11,7 @@ import { DraftFiles } from "./review/draftFiles";
 import { ReviewEditors } from "./review/editors";
 import { InlineHunks } from "./review/inline";
 import { hunkLenses } from "./review/lenses";
+import { overviewExits } from "./review/overview";
 import { ProposalStore } from "./review/store";
 import { UndoStack } from "./review/undo";
 import { ApiKey } from "./server/apiKey";
@@ -64,6 +65,7 @@ export function activate(context: vscode.ExtensionContext): void {
     new InlineHunks(session, store).register(),
     hunkLenses(store),
     editors.register(),
+    overviewExits(store, editors, edits),
     server.onUpdate((update) => {
       const isCurrent = update.session === session.id;
       if (!isCurrent || !sidebar.visible) announce(update, isCurrent);

@@ -25,11 +25,16 @@ export async function showingErrors(action: () => unknown): Promise<boolean> {
 }
 
 /** A notification with one button, which runs a command. It does not take the focus. */
-export function notifyWithButton(text: string, button: string, command: string, ...args: unknown[]): void {
-  void vscode.window.showInformationMessage(escapeMarkup(text), button).then((choice) => {
-    if (choice) void vscode.commands.executeCommand(command, ...args);
-  });
+function withButton(level: "showInformationMessage" | "showWarningMessage") {
+  return (text: string, button: string, command: string, ...args: unknown[]): void => {
+    void vscode.window[level](escapeMarkup(text), button).then((choice) => {
+      if (choice) void vscode.commands.executeCommand(command, ...args);
+    });
+  };
 }
+
+export const notifyWithButton = withButton("showInformationMessage");
+export const warnWithButton = withButton("showWarningMessage");
 
 /** Asks in a modal dialog. If the user declines, it throws a `CancellationError`, which is never shown. */
 export async function confirm(question: string, detail: string, button: string): Promise<void> {

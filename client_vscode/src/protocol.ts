@@ -8,7 +8,7 @@ export interface Commands {
   choose: [{ session?: string | null; model?: string | null; effort?: Effort | "default" | null; mode?: Mode | null }, Choices];
   compact: [{ session?: string | null }, null];
   proposal: [{ session?: string | null; shown?: boolean }, Proposal];
-  file: [{ path: string; session?: string | null }, FileVersions];
+  file: [{ path: string; session?: string | null; cells?: boolean }, FileVersions];
   edit: [{ path: string; text: string; base?: string | null; session?: string | null }, FileVersions];
   apply: [{ session?: string | null; hunks?: string[] | null; revision?: number | null; setup?: boolean }, Report];
   resolve: [{ hunk: string; take: "draft" | "mine" | "redo"; session?: string | null }, null];
@@ -32,6 +32,11 @@ export interface Append {
   id: string;
   field: "output" | "text" | "thinking";
   text: string;
+}
+
+export interface CellLines {
+  line: number;
+  newLine: number;
 }
 
 export interface CheckStatus {
@@ -73,6 +78,8 @@ export interface Detail {
   text: string;
   tone: Tone;
   output: string;
+  command: string;
+  tests: string[];
 }
 
 export interface Diagnostic {
@@ -137,6 +144,7 @@ export interface Note {
   topic: Topic;
   text: string;
   level: "error" | "info" | "warning";
+  paths: string[];
   retryAt: number | null;
 }
 
@@ -234,6 +242,7 @@ export interface ProposedHunk {
   newLine: number;
   removed: number;
   added: number;
+  cells: CellLines | null;
 }
 
 export type QuestionKind = "approval" | "ask" | "plan" | "review";
@@ -332,7 +341,7 @@ export interface TestSummary {
 
 export type Tone = "bad" | "good" | "plain" | "warning";
 
-export type Topic = "accept" | "discard" | "job" | "memory" | "notice" | "retry" | "revert" | "summary";
+export type Topic = "accept" | "discard" | "job" | "memory" | "notice" | "preview" | "retry" | "revert" | "summary" | "tests";
 
 export interface Update {
   session: string;

@@ -7,6 +7,9 @@ export const SENSITIVE =
   "workspace. Accept All leaves it out.";
 export const CONFLICT = "You and the draft changed the same lines. Your text stands until you choose.";
 
+/** What happens to a file, for its header. An edit goes without saying. */
+export const CHANGES = { edit: "", create: "added", delete: "deleted", rename: "renamed" };
+
 /** What a hunk does to its whole file. It is empty for a change of lines. */
 export function subjectOf(file: ProposedFile, hunk: ProposedHunk): string {
   const whole = { create: "New File", delete: "Deletion", edit: "File", rename: "File" }[file.change];

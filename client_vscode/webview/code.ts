@@ -21,6 +21,11 @@ export function withInlineCode(text: string): Child[] {
   return text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? element("code", "", part) : part));
 }
 
+/** A command that wraps between its words. A break after a hyphen would make `--no-audit` look like two. */
+export function words(command: string): Child[] {
+  return command.split(/(\s+)/).map((part) => (part.includes("-") ? element("span", "word", part) : part));
+}
+
 /** Gives a block a button that copies `text`. */
 export function copyable(block: HTMLElement, text: string, post: Post): HTMLElement {
   const copy = button("icon-button reveal", () => post({ kind: "copy", text }), icon("copy"));

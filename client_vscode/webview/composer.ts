@@ -25,6 +25,7 @@ export class Composer {
     button("icon-button send", () => this.submit(), icon("up")),
     "Send (Enter)",
   );
+  private readonly hint = element("p", "hint quiet small", "This steers, and does not answer.");
   private readonly stop: HTMLButtonElement;
   private readonly pasted: PastedImages;
   private state: ViewState | undefined;
@@ -52,8 +53,9 @@ export class Composer {
     box.rows = 1;
     box.addEventListener("input", () => this.change({ text: box.value }));
     box.addEventListener("keydown", (event) => this.press(event));
-    const tools = element("div", "tools", select, this.chip, element("span", "gap"), this.stop, this.send);
-    this.node = element("div", "composer", this.suggestions.node, this.pasted.node, box, tools);
+    const mode = element("span", "mode", select, icon("chevron"));
+    const tools = element("div", "tools", mode, this.chip, element("span", "gap"), this.stop, this.send);
+    this.node = element("div", "composer", this.suggestions.node, this.pasted.node, box, this.hint, tools);
     this.draw();
   }
 
@@ -138,6 +140,7 @@ export class Composer {
     const idle = session?.started ? "Follow up" : "Describe a task. @ adds a file";
     if (box.value !== message.text) box.value = message.text;
     box.placeholder = this.question?.freeText ?? (session?.running ? "Steer the run" : idle);
+    this.hint.hidden = this.question === this.waiting;
     this.select.value = message.mode ?? session?.mode ?? "edit";
     this.pasted.show(message.images);
     this.send.disabled = this.sending !== undefined || !message.text.trim();

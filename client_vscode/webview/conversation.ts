@@ -81,7 +81,7 @@ function createView(item: AnyItem, host: Host): View {
     case "message":
       return statelessView(item, () => userMessage(item, host));
     case "note":
-      return statelessView(item, () => note(item));
+      return statelessView(item, () => note(item, host));
     case "ending":
       return statelessView(item, () => ending(item, host));
     case "plan":

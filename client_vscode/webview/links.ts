@@ -1,5 +1,6 @@
 /** File names become links, once the extension has said that the file exists. */
 
+import { baseName } from "../src/wording";
 import { element, type Child } from "./dom";
 import type { Post } from "./host";
 
@@ -22,6 +23,20 @@ export class FileLinks {
     if (this.existing.has(path)) upgrade();
     else this.whenFound(path, upgrade);
     return label;
+  }
+
+  /** Text with each of `paths` as a link that shows only the file's name, since the sidebar is narrow. */
+  shortened(text: string, paths: string[]): Child[] {
+    const [path, ...rest] = paths;
+    const at = path ? text.indexOf(` ${path}`) + 1 : 0;
+    if (!path || !at) return [text];
+    return [text.slice(0, at), this.named(path), ...this.shortened(text.slice(at + path.length), rest)];
+  }
+
+  named(path: string, location = path): HTMLElement {
+    const label = element("span", "subject", baseName(path) || path);
+    label.title = path;
+    return this.link(label, location);
   }
 
   inProse(text: string): Child[] {

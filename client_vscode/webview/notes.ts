@@ -23,9 +23,14 @@ export function line(mark: IconName, className: string, ...text: Child[]): HTMLE
   return element("div", `note ${className}`, icon(mark), element("span", "verbatim", ...text));
 }
 
-export function note({ topic, text, level, retryAt }: Note): HTMLElement {
-  if (retryAt === null) return line(TOPIC_ICONS[topic] ?? level, level, ...withInlineCode(text));
-  const node = line("clock", "retry", countdown(retryAt), `. ${text}`);
+export function note({ topic, text, level, paths, retryAt }: Note, host: Host): Child {
+  // The job's row and the proposal, above the composer, say these.
+  if (topic === "preview" || (topic === "tests" && level === "info")) return undefined;
+  if (retryAt === null) {
+    const words = paths.length ? host.links.shortened(text, paths) : withInlineCode(text);
+    return line(TOPIC_ICONS[topic] ?? level, level, ...words);
+  }
+  const node = line("clock", "retry", countdown(retryAt), element("span", "cause", text));
   node.title = text;
   return node;
 }
@@ -75,21 +80,33 @@ export function ending(item: Ending, host: Host): HTMLElement {
   const setting = editorName(item.setting);
   // The server's own advice names a variable or a key of its files. Here a button takes its place.
   const reason = needsKey || setting ? item.problem : item.reason;
-  if (outcome === "done") return element("div", "ending", line("check", "", `${title} · ${figures}`));
+  if (outcome === "done") return element("div", "ending", line("check", "", fitted(`${title} · ${figures}`)));
   const level = outcome === "failed" ? "error" : "warning";
   const change = outcome === "limit" ? "Change the Limit" : "Change the Setting";
   const goOn = () => host.post({ kind: "continue", mode });
-  return element(
+  const node = element(
     "div",
     "ending",
-    outcome === "cancelled" ? line("stop", "", reason) : line(level, level, ...withInlineCode(reason)),
+    outcome === "cancelled" ? line("stopped", "", reason) : line(level, level, ...withInlineCode(reason)),
     element(
       "div",
       "buttons",
       needsKey && commandButton(host.post, "primary", "setApiKey", "Set API Key"),
       setting && commandButton(host.post, "secondary", "openSettings", change, setting),
       button("secondary", goOn, outcome === "failed" ? "Try Again" : "Continue"),
-      element("span", "quiet small", figures),
     ),
   );
+  node.title = figures;
+  return node;
+}
+
+/** A run's figures on one line. Those that do not fit are left to the tooltip. */
+function fitted(figures: string): HTMLElement {
+  const node = element(
+    "span",
+    "figures",
+    ...figures.split(/(?= · )/).map((each) => element("span", "", each)),
+  );
+  node.title = figures;
+  return node;
 }

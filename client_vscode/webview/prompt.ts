@@ -1,6 +1,7 @@
 /** A question, answered in place. Once it is answered, it collapses to one line. */
 
 import type { Prompt, QuestionKind } from "../src/protocol";
+import { words } from "./code";
 import { Collapsible } from "./collapsible";
 import { button, element, fill, labelled, type Child } from "./dom";
 import { commandButton, type Host } from "./host";
@@ -57,7 +58,7 @@ export class PromptView {
     return [
       subject && kind === "plan" && markdown(subject),
       kind === "ask" ? markdown(title) : element("p", "verbatim", title),
-      subject && kind !== "plan" && element("pre", "exact", subject),
+      subject && kind !== "plan" && element("pre", "exact", ...words(subject)),
       detail && element("p", "verbatim quiet small", detail),
     ];
   }

@@ -3,7 +3,7 @@
 import type { Detail, Tone, Verdict } from "../src/protocol";
 import type { FileSummary, ProposalSummary, ViewCommand } from "../src/sidebar/messages";
 import { SENSITIVE, baseName, count, folderName } from "../src/wording";
-import { copyable, preformatted, withInlineCode } from "./code";
+import { copyable, preformatted, withInlineCode, words } from "./code";
 import { Collapsible } from "./collapsible";
 import { element, fill, labelled, refill, type Child } from "./dom";
 import { commandButton, type Host } from "./host";
@@ -80,6 +80,7 @@ export class ProposalPanel {
 
     const { review, acceptWithSetup, acceptAll, discardAll } = this.buttons;
     review.className = running ? "secondary" : "primary";
+    acceptWithSetup.className = files.length ? "secondary" : "primary";
     acceptAll.textContent = commands.length ? "Accept Only" : "Accept All";
     acceptWithSetup.textContent = files.length ? "Accept and Set Up" : "Run Set-up";
     this.details.hidden = review.hidden = !files.length;
@@ -102,14 +103,20 @@ export class ProposalPanel {
     ];
   }
 
-  private detail({ text, tone, output }: Detail): HTMLElement {
-    const words = this.host.links.inProse(text);
-    if (!output) return line(TONE_ICONS[tone], tone, ...words);
-    return new Collapsible(words, () => [preformatted(output)]).setStatus(TONE_ICONS[tone], "", tone).node;
+  private detail(detail: Detail): HTMLElement {
+    const { text, tone, output, command } = detail;
+    const title = withCode(detail) ?? this.host.links.inProse(text);
+    const mark = command && tone === "plain" ? "terminal" : TONE_ICONS[tone];
+    const className = command ? `${tone} check` : tone;
+    const node = output
+      ? new Collapsible(title, () => [preformatted(output)]).setStatus(mark, "", className).node
+      : line(mark, className, ...title);
+    if (command) node.title = text;
+    return node;
   }
 
   private setupOf(commands: string[]): Child[] {
-    const block = element("pre", "", ...commands.map((each) => element("div", "command", each)));
+    const block = element("pre", "", ...commands.map((each) => element("div", "command", ...words(each))));
     return [
       element("p", "quiet small", "Set-up runs unconfined, on your real files:"),
       copyable(block, commands.join("\n"), this.host.post),
@@ -121,7 +128,8 @@ export class ProposalPanel {
     const [letter, word] = conflicts ? ["!", "In conflict"] : CHANGES[change];
     const action = (name: ViewCommand, className: string, ...content: Child[]) =>
       commandButton(this.host.post, className, name, element("span", "", ...content), path);
-    const where = change === "rename" ? `from ${oldLabel}` : folderName(label);
+    const from = folderName(oldLabel) === folderName(label) ? baseName(oldLabel) : oldLabel;
+    const where = change === "rename" ? `from ${from}` : folderName(label);
     const open = action("openDiff", "name", baseName(label), element("span", "quiet small", where));
     open.title = `${word}: ${label}`;
     return element(
@@ -139,6 +147,17 @@ export class ProposalPanel {
       ),
     );
   }
+}
+
+/** A detail that names a command, or tests. A test's line is cut at the start, since its end tells most. */
+function withCode({ text, command, tests }: Detail): Child[] | undefined {
+  if (command) return [text.slice(0, -command.length), element("code", "", command)];
+  if (!tests.length) return undefined;
+  const [heading, more] = text.split(tests.join(", "));
+  const lines = tests.map((name) =>
+    Object.assign(element("code", "test", element("bdi", "", name)), { title: name }),
+  );
+  return [heading, ...lines, more?.trim()];
 }
 
 function total(files: FileSummary[], field: "added" | "removed" | "conflicts"): number {

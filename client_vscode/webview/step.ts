@@ -1,7 +1,8 @@
 /** A tool call or a check: one line, which expands to its input and its output. */
 
 import type { Step, StepKind, StepStatus } from "../src/protocol";
-import { diffBlock, preformatted, prefixLines } from "./code";
+import { baseName } from "../src/wording";
+import { diffBlock, preformatted, prefixLines, words } from "./code";
 import { Collapsible } from "./collapsible";
 import { element, image, type Child } from "./dom";
 import type { Host } from "./host";
@@ -28,7 +29,7 @@ const STATUS_ICONS: Record<Exclude<StepStatus, "done">, IconName> = {
   passed: "passed",
   failed: "error",
   denied: "denied",
-  cancelled: "stop",
+  cancelled: "stopped",
 };
 
 /** An image block of the Messages API. */
@@ -77,15 +78,20 @@ export class StepView {
 
 /** The title, with the step's command set as code, or its path as a link. */
 function title({ title: text, input }: Step, host: Host): Child[] {
-  const { path, command, offset } = input;
+  const { path, to, command, offset } = input;
   const subject = command ?? path;
   if (typeof subject !== "string" || !subject || !text.includes(` ${subject}`)) return [text];
   const at = text.indexOf(` ${subject}`) + 1;
   const location = typeof offset === "number" ? `${subject}:${offset}` : subject;
-  const node = command
-    ? element("code", "", subject)
-    : host.links.link(element("span", "subject", subject), location);
-  return [text.slice(0, at), node, ...host.links.inProse(text.slice(at + subject.length))];
+  const node = command ? element("code", "", subject) : host.links.named(subject, location);
+  const rest = text.slice(at + subject.length);
+  // A move to another folder would read as a move to the same name.
+  const isRename = typeof to === "string" && baseName(to) !== baseName(subject);
+  return [
+    text.slice(0, at),
+    node,
+    ...(isRename ? host.links.shortened(rest, [to]) : host.links.inProse(rest)),
+  ];
 }
 
 /** The part of the input that the title leaves out. The model wrote it, so any field may be of any type. */
@@ -101,5 +107,5 @@ function input({ tool, kind, input: given }: Step): Child[] {
   if (tool === "write_file") return [diffBlock(prefixLines("+", text(given["content"])))];
   const [command, task] = [text(given["command"]), text(given["task"])];
   if ((command || task).length <= SHORT_CHARACTERS) return [];
-  return [command ? element("pre", "command", command) : element("p", "verbatim quiet", task)];
+  return [command ? element("pre", "command", ...words(command)) : element("p", "verbatim quiet", task)];
 }

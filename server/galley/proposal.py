@@ -12,6 +12,13 @@ Tone = Literal["good", "bad", "warning", "plain"]
 """How a front should colour a piece of evidence."""
 
 
+class CellLines(Data, kw_only=True):
+    """A hunk's `line` and `new_line` in the text of a notebook's cells, and not in its JSON."""
+
+    line: int
+    new_line: int
+
+
 class ProposedHunk(Data, kw_only=True):
     id: str
     diff: str
@@ -26,6 +33,8 @@ class ProposedHunk(Data, kw_only=True):
     """Where it starts once the hunks above it are applied too."""
     removed: int
     added: int
+    cells: CellLines | None = None
+    """None unless the file is a notebook, and its cells show all that its hunks change."""
 
 
 class ProposedFile(Data, kw_only=True):
@@ -74,6 +83,10 @@ class Detail(Data, kw_only=True):
     tone: Tone = "plain"
     output: str = ""
     """Lines to show verbatim under it: the end of a failed check's output."""
+    command: str = ""
+    """The check's command, with which `text` ends, for a front that sets it as code."""
+    tests: list[str] = []
+    """The tests that `text` lists, for a front that gives each a line."""
 
 
 class Proposal(Data, kw_only=True):

@@ -73,7 +73,9 @@ async def test_cells_are_added_and_removed_and_a_notebook_is_made(galley):
     await project.run(
         edit(*changes), call("write_file", path="b.ipynb", content="<cell new code>\n1\n"), "Done."
     )
-    assert all('"source"' not in hunk.diff for hunk in await project.hunks())
+    hunks = await project.hunks()
+    assert all('"source"' not in hunk.diff for hunk in hunks)
+    assert [(hunk.cells.line, hunk.cells.new_line) for hunk in hunks] == [(4, 4), (78, 75), (1, 1)]
     await project.apply()
     cells = cells_of((project.root / "a.ipynb").read_text())
     assert cells[:-1] == [CELLS[0], *CELLS[2:]] and (cells[-1].cell_type, cells[-1].source) == (
@@ -90,6 +92,9 @@ async def test_its_metadata_is_edited_and_shown_as_json_but_it_cannot_be_broken(
     await project.run(edit(('"nbformat": 4,', '"nbformat": 4')), broken, edit(metadata), "Done.")
     assert [each.is_error for each in server.results] == [True, True, False]
     assert '+ "metadata": {"run": "me"}' in (await project.hunks())[0].diff
+    await project.run(edit(("draw(3)", "draw(4)")), "Done.")
+    # A diff of its cells would hide that hunk.
+    assert [hunk.cells for hunk in await project.hunks()] == [None, None]
 
 
 async def test_hunks_that_alone_would_break_a_notebook_are_refused(galley):

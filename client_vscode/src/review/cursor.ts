@@ -45,7 +45,8 @@ export function neighbour(store: ProposalStore, step: 1 | -1): Target | undefine
  */
 export function hunkRange(hunk: ProposedHunk, document: vscode.TextDocument): vscode.Range {
   const isDraft = document.uri.scheme === DRAFT;
-  const [start, length] = isDraft ? [hunk.newLine - 1, hunk.added] : [hunk.line - 1, hunk.removed];
+  const { line, newLine } = document.uri.scheme === "file" ? hunk : (hunk.cells ?? hunk);
+  const [start, length] = isDraft ? [newLine - 1, hunk.added] : [line - 1, hunk.removed];
   const last = document.lineCount - 1;
   const first = Math.min(Math.max(0, length || isDraft ? start : start - 1), last);
   const end = hunk.kind === "file" ? last : Math.min(first + Math.max(length, 1) - 1, last);

@@ -5,7 +5,7 @@ import * as vscode from "vscode";
 import type { FileVersions, ProposedFile } from "../protocol";
 import type { CurrentSession } from "../session/current";
 import type { ProposalStore } from "./store";
-import { DRAFT, ORIGINAL } from "./uris";
+import { DRAFT, ORIGINAL, isByCell } from "./uris";
 
 const BOM = "\ufeff";
 
@@ -93,7 +93,7 @@ export class DraftFiles implements vscode.FileSystemProvider {
       file,
       stamp,
       mtime: ++this.clock,
-      versions: this.session.request("file", { path: file.path }),
+      versions: this.session.request("file", { path: file.path, cells: isByCell(file) }),
     };
     entry.versions.catch(() => (entry.stamp = ""));
     this.entries.set(uri.toString(), entry);

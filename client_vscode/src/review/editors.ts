@@ -4,12 +4,12 @@ import * as vscode from "vscode";
 
 import { setContext } from "../commands";
 import { escapeMarkup, showingErrors } from "../notifications";
-import type { ProposedFile } from "../protocol";
-import { baseName } from "../wording";
+import type { ProposedFile, ProposedHunk } from "../protocol";
+import { CHANGES, baseName } from "../wording";
 import { hunkRange, type Target } from "./cursor";
 import type { DraftEdits } from "./draftEdits";
 import type { ProposalStore } from "./store";
-import { DRAFT, draftUri, fileKey, originalUri, realUri } from "./uris";
+import { DRAFT, draftUri, fileKey, originalUri, overviewUri, realUri } from "./uris";
 
 const TITLE = "Galley Proposal";
 const MAX_NEW_TABS = 3;
@@ -42,6 +42,11 @@ export class ReviewEditors {
     return tabs().some(isOverview) && this.store.files.some((file) => !this.listed.includes(file.path));
   }
 
+  isInOverview(): boolean {
+    const tab = activeTab();
+    return tab !== undefined && isOverview(tab);
+  }
+
   isInReview(): boolean {
     const tab = activeTab();
     return tab !== undefined && (isOverview(tab) || draftIn(tab) !== undefined);
@@ -54,42 +59,50 @@ export class ReviewEditors {
       LISTED,
       files.map((file) => file.path),
     );
-    // A missing side makes the file's header say that it is added or deleted.
-    const resources = files.map((file) => [
-      draftUri(file),
-      file.change === "create" ? undefined : originalUri(file),
-      file.change === "delete" ? undefined : draftUri(file),
-    ]);
+    // A deleted file keeps an empty right side for its lenses, since a narrow diff shows only that side.
+    const resources = files.map((file) => [overviewUri(file), originalUri(file), overviewUri(file)]);
     await vscode.commands.executeCommand("vscode.changes", TITLE, resources);
     // As a preview, it would be replaced by the next file that is opened.
     await vscode.commands.executeCommand("workbench.action.keepEditor");
   }
 
   /** `line` counts from 1, in the draft's text. */
-  async openDiff(file: ProposedFile, line = file.hunks[0]?.newLine ?? 1): Promise<void> {
+  async openDiff(file: ProposedFile, line = draftLine(file.hunks[0])): Promise<void> {
     const options = { selection: new vscode.Range(line - 1, 0, line - 1, 0), preview: true };
-    const title = `${escapeMarkup(baseName(file.path))} (Proposal)`;
+    const change = CHANGES[file.change] && `, ${CHANGES[file.change]}`;
+    const title = `${escapeMarkup(baseName(file.path))} (Proposal${change})`;
     await vscode.commands.executeCommand("vscode.diff", originalUri(file), draftUri(file), title, options);
+  }
+
+  /** Opens the file's own diff, with the cursor in the real file. */
+  async openLeftSide(file: ProposedFile, selection: vscode.Selection): Promise<void> {
+    const above = file.hunks.findLast((hunk) => hunk.line <= selection.active.line + 1);
+    await this.openDiff(file, selection.active.line + 1 + (above ? above.newLine - above.line : 0));
+    const isLeft = ({ document, viewColumn }: vscode.TextEditor) =>
+      document.uri.toString() === realUri(file).toString() && viewColumn === undefined;
+    for (const editor of vscode.window.visibleTextEditors.filter(isLeft)) editor.selection = selection;
+    await vscode.commands.executeCommand("workbench.action.compareEditor.focusSecondarySide");
   }
 
   /** Goes to a hunk in its diff, or with `inline` in the real file, if there is one. */
   async reveal({ file, hunk }: Target, inline: boolean): Promise<void> {
-    if (!inline || originalUri(file).scheme !== "file") return this.openDiff(file, hunk.newLine);
+    if (!inline || originalUri(file).scheme !== "file") return this.openDiff(file, draftLine(hunk));
     const document = await vscode.workspace.openTextDocument(realUri(file));
     const { start } = hunkRange(hunk, document);
     await vscode.window.showTextDocument(document, { selection: new vscode.Range(start, start) });
   }
 
-  /** Shows a real file at a line, counted from 1. */
+  /** Shows a real file at a line, counted from 1. A notebook opens in its own editor. */
   async showFile(uri: vscode.Uri, line: number): Promise<void> {
-    await vscode.window.showTextDocument(uri, { selection: new vscode.Range(line - 1, 0, line - 1, 0) });
+    await vscode.commands.executeCommand("vscode.open", uri, {
+      selection: new vscode.Range(line - 1, 0, line - 1, 0),
+    });
   }
 
   /** Brings the tabs up to date after an accept or a discard. */
   async tidy(): Promise<void> {
     await this.closeFinished();
-    const tab = activeTab();
-    if (tab && isOverview(tab) && this.listed.some((path) => !this.store.file(path))) await this.openAll();
+    if (this.isInOverview() && this.listed.some((path) => !this.store.file(path))) await this.openAll();
   }
 
   /** Runs an accept or a revert. VS Code opens a tab for each file that it edits, and this closes all but a few. */
@@ -121,10 +134,14 @@ export class ReviewEditors {
 
   /** The keys and the menus of a review apply only in a file that has hunks. */
   private setContexts(): void {
-    const [uri, tab] = [vscode.window.activeTextEditor?.document.uri, activeTab()];
+    const uri = vscode.window.activeTextEditor?.document.uri;
     setContext("inProposedFile", uri !== undefined && this.store.fileAt(uri) !== undefined);
-    setContext("inOverview", tab !== undefined && isOverview(tab));
+    setContext("inOverview", this.isInOverview());
   }
+}
+
+function draftLine(hunk: ProposedHunk | undefined): number {
+  return (hunk?.cells ?? hunk)?.newLine ?? 1;
 }
 
 function tabs(): vscode.Tab[] {

@@ -12,7 +12,6 @@ import type { CurrentSession } from "../session/current";
 import { CONFLICT, SENSITIVE, count, subjectOf } from "../wording";
 import { hunkRange, type Target } from "./cursor";
 import type { ProposalStore } from "./store";
-import { DRAFT } from "./uris";
 
 /** A menu passes its thread to the command, so a thread is also a target. */
 type Thread = vscode.CommentThread & Target;
@@ -55,7 +54,7 @@ export class InlineHunks {
       const { document } = editor;
       const file = this.store.fileAt(document.uri);
       const isOrdinary = isInOwnTab(document);
-      const hunks = file && (isOrdinary || document.uri.scheme === DRAFT) ? file.hunks : [];
+      const hunks = file?.hunks ?? [];
       for (const [name, type] of Object.entries(this.marks)) {
         // A diff colours its ordinary hunks itself.
         const marked = hunks.filter((hunk) => markOf(hunk) === name && (isOrdinary || hunk.conflict));
@@ -81,13 +80,15 @@ export class InlineHunks {
     const range = new vscode.Range(anchor, anchor);
     const thread = known ?? this.create(document.uri, range, target, body);
     if (!thread.range.isEqual(range)) thread.range = range;
+    const place = file.hunks.length > 1 ? ` · ${file.hunks.indexOf(hunk) + 1} of ${file.hunks.length}` : "";
+    const label = `${hunk.conflict ? "Conflict with Galley" : "Galley"}${place}`;
+    if (thread.label !== label) thread.label = label;
     this.threads.set(key, Object.assign(thread, target));
   }
 
   private create(uri: vscode.Uri, range: vscode.Range, { file, hunk }: Target, body: vscode.MarkdownString) {
     const comment = { body, mode: vscode.CommentMode.Preview, author: { name: heading(file, hunk) } };
     const thread = this.controller.createCommentThread(uri, range, [comment]);
-    thread.label = hunk.conflict ? "Conflict with Galley's draft" : "Galley";
     thread.contextValue = hunk.conflict ? "conflict" : "hunk";
     thread.canReply = false;
     thread.collapsibleState = vscode.CommentThreadCollapsibleState.Expanded;
@@ -133,7 +134,13 @@ function heading(file: ProposedFile, hunk: ProposedHunk): string {
 function describe(file: ProposedFile, hunk: ProposedHunk, language: string): vscode.MarkdownString {
   const body = new vscode.MarkdownString();
   const added = hunk.diff.split("\n").filter((line) => line.startsWith("+"));
-  const code = hunk.kind === "rename" ? file.path : added.map((line) => line.slice(1).trimEnd()).join("\n");
+  const code =
+    hunk.kind === "rename"
+      ? file.path
+      : added
+          .map((line) => line.slice(1).trimEnd())
+          .join("\n")
+          .trimEnd();
   // The fence is longer than any run of backticks in the code, so none of it can become Markdown.
   const fence = "`".repeat(3 + Math.max(0, ...(code.match(/`+/g) ?? []).map((run) => run.length)));
   if (hunk.kind === "mode") body.appendText(hunk.diff);

@@ -6,21 +6,19 @@ import type { ProposedFile, ProposedHunk } from "../protocol";
 import { CONFLICT, SENSITIVE, subjectOf } from "../wording";
 import { hunkRange, type Target } from "./cursor";
 import type { ProposalStore } from "./store";
-import { DRAFT, ORIGINAL } from "./uris";
+import { DRAFT } from "./uris";
 
 type Action = [title: string, command: string, tooltip: string];
 
 export function hunkLenses(store: ProposalStore): vscode.Disposable {
   return vscode.languages.registerCodeLensProvider(
-    [DRAFT, ORIGINAL, "file"].map((scheme) => ({ scheme })),
+    { scheme: DRAFT },
     {
-      onDidChangeCodeLenses: store.onChanged,
+      // Each event puts off the redraw that an earlier one asked for.
+      onDidChangeCodeLenses: store.onFilesChanged,
       provideCodeLenses(document) {
         const file = store.fileAt(document.uri);
-        // A deleted file has no proposed side in the multi-file diff.
-        return file && (document.uri.scheme === DRAFT || file.change === "delete")
-          ? lenses(document, file)
-          : [];
+        return file ? lenses(document, file) : [];
       },
     },
   );

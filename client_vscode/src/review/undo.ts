@@ -7,7 +7,7 @@
 import * as vscode from "vscode";
 
 import { setContext } from "../commands";
-import { notifyWithButton } from "../notifications";
+import { warnWithButton } from "../notifications";
 import type { ProposedFile } from "../protocol";
 import type { CurrentSession } from "../session/current";
 import type { DraftEdits } from "./draftEdits";
@@ -39,7 +39,7 @@ export class UndoStack {
         const isActive = document === vscode.window.activeTextEditor?.document;
         if (wasAccepted && isActive && reason === vscode.TextDocumentChangeReason.Undo) {
           const text = "Undo may have taken back only a part of the last accept.";
-          notifyWithButton(text, "Revert All of It", "galley.finishUndo", document.uri, document.version);
+          warnWithButton(text, "Revert All of It", "galley.finishUndo", document.uri, document.version);
         }
         if (this.last?.texts.has(document.uri.toString())) this.compare([document]);
       }),

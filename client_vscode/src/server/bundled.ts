@@ -6,7 +6,7 @@ import { mkdir, readFile, readdir, rm, writeFile } from "node:fs/promises";
 import * as path from "node:path";
 import * as vscode from "vscode";
 
-import { notifyWithButton } from "../notifications";
+import { warnWithButton } from "../notifications";
 import { WINDOWS, onPath, programFile, runProgram, type RunOptions } from "./programs";
 
 const SCRIPTS = WINDOWS ? "Scripts" : "bin";
@@ -80,11 +80,7 @@ export class BundledServer {
       this.log.info(`Running ${[program, ...args].join(" ")}`);
       if (await runProgram(program, args, options)) continue;
       if (!token.isCancellationRequested) {
-        notifyWithButton(
-          "The server could not be installed. The log says why.",
-          "Show Log",
-          "galley.showLog",
-        );
+        warnWithButton("The server could not be installed. The log says why.", "Show Log", "galley.showLog");
       }
       throw new vscode.CancellationError();
     }

@@ -8,7 +8,7 @@ import {
   ResponseError,
 } from "vscode-languageclient/node";
 
-import { messageOf, notifyWithButton } from "../notifications";
+import { messageOf, warnWithButton } from "../notifications";
 import type { Commands, Update } from "../protocol";
 import type { ApiKey } from "./apiKey";
 import { Client } from "./client";
@@ -143,7 +143,7 @@ export class Server {
       ? `Galley's server crashed ${MAX_CRASHES} times in ${CRASH_MINUTES} minutes, and stays stopped.`
       : "Galley's server crashed, and is starting again. The conversation and the draft are kept.";
     this.log.warn(text);
-    notifyWithButton(text, "Show Log", "galley.showLog");
+    warnWithButton(text, "Show Log", "galley.showLog");
     this.hasCrashed = true;
     if (givesUp) this.enter(failed(text));
     else this.startInBackground();

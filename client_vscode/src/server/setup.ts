@@ -3,7 +3,7 @@
 import * as vscode from "vscode";
 
 import { setContext, type Handlers } from "../commands";
-import { notifyWithButton, showingErrors } from "../notifications";
+import { notifyWithButton, showingErrors, warnWithButton } from "../notifications";
 import type { ApiKey } from "./apiKey";
 import { locateServer } from "./locate";
 import type { BundledServer } from "./bundled";
@@ -36,7 +36,7 @@ export class Setup {
     const wrong = wrongSetting();
     if (wrong) {
       const text = `The setting ${wrong.name} must be ${wrong.expected}.`;
-      notifyWithButton(text, "Open the Setting", "galley.openSettings", wrong.name);
+      warnWithButton(text, "Open the Setting", "galley.openSettings", wrong.name);
       throw new vscode.CancellationError();
     }
     if (this.server.state.kind !== "running" && !(await locateServer(this.bundled))) {

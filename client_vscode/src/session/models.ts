@@ -9,6 +9,7 @@ import type { Server } from "../server/server";
 import type { CurrentSession } from "./current";
 
 type Choice = Commands["choose"][0];
+type Item = vscode.QuickPickItem & { choice: Choice };
 
 export class Models {
   readonly commands: Handlers = {
@@ -46,8 +47,12 @@ export class Models {
 
   private async pick(): Promise<void> {
     const { model, effort, models, efforts } = await this.choose({});
-    const heading = (label: string) => ({ label, kind: vscode.QuickPickItemKind.Separator, choice: {} });
-    const item = (label: string, isCurrent: boolean, choice: Choice) => ({
+    const heading = (label: string): Item => ({
+      label,
+      kind: vscode.QuickPickItemKind.Separator,
+      choice: {},
+    });
+    const item = (label: string, isCurrent: boolean, choice: Choice): Item => ({
       label: `$(${isCurrent ? "check" : "blank"}) ${escapeMarkup(label)}`,
       choice,
     });
@@ -58,7 +63,20 @@ export class Models {
       item("default effort", effort === null, { effort: "default" }),
       ...efforts.map((each) => item(`${each} effort`, each === effort, { effort: each })),
     ];
-    const chosen = await vscode.window.showQuickPick(items, { title: "Galley: Model for This Session" });
+    const picker = vscode.window.createQuickPick<Item>();
+    Object.assign(picker, {
+      title: "Galley: Model for This Session",
+      placeholder: "Choose a model or an effort",
+      items,
+    });
+    // A stray Enter must not switch to the first model, which is the dearest.
+    picker.activeItems = items.filter(({ choice }) => choice.model === model);
+    const chosen = await new Promise<Item | undefined>((resolve) => {
+      picker.onDidAccept(() => resolve(picker.selectedItems[0]));
+      picker.onDidHide(() => resolve(undefined));
+      picker.show();
+    });
+    picker.dispose();
     if (!chosen) return;
     await this.choose(chosen.choice);
     // Choosing has started a session.

@@ -9,7 +9,9 @@ from galley.settings import Effort, Mode
 
 StepKind = Literal["read", "search", "edit", "move", "delete", "execute", "fetch", "think", "other"]
 StepStatus = Literal["running", "done", "passed", "failed", "denied", "cancelled"]
-Topic = Literal["notice", "retry", "memory", "summary", "accept", "revert", "discard", "job"]
+Topic = Literal[
+    "notice", "retry", "memory", "summary", "accept", "revert", "discard", "job", "preview", "tests"
+]
 
 
 class Item(Data, kw_only=True, tag_field="type", tag=str.lower):
@@ -94,11 +96,13 @@ class Plan(Item, kw_only=True):
 
 
 class Note(Item, kw_only=True):
-    """One line about anything else. `topic` is only for choosing an icon."""
+    """One line about anything else. By `topic`, a front picks an icon, or omits what it shows elsewhere."""
 
     topic: Topic
     text: str
     level: Literal["info", "warning", "error"] = "info"
+    paths: list[str] = []
+    """The files that `text` names, for a front that can shorten and link them."""
     retry_at: float | None = None
     """When the next attempt starts, in seconds since 1970, for a front that can count down."""
 

@@ -146,7 +146,7 @@ class Transcript:
                 self._set(busy=self.state.running)
             case events.Compared() if words := comparison_note(event.comparison):
                 is_bad = event.comparison.weakened or event.comparison.originals_fail
-                self._put(Note(topic="notice", text=words, level="warning" if is_bad else "info"))
+                self._put(Note(topic="tests", text=words, level="warning" if is_bad else "info"))
             case events.Reported():
                 self._put(Reply(text=event.text, streaming=False))
             case events.Question():
@@ -262,7 +262,7 @@ class Transcript:
         # A server that restarts listens again at the same address, which is no news.
         for url in job.urls:
             if (key := f"job{job.id}-{url}") not in self.items:
-                self._put(Note(id=key, topic="job", text=f"{name} shows the draft at {url}"))
+                self._put(Note(id=key, topic="preview", text=f"{name} shows the draft at {url}"))
 
     def _rewind(self, run: str) -> None:
         if first := next((item for item in self.items.values() if item.run == run), None):

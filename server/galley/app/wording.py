@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 from msgspec.structs import replace
@@ -99,19 +100,20 @@ class Tally:
 
     def add(self, event: Decision, display: Callable[[str], str]) -> Note:
         self.paths.update(event.paths)
-        few = len(self.paths) <= NAMED_PATHS
-        files = ", ".join(sorted(map(display, self.paths))) if few else count(len(self.paths), "file")
+        named = sorted(map(display, self.paths)) if len(self.paths) <= NAMED_PATHS else []
+        files = ", ".join(named) or count(len(self.paths), "file")
+        note = partial(Note, id=self.name, paths=named)
         if isinstance(event, events.Reverted):
             self.in_part |= event.in_part
             if self.in_part:
                 text = f"You reverted {files} in part: where you have changed the same lines since, your text stays"
-                return Note(id=self.name, topic="revert", text=text, level="warning")
-            return Note(id=self.name, topic="revert", text=f"You reverted {files}")
+                return note(topic="revert", text=text, level="warning")
+            return note(topic="revert", text=f"You reverted {files}")
         self.hunks += len(event.hunks)
         hunks = f"{count(self.hunks, 'hunk')} in {files}"
         if isinstance(event, events.Applied):
-            return Note(id=self.name, topic="accept", text=f"You accepted {hunks}")
-        return Note(id=self.name, topic="discard", text=f"You discarded {hunks}. {event.reason}".strip())
+            return note(topic="accept", text=f"You accepted {hunks}")
+        return note(topic="discard", text=f"You discarded {hunks}. {event.reason}".strip())
 
 
 def ending(event: events.RunFinished, state: State) -> Ending:

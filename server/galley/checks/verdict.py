@@ -111,6 +111,7 @@ def _check_detail(check: CheckStatus) -> Detail:
         text=f"{result_in_words(check)}{', on older content' if check.stale else ''}: {check.command}",
         tone="warning" if check.stale else "bad" if check.exit_code else "plain",
         output="".join(lines[:OUTPUT_LINES] if digest else lines[-OUTPUT_LINES:]) if has_failed else "",
+        command=check.command,
     )
 
 

@@ -137,4 +137,5 @@ def _details_of(comparison: Comparison) -> Iterator[Detail]:
 
 
 def _named(heading: str, tone: Tone, names: Sequence[str]) -> list[Detail]:
-    return [Detail(text=f"{heading}: {listed(names, MAX_NAMED)}", tone=tone)] if names else []
+    text = f"{heading}: {listed(names, MAX_NAMED)}"
+    return [Detail(text=text, tone=tone, tests=[*names[:MAX_NAMED]])] if names else []

@@ -1,16 +1,25 @@
 """The draft shown as hunks against the workspace as it is now."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from galley.changes import File, Hunk
 from galley.draft.hunks import with_hunks
 from galley.draft.sensitive import Sensitivity
 from galley.draft.view import Entry, View
-from galley.proposal import ProposedFile, ProposedHunk
+from galley.proposal import CellLines, ProposedFile, ProposedHunk
 from galley.text.diff import Splice, diff, growth
 from galley.text.lines import has_mixed_endings, split_lines
 from galley.text.notebook import cells_text, differs_only_in_cells, is_notebook, parse_notebook
 from galley.text.unified import unified
+
+
+class _CellChange(NamedTuple):
+    """A hunk of a notebook, as a change to the text of its cells."""
+
+    diff: str
+    removed: int
+    added: int
+    start: int
 
 
 def proposed_files(view: View) -> list[ProposedFile]:
@@ -28,14 +37,22 @@ def _proposed_file(view: View, entry: Entry, sensitivity: Sensitivity) -> Propos
     sensitive = sensitivity.covers(entry.path, None) or sensitivity.covers(destination, content)
     # Whatever were applied now, saving the editor's old copy would undo it, and all that changed on disk.
     is_blocked = bool(current) and view.workspace.is_outdated(entry.path)
-    hunks, shift = [], 0
+    edits = [hunk for hunk in entry.rebased.offered if hunk.kind in ("lines", "file") and not entry.fault]
+    by_cell = {hunk.id: _cell_change(entry.path, current, hunk) for hunk in edits}
+    is_all_by_cell = all(by_cell.values())
+    hunks, shift, cell_shift = [], 0, 0
     for hunk in entry.rebased.offered:
+        cells = None
         if entry.fault:
             text, removed, added = f"{entry.fault}\n", 0, 0
         elif hunk.kind == "rename":
             text, removed, added = f"rename {display(entry.path)} to {display(hunk.to)}\n", 0, 0
+        elif change := by_cell.get(hunk.id):
+            text, removed, added, start = change
+            cells = CellLines(line=start + 1, new_line=start + cell_shift + 1) if is_all_by_cell else None
+            cell_shift += added - removed
         else:
-            text, removed, added = _describe_cells(entry.path, current, hunk) or _describe(current, hunk)
+            text, removed, added = _describe(current, hunk)
         hunks.append(
             ProposedHunk(
                 id=hunk.id,
@@ -48,6 +65,7 @@ def _proposed_file(view: View, entry: Entry, sensitivity: Sensitivity) -> Propos
                 new_line=hunk.start + shift + 1,
                 removed=removed,
                 added=added,
+                cells=cells,
             )
         )
         shift += growth(hunk)
@@ -78,22 +96,22 @@ def _change(current: File | None, first: Hunk) -> Literal["edit", "create", "del
     return "edit" if current else "create"
 
 
-def _describe_cells(path: str, current: File | None, hunk: Hunk) -> tuple[str, int, int] | None:
-    """`_describe` for a notebook, by cell. None if the hunk changes anything else, which must then be seen as JSON."""
+def _cell_change(path: str, current: File | None, hunk: Hunk) -> _CellChange | None:
+    """None unless it is a notebook's hunk that changes only cells. Any other must be seen as JSON."""
     if not is_notebook(path):
         return None
-    before, after = (
-        parse_notebook(path, file.text) if file else None for file in (current, with_hunks(current, [hunk]))
-    )
-    if not after or (current and not before) or not differs_only_in_cells(before, after):
+    result = with_hunks(current, [hunk])
+    before, after = (parse_notebook(path, file.text) if file else None for file in (current, result))
+    if (current and not before) or (result and not (after and differs_only_in_cells(before, after))):
         return None
     old, new = (split_lines(cells_text(each, numbered=False)) if each else () for each in (before, after))
     if not (splices := diff(old, new)):
         return None
-    return (
+    return _CellChange(
         unified(old, splices),
         sum(each.end - each.start for each in splices),
         sum(len(each.lines) for each in splices),
+        splices[0].start,
     )
 
 

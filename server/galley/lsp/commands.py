@@ -20,6 +20,7 @@ from galley.lsp.tasks import Answer, Run, task_from
 from galley.proposal import Proposal, ProposedFile
 from galley.settings import Effort, Mode
 from galley.store.sessions import SessionSummary
+from galley.text.notebook import as_cells
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[object]])
 
@@ -162,10 +163,12 @@ class Commands:
         return replace(LocatedProposal(**asdict(proposal)), files=files)
 
     @_command("galley.file")
-    async def file(self, path: str, session: str | None = None) -> FileVersions:
+    async def file(self, path: str, session: str | None = None, cells: bool = False) -> FileVersions:
         versions = self._project.review(session).versions(path)
         binary = any(file and not (file.is_text or file.is_link) for file in versions)
         before, after = (None if file is None else "" if binary else file.text for file in versions)
+        if cells:
+            before, after = (text and as_cells(path, text) for text in (before, after))
         return FileVersions(before=before, after=after, binary=binary)
 
     @_command("galley.edit")

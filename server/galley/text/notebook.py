@@ -53,6 +53,12 @@ def cells_text(notebook: Notebook, *, numbered: bool = True) -> str:
     )
 
 
+def as_cells(path: str, text: str) -> str:
+    """A notebook as a review shows it. Any other text is returned as it is."""
+    notebook = parse_notebook(path, text)
+    return cells_text(notebook, numbered=False) if notebook else text
+
+
 def outputs_text(notebook: Notebook) -> str:
     """One short line for each cell's outputs. Images and other bulky ones are only named."""
     lines = []

@@ -160,5 +160,5 @@ def test_the_session_and_its_draft_survive_a_killed_server_and_a_reload(window, 
 
     window.reload()
     expect(window.sidebar.get_by_text("The draft is ready.")).to_be_visible()
-    window.settled_lens("Accept").click()
+    window.lens("Accept").click()
     window.until(lambda: window.read("kept.py") == edited(CART, ROUNDED))

@@ -44,13 +44,31 @@ def test_the_proposed_side_merges_with_the_real_file_and_the_agent(window, model
     window.press("Alt+Enter")
     window.until(lambda: "# safe" in window.read("both.py"))
     expect(window.lens("Accept")).to_have_count(1)
-    # By key, since VS Code is still redrawing the lenses, and may drop a click on one.
-    window.click_line("both.py", "round(", "galley-draft")
-    window.press("Alt+Enter")
+    window.lens("Accept").click()
     window.until(lambda: window.read("both.py") == merged.replace("1)\n", "1)  # safe\n"))
     # The diff has closed, and the user is on the change.
     expect(window.page.locator(".tab")).to_have_text(["both.py"])
     expect(window.cursor).to_contain_text("Ln 2,")
+
+
+def test_the_multi_file_diff_leads_to_the_real_file_and_shares_its_typing(window, model):
+    name = "shop/left.py"
+    window.write({name: CART})
+    propose(window, model, edit(name, ROUNDED))
+    window.button("Review").click()
+    window.click_line(name, "round(", "galley-draft")
+    window.page.keyboard.type("  # cents")
+    window.click_line(name, "def count")
+    expect(window.page.locator('[id="galley.galley.hint"]')).to_contain_text("Press Enter to edit")
+    window.press("Enter")
+    expect(window.page.locator(".monaco-breadcrumb-item:visible")).to_have_text(["shop", "left.py"])
+    expect(window.editor(name)).to_contain_class("focused")
+    window.page.keyboard.type("  # items")
+    window.press("Control+s")
+    mine = CART.replace("count(prices):", "count(prices):  # items")
+    window.until(lambda: window.read(name) == mine)
+    merged = edited(mine, ROUNDED).replace("2)", "2)  # cents")
+    window.until(lambda: window.text(name, "galley-draft") == merged)
 
 
 def test_no_formatter_runs_on_the_proposed_side_and_the_agents_edit_arrives_while_typing(window, model):
@@ -84,7 +102,7 @@ def test_only_typing_goes_into_the_draft_and_it_keeps_the_files_endings(window, 
     window.button("Review").click()
     window.top_lens("Accept", among=2).click()
     expect(window.proposal).to_contain_text("1 file")
-    expect(window.page.locator(".multiDiffEntry:visible")).to_have_count(1)
+    expect(window.entries).to_have_count(1)
     # That one's document is reloaded for a file that is now gone.
     (window.root / "accepted.py").unlink()
 

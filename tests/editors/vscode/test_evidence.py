@@ -65,7 +65,12 @@ def test_the_proposal_says_what_the_tests_prove(window, model):
     window.say("Round it, with a test")
     expect(window.proposal).to_contain_text("2 pass")
     expect(window.proposal).to_contain_text("1 new test fails without this change")
-    expect(window.proposal.get_by_text("test_rounded")).to_be_visible()
+    expect(window.sidebar.get_by_text("test_rounded")).to_be_visible()
+
+    model.add(edit("priced.py", {"old": ", 2)", "new": ", 2) + 1"}), "Added one.", "It cannot pass.")
+    window.say("Add one")
+    expect(window.proposal).to_contain_text("Checks failed")
+    expect(window.proposal.locator(".bad .test").first).to_contain_text("test_empty")
 
 
 def test_one_grant_lets_a_check_read_a_withheld_file(window, model):

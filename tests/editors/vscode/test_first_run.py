@@ -44,6 +44,9 @@ def test_a_first_task_installs_the_bundled_server_and_asks_for_the_key(newcomer,
     window.button("Accept All").click()
 
     window.until(lambda: window.read(cart) == edited(CART, ROUNDED))
+    conversation = window.sidebar.locator(".conversation")
+    expect(conversation).to_contain_text("You accepted 1 hunk in cart.py")
+    expect(conversation).not_to_contain_text("library")
     (server,) = code.galley_servers(window.root)
     assert "globalStorage" in " ".join(server.cmdline())
     assert server.environ()["ANTHROPIC_API_KEY"] == KEY

@@ -1,5 +1,7 @@
 """Reviewing in the file's ordinary editor, and what Ctrl+Z does there."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -22,7 +24,15 @@ def test_an_edited_selection_shows_in_place_and_is_reviewed_by_key(window, model
     expect(window.page.locator(".comments-panel")).to_be_hidden()
     assert window.text("inline.py") == CART
 
-    window.press("Control+Home", "Alt+F5")
+    window.until(lambda: window.marked("inline.py", "diffEditor.removedLineBackground") == 2)
+
+    window.thread("round(").get_by_role("button", name="Next Hunk").click()
+    expect(window.cursor).to_contain_text("Ln 10,")
+    window.thread("max(").get_by_role("button", name="Previous Hunk").click()
+    expect(window.cursor).to_contain_text("Ln 2,")
+    window.press("Alt+F5")
+    expect(window.cursor).to_contain_text("Ln 10,")
+    window.press("Shift+Alt+F5")
     expect(window.cursor).to_contain_text("Ln 2,")
     window.press("Alt+Enter")
     expect(window.cursor).to_contain_text("Ln 10,")
@@ -60,6 +70,24 @@ def test_the_mouse_settles_a_conflict_in_place_and_a_double_click_counts_once(wi
     expect(window.proposal).to_be_hidden()
     assert window.read("mouse.py") == edited(CART, GUARDED).replace("sum(prices)", "sum(prices) + 1")
     expect(window.errors).to_have_count(0)
+
+
+def test_keys_keep_my_side_of_a_conflict_or_have_it_redone(window, model):
+    window.write({"redone.py": CART})
+    propose(window, model, edit("redone.py", ROUNDED, GUARDED))
+    mine = CART.replace("sum(prices)", "sum(prices) + 1").replace("/ count", "// count")
+    window.write({"redone.py": mine})
+    window.open("redone.py")
+    expect(window.thread("Conflict")).to_have_count(2)
+    window.click_line("redone.py", "// count")
+    window.press("Alt+Backspace")
+    expect(window.cursor).to_contain_text("Ln 2,")
+    model.add(edit("redone.py", ROUNDED), "Redone.")
+    window.press("Shift+Alt+/")
+    window.finished(2)
+    expect(window.threads).to_contain_text(["round(sum(prices), 2) + 1"])
+    expect(window.thread("Conflict")).to_have_count(0)
+    assert window.read("redone.py") == mine
 
 
 def test_undo_takes_back_a_formatted_accept_whole(window, model):
@@ -105,3 +133,15 @@ def test_an_accept_keeps_mixed_endings_and_latin_1_in_open_files(window, model):
     expected = {name: data.replace(b"two", b"2") for name, data in files.items()}
     window.until(lambda: {name: (window.root / name).read_bytes() for name in files} == expected)
     window.until(lambda: "2" in window.text("mixed.txt") + window.text("latin.txt"))
+
+
+def test_an_accept_into_unsaved_latin_1_says_what_is_left_to_do(window, model):
+    window.write({"unsaved.txt": b"caf\xe9\ntwo\n"})
+    window.open("unsaved.txt")
+    window.page.keyboard.type("Mine ")
+    propose(window, model, edit("unsaved.txt", {"old": "two", "new": "2"}))
+    window.button("Accept All").click()
+    expect(window.notification("unsaved.txt")).to_contain_text(re.compile("save", re.IGNORECASE))
+    assert window.text("unsaved.txt").startswith("Mine caf")
+    assert (window.root / "unsaved.txt").read_bytes() == b"caf\xe9\ntwo\n"
+    window.command("File: Revert File")

@@ -1,6 +1,8 @@
 import threading
 
+import nbformat
 import pytest
+from nbformat import v4
 from playwright.sync_api import expect
 
 from galley.scripted.replies import call, pause, reply
@@ -44,10 +46,10 @@ def test_from_the_palette_to_one_accepted_hunk_while_the_user_types(window, mode
     assert window.read("cart.py") == CART
 
     window.button("Review").click()
-    expect(window.page.locator(".multiDiffEntry:visible")).to_have_count(1)
+    expect(window.entries).to_have_count(1)
     window.top_lens("Accept", among=2).click()
     expect(window.lens("Accept")).to_have_count(1)
-    window.settled_lens("Discard").click()
+    window.lens("Discard").click()
     expect(window.page.get_by_role("tab", name="Galley Proposal")).to_be_hidden()
 
     # It had unsaved text, so saving it is left to the user.
@@ -74,6 +76,8 @@ def test_typing_over_a_hunk_makes_a_conflict_that_the_user_settles(window, model
     expect(window.sidebar.locator(".proposal")).to_contain_text("2 conflicts")
     expect(window.proposal).to_contain_text("changed since it was tested")
     expect(window.page.locator(".multiDiffEntry:visible .editor.original")).to_contain_text("sum(prices) + 1")
+    for side in ("vscode-remote", "galley-draft"):
+        window.until(lambda side=side: window.marked("clash.py", "galley.conflictBackground", side) >= 2)
     window.command("Galley: Accept All")
     expect(window.notification("Resolve the 2 conflicts first")).to_be_visible()
 
@@ -85,7 +89,7 @@ def test_typing_over_a_hunk_makes_a_conflict_that_the_user_settles(window, model
     window.press("Alt+Enter")
     expect(window.proposal).not_to_contain_text("conflict")
     assert "* 2" in window.read("clash.py")
-    window.settled_lens("Accept").click()
+    window.lens("Accept").click()
     window.until(lambda: window.read("clash.py") == settled)
 
 
@@ -100,25 +104,48 @@ def test_headers_say_what_happens_to_a_file_and_each_can_be_accepted(window, mod
     window.finished()
     expect(window.proposal).to_contain_text("3 files")
     window.button("Review").click()
-    entries = window.page.locator(".multiDiffEntry:visible")
-    for name, letter in {"doomed.py": "D", "fresh.py": "A", "renamed.py": "R"}.items():
-        expect(entries.filter(has_text=name).locator(".status")).to_have_text(letter)
+    entries = window.entries
+    for name, change in {"doomed.py": "deleted", "fresh.py": "added", "renamed.py": "renamed"}.items():
+        expect(entries.filter(has_text=name).locator(".title.modified")).to_have_text(name + change)
     last = entries.filter(has_text="renamed.py").locator(".codelens-decoration a").last
     expect(last).to_be_in_viewport(ratio=1)
 
-    window.settled_lens("Accept File").click()
+    window.lens("Accept File").click()
     window.until(
         lambda: (window.root / "renamed.py").exists() and window.read("renamed.py") == "import sys\n"
     )
     expect(entries).to_have_count(2)
-    window.settled_lens("Accept Deletion").dblclick()
-    expect(entries).to_have_count(1)
+    with window.narrow():
+        expect(entries.first.locator(".monaco-diff-editor")).not_to_contain_class("side-by-side")
+        window.lens("Accept Deletion").dblclick()
+        expect(entries).to_have_count(1)
     assert not (window.root / "doomed.py").exists() and not (window.root / "fresh.py").exists()
-    window.row("fresh.py").hover()
-    window.button("Accept File").dblclick()
-    expect(window.page.get_by_role("tab", name="fresh.py", selected=True)).to_be_visible()
+    # The header's button leads to the file's own diff, whose title bar accepts it.
+    entries.get_by_role("button", name="Open File").click()
+    tabs = window.page.locator(".tab")
+    expect(tabs).to_have_text(["Galley Proposal (1 file)", "fresh.py (Proposal, added)"])
+    window.page.locator(".editor-actions").get_by_role("button", name="Accept File").click()
+    expect(tabs).to_have_text(["fresh.py"])
     assert window.read("fresh.py") == "NEW = 1\n"
     expect(window.errors).to_have_count(0)
+
+
+def test_a_notebook_is_reviewed_by_cell(window, model):
+    cells = [v4.new_markdown_cell("# Sales"), v4.new_code_cell("x = 1\ny = 2"), v4.new_code_cell("draw(x)")]
+    window.write({"sales.ipynb": nbformat.writes(v4.new_notebook(cells=cells))})
+    changes = {"old": "x = 1", "new": "w = 0\nx = 1"}, {"old": "draw(x)", "new": "draw(w)"}
+    propose(window, model, edit("sales.ipynb", *changes))
+    window.button("Review").click()
+    shown = "<cell markdown>\n# Sales\n<cell code>\nw = 0\nx = 1\ny = 2\n<cell code>\ndraw(w)\n"
+    window.until(lambda: window.text("sales.ipynb", "galley-draft") == shown)
+    window.click_line("sales.ipynb", "draw(w)", "galley-draft")
+    window.press("Alt+Backspace")
+    expect(window.cursor).to_contain_text("Ln 4,")
+    window.row("sales.ipynb").hover()
+    window.button("Accept File").click()
+    expect(window.page.locator(".notebookOverlay:visible")).to_contain_text("w = 0")
+    sources = [cell.source for cell in nbformat.reads(window.read("sales.ipynb"), 4).cells]
+    assert sources == ["# Sales", "w = 0\nx = 1\ny = 2", "draw(x)"]
 
 
 def test_a_review_from_the_keyboard_with_a_comment_and_a_revert(window, model):
@@ -166,7 +193,7 @@ def test_the_buttons_outlast_a_growing_draft_and_closed_files_get_versioned_edit
     expect(window.sidebar.locator(".proposal")).to_contain_text("2 files")
     expect(window.button("Review")).to_be_focused()
 
-    window.button("Accept All").click()
+    window.button("Accept All").dblclick()
     expect(window.proposal).to_be_hidden()
     window.until(lambda: window.read("one.py") == window.read("two.py") == edited(CART, ROUNDED))
     changes = code.last_sent("workspace/applyEdit")["edit"]["documentChanges"]
@@ -188,7 +215,7 @@ def test_accept_all_takes_neither_an_unseen_file_nor_a_sensitive_one(window, mod
 
     window.button("Accept All").click()
     expect(window.notification("nothing was accepted")).to_be_visible()
-    expect(window.page.locator(".multiDiffEntry:visible")).to_have_count(2)
+    expect(window.entries).to_have_count(2)
     assert window.read("seen.py") == CART
     window.button("Accept All").click()
     expect(window.notification("1 sensitive hunk")).to_be_visible()

@@ -17,6 +17,11 @@ pytestmark = pytest.mark.editors
 def test_choosing_a_model_and_compacting(window, model):
     picker = window.sidebar.locator(".meter .model")
     window.box.fill("Typed first")
+    # Enter alone keeps the model.
+    current = picker.inner_text()
+    picker.click()
+    expect(window.page.locator(".quick-input-list .focused")).to_contain_text(current)
+    window.press("Escape")
     for choice in ("claude-opus-5-6", "low effort"):
         picker.click()
         window.page.locator(".quick-input-list .label-name", has_text=choice).click()
@@ -44,17 +49,13 @@ def test_a_small_window_has_room_for_everything(window, model):
     window.write(dict.fromkeys(names, CART) | {"galley.toml": 'check = ["true"]'})
     plan = call("update_plan", steps=[{"text": f"Round {name}", "status": "done"} for name in names])
     model.add(reply(plan, *(edit(name, ROUNDED) for name in names)), "All are rounded.")
-    size = window.page.viewport_size
-    window.page.set_viewport_size({"width": 1100, "height": 560})
-    try:
+    with window.narrow():
         window.say("Round them")
         expect(window.proposal).to_contain_text("Checks passed")
         for part in (window.sidebar.get_by_text("All are rounded."), window.button("Accept All"), window.box):
             expect(part).to_be_in_viewport(ratio=0.99)
         # The proposal has no second view beside the sidebar's.
         expect(window.page.locator(".sidebar .pane")).to_have_count(1)
-    finally:
-        window.page.set_viewport_size(size)
 
 
 def test_it_follows_a_task_from_a_terminal_which_has_the_selection(window, model, code):

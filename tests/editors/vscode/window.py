@@ -14,13 +14,6 @@ SECONDS = 60
 # An editor's own lines, without those of the editors inside its widgets.
 LINES = "> .overflow-guard > .editor-scrollable > .lines-content > .view-lines > .view-line"
 # The multi-file diff keeps the editors that it is done with, far above the screen.
-LENSES_SETTLED = """async () => {
-    const lenses = () => [...document.querySelectorAll(".codelens-decoration a")];
-    for (let before = [], now = lenses(); now.some((each, at) => each !== before[at]); ) {
-        await new Promise((resolve) => setTimeout(resolve, 800));
-        [before, now] = [now, lenses()];
-    }
-}"""
 SHOWN = ':visible:not(.multiDiffEntry[style*="hidden"] *)'
 CURSOR_IS_ON = f"""async (editor, text) => {{
     await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
@@ -29,6 +22,11 @@ CURSOR_IS_ON = f"""async (editor, text) => {{
     const cursor = editor.querySelector(":scope > .overflow-guard > * > * > .cursors-layer > .cursor");
     return editor.classList.contains("focused") && cursor.offsetTop === line?.offsetTop;
 }}"""
+WITH_BACKGROUND = """(marks, variable) => marks.filter(mark => {
+    const style = getComputedStyle(mark);
+    const wanted = Object.assign(new Option().style, {color: style.getPropertyValue(variable)}).color;
+    return style.backgroundColor === wanted;
+}).length"""
 
 
 def exactly(text):
@@ -50,6 +48,7 @@ class Window:
         self.proposal = self.sidebar.get_by_role("region", name="Proposal")
         self.threads = self.page.locator(".review-widget:visible")
         self.cursor = self.page.locator('[id="status.editor.selection"]')
+        self.entries = self.page.locator(".multiDiffEntry:visible")
         self.errors = self.page.locator(".notification-list-item .codicon-error")
         expect(self.status).to_be_visible()
 
@@ -63,6 +62,15 @@ class Window:
         finally:
             self.write({".vscode/settings.json": "{}"})
             expect(self.page).not_to_have_title(re.compile("Settings read"))
+
+    @contextlib.contextmanager
+    def narrow(self):
+        size = self.page.viewport_size
+        self.page.set_viewport_size({"width": 1100, "height": 560})
+        try:
+            yield
+        finally:
+            self.page.set_viewport_size(size)
 
     def write(self, files):
         write_tree(self.root, files)
@@ -170,6 +178,11 @@ class Window:
 
         self.until(hit)
 
+    def marked(self, name, colour, scheme="vscode-remote"):
+        """How many lines of the editor Galley has given this background colour of the theme."""
+        marks = self.editor(name, scheme).locator('.view-overlays [class*="TextEditorDecorationType"]')
+        return marks.evaluate_all(WITH_BACKGROUND, f"--vscode-{colour.replace('.', '-')}")
+
     def thread(self, text):
         return self.threads.filter(has_text=text)
 
@@ -185,15 +198,9 @@ class Window:
     def lens(self, title):
         return self.page.locator(f".codelens-decoration a{SHOWN}", has_text=exactly(title))
 
-    def settled_lens(self, title):
-        """For a click. VS Code redraws lenses some time after a change, and drops a click on an old one."""
-        expect(self.lens(title).first).to_be_visible()
-        self.page.evaluate(LENSES_SETTLED)
-        return self.lens(title)
-
     def top_lens(self, title, among):
         """Lenses are in the page in the order in which they were made, and are drawn more than once."""
-        lenses = self.settled_lens(title)
+        lenses = self.lens(title)
 
         def heights():
             found = lenses.evaluate_all("all => all.map(lens => lens.getBoundingClientRect().top)")
