@@ -62,6 +62,8 @@ class Session:
         self.ledger = Ledger()
         self._messages = []
         """The marks of the messages that were sent during a run, until a run has ended well."""
+        self.outputs = []
+        """What tools have answered since the last audit, for the trace."""
         self._user, self._script = user, script
 
     @property
@@ -138,7 +140,10 @@ class Session:
             assert sum(f"Mind {mark}." in text for text in said) == 1, f"{mark} did not reach the model once."
             ledger.verified["messages that arrived"] += 1
         results = of("tool_finished", events)
-        if stopped or any(each["isError"] or each["output"].endswith("Exit status 0.") for each in results):
+        self.outputs += [each["output"][-300:] for each in results]
+        # `sed` changes nothing if the user has taken its line away just before, or its file.
+        in_vain = r"Exit status 0\.$|sed: can't read"
+        if stopped or any(each["isError"] or re.search(in_vain, each["output"]) for each in results):
             return
         ledger.earlier = {}
         ledger.forgive(work.gone | work.contested)

@@ -197,6 +197,8 @@ class World(Applying):
         self.trace.append(f"  = { ({name: ' '.join(lines) for name, lines in workspace.items()}) }")
         for session, proposal in looks:
             session.sees(proposal)
+            self.trace += [f"  < {output!r}" for output in session.outputs]
+            session.outputs.clear()
             self.trace.append(
                 f"  > {[(h['file']['oldPath'], h['conflict'], h['diff']) for h in session.hunks]}"
             )
