@@ -10,7 +10,7 @@ PRELOADED = [
     "anthropic",
     "pytest",
     "filelock",
-    "genai_prices",
+    "genai_prices.data",
     "galley.lsp.server",
     __name__,
 ]
