@@ -112,7 +112,8 @@ async def test_cut_off_replies_are_asked_to_be_smaller_a_bounded_number_of_times
 
 async def test_a_lasting_fault_ends_the_run_and_the_session_goes_on(galley, server):
     project = galley(FILES)
-    assert (await project.run(*[fault(503)] * (1 + retries.FREE_RETRIES))).outcome == "failed"
+    finished = await project.run(*[fault(503)] * (1 + retries.FREE_RETRIES))
+    assert finished.outcome == "failed" and finished.reason.endswith("Try again later.")
     assert (await project.run("Back.")).outcome == "done"
 
 

@@ -106,7 +106,7 @@ async def test_hunks_are_hints_with_actions_in_the_source(connect, server):
 
     editor.type("a.py", "# mine\n")
     editor.type("a.py", "line15 = 0", over="line15 = 15")
-    await editor.until(lambda: "CONFLICT" in hints().get(16, ""))
+    await editor.until(lambda: "Conflict" in hints().get(16, ""))
     await editor.choose("Galley: Apply this hunk", "a.py", "line1 =")
     await editor.until(lambda: list(hints()) == [16])
     await editor.choose("Galley: Keep my text", "a.py", "line15")
@@ -122,5 +122,13 @@ async def test_a_menu_quotes_its_question_once(connect, server):
     server.add(call("run_shell", command="echo hello", access="network"))
     await editor.command("galley.run", "Go.")
     await editor.message("echo hello")
-    titles = [title for title in await editor.actions("a.py") if "answer" in title]
-    assert len(titles) > 2 and ["echo hello" in title for title in titles[:3]] == [True, False, False]
+    titles = [title for title in await editor.actions("a.py") if "network?" in title]
+    assert [title.partition(" — ")[0] for title in titles] == ["Galley: Allow once: echo hello"]
+
+
+async def test_hints_keep_their_indentation_in_an_editor_that_aligns_them_right(connect, server):
+    editor = await connect({"a.py": LINES}, "helix")
+    editor.open("a.py")
+    await reviewing(editor, server, edit("a.py", "line1 = 1", "if one > 10:\n    pass"))
+    (hint,) = await editor.until(lambda: editor.diagnostics.get(editor.path("a.py")))
+    assert hint["message"].split("\n")[1:] == ["+if one > 10:", "+    pass" + "\N{NO-BREAK SPACE}" * 4]

@@ -98,9 +98,8 @@ async def test_the_review_follows_what_is_done_in_it(connect, server, root, kind
     review = await reviewing(editor, server)
     where = {"textDocument": {"uri": editor.uri(review)}}
     lenses = await editor.request("textDocument/codeLens", where)
-    assert [lens["command"]["title"] for lens in lenses if "hunk" in lens["command"]["title"]][::2] == [
-        "Apply this hunk (a.py:2)",
-        "Apply this hunk (a.py:16)",
+    assert [lens["range"]["start"] for lens in lenses if lens["command"]["title"] == "Apply this hunk"] == [
+        editor.span(review, heading)["start"] for heading in ("@@ -1,", "@@ -13,")
     ]
     for text, line in (("line14 =", 14), ("line15 =", 15), ("line16 =", 16)):
         position = editor.span(review, text)["start"]
@@ -192,11 +191,11 @@ async def test_questions_are_noticed_and_answered_without_a_dialog(connect, serv
         "echo hello"
         in (await editor.until(lambda: editor.diagnostics.get(editor.path("a.py"))))[0]["message"]
     )
-    await editor.choose("answer “allow”", "a.py")
+    await editor.choose("Allow once", "a.py")
 
     transcript = await document_with(editor, "echo hidden")
-    assert not [title for title in await editor.actions("a.py") if "“allow”" in title]
-    await editor.choose("answer “deny”", transcript)
+    assert not [title for title in await editor.actions("a.py") if "Allow" in title]
+    await editor.choose("Deny", transcript)
 
     transcript = await document_with(editor, "? What name?")
     editor.type(transcript, "Ada\nLovelace", after="code action\n")
@@ -213,7 +212,7 @@ async def test_a_plan_is_read_approved_and_steered_in_the_transcript(connect, se
     editor, steered = await connect({"a.py": LINES}, "neovim"), threading.Event()
     server.add("1. Rename two lines.", reply("Starting.", pause(steered), *TWO_EDITS.parts), "Done.")
     await editor.command("galley.run", task="Rename.", mode="plan")
-    await editor.choose("answer “approve”", await document_with(editor, "Answer with a code action: approve"))
+    await editor.choose("approve the plan", await document_with(editor, "? Carry out this plan?"))
     transcript = await document_with(editor, "| Starting.")
     editor.type(transcript, "Be brief.", after="code action\n")
     await editor.choose("Steer the run", transcript)

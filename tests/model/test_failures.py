@@ -32,7 +32,10 @@ FAULTS = [
         "refused the request",
     ),
     (fault(400, details={"error_code": "request_json_values_limit_exceeded"}), "overflow", "too long"),
-    *[(fault(status), "transient", "try again") for status in (408, 409, 500, 502, 503, 504, 529)],
+    *[
+        (fault(status), "transient", "overloaded or failing")
+        for status in (408, 409, 500, 502, 503, 504, 529)
+    ],
     (reply("Hi", error_after=2, error="invalid_request_error"), "fatal", "refused the request"),
 ]
 

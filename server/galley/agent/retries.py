@@ -58,6 +58,7 @@ class Retries:
         self._in_a_row[kind] += 1
         delay = self._delay(cause) if isinstance(cause, ModelError) and kind == "transient" else 0.0
         again = self._in_a_row[kind] <= retries and delay <= LONGEST_DELAY_SECONDS
+        reason += " Try again later." * (kind == "transient" and not again)
         agent.context.emit(
             ReplyDropped(
                 reason=reason,

@@ -120,7 +120,7 @@ class Questions:
         if not must_ask and ("network" if permission == "http" else permission) in self.allowed:
             return not review or await self.offer_review(review)
         title, _, subject = text.partition("\n\n")
-        detail = f'"session" and "always" cover: {", ".join(subjects)}' if subjects else ""
+        detail = f"A lasting approval covers: {', '.join(subjects)}" if subjects else ""
         answer = await self._ask(
             "approval",
             APPROVALS if subjects else ("allow", "deny"),

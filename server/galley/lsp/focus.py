@@ -1,4 +1,4 @@
-"""Where the user is in the editor, for the tasks that they give in a terminal beside it."""
+"""Where the user is in the editor, for reminders and for the tasks that they give in a terminal beside it."""
 
 import dataclasses
 from collections.abc import Callable
@@ -22,9 +22,9 @@ class Place(Struct):
 class Focus:
     """LSP does not tell it. So it is the latest of `galley/focus`, a request for code actions, and a change."""
 
-    def __init__(self, documents: Documents, on_move: Callable[[], None]) -> None:
+    def __init__(self, documents: Documents) -> None:
+        self.listeners: list[Callable[[Place], None]] = []
         self._documents = documents
-        self._on_move = on_move
         self._places: dict[str, Place] = {}
         """By real path, the latest last."""
         documents.listeners.append(self._buffer_changed)
@@ -33,7 +33,8 @@ class Focus:
         if path := self._documents.path_of(place.uri):
             self._places.pop(path, None)
             self._places[path] = place
-            self._on_move()
+            for listener in self.listeners:
+                listener(place)
 
     def add_to(self, task: Task, app: App) -> Task:
         """The task with the active file and its selection. Galley's own documents and secrets are passed over."""

@@ -47,7 +47,8 @@ class Project:
         self._warned: set[str] = set()
         self._closing: list[asyncio.Task[None]] = []
         self._door: Door | None = None
-        self.focus = Focus(peer.documents, lambda: self._door.touch() if self._door else None)
+        self.focus = Focus(peer.documents)
+        self.focus.listeners.append(lambda _: self._door.touch() if self._door else None)
         peer.connection.on_notification("galley/focus", Place, self.focus.move)
         peer.documents.listeners.append(lambda path: self.app.workspace.changed(path) if self.app else None)
 

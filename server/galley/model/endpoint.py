@@ -186,7 +186,7 @@ class Endpoint:
         if any(not value.isprintable() or value != value.strip() for value in error.request.headers.values()):
             return self._bad_header()
         if isinstance(cause, httpx2.ReadTimeout | httpx2.WriteTimeout):
-            return ModelError(f"{self.host} stopped answering: try again later.", "transient")
+            return ModelError(f"{self.host} stopped answering.", "transient")
         if isinstance(cause, httpx2.ReadError | httpx2.WriteError | httpx2.RemoteProtocolError):
             return self._connection_lost()
         reason = quote(error.message.split(" failed: ")[-1])

@@ -107,7 +107,7 @@ def refusal(status: int, body: object, headers: Mapping[str, str], at: RequestTa
         failure.unserved = True
     elif status in (408, 409, 429) or status >= 500:
         trouble = "is limiting your rate" if status == 429 else "is overloaded or failing"
-        failure.message = f"{at.host} {trouble} ({said}): try again later."
+        failure.message = f"{at.host} {trouble} ({said})."
         failure.kind = "transient"
     if headers.get("x-should-retry") == "false" and failure.kind == "transient":
         failure.kind = "fatal"

@@ -27,6 +27,9 @@ class Terminal:
         self.tmux("set-option", "-s", "escape-time", "0")
         self.sees(name)
 
+    def resize(self, columns, lines):
+        self.tmux("resize-window", "-x", columns, "-y", lines)
+
     def close(self):
         subprocess.run([*self._tmux, "kill-server"], capture_output=True, check=False)
         self._folder.cleanup()
@@ -67,6 +70,10 @@ class Terminal:
             self.until(lambda: actual() == files, "the files", 15)
         except AssertionError:
             assert actual() == files, self.screen()
+
+    def choose(self, title):
+        self.open_menu()
+        self.pick(title)
 
     def has_quit(self):
         ask = [*self._tmux, "has-session"]
@@ -120,9 +127,11 @@ class Neovim(Modal):
             "lua for _, c in ipairs(vim.lsp.get_clients({bufnr = 0})) do vim.lsp.buf_detach_client(0, c.id) end"
         )
 
-    def choose(self, title):
+    def open_menu(self):
         self.write("gra")
         self.sees("Type number and")
+
+    def pick(self, title):
         self.write(self.sees(rf"^(\d+): .*{re.escape(title)}")[1] + "\r")
         self.loses("Type number and")
 
@@ -156,9 +165,11 @@ class Helix(Modal):
 
         self.until(offered, "Galley")
 
-    def choose(self, title):
+    def open_menu(self):
         self.write(" a")
         self.until(self._selected, "the menu")
+
+    def pick(self, title):
         for _ in range(20):
             if title in self._selected():
                 self.keys("Enter")
@@ -218,9 +229,11 @@ class Emacs(Terminal):
         self.keys("C-e", "C-q", "C-j")
         self.write(text)
 
-    def choose(self, title):
+    def open_menu(self):
         self.command("eglot-code-actions")
         self.sees("Pick an action")
+
+    def pick(self, title):
         self.write("*" + title.replace(" ", "\x11 ") + "\r")
         self.loses("Pick an action")
 

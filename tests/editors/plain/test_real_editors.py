@@ -28,6 +28,8 @@ FILES = {
     "data.xyz": "first\nsecond\n",
     "gone.py": "G = 1\r\n",
 }
+# Helix then shows progress in the line that it has for messages.
+HELIX_PROGRESS = "editor.lsp.display-progress-messages = true\n"
 # Neovim's own "-- INSERT --" would cover a message.
 MODE_IN_STATUS_LINE = "vim.o.showmode = false\nvim.o.statusline = '%f mode %{mode()}'\n"
 
@@ -36,8 +38,8 @@ MODE_IN_STATUS_LINE = "vim.o.showmode = false\nvim.o.statusline = '%f mode %{mod
 def start(tmp_path, home, server, monkeypatch):
     terminals = []
 
-    def launch(kind, *, beside=False, extra="", servers=1):
-        root = write_tree(tmp_path.resolve() / "project", FILES)
+    def launch(kind, *, beside=False, extra="", servers=1, files=FILES):
+        root = write_tree(tmp_path.resolve() / "project", files)
         subprocess.run([require("git"), "init", "-q", root], check=True)
         monkeypatch.setenv("LC_ALL", "C.UTF-8")
         monkeypatch.setenv("COLORTERM", "truecolor")
@@ -257,12 +259,46 @@ def test_a_hunk_is_edited_in_the_review_and_applied_from_its_hint(start, server,
     editor.open("app.py")
     editor.go_to("KEEP")
     editor.sees("The draft replaces 1 line")
-    if kind is not Emacs:
-        editor.sees(r"\+MORE = 1")
+    editor.sees("MORE = 1")
     editor.choose("Apply this hunk")
     editor.sees("Applied 1 hunk")
     editor.save()
     editor.has_on_disk({"app.py": FILES["app.py"].replace("'mine'", "'ours'\nMORE = 1")})
+
+    editor.go_to("ICON")
+    editor.choose("Discard this hunk")
+    editor.loses("The draft replaces")
+    editor.choose("bring back the last discard")
+    editor.sees("'twice'")
+    editor.go_to("once")
+    editor.write("1" if kind is Emacs else "i1")
+    if kind is not Emacs:
+        editor.leave_insert_mode()
+    editor.sees("Conflict: you changed this too")
+    editor.choose("Keep my text")
+    editor.loses("'twice'")
+
+
+@pytest.mark.parametrize("kind", [Neovim, Helix, Emacs])
+def test_an_approval_stands_where_the_user_is_and_its_menu_quotes_it_once(start, server, kind):
+    write_tree(config_folder().with_name("helix"), {"config.toml": HELIX_PROGRESS})
+    editor = start(kind, files={"app.py": "\n" * 200 + APP + "\n" * 50})
+    server.add(call("run_shell", command="echo hello", access="network"), "Understood.")
+    editor.go_to("KEEP")
+    editor.give_task("Fetch it.")
+    editor.sees("Galley asks .answer with a code action.: echo hello")
+    if kind is not Helix:
+        editor.sees("┃ echo hello")
+    editor.open_menu()
+    if kind is Emacs:
+        editor.keys("?")
+    editor.sees("Always allow. A lasting approval covers: echo")
+    editor.sees("Galley asks: Run this on the draft")
+    assert {*re.findall(r"Galley: ([\w ]+).*with the network", editor.screen())} == {"Allow once"}
+    editor.pick("Deny")
+    editor.sees("Galley: Understood")
+    editor.loses("Galley asks")
+    assert server.results[0].is_error
 
 
 @pytest.mark.parametrize("kind", [Neovim, Helix, Emacs])
@@ -273,20 +309,22 @@ def test_the_model_and_the_mode_are_chosen_by_code_action(start, server, kind):
     editor.sees("Galley: Hello")
     editor.choose("list the sessions")
     for key, value in {"model": "claude-haiku-5-5", "mode": "ask"}.items():
-        editor.sees(f"The {key}:")
-        editor.go_to(f"The {key}:")
+        editor.sees(f"{key.title()}:")
+        editor.go_to(f"{key.title()}:")
         editor.choose(f"Use the {key} {value}")
-        editor.sees(f"The {key}: {value}")
+        editor.sees(f"{key.title()}: {value}")
     editor.open("app.py")
     editor.give_task("Again.")
     editor.sees("Only an answer")
     assert server.requests[1]["model"] == "claude-haiku-5-5"
     editor.choose("open the transcript")
-    editor.sees(r"\(Ask\)")
+    editor.sees(r"\(Ask[;)]")
 
 
-def test_no_message_swallows_a_key_in_neovim(start, server):
+@pytest.mark.parametrize("columns", [200, 60])
+def test_no_message_swallows_a_key_in_neovim(start, server, columns):
     editor = start(Neovim)
+    editor.resize(columns, 40)
     server.add(
         call("ask_user", question=f"Which {'very 長い ' * 40}one?", options=["this", "that"]), fault(400)
     )
@@ -305,11 +343,15 @@ def test_no_message_swallows_a_key_in_neovim(start, server):
     editor.has_on_disk({"app.py": "TYPED = 1\n" + FILES["app.py"]})
 
 
-def test_neovim_wipes_the_progress_when_the_run_ends(start, server):
-    editor, seen = start(Neovim), threading.Event()
-    server.add(edit("app.py", "'once'", "'twice'"), reply(pause(seen), "Done."))
+@pytest.mark.parametrize("kind", [Neovim, Emacs])
+def test_progress_and_steering_are_shown_and_wiped_when_the_run_ends(start, server, kind):
+    editor, seen = start(kind), threading.Event()
+    server.add(edit("app.py", "'once'", "'twice'"), reply(pause(seen), "Done."), "Done.")
     editor.give_task("Twice.")
+    editor.until(lambda: len(server.requests) == 2, "the second request")
     editor.sees("Galley: Waiting for the model")
+    editor.give_task("Briefly.")
+    editor.sees("Galley has your message")
     seen.set()
     editor.sees("1 hunk in 1 file")
     editor.loses("Waiting for the model")
@@ -339,6 +381,7 @@ def test_helix_keeps_every_server_that_it_had(home):
 
     configuration = subprocess.check_output([sys.executable, "-m", "galley", "setup", "helix"], text=True)
     languages = [name for name in re.findall(r'^name = "(.*)"', configuration, re.MULTILINE) if name != "txt"]
+    assert {"html", "css", "json", "yaml", "toml", "markdown", "sql", "bash", "tsx", "ruby"} <= {*languages}
     before = {language: servers(language) for language in languages}
     write_tree(home, {Helix.configuration: configuration})
     assert {language: servers(language) for language in languages} == {

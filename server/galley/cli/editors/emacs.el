@@ -8,8 +8,12 @@
 (define-derived-mode galley-mode nil "Galley"
   "The review, the transcript and the list of sessions."
   (setq-local eglot-stay-out-of '(flymake eldoc imenu) backup-inhibited t)
-  (setq font-lock-defaults '((("^\\+.*" . 'diff-added) ("^-.*" . 'diff-removed) ("^#.*" . 'shadow)
-                              ("^\\(?:@@\\|==\\|diff \\).*" . 'diff-header)) t)))
+  (setq font-lock-defaults '((("^\\+.*" . 'diff-added) ("^-.*" . 'diff-removed) ("^@@.*" . 'diff-header)
+                              ("^\\(?:[?!]\\|# \\(?:!\\|CONFLICT\\|SENSITIVE\\)\\)" . 'warning)
+                              ("^\\(?:==\\|diff\\|# Galley\\) .*" . 'bold) ("^>.*" . 'font-lock-keyword-face)
+                              ("^# \\(?:|\\|Checks:\\).*" . 'default) ("^\\(?:[#*~]\\|  [*:(]\\).*" . 'shadow))
+                             t)
+        truncate-lines nil word-wrap t wrap-prefix "  "))
 (add-to-list 'auto-mode-alist '("/\\.galley/" . galley-mode))
 
 (defclass galley-server (eglot-lsp-server) ())
@@ -55,6 +59,51 @@
   (let ((server (cdr (assoc buffer-file-name galley--documents))))
     (and server (derived-mode-p 'galley-mode) (jsonrpc-running-p server) server)))
 
+;; Eglot would start each message with "Server reports", and show a run's progress only as a percentage.
+(cl-defmethod eglot-handle-notification
+  ((_ galley-server) (_method (eql window/showMessage)) &key message &allow-other-keys)
+  (message "%s" message))
+(defvar galley--activity nil)
+(cl-defmethod eglot-handle-notification ((_ galley-server) (_method (eql $/progress)) &key token value)
+  (if (not (string-prefix-p "galley-" (format "%s" token)))
+      (cl-call-next-method)
+    (let ((text (and (not (equal (plist-get value :kind) "end")) (concat "Galley: " (plist-get value :message))))
+          message-log-max)
+      (unless (or (active-minibuffer-window) (not (or text (equal (current-message) galley--activity))))
+        (message (and text "%s") text))
+      (setq galley--activity text))))
+
+;; Flymake shows only the first line of a diagnostic, so hunks and questions stand under their lines.
+(cl-defmethod eglot-handle-notification :after
+  ((_ galley-server) (_method (eql textDocument/publishDiagnostics)) &key uri diagnostics &allow-other-keys)
+  (when-let* ((buffer (find-buffer-visiting (eglot-uri-to-path uri))))
+    (with-current-buffer buffer
+      (without-restriction
+        (remove-overlays nil nil 'galley t)
+        (seq-doseq (each diagnostics)
+          (when (equal (plist-get each :source) "galley")
+            (let* ((end (cdr (eglot-range-region (plist-get each :range))))
+                   (overlay (make-overlay (save-excursion (goto-char end) (pos-bol)) end nil nil t)))
+              (overlay-put overlay 'galley t)
+              (overlay-put overlay 'insert-behind-hooks '(galley--keep-to-line))
+              (overlay-put overlay 'after-string (galley--under-line each)))))))))
+(defun galley--keep-to-line (overlay &rest _)
+  (save-excursion (goto-char (overlay-start overlay)) (move-overlay overlay (point) (pos-eol))))
+(defun galley--under-line (diagnostic)
+  (let* ((text (plist-get diagnostic :message))
+         (is-hint (eql (plist-get diagnostic :severity) 4))
+         (face (list (if is-hint 'shadow 'bold) 'default))
+         (bar (propertize "\n┃ " 'face (if is-hint '(shadow default) '(warning default))))
+         (width (- (window-body-width (get-buffer-window)) 6)))
+    (concat (propertize " " 'cursor t)
+            (mapconcat (lambda (line)
+                         (if (and (string-prefix-p "+" line) (not (string-prefix-p "Galley" text)))
+                             (concat "\n" (propertize (concat (substring line 1) " ") 'face '(diff-added default)))
+                           (mapconcat (lambda (row) (concat bar (propertize row 'face face)))
+                                      (split-string (if (length> line width) (string-fill line width) line) "\n"))))
+                       (split-string text "\n")))))
+(add-hook 'eglot-managed-mode-hook (lambda () (unless (eglot-managed-p) (remove-overlays nil nil 'galley t))))
+
 ;; Eglot would report changes only after a pause. Galley has to know that you are typing, to leave
 ;; the focus with you, and it counts an edit as made only once it hears of it.
 (add-hook 'eglot-managed-mode-hook
@@ -87,7 +136,7 @@
     `(:uri ,(eglot-path-to-uri buffer-file-name)
       :range (:start ,(eglot--pos-to-lsp-position (car ends)) :end ,(eglot--pos-to-lsp-position (cadr ends))))))
 
-;; A task from `galley' in a terminal beside the editor takes these along.
+;; Questions appear there, and a task from `galley' in a terminal takes it along.
 (run-with-idle-timer 0.2 t (lambda ()
                              (when (and (eglot-managed-p) (cl-typep (eglot-current-server) 'galley-server))
                                (jsonrpc-notify (eglot-current-server) :galley/focus (galley--place)))))

@@ -13,8 +13,46 @@ local function notify(text, level)
   end
 end
 
+local function echo(text)
+  local cut = vim.fn.printf('%.*S', vim.v.echospace - 2, text)
+  vim.cmd('redraw')
+  vim.api.nvim_echo({ { cut == text and text or cut .. '…' } }, false, {})
+end
+
+-- Hunks and questions stand under their lines. Unlike Neovim's own virtual lines, these wrap, and code keeps its indentation.
+local marks = vim.api.nvim_create_namespace('galley')
+vim.diagnostic.handlers.galley = {
+  show = function(_, buffer, diagnostics)
+    local window = vim.fn.getwininfo(vim.fn.bufwinid(buffer))[1] or { width = vim.o.columns, textoff = 0 }
+    local width = math.max(20, window.width - math.max(2, window.textoff) - 2)
+    for _, each in ipairs(diagnostics) do
+      local rows, colour = {}, 'Diagnostic' .. ({ 'Error', 'Warn', 'Info', 'Hint' })[each.severity]
+      for line in vim.gsplit(each.message, '\n') do
+        local code = not vim.startswith(each.message, 'Galley') and line:match('^%+(.*)')
+        local text = (code or line):gsub('\t', (' '):rep(vim.bo[buffer].tabstop))
+        for _, row in ipairs(vim.fn.matchstrlist({ text .. ' ' }, ('\\v.{0,%d} |.{1,%d}'):format(width - 1, width))) do
+          local padding = (' '):rep(width + 2 - vim.fn.strdisplaywidth(row.text))
+          table.insert(rows, { code and { row.text .. padding, 'DiffAdd' } or { '┃ ' .. row.text, colour } })
+        end
+      end
+      local last = math.min(each.end_lnum, vim.api.nvim_buf_line_count(buffer) - 1)
+      vim.api.nvim_buf_set_extmark(buffer, marks, last, 0, { virt_lines = rows })
+    end
+  end,
+  hide = function(namespace, buffer)
+    if vim.diagnostic.get_namespace(namespace).opts.galley and vim.api.nvim_buf_is_valid(buffer) then
+      vim.api.nvim_buf_clear_namespace(buffer, marks, 0, -1)
+    end
+  end,
+}
+
 local handlers = {
-  ['window/showMessage'] = function(_, params)
+  ['window/showMessage'] = function(_, params, context)
+    -- A window would only cover the same question under the cursor.
+    local has_room = vim.fn.mode() == 'n' and vim.fn.winline() + 8 < vim.fn.winheight(0)
+    if has_room and vim.lsp.buf_is_attached(0, context.client_id) and vim.startswith(params.message, 'Galley asks') then
+      return echo(params.message)
+    end
     notify(params.message, params.type <= 2 and vim.log.levels.WARN or vim.log.levels.INFO)
   end,
   ['workspace/executeCommand'] = function(failure)
@@ -47,9 +85,9 @@ local function start(buffer)
     init_options = { save = true },
     flags = { debounce_text_changes = 0 },
     handlers = handlers,
-    -- Hints have the proposed code, and reminders a whole question, so they are shown under their line.
     on_init = function(client)
-      vim.diagnostic.config({ virtual_lines = true }, vim.lsp.diagnostic.get_namespace(client.id))
+      local own = { galley = true, virtual_lines = false, virtual_text = false }
+      vim.diagnostic.config(own, vim.lsp.diagnostic.get_namespace(client.id))
     end,
   }, {
     bufnr = buffer,
@@ -71,14 +109,40 @@ vim.api.nvim_create_autocmd({ 'BufReadPost', 'BufNewFile', 'BufFilePost' }, {
     end
   end,
 })
--- A task from `galley` in a terminal beside the editor takes the file that you are in, and the selected lines.
+vim.api.nvim_create_autocmd({ 'WinResized', 'BufWinEnter' }, {
+  group = group,
+  callback = function()
+    for _, client in ipairs(vim.lsp.get_clients({ name = 'galley' })) do
+      vim.diagnostic.show(vim.lsp.diagnostic.get_namespace(client.id))
+    end
+  end,
+})
+vim.api.nvim_create_autocmd('Syntax', {
+  group = group,
+  callback = function(event)
+    if not vim.api.nvim_buf_get_name(event.buf):find('[/\\]%.galley[/\\]') then return end
+    vim.schedule(function()
+      if not vim.api.nvim_buf_is_valid(event.buf) then return end
+      vim.api.nvim_buf_call(event.buf, function()
+        vim.cmd([[
+          setlocal wrap linebreak breakindent breakindentopt=shift:2
+          syntax match Comment /^\([#*~]\|  [*:(]\).*/
+          syntax match Normal /^# \(|\|Checks:\).*/
+          syntax match Title /^\(==\|diff\|# Galley\) .*/
+          syntax match Identifier /^>.*/
+          syntax match DiagnosticWarn /^\([?!]\|# \(!\|CONFLICT\|SENSITIVE\)\).*/
+        ]])
+      end)
+    end)
+  end,
+})
+-- Questions appear where you are, and a task from `galley` in a terminal takes your file and the selected lines.
 vim.api.nvim_create_autocmd({ 'BufEnter', 'CursorMoved', 'ModeChanged' }, {
   group = group,
   callback = function()
     local ends = { vim.fn.line('v'), vim.fn.line('.') }
-    local lines = vim.fn.mode():find('[vV\22]') and {
-      start = { line = vim.fn.min(ends) - 1, character = 0 }, ['end'] = { line = vim.fn.max(ends), character = 0 },
-    } or nil
+    local last = vim.fn.max(ends) - (vim.fn.mode():find('[vV\22]') and 0 or 1)
+    local lines = { start = { line = vim.fn.min(ends) - 1, character = 0 }, ['end'] = { line = last, character = 0 } }
     for _, client in ipairs(vim.lsp.get_clients({ bufnr = 0, name = 'galley' })) do
       client:notify('galley/focus', { uri = vim.uri_from_bufnr(0), range = lines })
     end
@@ -91,10 +155,7 @@ vim.api.nvim_create_autocmd('LspProgress', {
     if not (client and client.name == 'galley' and vim.fn.mode() == 'n') then return end
     local text = work.kind == 'end' and '' or 'Galley: ' .. work.message
     -- The end wipes the last report from the command line, but not a message that has replaced it.
-    if text ~= '' or shows_progress then
-      vim.cmd('redraw')
-      vim.api.nvim_echo({ { vim.fn.printf('%.*S', vim.v.echospace - 1, text) } }, false, {})
-    end
+    if text ~= '' or shows_progress then echo(text) end
     shows_progress = text ~= ''
   end,
 })

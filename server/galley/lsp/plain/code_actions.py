@@ -8,7 +8,7 @@ from functools import partial
 
 from lsprotocol import types as lsp
 
-from galley.app.items import Prompt
+from galley.app.items import Option, Prompt
 from galley.lsp.documents import Document
 from galley.lsp.instructions import MAX_LINES, instruction_at
 from galley.lsp.tasks import Diagnostic
@@ -37,6 +37,11 @@ def action(
 
 def line_start(line: int) -> lsp.Range:
     return lsp.Range(lsp.Position(line, 0), lsp.Position(line, 0))
+
+
+def whole_lines(first: int, last: int) -> lsp.Range:
+    # A character past the end of a line stands for its end.
+    return lsp.Range(lsp.Position(first, 0), lsp.Position(last, 10_000))
 
 
 def task_actions(document: Document, params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
@@ -92,7 +97,7 @@ def fits_a_menu(prompt: Prompt) -> bool:
 
 def gist(prompt: Prompt, limit: int | None) -> str:
     """The question on one line. What is to be approved comes first, since an editor cuts off a long line."""
-    return one_line(f"{prompt.subject}\n{prompt.detail}\n{prompt.title}".strip(), limit)
+    return one_line(" — ".join(filter(None, (prompt.subject, prompt.title))), limit)
 
 
 def answers(session: str, prompt: Prompt, *, in_transcript: bool) -> list[lsp.CodeAction]:
@@ -103,12 +108,22 @@ def answers(session: str, prompt: Prompt, *, in_transcript: bool) -> list[lsp.Co
     offered = [
         each for each in prompt.options if in_transcript or fits_a_menu(prompt) or each.effect == "refusal"
     ]
-    quote = f" to “{gist(prompt, None if fits_a_menu(prompt) and not in_transcript else 60)}”"
+    quote = gist(prompt, None if fits_a_menu(prompt) and prompt.subject and not in_transcript else 60)
     answer = partial(action, command="galley.answer", session=session, question=prompt.question)
     return [
         answer(
-            f"Galley: answer “{one_line(option.value, 200)}”{quote * (option is offered[0])}",
-            answer=option.value,
+            f"Galley: {_title(prompt, option, quote if option is offered[0] else '')}", answer=option.value
         )
         for option in offered
     ]
+
+
+def _title(prompt: Prompt, option: Option, quote: str) -> str:
+    """Such as "answer “three” to “How many?”", or "Allow once: make — Run this with the network?"."""
+    if prompt.kind == "ask":
+        return f"answer “{one_line(option.label, 200)}”{quote and f' to “{quote}”'}"
+    if prompt.kind == "plan":
+        return f"{option.value} the plan"
+    if option.effect == "lasting":
+        return f"{option.label}. {one_line(prompt.detail, None)}"
+    return f"{option.label}: {quote}" if quote else option.label

@@ -2,20 +2,23 @@
 
 import asyncio
 from collections.abc import Iterator
+from functools import partial
 
 from lsprotocol import types as lsp
 from msgspec.structs import replace
 
 from galley.lsp.documents import Document
-from galley.lsp.plain.code_actions import SOURCE
+from galley.lsp.plain.code_actions import SOURCE, whole_lines
 from galley.lsp.plain.diagnostics import Diagnostics
 from galley.lsp.plain.document import PAUSE_SECONDS
-from galley.lsp.plain.review import hunk_actions, hunk_lines
+from galley.lsp.plain.review import CONFLICT, hunk_actions, hunk_lines
+from galley.lsp.plain.sections import WIDTH
 from galley.lsp.project import Project
 from galley.proposal import Proposal, ProposedFile, ProposedHunk
 from galley.text.format import count
 
-MAX_LINES = 30
+MAX_LINES = 13
+"""Helix shows 15 lines of a diagnostic."""
 
 
 class Hints:
@@ -46,7 +49,8 @@ class Hints:
             files = self._proposal.files if self._proposal else []
             by_uri = {self._project.uri_of(file.old_path): file for file in files}
             self._files = {uri: file for uri, file in by_uri.items() if self._documents.named(uri)}
-            hints = {uri: [_hint(file, hunk) for hunk in file.hunks] for uri, file in self._files.items()}
+            hint = partial(_hint, padded=self._project.peer.quirks.right_aligns_diagnostics)
+            hints = {uri: [hint(file, hunk) for hunk in file.hunks] for uri, file in self._files.items()}
             self._diagnostics.replace("hints", hints)
 
     def actions(self, document: Document, line: int) -> list[lsp.CodeAction]:
@@ -67,23 +71,23 @@ class Hints:
             span = _range(hunk)
             if span.start.line <= line <= span.end.line:
                 # What the hint cuts off has not been seen, so it can be applied only in the review.
+                title = f"Galley: {{}} (line {hunk.line})"
                 is_whole = len(_proposed(file, hunk)) <= MAX_LINES
-                yield from hunk_actions(proposal, file, hunk, can_apply=is_whole, prefix="Galley: ")
+                yield from hunk_actions(proposal, hunk, can_apply=is_whole, title=title)
 
 
 def _range(hunk: ProposedHunk) -> lsp.Range:
     """The lines that a hunk replaces. An insertion stands on the line above it, and a file operation on the first."""
     first = max(0, hunk.line - (1 if hunk.removed else 2))
     last = first + max(0, hunk.removed - 1) if hunk.kind == "lines" else first
-    # A character past the end of a line stands for its end.
-    return lsp.Range(lsp.Position(first, 0), lsp.Position(last, 10_000))
+    return whole_lines(first, last)
 
 
 def _proposed(file: ProposedFile, hunk: ProposedHunk) -> list[str]:
-    return [line for line in hunk_lines(file, hunk)[1:] if line.startswith(("+", "#"))]
+    return [line for line in hunk_lines(file, hunk)[1:] if line.startswith(("+", "#")) and line != CONFLICT]
 
 
-def _hint(file: ProposedFile, hunk: ProposedHunk) -> lsp.Diagnostic:
+def _hint(file: ProposedFile, hunk: ProposedHunk, *, padded: bool) -> lsp.Diagnostic:
     lines = _proposed(file, hunk)
     if len(lines) > MAX_LINES:
         lines[MAX_LINES:] = [f"… and {count(len(lines) - MAX_LINES, 'more line')}, in the review"]
@@ -94,4 +98,10 @@ def _hint(file: ProposedFile, hunk: ProposedHunk) -> lsp.Diagnostic:
     else:
         what = f"adds {count(hunk.added, 'line')}" if hunk.added else "changes this file"
     level = lsp.DiagnosticSeverity.Warning if hunk.conflict else lsp.DiagnosticSeverity.Hint
-    return lsp.Diagnostic(_range(hunk), "\n".join([f"The draft {what}", *lines]), level, source=SOURCE)
+    if padded and lines:
+        # Lines of one width keep their indentation at the right edge too. Ordinary spaces would be trimmed.
+        lines = [line.expandtabs(4) for line in lines]
+        width = min(WIDTH, max(map(len, lines)))
+        lines = [line.ljust(width, "\N{NO-BREAK SPACE}") for line in lines]
+    heading = f"{'Conflict: you changed this too. ' * hunk.conflict}The draft {what}"
+    return lsp.Diagnostic(_range(hunk), "\n".join([heading, *lines]), level, source=SOURCE)

@@ -61,6 +61,8 @@ class PlainInterface:
         quirks, (document, offered) = self._peer.quirks, self._offered
         given = params.command, list(params.arguments or ())
         chosen = any((each.command, each.arguments) == given for each in offered)
+        session = self._project.current
+        under_way = session.id if session and session.runner.running else None
         outcome = asyncio.ensure_future(work)
         left_running = False
 
@@ -68,6 +70,8 @@ class PlainInterface:
             await asyncio.wait([outcome])
             error = outcome.exception()
             if error is None:
+                if params.command == "galley.run" and getattr(outcome.result(), "session", "") == under_way:
+                    self._peer.connection.show("Galley has your message, and takes it up next.")
                 await self._after(params.command, outcome.result(), document if chosen else None)
             elif not isinstance(error, SettingsError) and (left_running or not quirks.shows_errors):
                 raise error
@@ -93,15 +97,17 @@ class PlainInterface:
     async def _code_actions(self, params: lsp.CodeActionParams) -> list[lsp.CodeAction] | list[lsp.Command]:
         documents, uri, line = self._peer.documents, params.text_document.uri, params.range.start.line
         own = self._own(uri)
-        self._notifications.user_is_at(uri, line)
+        self._notifications.bring_reminders(uri, line)
         actions = []
         if own:
-            actions += await own.actions(line)
+            actions += [*await own.actions(line), *self._questions(own)]
             self._notifications.dismiss(own.kind)
-        elif (document := documents.named(uri)) and self._project.covers(document.path):
-            self._project.focus.move(Place(uri, params.range))
-            actions += [*self._hints.actions(document, line), *task_actions(document, params)]
-        actions += [*self._questions(own), *self._menu(own.kind if own else "")]
+        else:
+            actions += self._questions(None)
+            if (document := documents.named(uri)) and self._project.covers(document.path):
+                self._project.focus.move(Place(uri, params.range))
+                actions += [*self._hints.actions(document, line), *task_actions(document, params)]
+        actions += self._menu(own.kind if own else "")
         # An editor that fixes things on save asks for one kind, and runs whatever it gets.
         if only := params.context.only:
             actions = [each for each in actions if {each.kind, (each.kind or "").partition(".")[0]} & {*only}]
@@ -170,6 +176,8 @@ class PlainInterface:
         if isinstance(result, Report):
             kind = lsp.MessageType.Warning if result.warning else lsp.MessageType.Info
             self._peer.connection.show(result.message, kind)
+        elif command == "galley.edit":
+            self._peer.connection.show("Galley: your edit is in the draft.")
         elif command == "galley.check" and session and not session.runner.running:
             review = self._project.client.review(session)
             await session.runner.wait()

@@ -11,7 +11,8 @@ from lsprotocol import types as lsp
 from galley.app import items
 from galley.app.session import Session
 from galley.events import RunFinished
-from galley.lsp.plain.code_actions import SOURCE, fits_a_menu, full_text, gist, line_start
+from galley.lsp.focus import Place
+from galley.lsp.plain.code_actions import MAX_QUOTED, SOURCE, fits_a_menu, full_text, gist, whole_lines
 from galley.lsp.plain.diagnostics import Diagnostics
 from galley.lsp.plain.document import DocumentKind, OwnDocument, document_at
 from galley.lsp.project import Project
@@ -39,11 +40,12 @@ class Notifications:
         self._reminders: dict[str, tuple[str, lsp.DiagnosticSeverity]] = {}
         """By a question's id, or by the kind of the document that the user should open."""
         self._documents.listeners.append(self._buffer_changed)
+        project.focus.listeners.append(self._focus_moved)
 
-    def user_is_at(self, uri: str, line: int) -> None:
-        left, self._uri, self._line = self._uri, uri, line
-        if left != uri and self._reminders:
-            self._publish()
+    def bring_reminders(self, uri: str, line: int) -> None:
+        """Show them on this line, where the user is about to choose a code action."""
+        self._uri, self._line = uri, line
+        self._publish()
 
     def dismiss(self, *keys: str) -> None:
         if [key for key in keys if self._reminders.pop(key, None)]:
@@ -72,11 +74,13 @@ class Notifications:
         if prompt not in session.transcript.waiting:
             return
         text = visible(f"Galley asks: {full_text(prompt)}")
-        self._remind(prompt.question, f"{text}\nAnswer with a code action.", lsp.DiagnosticSeverity.Warning)
+        short = text if len(full_text(prompt)) <= MAX_QUOTED else f"Galley asks: {gist(prompt, 200)}"
+        how = "Answer with a code action." if fits_a_menu(prompt) else "Answer in the transcript."
+        self._remind(prompt.question, f"{short}\n{how}", lsp.DiagnosticSeverity.Warning)
         if (prompt.offers_review or not fits_a_menu(prompt)) and self._may_take_focus(session):
             self._connection.spawn(self._own["review" if prompt.offers_review else "transcript"].show())
         if not (self._project.peer.quirks.dialogs and prompt.options):
-            message = f"Galley asks (answer with a code action): {gist(prompt, 200)}"
+            message = f"Galley asks (answer with a code action): {gist(prompt, MAX_QUOTED)}"
             self._connection.show(message, lsp.MessageType.Warning)
             return
         options = {visible(option.label): option.value for option in prompt.options}
@@ -126,9 +130,16 @@ class Notifications:
             if not changed and own.opened:
                 own.seen()
                 self.dismiss(own.kind)
-        elif document := self._documents.at(path):
+        elif self._documents.at(path):
             self.keystrokes += changed
-            self.user_is_at(document.uri, document.changed_line)
+
+    def _focus_moved(self, place: Place) -> None:
+        """The reminders follow into another file. Within one they stay, so that the text does not jump about."""
+        if document_at(self._own, self._documents.path_of(place.uri)):
+            return
+        left, self._uri, self._line = self._uri, place.uri, place.range.start.line if place.range else 0
+        if left != place.uri:
+            self._publish()
 
     def _remind(self, key: str, text: str, level: lsp.DiagnosticSeverity) -> None:
         self._reminders[key] = text, level
@@ -136,7 +147,7 @@ class Notifications:
 
     def _publish(self) -> None:
         """Put the reminders on the line where the user is."""
-        at = line_start(self._line)
+        at = whole_lines(self._line, self._line)
         reminders = [
             lsp.Diagnostic(at, text, level, source=SOURCE) for text, level in self._reminders.values()
         ]

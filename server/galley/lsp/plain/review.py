@@ -19,10 +19,10 @@ from galley.text.lines import split_once, with_newlines
 QUOTED_LINES = 40
 TITLE = "# Galley review"
 _HELP = (
-    "# Code actions apply or discard the hunk or file under the cursor, or all of them.",
-    "# To change a hunk yourself, edit its + lines and choose “Put my edit into the draft”.",
-    "# To ask for a change, write a line under a hunk and choose “Revise from my comments”.",
+    "# Code actions apply or discard a hunk, a file or all.",
+    "# You can edit a hunk's + lines, or comment under it.",
 )
+CONFLICT = "# CONFLICT: you changed this too. - is your text, and + the draft's."
 _RESOLUTIONS = {"mine": "Keep my text", "draft": "Take the draft's text", "redo": "Redo it on top of my text"}
 
 
@@ -46,8 +46,12 @@ class ReviewContent:
         file, hunk = self._places.get(reading.place(line)[0], (None, None))
         return [
             *self._on_typing(reading),
-            *(self._on_hunk(reading, file, hunk) if file and hunk else ()),
-            *(self._on_file(reading, file) if file else ()),
+            *(self._on_hunk(reading, hunk) if hunk else ()),
+            *(
+                self._apply_or_discard(reading, f"this file ({one_line(file.path, 60)})", file.hunks)
+                if file
+                else ()
+            ),
             *self._on_all(reading),
         ]
 
@@ -56,8 +60,12 @@ class ReviewContent:
         lenses = []
         for key, line in headings.items():
             file, hunk = self._places.get(key, (None, None))
-            if file:
-                actions = self._on_hunk(reading, file, hunk) if hunk else self._on_file(reading, file)
+            if file and hunk:
+                actions = self._on_hunk(reading, hunk)
+                if hunk.id in reading.edits:
+                    actions = [*self._on_edit(reading, file), *actions]
+            elif file:
+                actions = self._apply_or_discard(reading, "this file", file.hunks)
             else:
                 actions = [*self._on_typing(reading), *self._on_all(reading)] if key == TOP else []
             lenses += [lsp.CodeLens(range=line_start(line), command=each.command) for each in actions]
@@ -92,28 +100,25 @@ class ReviewContent:
 
     def _on_typing(self, reading: Reading) -> list[lsp.CodeAction]:
         """The actions that send what the user has typed: an edit for each file, and all the comments."""
-        actions = []
-        for file in self._proposal.files:
-            if edits := [
-                (hunk, reading.edits[hunk.id].new_side) for hunk in file.hunks if hunk.id in reading.edits
-            ]:
-                proposed = self._review.versions(file.path)[1]
-                base = proposed.text if proposed else ""
-                if (text := with_edits(base, edits)) is not None:
-                    title = f"Put my edit into the draft ({one_line(file.path, 60)})"
-                    actions.append(self._action(title, "galley.edit", path=file.path, text=text, base=base))
+        actions = [each for file in self._proposal.files for each in self._on_edit(reading, file)]
         return [*actions, action("Revise from my comments", "galley.send")] if reading.typed() else actions
 
-    def _on_hunk(self, reading: Reading, file: ProposedFile, hunk: ProposedHunk) -> list[lsp.CodeAction]:
-        actions = hunk_actions(self._proposal, file, hunk, can_apply=hunk.id in reading.intact)
+    def _on_edit(self, reading: Reading, file: ProposedFile) -> list[lsp.CodeAction]:
+        edits = [(hunk, reading.edits[hunk.id].new_side) for hunk in file.hunks if hunk.id in reading.edits]
+        proposed = self._review.versions(file.path)[1] if edits else None
+        base = proposed.text if proposed else ""
+        if not edits or (text := with_edits(base, edits)) is None:
+            return []
+        title = f"Put my edit into the draft ({one_line(file.path, 60)})"
+        return [self._action(title, "galley.edit", path=file.path, text=text, base=base)]
+
+    def _on_hunk(self, reading: Reading, hunk: ProposedHunk) -> list[lsp.CodeAction]:
+        actions = hunk_actions(self._proposal, hunk, can_apply=hunk.id in reading.intact)
         if self._has_checks and len(self._places) > 2 and not hunk.conflict:
             actions.append(
                 self._action("Run the checks with this hunk alone", "galley.check", hunks=[hunk.id])
             )
         return actions
-
-    def _on_file(self, reading: Reading, file: ProposedFile) -> list[lsp.CodeAction]:
-        return self._apply_or_discard(reading, f"this file ({one_line(file.path, 60)})", file.hunks)
 
     def _on_all(self, reading: Reading) -> list[lsp.CodeAction]:
         actions = self._apply_or_discard(reading, "all", None) if self._proposal.hunks else []
@@ -146,16 +151,16 @@ class ReviewContent:
 
 
 def hunk_actions(
-    proposal: Proposal, file: ProposedFile, hunk: ProposedHunk, *, can_apply: bool, prefix: str = ""
+    proposal: Proposal, hunk: ProposedHunk, *, can_apply: bool, title: str = "{}"
 ) -> list[lsp.CodeAction]:
-    """What can be done with one hunk, in the review or in its source file."""
-    where, act = f"({one_line(file.path, 60)}:{hunk.line})", partial(action, session=proposal.session)
+    """What can be done with one hunk, in the review or in its source file. `title` is a template for the titles."""
+    act = partial(action, session=proposal.session)
     if hunk.conflict:
         resolve = partial(act, command="galley.resolve", hunk=hunk.id)
-        return [resolve(f"{prefix}{title} {where}", take=take) for take, title in _RESOLUTIONS.items()]
-    title = f"{prefix}Apply this hunk {where}{', which is sensitive' * hunk.sensitive}"
-    apply = act(title, "galley.apply", revision=proposal.revision, hunks=[hunk.id])
-    discard = act(f"{prefix}Discard this hunk {where}", "galley.discard", hunks=[hunk.id])
+        return [resolve(title.format(words), take=take) for take, words in _RESOLUTIONS.items()]
+    words = f"Apply this hunk{', which is sensitive' * hunk.sensitive}"
+    apply = act(title.format(words), "galley.apply", revision=proposal.revision, hunks=[hunk.id])
+    discard = act(title.format("Discard this hunk"), "galley.discard", hunks=[hunk.id])
     return [apply, discard] if can_apply else [discard]
 
 
@@ -182,6 +187,8 @@ def review_sections(proposal: Proposal, run: RunFinished | None, *, running: boo
 
 def _top(proposal: Proposal, run: RunFinished | None, running: bool) -> list[str]:
     size = f"{count(len(proposal.hunks), 'hunk')} in {count(len(proposal.files), 'file')}"
+    if conflicts := sum(hunk.conflict for hunk in proposal.hunks):
+        size += f", with {count(conflicts, 'conflict')}"
     lines = [f"# {size}. Nothing changes until you apply." if proposal.files else "# Nothing is pending."]
     if running:
         lines.append("# A run is under way, so this may still change.")
@@ -212,9 +219,7 @@ def hunk_lines(file: ProposedFile, hunk: ProposedHunk) -> tuple[str, ...]:
     span = body.pop(0) if body and body[0].startswith("@@") else "@@"
     remarks = []
     if hunk.conflict:
-        remarks.append(
-            "# CONFLICT: you changed this too. Lines with - are yours, and lines with + the draft's."
-        )
+        remarks.append(CONFLICT)
     if hunk.sensitive:
         remarks.append("# SENSITIVE: it can run unasked or widen access, so “Apply all” leaves it out.")
     if hunk.origin:

@@ -79,12 +79,16 @@ class Reading:
 
 
 def quoted(text: str, mark: str) -> list[str]:
-    """`text` as wrapped lines that start with `mark`. Some editors let a long line run off the screen."""
-    lines = visible(text).strip("\n").split("\n")
-    pieces = (
-        [line] if len(line) <= WIDTH else textwrap.wrap(line, WIDTH, break_on_hyphens=False) for line in lines
+    """`text` as lines that start with `mark`. The editor wraps them, since only it knows its width."""
+    return [(mark + line).rstrip() for line in visible(text).strip("\n").split("\n")]
+
+
+def in_view(text: str) -> str:
+    """`text` with its long lines broken, so that no part of it is off the screen where an editor does not wrap."""
+    lines = visible(text).split("\n")
+    return "\n".join(
+        line if len(line) <= WIDTH else textwrap.fill(line, WIDTH, break_on_hyphens=False) for line in lines
     )
-    return [(mark + piece).rstrip() for each in pieces for piece in each]
 
 
 def inline(text: str) -> str:

@@ -9,7 +9,7 @@ from lsprotocol import types as lsp
 
 from galley.app.items import Choices
 from galley.lsp.plain.code_actions import action
-from galley.lsp.plain.sections import TOP, Reading, Section
+from galley.lsp.plain.sections import TOP, Reading, Section, quoted
 from galley.settings import Mode
 from galley.store.sessions import SessionSummary
 from galley.text.display import one_line
@@ -18,17 +18,19 @@ from galley.text.format import count, dollars
 
 class SessionsContent:
     def __init__(self, summaries: Sequence[SessionSummary], current: str | None, choices: Choices) -> None:
-        about = "# Code actions change the choice under the cursor, or resume or delete the session there."
+        about = "# Code actions change a choice, or resume a session."
         chosen = {"model": choices.model, "effort": choices.effort or "default", "mode": choices.mode}
         self._current = current
-        self._options: dict[str, Sequence[str]] = {
+        options: dict[str, Sequence[str]] = {
             "model": choices.models,
             "effort": ["default", *choices.efforts],
             "mode": get_args(Mode),
         }
+        self._others = {key: [each for each in options[key] if each != chosen[key]] for key in options}
         self.sections = [Section(TOP, ("# Galley sessions", about))]
         self.sections += [
-            Section(key, (f"== The {key}: {one_line(value)}",)) for key, value in chosen.items()
+            Section(key, (f"== {key.title()}: {one_line(chosen[key])}", *_alternatives(others)))
+            for key, others in self._others.items()
         ]
         self.sections += [_section(summary, summary.session == current) for summary in summaries]
         self._summaries = {summary.session: summary for summary in summaries}
@@ -41,8 +43,9 @@ class SessionsContent:
                 action, command="galley.choose", session=self._current
             )
             return [
-                choose(f"Use the {key} {one_line(each)}", **{key: each})
-                for each in self._options.get(key, ())
+                choose(f"Use the {name} {one_line(each)}", **{name: each})
+                for name, others in self._others.items()
+                for each in (others if key in (name, TOP) else ())
             ]
         title, draft = one_line(summary.title, 50), f" and its draft of {count(summary.files, 'file')}"
         return [
@@ -55,6 +58,10 @@ class SessionsContent:
         ]
 
 
+def _alternatives(others: Sequence[str]) -> list[str]:
+    return quoted(f"or {', '.join(others)}", "#  ") if others else []
+
+
 def _section(summary: SessionSummary, is_current: bool) -> Section:
     facts = [
         time.strftime("%Y-%m-%d %H:%M", time.localtime(summary.updated)),
@@ -62,8 +69,12 @@ def _section(summary: SessionSummary, is_current: bool) -> Section:
         count(summary.runs, "run"),
         f"{count(summary.files, 'file')} pending",
         dollars(summary.cost),
-        *(["current"] if is_current else []),
     ]
     return Section(
-        summary.session, (f"== {summary.session}", f"> {one_line(summary.title)}", f"  {', '.join(facts)}")
+        summary.session,
+        (
+            f"== Session {summary.session}{' (current)' * is_current}",
+            f"> {one_line(summary.title)}",
+            f"  {', '.join(facts)}",
+        ),
     )

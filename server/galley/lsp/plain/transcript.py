@@ -1,11 +1,12 @@
 """A session's transcript as a document, with a place at its end for the user to type in."""
 
 from lsprotocol import types as lsp
+from msgspec.structs import replace
 
 from galley.app import items
 from galley.app.session import Session
 from galley.lsp.plain.code_actions import action, answers, full_text
-from galley.lsp.plain.sections import TOP, Reading, Section, inline, quoted
+from galley.lsp.plain.sections import TOP, Reading, Section, in_view, inline, quoted
 from galley.text.display import one_line
 from galley.text.format import count
 from galley.text.lines import split_once
@@ -30,8 +31,12 @@ class TranscriptContent:
                 lines = sections[item.run] = [f"== Run {len(sections)} ({item.run[:8]})"]
             if item.id not in cache or cache[item.id][0] is not item:
                 cache[item.id] = item, _lines(item)
-            lines += cache[item.id][1]
-        self.sections = [*(Section(key, tuple(each)) for key, each in sections.items()), _REPLY]
+            own = cache[item.id][1]
+            lines += own[1:] if own[:1] == lines[-1:] == [""] else own
+        self.sections = [
+            *(Section(key, tuple(each if each[-1] else each[:-1])) for key, each in sections.items()),
+            _REPLY,
+        ]
         self._runs = {run: number for number, run in enumerate(sections) if number}
 
     def command_for(self, reading: Reading) -> tuple[str, object]:
@@ -66,7 +71,9 @@ class TranscriptContent:
 def _lines(item: items.AnyItem) -> list[str]:
     match item:
         case items.Message():
-            return [*quoted(item.text, "> "), f"  ({item.label})" if item.label else ""]
+            about = "; ".join(filter(None, (item.label, ", ".join(item.attached))))
+            gap = [] if item.starts_run else [""]
+            return [*gap, *quoted(item.text, "> "), *([f"  ({inline(about)})"] if about else ()), ""]
         case items.Reply():
             remark = [f"~ {one_line(item.thinking, 300)}"] if item.thinking else []
             return [] if item.parent else [*remark, *(quoted(item.text, "| ") if item.text else ())]
@@ -75,9 +82,10 @@ def _lines(item: items.AnyItem) -> list[str]:
             shows_output = item.status == "failed" or (item.status == "done" and item.kind == "execute")
             return [title + (item.result and f": {item.result}"), *_tail(item.output if shows_output else "")]
         case items.Prompt():
-            options = ", ".join(inline(option.value) for option in item.options)
+            options = ", ".join(inline(option.label) for option in item.options)
             end = item.result or (options and f"Answer with a code action: {options}")
-            return [*quoted(full_text(item), "? "), *(quoted(end, "  > ") if end else ())]
+            question = full_text(replace(item, subject=in_view(item.subject)))
+            return ["", *quoted(question, "? "), *(quoted(end, "  > ") if end else ()), ""]
         case items.Plan():
             return [f"  {_PLAN_MARKS[step.status]} {inline(step.text)}" for step in item.steps]
         case items.Note():
