@@ -12,7 +12,7 @@ from galley.model.prices import SELLERS, priced
 from galley.scripted.replies import call, fault, pause, reply, thinking
 from galley.scripted.rules import ModelCard
 from galley.workspace.folders import cache_folder
-from tests.model.conversation import SONNET, Conversation, said
+from tests.model.conversation import SONNET, TOOLS, Conversation, said
 from tests.support.driver import until
 
 LONG = "A long system prompt. " * 300
@@ -148,7 +148,8 @@ async def test_a_wrong_guess_is_corrected_once_from_the_refusals(server, connect
     server.models_api, server.models[SONNET] = False, ModelCard(200_000, 4096, (), ())
     server.add(fault(400, message="tools.0.custom.eager_input_streaming: Extra inputs are not permitted"))
     server.add(THOUGHTFUL, "Done.")
-    talk = Conversation(connect(effort="max"))
+    tools = [{"name": "a", "input_schema": {"type": "object"}, "eager_input_streaming": True}]
+    talk = Conversation(connect(effort="max"), tools=[*tools, *TOOLS])
     await talk.step()
     assert len(server.take_rejections()) == 3
     await talk.step()

@@ -6,8 +6,8 @@ from galley.scripted.replies import call
 
 ONE, TWO, THREE = (
     "def one():\n    pass\n",
-    "# Why.\n@cached\ndef two():\n    return 'é'\n",
-    "def three():\n    two()\n",
+    "# Why.\n@cached(\n    1\n)\ndef two():\n    return 'é'\n",
+    "def three():\n    return 3\n",
 )
 SOURCE = "\n\n".join([ONE, TWO, THREE])
 FORMS = {
@@ -44,12 +44,13 @@ async def test_it_makes_the_file_and_lists_the_uses(galley, server):
     ("name", "to", "cause"),
     [
         ("four", "b.py", "no top-level"),
+        ("inner", "b.py", "no top-level"),
         ("one", "b.py", "several places"),
         ("two", "a.py", "another"),
         ("two", ".env", "secret"),
     ],
 )
 async def test_what_cannot_move_changes_nothing(galley, server, name, to, cause):
-    project = galley({"a.py": f"{SOURCE}\n\n{ONE}"})
+    project = galley({"a.py": f"{SOURCE}\n\n{ONE}\nif x:\n    def inner(): ...\n"})
     await project.run(call("move_definition", path="a.py", name=name, to=to), "Done.")
     assert cause in server.results[0].text and not await project.hunks()

@@ -145,8 +145,8 @@ async def test_a_slip_with_one_meaning_is_searched_as_meant(tmp_path, arguments,
 
 async def test_what_was_meant_as_written_is_not_widened(tmp_path):
     tools = FileTools(tmp_path, {"db/a.py": "int or None\nx|y\n", "old/db/b.py": "hit x\n"})
-    assert await tools.ok("search", pattern="hit", glob="db/*.py") == "No matches."
-    assert await tools.ok("search", pattern=r"int \| None") == "No matches."
+    assert (await tools.ok("search", pattern="hit", glob="db/*.py")).startswith("No matches. Git-ignored")
+    assert (await tools.ok("search", pattern=r"int \| None")).startswith("No matches.")
     assert await tools.ok("search", pattern=r"x\|y") == "db/a.py:2:x|y"
 
 

@@ -38,6 +38,8 @@ class Symbol(NamedTuple):
     name: str
     place: Place
     """Where the name stands."""
+    first_line: int
+    """That of its first decorator, if it has any."""
     last_line: int
     heading: str
     """The definition up to its body."""
@@ -147,6 +149,7 @@ def symbols_in(
             symbol = Symbol(
                 last,
                 Place(end.line, end.column - len(last)),
+                _with_decorators(node).range().start.line,
                 extent.end.line - (extent.end.column == 0),
                 _heading(node, name),
                 (*outer, *_receiver(node), *qualifiers),
@@ -160,7 +163,7 @@ def symbols_in(
 
 def definition_lines(lines: Sequence[str], symbol: Symbol) -> range:
     """A definition's lines, from 0, with the decorators and comments right above it."""
-    first = symbol.place.line
+    first = symbol.first_line
     while first and lines[first - 1].lstrip().startswith(("@", "#", "//", "/*", "*")):
         first -= 1
     return range(first, symbol.last_line + 1)
@@ -186,6 +189,11 @@ def word_regex(name: str) -> str:
 def _escaped(name: str) -> str:
     """Escape a name for a regex. `re.escape` escapes more characters than Rust's engine accepts."""
     return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", name)
+
+
+def _with_decorators(node: "SgNode") -> "SgNode":
+    parent = node.parent()
+    return parent if parent and parent.kind() in ("decorated_definition", "export_statement") else node
 
 
 def _is_local(node: "SgNode") -> bool:

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from galley.model.types import Traits
+from galley.model.types import EAGER, Traits
 from galley.settings import Effort, Settings
 from galley.workspace.folders import cache_folder, make_private
 
@@ -89,7 +89,7 @@ class Catalog:
         change: dict[str, Any]
         if most and 0 < int(most[1]) < sent.max_output:
             change = {"max_output": int(most[1])}
-        elif sent.eager and "eager_input_streaming" in complaint:
+        elif sent.eager and EAGER in complaint:
             change = {"eager": False}
         elif sent.long_cache and re.search(r"\bttl\b", complaint):
             change = {"long_cache": False}

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from galley.events import Block
-from galley.model.types import Request, Traits
+from galley.model.types import EAGER, Request, Traits
 from galley.text.display import well_formed
 
 
@@ -36,7 +36,7 @@ def encode(request: Request, traits: Traits, effort: str | None) -> bytes:
         messages[index] = {**messages[index], "content": _with_breakpoint(messages[index]["content"], marker)}
     body: dict[str, Any] = {"model": request.model, "max_tokens": traits.max_output, "stream": True}
     # Thinking is bound to the tools, so how they are sent must not depend on the model or the step.
-    tools = [{**tool, "eager_input_streaming": True} if traits.eager else tool for tool in request.tools]
+    tools = [{key: tool[key] for key in tool if traits.eager or key != EAGER} for tool in request.tools]
     # Tools come before the system prompt, so one breakpoint lets every session share both.
     if request.system.strip():
         body["system"] = _with_breakpoint([{"type": "text", "text": request.system}], marker)

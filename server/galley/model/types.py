@@ -44,6 +44,9 @@ class Progress:
 INVALID_JSON = "INVALID_JSON"
 """The only key in the input of a call that could not be parsed. Its value is the text that came."""
 
+EAGER = "eager_input_streaming"
+"""The key with which a tool's definition asks for its input to be streamed as it is written, unchecked."""
+
 
 @dataclass(frozen=True)
 class Call:

@@ -55,7 +55,7 @@ def definitions_for(context: Context, *, has_memories: bool) -> list[Block]:
 
 @tool("Look up the tool {tool}", concurrent=True)
 async def more(context: Context, tool: str, input: dict[str, Any] | None = None) -> Output:
-    """Call one of these tools, or leave out `input` for its help:"""
+    """Call one of these; without `input`, its help:"""
     tools = tools_for(context.settings)
     return Output(json.dumps(tools[tool].definition)) if tool in tools else unknown_tool(tool, list(tools))
 

@@ -37,7 +37,7 @@ class Edit(Struct, forbid_unknown_fields=True):
 async def edit_file(
     context: Context, path: str, edits: Annotated[list[Edit], Meta(min_length=1, max_length=MAX_EDITS)]
 ) -> Output:
-    """Replace text. Each `old` must be unique, unless `all`. Edits apply in order, all or none."""
+    """Replace each unique `old`, or `all` of it, in order."""
     real = locate(context, path)
     name, since = context.policy.display(real), context.files.basis(real)
     if (before := since.viewed) is None:
@@ -110,7 +110,7 @@ def _changed_lines(before: str, after: str) -> str:
 
 @tool("Write {path}", edits=True)
 async def write_file(context: Context, path: str, content: str) -> Output:
-    """Create a file, or replace all of one that you have read."""
+    """Create or replace a file."""
     files, real = context.files, locate(context, path)
     name, since, before = context.policy.display(real), files.last_seen(real), files.read(real)
     if before:

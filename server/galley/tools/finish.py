@@ -13,7 +13,7 @@ _Commands = Annotated[tuple[str, ...], Meta(max_length=10)]
 
 @tool("Finish", concurrent=True)
 async def finish(context: Context, report: str, check: _Commands = (), setup: _Commands = ()) -> Output:
-    """End, along with your last edits. `check` commands run next and you hear only of failures, so claim no
-    result. `setup`: installs that the user needs."""
+    """End with a short report of what changed and what is left. `check` commands then run and you hear only of
+    failures, so claim no result. `setup`: installs that the user needs."""
     check, setup = (tuple(dict.fromkeys(filter(None, map(str.strip, each)))) for each in (check, setup))
     return Output("Noted.", report=Reported(text=report, check=list(check), setup=list(setup)))

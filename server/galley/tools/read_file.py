@@ -58,7 +58,7 @@ async def read_file(
     limit: _Count = DEFAULT_LINES,
     column: _Count = 1,
 ) -> str | Output:
-    """Read `limit` lines from line `offset` (-N: the last N), as NUMBER|text. Also for images, PDFs and folders."""
+    """Read a file, image, PDF or folder."""
     window = Window(offset, limit or DEFAULT_LINES, column or 1, context.output_limit)
     redactor = context.files.workspace.redactor
     if re.fullmatch(r"job:\d+", path):

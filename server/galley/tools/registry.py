@@ -13,7 +13,7 @@ import msgspec
 
 from galley.errors import GalleyError
 from galley.events import Block, Reported
-from galley.model.types import INVALID_JSON
+from galley.model.types import EAGER, INVALID_JSON
 from galley.text.redaction import MARKER, Redactor, with_strings
 from galley.tools.arguments import reshaped
 from galley.tools.context import Context
@@ -46,6 +46,8 @@ class Tool:
     """It exists to change the draft, which `plan` and `ask` mode do not allow."""
     seconds: float | None
     """Its time limit; None if it waits for the user and so keeps its own."""
+    hint: str
+    """What the model must know beyond its signature, where it does not see the description."""
 
     @property
     def name(self) -> str:
@@ -66,7 +68,13 @@ class Tool:
     def definition(self) -> Block:
         (schema,), components = msgspec.json.schema_components([self._arguments], ref_template="{name}")
         description = " ".join((self.function.__doc__ or "").split())
-        return {"name": self.name, "description": description, "input_schema": _plain(schema, components)}
+        described = {
+            "name": self.name,
+            "description": description,
+            "input_schema": _plain(schema, components),
+        }
+        # An edit or a command can be long, and should show as activity while it is written.
+        return described | ({} if self.concurrent else {EAGER: True})
 
     def describe(self, arguments: dict[str, Any]) -> str:
         return " ".join(self.title.format_map(_Blanks(arguments)).split())[:200]
@@ -97,7 +105,7 @@ class Tool:
     @property
     def signature(self) -> str:
         """Its name and arguments in brief, such as `move_file{path, to}`."""
-        return self.name + _shape(self.definition["input_schema"])
+        return self.name + _shape(self.definition["input_schema"]) + f" ({self.hint})" * bool(self.hint)
 
     def _validated(self, arguments: dict[str, Any]) -> dict[str, Any]:
         if INVALID_JSON in arguments:
@@ -113,10 +121,10 @@ class Tool:
 
 
 def tool(
-    title: str, *, concurrent: bool = False, edits: bool = False, seconds: float | None = 60
+    title: str, *, concurrent: bool = False, edits: bool = False, seconds: float | None = 60, hint: str = ""
 ) -> Callable[[ToolFunction], Tool]:
     """Declare a tool. The function takes a Context first, and its docstring is what the model reads."""
-    return lambda function: Tool(function, title, concurrent, edits, seconds)
+    return lambda function: Tool(function, title, concurrent, edits, seconds, hint)
 
 
 def unknown_tool(name: str, tools: Sequence[str]) -> Output:

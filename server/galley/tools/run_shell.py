@@ -36,16 +36,12 @@ _LOST = File("\0The text that the command started from is not known.")
 async def run_shell(
     context: Context,
     command: Annotated[str, Meta(min_length=1)],
-    timeout: Annotated[
-        float, Meta(gt=0, description=f"Seconds; default {DEFAULT_SECONDS}")
-    ] = DEFAULT_SECONDS,
+    timeout: Annotated[float, Meta(gt=0)] = DEFAULT_SECONDS,
     access: Access = "draft",
     background: bool = False,
 ) -> Output:
-    """Run bash in the project root, on the draft: it sees your edits, and files it changes join the draft.
-    Each call is a new shell without input. Its processes end with it, unless `background`. Access "network" adds the
-    network. "host" runs on the user's real files without the draft, only for git commit, Docker and such.
-    Both ask the user."""
+    """Run a new bash in the project root, on the draft. Long output is digested, so use no tail. `timeout` is in
+    seconds (120). Access "network" or "host" (the real files, for git commit or Docker) asks the user."""
     if told := await context.commands.jobs.control(command, min(timeout, MAX_SECONDS)):
         return Output(told, needs_a_look=True)
     if access == "host" and background:

@@ -17,7 +17,8 @@ from galley.workspace.search import Found, Scope
 
 MAX_AROUND = 50
 
-_NO_FILE = "No file fits that glob. Git-ignored files count only if path names them."
+_IGNORED = "Git-ignored files count only if path names them."
+_NO_FILE = f"No file fits that glob. {_IGNORED}"
 _REGEX_ADVICE = "A pattern matches within one line, and has no look-around. Escape ( [ { to find them."
 
 
@@ -30,8 +31,7 @@ async def search(
     around: Annotated[int, Meta(ge=0)] = 0,
     offset: Annotated[int, Meta(ge=0)] = 1,
 ) -> str:
-    """Search with a ripgrep regex, showing `around` lines on each side. Without a pattern, list files.
-    Skips git-ignored files unless `path` names them."""
+    """Ripgrep; `around` adds context lines. Without a pattern, list files."""
     scope, notes = await _scope(context, path, glob), list[str]()
     found = await _found(scope, pattern, notes)
     if not found.files and found.complete and scope.glob and not (pattern and (await scope.files()).files):
@@ -43,7 +43,7 @@ async def search(
     nothing = ("No matches" if pattern else "No files") + ("." if found.complete else " within the limits.")
     around = min(around, MAX_AROUND) if pattern else 0
     if not found.files:
-        return "\n".join([*notes, nothing])
+        return "\n".join([*notes, nothing if path else f"{nothing} {_IGNORED}"])
     return "\n".join([*notes, await asyncio.to_thread(page, context, found, max(1, offset), around)])
 
 
