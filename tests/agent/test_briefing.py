@@ -1,5 +1,6 @@
 """What goes to the model with a task, and which tools it is offered."""
 
+import asyncio
 import json
 import re
 import subprocess
@@ -11,12 +12,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from galley.agent import briefing
-from galley.retrieval import retriever
+from galley.intel.parsing import Parser
+from galley.intel.symbols import symbols
+from galley.retrieval import candidates, retriever
 from galley.retrieval.mentions import mentions_in
+from galley.retrieval.passages import passages, pieces
 from galley.scripted.replies import call
 from galley.settings import LanguageServer
 
-PADDING = "".join(f"\n\ndef unrelated_{number}():\n    return {number}\n" for number in range(150))
+PADDING = "".join(f"\n\ndef unrelated_{number}():\n    return {number}\n" for number in range(400))
 SHOP = {
     "shop/cart.py": f"""import math
 from shop.tax import vat_rate
@@ -39,7 +43,10 @@ class Cart:
     "shop/shipping.py": 'def postage(weight):\n    """Heavy parcels cost more."""\n    return 5 if weight > 2 else 3\n',
     "tests/test_cart.py": f"class TestCart:\n    def test_sum(self):\n        assert cart.total == 3\n{PADDING}",
     "web/price.ts": "export function showPrice(cents: number) {\n  return cents / 100;\n}\n",
-    "README.md": "Call `vat_rate` for the tax.\n",
+    "README.md": "Call `vat_rate` for the tax.\n\n# Post\n\nParcels pay by weight.\n"
+    + "\n" * 9
+    + "See postage.\n",
+    "tests/test_shipping.py": "def test_light():\n    assert postage(1) == 3\n",
     "pyproject.toml": "[tool.pytest]\n",
 }
 TRACEBACK = """It crashes:
@@ -60,40 +67,34 @@ def excerpts(project, request=-1):
 
 
 @pytest.mark.parametrize(
-    ("task", "shown", "absent"),
+    ("task", "shown"),
     [
+        ("Fix `Cart.total`.", ["    @property", "math.floor", "import math", "cart.total == 3"]),
         (
-            "Fix `Cart.total`.",
-            ["14|    @property", "math.floor", "1|import math", "cart.total == 3"],
-            ["def add"],
+            "Rename vat_rate to vat_share.",
+            ["return 1.2", "Call `vat_rate`", "with: vat_rate", "has: vat_share"],
         ),
-        (
-            "Rename vat_rate.",
-            ["return 1.2", "Call `vat_rate`", "Every line with vat_rate is shown"],
-            ["postage"],
-        ),
-        ("showPrice should round", ["return cents / 100"], ["Cart"]),
-        (TRACEBACK, ["def add(self, item)", "raise ValueError"], ["return 1.2"]),
-        ("See shop/cart.py:6", ["def round_cents"], ["def total"]),
-        ("tests/test_cart.py::TestCart::test_sum fails", ["assert cart.total == 3"], ["unrelated_3"]),
-        ('Why "Nothing to put in the cart"?', ["if not item:"], ["unrelated_3"]),
-        ("Tidy tax.py", ["shop/tax.py (all 2 lines)"], ["postage"]),
-        ("Heavy parcels are too cheap.", ["return 5 if weight", "may be the wrong ones"], ["def total"]),
-        ("Rename postage to fee", ["def postage", "Every line with postage is shown"], ["def total"]),
+        ("showPrice should round", ["return cents / 100"]),
+        (TRACEBACK, ["def add(self, item)", "raise ValueError"]),
+        ("See shop/cart.py:6", ["def round_cents"]),
+        ("tests/test_cart.py::TestCart::test_sum fails", ["assert cart.total == 3"]),
+        ('Why "Nothing to put in the cart"?', ["if not item:"]),
+        ("Tidy tax.py", ["shop/tax.py (all 2 lines)"]),
+        ("Heavy parcels are too cheap.", ["return 5 if weight", "def test_light"]),
+        ("Rename postage to fee", ["def postage", "postage(1) == 3", "with: postage"]),
+        ("Lower the postage, and update the README.", ["def postage", "Parcels pay by weight."]),
     ],
 )
 @pytest.mark.parametrize("is_large", [False, True])
-async def test_the_first_message_has_what_the_task_is_about(
-    galley, monkeypatch, task, shown, absent, is_large
-):
+async def test_the_first_message_has_what_the_task_is_about(galley, monkeypatch, task, shown, is_large):
     if is_large:
         # A large project is searched by the names that it declares, so a word from a docstring finds nothing.
-        monkeypatch.setattr(retriever, "MAX_LISTING_BYTES", 10)
+        monkeypatch.setattr(candidates, "MAX_LISTING_BYTES", 10)
         task = task.replace("Heavy parcels are", "The postage is")
     project = galley(SHOP)
     await project.run("Done.", task=task)
     assert [each for each in shown if each not in excerpts(project)] == []
-    assert [each for each in absent if each in excerpts(project)] == []
+    assert excerpts(project).count("def unrelated") < 100
 
 
 async def test_of_a_long_class_it_shows_the_constructor_and_the_member_that_fits(galley):
@@ -103,15 +104,61 @@ async def test_of_a_long_class_it_shows_the_constructor_and_the_member_that_fits
     wanted = "    def __init__(self):\n        self.made = 1\n\n    def overdue(self):\n        return self.made > 7\n"
     project = galley({"loan.py": f"class Loan:\n{filler}{wanted}"})
     await project.run("Done.", task="`Loan('a').overdue` is wrong.")
-    assert all(each in excerpts(project) for each in ("self.made = 1", "self.made > 7", "def other_39"))
-    assert "xxx" not in excerpts(project)
+    assert all(each in excerpts(project) for each in ("self.made = 1", "self.made > 7", "class Loan"))
+    assert excerpts(project).count("def other_") < 20
+
+
+@pytest.mark.parametrize("form", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n").rstrip()])
+async def test_each_range_has_exactly_the_files_lines(galley, form):
+    project = galley({name: form(text) for name, text in SHOP.items()})
+    await project.run("Done.", task="The total of a cart is rounded down, and `postage` is too high.")
+    code = re.split(r"\n(?:Left out|More lines|Shown is)", excerpts(project))[0]
+    files = re.split(r"(?m)^# (\S+) \(.* lines\)\n", code + "\n")[1:]
+    assert "shop/cart.py" in files
+    for name, shown in zip(files[::2], files[1::2], strict=True):
+        runs = re.split(r"(?m)^\[(\d+)-?(\d*)\]\n", shown)[1:]
+        for first, last, text in zip(runs[::3], runs[1::3], runs[2::3], strict=True):
+            assert text == "".join(SHOP[name].splitlines(keepends=True)[int(first) - 1 : int(last or first)])
+
+
+async def test_code_that_the_fitting_code_calls_comes_too(galley):
+    helper = "def clamp(n):\n    return max(n, 7)\n"
+    project = galley({"a.py": f"def overdue_fine(n):\n    return clamp(n)\n{PADDING}\n\n{helper}"})
+    await project.run("Done.", task="The fine for overdue books is never small.")
+    assert helper.strip() in excerpts(project)
+
+
+async def test_a_file_that_is_slow_to_parse_is_ranked_without_its_definitions(galley, monkeypatch):
+    monkeypatch.setattr(briefing, "RANKING_SECONDS", 60)
+    monkeypatch.setattr(Parser, "skim", lambda *_: asyncio.Event().wait())
+    project = galley(SHOP)
+    await project.run("Done.", task="Heavy parcels are too cheap.")
+    assert "return 5 if weight" in excerpts(project)
+
+
+@given(
+    st.lists(
+        st.sampled_from(["def f():", "class C:", "    x = 1", "    def g(s): 1", '"""', "", "@d", "# c"])
+    )
+)
+def test_passages_hold_each_line_of_code_once(rows):
+    lines = [f"{each}\n" for each in rows * 5]
+    spans = [at for each in passages("a.py", lines, symbols("a.py", "".join(lines))) for at in each.span]
+    assert spans == sorted({*spans})
+    assert '"""' in rows or {at for at, line in enumerate(lines) if line.strip()} <= {*spans}
+
+
+@given(st.integers(1, 3000))
+def test_a_file_has_the_same_definitions_whole_and_in_pieces(size):
+    text = SHOP["shop/cart.py"][:2000].rpartition("\n\n")[0] + "\n\n@last\ndef one():\n    pass\n"
+    assert [one for each in pieces(text, size) for one in symbols("a.py", each)] == symbols("a.py", text)
 
 
 async def test_it_stays_within_its_budget_and_says_what_it_left_out(galley):
     project = galley(SHOP | {f"uses/file{number}.py": "vat_rate()\n" * 40 for number in range(30)})
     await project.run("Done.", task="Rename vat_rate")
     assert len(excerpts(project)) < briefing.MAX_CHARACTERS
-    assert "not shown: uses/" in excerpts(project) and "Every line" not in excerpts(project)
+    assert "More lines with vat_rate: uses/" in excerpts(project) and "every line" not in excerpts(project)
 
 
 async def test_it_shows_unsaved_text_and_no_secret_or_ignored_file(galley):
@@ -146,7 +193,7 @@ async def test_a_follow_up_gets_only_what_it_names_and_the_model_lacks(galley):
 async def test_a_slow_look_up_does_not_hold_the_request(galley, monkeypatch):
     never = threading.Event()
     monkeypatch.setattr(briefing, "MAX_SECONDS", 0.01)
-    monkeypatch.setattr(retriever, "ranked", lambda *_: never.wait(60) and {})
+    monkeypatch.setattr(retriever, "relevance", lambda *_: never.wait(60) and [])
     project = galley(SHOP)
     try:
         assert (await project.run("Done.", task="Heavy parcels are too cheap.")).outcome == "done"
@@ -168,7 +215,7 @@ async def test_it_gives_the_date_gits_state_and_the_test_command_and_runs_no_fil
 
 @given(st.text(st.sampled_from("ab_A.:/`\"' \n(-1é"), max_size=60))
 def test_whatever_is_picked_from_a_task_is_in_it(task):
-    files, names, messages = mentions_in(task)
+    files, names, messages, *_ = mentions_in(task)
     assert all(each in task for each in (*(file.path for file in files), *names, *messages))
 
 

@@ -62,6 +62,11 @@ async def test_imports_and_private_helpers_go_along(galley):
             "from .cart import (\n    os,  # why\n    total,\n    show,\n)\n",
             "from .cart import (\n    os,  # why\n    show,\n)\nfrom .sums import total\n",
         ),
+        ("a.py", "from shop import cart\n\ncart.total('é', cart.total)\n",
+         "from shop.sums import total\n\ntotal('é', total)\n"),
+        ("a.py", "import shop.cart\n\nshop.cart.total(shop.cart.os)\n",
+         "import shop.cart\nfrom shop.sums import total\n\ntotal(shop.cart.os)\n"),
+        ("shop/a.py", "from . import cart\n\ntotal = cart.total\n", "from . import cart\n\ntotal = cart.total\n"),
         ("shop/a.py", "from cart import total\n", "from cart import total\n"),
     ],
 )  # fmt: skip

@@ -13,13 +13,15 @@ from galley.retrieval.excerpts import Excerpts
 from galley.retrieval.project_facts import git_summary
 from galley.retrieval.retriever import Retriever
 from galley.tools.context import Context
-from galley.tools.read_file import has_shown
+from galley.tools.read_file import shown_lines
 
 log = logging.getLogger(__name__)
 
-MAX_SECONDS = 0.1
+MAX_SECONDS = 0.095
 """How long the request waits for the look-up. While the SDK is still loading, it has that time too."""
-MAX_CHARACTERS = 8000
+RANKING_SECONDS = 0.03
+"""The end of that time, which is kept for ranking."""
+MAX_CHARACTERS = 13_000
 
 
 class _Excerpted(NamedTuple):
@@ -35,22 +37,23 @@ async def briefing(agent: Agent, context: Context, task: str) -> str:
     is_first, view = not agent.history.now.tasks, context.files.view
     digests: dict[str, str] = {}
 
-    def is_known(path: str, line: int) -> bool:
-        if path not in digests:
-            digests[path] = digest_of(view.read(path))
-        return _Excerpted(path, digests[path], line) in context.sent or has_shown(
-            context, path, digests[path], line + 1
-        )
+    def known(path: str) -> set[int]:
+        version = path, digests.setdefault(path, digest_of(view.read(path)))
+        earlier = (each.line for each in context.sent if isinstance(each, _Excerpted) and each[:2] == version)
+        return {*earlier, *shown_lines(context, *version)}
 
     snapshot = context.intel.snapshot(view)
-    excerpts = Excerpts(snapshot, min(MAX_CHARACTERS, context.output_limit // 2), is_known)
-    retrieval = asyncio.create_task(_retrieve(Retriever(snapshot, excerpts), task, may_guess=is_first))
+    excerpts = Excerpts(snapshot, min(MAX_CHARACTERS, context.output_limit // 2), known)
+    retriever = Retriever(snapshot, excerpts, task)
+    retrieval = asyncio.create_task(_retrieve(retriever, may_guess=is_first))
     git = asyncio.create_task(
         asyncio.to_thread(git_summary, view.workspace) if is_first else asyncio.sleep(0, "")
     )
     deadline = time.monotonic() + MAX_SECONDS
     try:
         await agent.model.ready()
+        await asyncio.wait([retrieval], timeout=max(0, deadline - RANKING_SECONDS - time.monotonic()))
+        retriever.hurry.set()
         await asyncio.wait([retrieval, git], timeout=max(0, deadline - time.monotonic()))
     finally:
         await stop([retrieval, git])
@@ -67,9 +70,9 @@ async def briefing(agent: Agent, context: Context, task: str) -> str:
     return "\n".join(filter(None, facts))
 
 
-async def _retrieve(retriever: Retriever, task: str, *, may_guess: bool) -> None:
+async def _retrieve(retriever: Retriever, *, may_guess: bool) -> None:
     """A failure costs only the steps that the look-up would have saved, so the run goes on."""
     try:
-        await retriever.run(task, may_guess=may_guess)
+        await retriever.run(may_guess=may_guess)
     except GalleyError:
         log.debug("The look-up failed", exc_info=True)

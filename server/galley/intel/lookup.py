@@ -22,7 +22,9 @@ MAX_OUTLINED_CHARACTERS = 3_000_000
 MAX_PASSED_OVER = 40
 """After this many files that were too long, no shorter one is looked for."""
 
-_SECONDARY = re.compile(r"(^|[/_.])(tests?|specs?|examples?|vendor|third_party|min)([/_.]|$)")
+_SECONDARY = re.compile(
+    r"(^|[/_.])(tests?|specs?|examples?|bench\w*|vendor|third_party|min)([/_.]|$)|^(docs?|dist)/|\.(pyi|d\.ts)$"
+)
 DECLARING_KEYWORDS = "|".join(
     [*(each.keywords for each in GRAMMARS.values() if each.keywords), r"function|namespace|record|let|define"]
 )
@@ -63,7 +65,7 @@ async def definitions(snapshot: Snapshot, parts: list[str], folder: str | None =
 
 
 def is_secondary(name: str) -> bool:
-    """Whether a relative path looks like that of tests, examples or other people's code."""
+    """Whether a relative path looks like that of tests, examples, type stubs or other people's code."""
     return bool(_SECONDARY.search(name))
 
 

@@ -3,7 +3,7 @@
 import ast
 import re
 import symtable
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -80,6 +80,23 @@ class Module:
             if isinstance(block, ast.If) and not "".join(lines[block.body[0].lineno - 1 : span.stop]).strip():
                 lines[span.start : span.stop] = [""] * len(span)
         return Module(_without_gaps(lines))
+
+    def without_prefixes(
+        self, prefixes: Collection[str], names: Collection[str]
+    ) -> tuple["Module", list[str]]:
+        """With each `prefix.name` shortened to `name`. Also gives the names for which that was done."""
+        lines, found = [each.encode() for each in self._lines], set()
+        nodes = (
+            each for each in ast.walk(self._tree) if isinstance(each, ast.Attribute) and each.attr in names
+        )
+        for node in sorted(nodes, key=lambda each: -each.col_offset):
+            if ast.unparse(node.value) in prefixes and node.lineno == node.end_lineno:
+                line = lines[node.lineno - 1]
+                lines[node.lineno - 1] = (
+                    line[: node.col_offset] + node.attr.encode() + line[node.end_col_offset :]
+                )
+                found.add(node.attr)
+        return Module(b"".join(lines).decode()), sorted(found)
 
     def with_added(self, statements: str) -> "Module":
         """With these import statements after its own. One from `__future__` goes first, as Python demands."""

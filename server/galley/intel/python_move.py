@@ -6,6 +6,7 @@ Say `total` moves from `shop/cart.py` to `shop/sums.py`. Then `sums.py` gets the
 """
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -52,24 +53,35 @@ class Move:
         return target.with_added(header.with_added(self._importing(left, self.source, before)).text)
 
     def mend_source(self, before: Module, rest: Module) -> Module:
-        """An import that was unused before stays, since another file may take it from here."""
-        for _ in ("the names", "then their guard"):
-            unused = before.uses - rest.uses
-            rest = rest.with_imports(lambda each, unused=unused: None if each.binds in unused else each)  # type: ignore[misc]
+        rest = _without_unused(before, rest)
         is_exported = os.path.basename(self.source) == "__init__.py"
         kept = [each for each in self.moved.defines if each in rest.uses or (is_exported and each[0] != "_")]
         return rest.with_added(self._importing(sorted(kept), self.target, before))
 
     def mend_user(self, path: str, user: Module) -> Module:
-        def redirected(each: Import) -> Import:
-            if not self._is_moved(path, each):
-                return each
-            if each.module.startswith("."):
-                return each._replace(module=_relative(path, _stem(self.target)))
-            top = PurePath(_stem(self.source)).parents[each.module.count(".")]
-            return each._replace(module=_absolute(str(top), self.target))
+        """`cart.total` becomes `total` with an import of its own, unless the file has another use for that word."""
 
-        return user.with_imports(redirected, nested=True)
+        def new_module(module: str) -> str:
+            if module.startswith("."):
+                return _relative(path, _stem(self.target))
+            return _absolute(str(PurePath(_stem(self.source)).parents[module.count(".")]), self.target)
+
+        mended = user.with_imports(
+            lambda each: (
+                each._replace(module=new_module(each.module)) if self._is_moved(path, each) else each
+            ),
+            nested=True,
+        )
+        for each in user.imports:
+            module = each.module + "." * (each.module[-1:] not in ".") + each.name
+            if self._origin(path, Import(module, "", None))[0] == _stem(self.source):
+                free = {
+                    name for name in self.moved.defines if not re.search(rf"(?<![\w.]){name}\b", user.text)
+                }
+                mended, names = mended.without_prefixes([each.alias or each.name], free)
+                if names:
+                    mended = mended.with_added(f"from {new_module(module)} import {', '.join(names)}")
+        return _without_unused(user, mended)
 
     def is_circular(self, source: Module, target: Module) -> bool:
         pairs = (self.source, source, self.target), (self.target, target, self.source)
@@ -105,6 +117,14 @@ class Move:
             if (stem := os.path.join(top, *dotted.split("."))) in (_stem(self.source), _stem(self.target)):
                 return stem, each.name
         return dotted, each.name if dotted else each.binds + "=" + each.name
+
+
+def _without_unused(before: Module, after: Module) -> Module:
+    """An import that was unused before stays, since another file may take it from here."""
+    unused = before.uses - after.uses
+    rest = after.with_imports(lambda each: None if each.binds in unused else each)
+    # An `if TYPE_CHECKING` may have gone with its last import.
+    return rest if rest.uses == after.uses else _without_unused(after, rest)
 
 
 def _stem(path: str) -> str:

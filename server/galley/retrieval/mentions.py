@@ -15,9 +15,12 @@ _REFERENCE = re.compile(
 _IDENTIFIER = re.compile(
     r"(?<![\w$.-])(?:--[a-z][\w-]{2,60}|[A-Za-z_$][\w$]{0,80}(?:(?:\.|::)[A-Za-z_$][\w$]{0,80}){0,5})"
 )
-_LOOKS_LIKE_CODE = re.compile(r"^--|_|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|\w\w(\.|::)\w\w")
+_LOOKS_LIKE_CODE = re.compile(r"^--|_|[a-z]{2}\d|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|\w\w(\.|::)\w\w")
 _MESSAGE = re.compile(
     r"""(?<!\w)(["'`“])([^\n"'`“”]{12,200})(?:\1|”)|(?:Error|Exception|Warning): ([^\n"'`]{12,200})"""
+)
+_REACHES_CALLERS = re.compile(
+    r"(?i)\b(renam|mov(e|ing)\b|inlin(e|ing)\b|callers?\b|call sites?\b|everywhere|usages|(its|all) use|signature)"
 )
 
 
@@ -32,9 +35,13 @@ class FileReference(NamedTuple):
 class Mentions(NamedTuple):
     files: list[FileReference]
     names: list[str]
-    """Identifiers as written, such as `Cart.total` or `--dry-run`. Those in backticks come first."""
+    """Identifiers as written, such as `Cart.total` or `--dry-run`. Those in backticks or quotes come first."""
     messages: list[str]
     """Text that the program may print, and that would then stand in its source."""
+    needs_every_use: bool
+    """The task asks for a change that reaches the callers, such as a rename."""
+    needs_documents: bool
+    """It asks to update the manual or the type stubs too."""
 
 
 def abridged(task: str) -> str:
@@ -63,7 +70,7 @@ def mentions_in(task: str) -> Mentions:
     ticked, plain = [], []
     for match in _IDENTIFIER.finditer(prose):
         before, after = prose[match.start() - 1 : match.start()], prose[match.end() : match.end() + 1]
-        if before == "`" and after in ("`", "("):
+        if before and before in "`'\"" and after in (before, "("):
             ticked.append(match[0])
         elif after == "(" or _LOOKS_LIKE_CODE.search(match[0]):
             plain.append(match[0])
@@ -72,6 +79,10 @@ def mentions_in(task: str) -> Mentions:
         [*dict.fromkeys(files)][: 3 * MAX_OF_A_KIND],
         [each for each in dict.fromkeys([*ticked, *plain]) if len(each) > 2][:MAX_OF_A_KIND],
         [each for each in dict.fromkeys(messages) if " " in each and each.isprintable()][:MAX_OF_A_KIND],
+        bool(_REACHES_CALLERS.search(task)),
+        bool(
+            re.search(r"(?i)\b(readme|docs|documentation|document (it|th)|examples|typings|stubs?\b)", task)
+        ),
     )
 
 

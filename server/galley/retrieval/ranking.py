@@ -1,17 +1,14 @@
-"""Ranking files and functions by the words that they share with a task, with BM25. Pure functions."""
+"""Scoring texts by the words that they share with a task, with BM25. Pure functions."""
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Sequence
 
 from galley.retrieval.mentions import abridged
 
-MAX_TERMS = 24
+MAX_TERMS = 32
 SATURATION, LENGTH_PENALTY = 1.2, 0.5
 """BM25's k1 and b."""
-TITLE_WEIGHT = 2.5
-"""What a term in a function's or a file's name adds, where any number in the text adds at most 2.2."""
 
 # Words of any task, which say nothing about where its code is.
 _COMMON = re.compile(
@@ -23,46 +20,32 @@ _COMMON = re.compile(
     r"|using|very|wants?|was|way|were|what|when|where|which|while|why|will|with|without|works?|would|wrong|you|your"
 )
 
-_Key = TypeVar("_Key")
-
-
-class Document(NamedTuple):
-    title: str
-    text: str
-
 
 def terms_of(task: str) -> list[str]:
     """The stems of a task's telling words, in lower case: "Parsing dates fails" gives pars, date and fail."""
-    words = (word.lower() for word in re.findall(r"[A-Z]?[a-z]{2,30}|[A-Z]{3,30}", abridged(task)))
+    words = (word.lower() for word in re.findall(r"[A-Z]?[a-z]{2,30}|[A-Z]{3,30}(?![a-z])", abridged(task)))
     stems = (
-        re.sub(r"(?<=\w{4})(ations?|ing|ie[sd]|e[sd]|ly|[esy])$", "", word)
+        re.sub(r"(?<=\w{4})(ations?|ing|ie[sd]|e[sd]|ly|[esy])$|(?<=\w\w[^su])s$", "", word)
         for word in words
-        if len(word) > 2 and not _COMMON.fullmatch(word)
+        if not _COMMON.fullmatch(word) and len(word) > 2
     )
     return [*dict.fromkeys(stems)][:MAX_TERMS]
 
 
-def ranked(terms: Sequence[str], documents: Mapping[_Key, Document]) -> dict[_Key, float]:
-    """The score of each document that has a term, best first. A term may be part of a longer word."""
-    counts = {key: _counts(terms, each.text) for key, each in documents.items()}
-    in_title = {key: _counts(terms, each.title) for key, each in documents.items()}
+def bm25(terms: Sequence[str], texts: Sequence[str]) -> list[float]:
+    """Each text's score, as a share of the best. A term may be part of a longer word."""
+    # Names repeat, and are counted once.
+    counts = {text: [*map(text.lower().count, terms)] for text in {*texts}}
     rarity = [
-        _rarity(sum(bool(counts[key][index] or in_title[key][index]) for key in documents), len(documents))
-        for index in range(len(terms))
+        _rarity(len(column) - column.count(0), len(column)) for column in zip(*counts.values(), strict=True)
     ]
-    average = sum(len(each.text) for each in documents.values()) / max(1, len(documents)) or 1
+    average = sum(map(len, counts)) / max(1, len(counts)) or 1
     scores = {}
-    for key, document in documents.items():
-        damping = SATURATION * (1 - LENGTH_PENALTY + LENGTH_PENALTY * len(document.text) / average)
-        scores[key] = sum(
-            weight * (count * (SATURATION + 1) / (count + damping) + TITLE_WEIGHT * bool(titled))
-            for weight, count, titled in zip(rarity, counts[key], in_title[key], strict=True)
-        )
-    return {key: scores[key] for key in sorted(scores, key=lambda key: -scores[key]) if scores[key]}
-
-
-def _counts(terms: Iterable[str], text: str) -> list[int]:
-    return list(map(text.lower().count, terms))
+    for text, found in counts.items():
+        damping = SATURATION * (1 - LENGTH_PENALTY + LENGTH_PENALTY * len(text) / average)
+        scores[text] = sum(weight * n / (n + damping) for weight, n in zip(rarity, found, strict=True) if n)
+    best = max(scores.values(), default=0) or 1
+    return [scores[text] / best for text in texts]
 
 
 def _rarity(matching: int, total: int) -> float:

@@ -140,5 +140,5 @@ def _mended(move: Move, texts: dict[str, str], rest: str, extended: str) -> tupl
     for module in after.values():
         unbound = module.uses - module.defines - {each.binds for each in module.imports}
         if (names - after[move.source].uses) & (module.attributes | unbound):
-            problem = problem or "\nUses after a dot or through `import *` are not updated."
+            problem = problem or "\nSome uses are not updated."
     return {path: each.text for path, each in after.items()}, problem

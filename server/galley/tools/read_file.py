@@ -91,10 +91,10 @@ async def _readable(name: str, file: File) -> File:
     return await asyncio.to_thread(notebooks.readable, name, file) if is_notebook(name) else file
 
 
-def has_shown(context: Context, path: str, digest: str, line: int) -> bool:
-    """Whether the history holds this line, counted from 1, of the file with this content."""
+def shown_lines(context: Context, path: str, digest: str) -> set[int]:
+    """The lines, counted from 0, that the history holds of the file with this content."""
     pages = (each for each in context.sent if isinstance(each, _Sent) and each[:2] == (path, digest))
-    return any(each.first <= line <= each.last for each in pages)
+    return {line for each in pages for line in range(each.first - 1, each.last)}
 
 
 def _show(context: Context, path: str, file: File, window: Window) -> tuple[str | Output, int]:
