@@ -67,7 +67,9 @@ async def test_the_cached_prefix_outlasts_a_new_date_and_a_new_branch_between_tw
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("TZ", "WEST+12")
             time.tzset()
-            await project.run(reply(pause(move_on), call("read_file", path="a.txt")), "Done.")
+            # The service caches nothing shorter than about 1,000 tokens.
+            task = "Look. " * 500
+            await project.run(reply(pause(move_on), call("read_file", path="a.txt")), "Done.", task=task)
     finally:
         time.tzset()
     first, second = (request.usage for request in server.requests)

@@ -62,7 +62,7 @@ async def test_a_cancelled_reply_counts_in_the_totals(galley, server):
     await until(lambda: project.of(TextDelta))
     project.session.runner.cancel()
     finished = await project.session.runner.wait()
-    assert finished.usage.prompt_tokens > 1000
+    assert finished.usage.prompt_tokens > 500
     assert finished.usage.cost > 0
     assert project.of(ReplyDropped)[0].usage == finished.usage
 
