@@ -147,6 +147,13 @@ class SettingsChosen(Event, kw_only=True):
     mode: Mode
 
 
+class SettingsStored(Event, kw_only=True):
+    """A session's choices, logged ahead of the run that they are for, since an ACP client may restart Galley first."""
+
+    shown = False
+    chosen: dict[str, Any]
+
+
 class Steered(Event, kw_only=True):
     """The user sent a message during the run."""
 

@@ -32,6 +32,21 @@ async def test_a_missing_key_asks_for_a_sign_in_and_then_the_session_goes_on(sta
     assert await editor.prompt("Hello") == "end_turn"
 
 
+async def test_a_choice_outlasts_a_restart_before_the_first_task(start, server):
+    editor = await start()
+    session = editor.session
+    await editor.agent.set_config_option("model", session, "claude-haiku-5-5")
+    await editor.agent.set_session_mode(session_id=session, mode_id="ask")
+    await editor.agent.close_session(session)
+    await start()
+    assert [each.title for each in (await editor.agent.list_sessions()).sessions] == ["(no task yet)"]
+    await editor.agent.load_session(cwd=str(editor.root), session_id=session, mcp_servers=[])
+    editor.session = session
+    server.add("Hi.")
+    await editor.prompt("Hello")
+    assert server.requests[0]["model"] == "claude-haiku-5-5" and "Ask mode" in str(server.requests[0])
+
+
 async def test_the_model_effort_and_mode_are_chosen_by_option_or_command(start, server):
     editor = await start()
     chosen = await editor.agent.set_config_option("model", editor.session, "claude-opus-5-6")

@@ -173,7 +173,7 @@ class GalleyAgent:
                 self._apps[key] = App(*key)
             session = self._apps[key].open_session(session_id)
         files = ClientFiles(self._connection, self._file_system, session, folders)
-        client = Client(session.app, configuration, editor=files, allowed=self._allowed)
+        client = Client(session.app, configuration, editor=files, allowed=self._allowed, stores_choices=True)
         client.current = session
         conversation = Conversation(self._connection, client, files)
         self._conversations[conversation.session.id] = conversation

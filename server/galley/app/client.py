@@ -15,7 +15,7 @@ from galley.app.screening import without_quoted_secrets
 from galley.app.session import Session
 from galley.apply.editor import Editor
 from galley.errors import UsageError
-from galley.events import Event, QuestionAnswered, SettingsChosen
+from galley.events import Event, QuestionAnswered, SettingsChosen, SettingsStored
 from galley.model.client import AnthropicModel
 from galley.settings import Effort, Permission, Settings
 from galley.task import MAX_TASK_CHARACTERS, Task
@@ -40,8 +40,13 @@ class Client:
         editor: Editor | None = None,
         can_ask: bool = True,
         allowed: Collection[Permission] = (),
+        stores_choices: bool = False,
     ) -> None:
-        """A question waits only while some client `can_ask`. `allowed` approves in advance."""
+        """A question waits only while some client `can_ask`. `allowed` approves in advance.
+
+        Without `stores_choices`, a choice is logged with the next run, so that no session is stored without a task.
+        """
+        self._stores_choices = stores_choices
         self.app = app
         self.configuration = configuration
         self.editor = editor or Editor()
@@ -82,6 +87,8 @@ class Client:
         """Set the model, effort, mode or checks for the session's runs, from the next one on."""
         settings = self.configuration_for(session).choosing(values).settings
         session.chosen = {**session.chosen, **values}
+        if self._stores_choices:
+            session.journal.emit(SettingsStored(chosen=session.chosen))
         session.journal.emit(SettingsChosen(model=settings.model, effort=settings.effort, mode=settings.mode))
 
     def subscribe(self, listener: Callable[[Event], None]) -> None:

@@ -117,7 +117,7 @@ class Session:
         return asyncio.create_task(self.runner.toolbox.close())
 
     def _keep_choices(self, event: events.Event) -> None:
-        if isinstance(event, events.RunStarted):
+        if isinstance(event, events.RunStarted | events.SettingsStored):
             self.chosen = event.chosen
         elif isinstance(event, events.ModeChanged):
             self.chosen = self.chosen | {"mode": event.mode}

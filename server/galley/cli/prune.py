@@ -11,7 +11,7 @@ from galley.cli.reports import number
 from galley.errors import GalleyError
 from galley.insight.logs import eval_stores, workspace_stores
 from galley.sandbox.scratch import Scratch, scratch_places
-from galley.store.sessions import SessionStore, SessionSummary
+from galley.store.sessions import NO_TASK, SessionStore, SessionSummary
 from galley.terminal import status
 from galley.terminal.screen import Screen
 from galley.text.format import count
@@ -57,7 +57,7 @@ def _prune(store: SessionStore, summary: SessionSummary, *, force: bool, dry_run
     """Delete one session, and return its size. Without `force`, one that may hold work is refused."""
     if summary.files and not force:
         raise GalleyError("Its draft has pending changes; --force deletes those too.")
-    if not (summary.runs or force):
+    if not (summary.runs or summary.title == NO_TASK or force):
         raise GalleyError(summary.title)
     size = store.path_of(summary.session).stat().st_size
     if dry_run:

@@ -16,6 +16,7 @@ from galley.events import Data, DraftChanged, Outcome, RunFinished, RunStarted
 from galley.store.log import exact_path, read_log
 from galley.workspace.folders import make_private, state_folder
 
+NO_TASK = "(no task yet)"
 TYPED_AHEAD_SECONDS = 60
 """The prompt takes a first task while Galley is still starting."""
 
@@ -163,5 +164,6 @@ class SessionStore:
                 summary.cost = None if cost is None or summary.cost is None else summary.cost + cost
             elif isinstance(event, DraftChanged):
                 pending |= {path: bool(change and change.hunks) for path, change in event.changes.items()}
+        summary.title = summary.title or NO_TASK
         summary.files = sum(pending.values())
         return summary
