@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 import pytest
 
 from galley.events import RunStarted, ToolFinished
+from galley.insight.stats import gather
 from galley.scripted.replies import call, fault, pause, reply, thinking
 from galley.scripted.server import KEY
 from galley.store.log import read_log
@@ -171,6 +172,18 @@ async def test_the_log_grows_with_the_conversation_and_holds_no_key(galley):
         sizes.append(log_path(driver).stat().st_size)
     assert sizes[2] - sizes[1] < 1.25 * (sizes[1] - sizes[0])
     assert KEY.encode() not in log_path(driver).read_bytes()
+
+
+async def test_a_denied_command_is_no_failure_and_a_later_summary_is_paid_for(galley, command, project):
+    driver = galley(FILES, answers=["deny"])
+    await driver.run(call("run_shell", command="echo hello", access="network"), "Done.")
+    driver.server.add("A summary.")
+    driver.session.runner.compact(driver.client)
+    await driver.session.runner.wait()
+    await command("replay", "--html", "page.html")
+    in_order(Page(project / "page.html").text, "0 of 1", "echo hello", "denied", "Summarised")
+    figures = gather([driver.app.store])
+    assert figures.runs[0].cost < figures.total.cost == pytest.approx(driver.session.transcript.state.cost)
 
 
 async def test_the_timeline_has_what_the_user_did_and_the_total(galley, command, tmp_path):

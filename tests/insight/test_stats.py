@@ -119,8 +119,9 @@ async def test_prune_keeps_what_is_recent_open_or_pending(galley, command, proje
         driver = galley(FILES)
         await driver.run(*[call("write_file", path="new.py", content="x")] * (name == "pending"), "Done.")
         ids[name] = driver.session.id
-        if name != "open":
-            await driver.app.close()
+        await driver.app.close()
+    # It is opened without a run, whose sandbox would clear away the leftover in the background.
+    galley().client.session(ids["open"])
     store.path_of("newer").write_text('{"format": 99}\n')
     long_ago = time.time() - 31 * 86_400
     for session in {*store.ids()} - {ids["recent"]}:

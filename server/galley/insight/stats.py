@@ -173,15 +173,20 @@ def _run_figures(run: Run) -> RunFigures:
     )
 
 
+def _paid(run: Run) -> list[Span]:
+    """What counts towards a day's or a model's figures: the run, and a `/compact` after it."""
+    return [*run.spans, *run.later]
+
+
 def _group(name: str, runs: Sequence[Run]) -> Group:
-    spans = (span for run in runs for span in run.spans)
+    spans = (span for run in runs for span in _paid(run))
     return Group(name=name, runs=len(runs), **_figures(spans, sum(run.steps for run in runs)))
 
 
 def _by_model(runs: Sequence[Run]) -> Iterator[Group]:
     """A helper's requests and calls count for the helper's model."""
-    for model in sorted({span.model for run in runs for span in run.spans}):
-        own = [spans for run in runs if (spans := [span for span in run.spans if span.model == model])]
+    for model in sorted({span.model for run in runs for span in _paid(run)}):
+        own = [spans for run in runs if (spans := [span for span in _paid(run) if span.model == model])]
         spans = [span for each in own for span in each]
         yield Group(name=model, runs=len(own), **_figures(spans, sum(_steps_of(run, model) for run in runs)))
 

@@ -48,6 +48,8 @@ class Span:
     """None if the run stopped first."""
     usage: Usage = field(default_factory=Usage)
     failed: bool = False
+    stopped: Literal["", "denied", "cancelled"] = ""
+    """If it failed because the user stopped it: how."""
     void: bool = False
     """A call of a reply that was dropped. It took no effect, and the model never saw its result."""
 
@@ -69,6 +71,8 @@ class Run:
     started: events.RunStarted
     finished: events.RunFinished | None = None
     spans: list[Span] = field(default_factory=list)
+    later: list[Span] = field(default_factory=list)
+    """Summaries that the user asked for after it. They are no part of the run, but they cost money."""
     rewound: bool = False
 
     @property
@@ -126,6 +130,8 @@ def runs_in(log: Iterable[Event]) -> list[Run]:
             runs[-1].finished, tracer = event, None
         elif tracer:
             tracer.observe(event)
+        elif runs and isinstance(event, events.Compacted):
+            _Tracer(Run(runs[-1].started, spans=runs[-1].later)).observe(event)
     return runs
 
 
@@ -135,6 +141,8 @@ class _Tracer:
         self._open: dict[tuple[Kind, str], Span] = {}
         self._requests: dict[str, Span] = {}
         """The latest request of the agent, under "", and of each helper."""
+        self._denied = False
+        """True from a question that was refused until its call has ended, which is at once."""
 
     def observe(self, event: Event) -> None:
         match event:
@@ -161,6 +169,7 @@ class _Tracer:
                 self._begin("question", event.id, "Waiting for the user", event)
             case events.QuestionAnswered():
                 self._end("question", event.id, event)
+                self._denied = event.answer in (None, "deny")
             case events.Compacted():
                 self._begin("summary", "", "Summarise the conversation", event).start -= event.seconds
                 self._end("summary", "", event, usage=event.usage)
@@ -177,6 +186,10 @@ class _Tracer:
     ) -> None:
         if span := self._open.pop((kind, key), None):
             span.end, span.closing, span.usage, span.failed = event.time, event, usage or Usage(), failed
+            if isinstance(event, events.ToolFinished | events.CheckFinished):
+                if failed and (event.cancelled or self._denied):
+                    span.stopped = "cancelled" if event.cancelled else "denied"
+                self._denied = False
 
     def _drop(self, event: events.ReplyDropped) -> None:
         request = self._open.get(("model", event.helper))

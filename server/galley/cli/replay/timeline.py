@@ -77,8 +77,9 @@ def timeline_page(log: LogContent, only_run: str | None) -> str:
         "rows": _rows(log, runs),
         "time": _time,
         "money": _money,
+        "afterwards": _afterwards(log),
+        "total": sum((span.usage for run in runs for span in (*run.spans, *run.later)), events.Usage()),
     }
-    context |= _outside_runs(log, {run.id for run in runs})
     return environment.from_string(template).render(context)
 
 
@@ -102,23 +103,17 @@ def _rows(log: LogContent, runs: Sequence[Run]) -> dict[str, list[Row]]:
     return rows
 
 
-def _outside_runs(log: LogContent, runs: set[str]) -> dict[str, object]:
-    """What the user did after each of these runs, such as an accept or a check, and their usage in all."""
+def _afterwards(log: LogContent) -> dict[str, dict[str, Note | Step]]:
+    """What the user did after each run, such as an accept or a check."""
     transcript = Transcript(log.header.session, PathPolicy(log.header.roots).display)
     afterwards: defaultdict[str, dict[str, Note | Step]] = defaultdict(dict)
-    total = events.Usage()
     for event in log.events:
         for item in update.items if (update := transcript.add(event)) else ():
             if isinstance(item, Note | Step) and (
                 not transcript.state.running or getattr(item, "is_decision", False)
             ):
                 afterwards[event.run][item.id] = item
-        if (
-            isinstance(event, events.ReplyFinished | events.ReplyDropped | events.Compacted)
-            and event.run in runs
-        ):
-            total += event.usage
-    return {"afterwards": afterwards, "total": total}
+    return afterwards
 
 
 def _texts(span: Span) -> Iterator[tuple[str, str]]:
