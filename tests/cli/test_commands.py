@@ -8,6 +8,7 @@ import pytest
 from galley.app.configuration import load_configuration
 from galley.cli.main import COMMANDS
 from tests.support.files import tree_state, write_tree
+from tests.support.programs import require
 from tests.support.terminal import GALLEY
 
 
@@ -71,6 +72,15 @@ def test_doctor_passes_a_good_set_up_for_free(cli, server):
     assert done.status == 0 and not server.requests
     for part in ("✓ model", "✓ ripgrep", "✓ state", "! sandbox   copy"):
         assert part in done.out.decode()
+
+
+def test_doctor_says_when_git_refuses_the_repository(cli, project, monkeypatch):
+    subprocess.run([require("git"), "init", "-q", project], check=True)
+    assert "✓ git" in cli("doctor").out.decode()
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    said = " ".join(cli("doctor").out.decode().split())
+    assert "! git git refuses" in said and "safe.directory" in said
 
 
 def test_doctor_goes_on_after_a_fault(cli, project):

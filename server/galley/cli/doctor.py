@@ -26,6 +26,7 @@ from galley.settings import Settings
 from galley.terminal import status
 from galley.terminal.screen import Screen, Style
 from galley.workspace.folders import config_folder, make_private, state_folder
+from galley.workspace.git import repository_above
 from galley.workspace.listing import ripgrep
 from galley.workspace.policy import PathPolicy
 from galley.workspace.programs import find_program
@@ -152,10 +153,14 @@ class Diagnosis:
         return "yellow", _NO_PARSER
 
     async def _git(self) -> Finding:
-        version = (git := find_program("git")) and _version(git)
-        return (
-            ("green", version) if version else ("yellow", "Not found. Install it to use patches and history.")
-        )
+        if not (version := (git := find_program("git")) and _version(git)):
+            return "yellow", "Not found. Install it to use patches and history."
+        if (repository := repository_above(self._root)) and (complaint := repository.complaint()):
+            return (
+                "yellow",
+                f"git refuses this repository, so Galley cannot tell what is committed.\n{complaint}",
+            )
+        return "green", version
 
     async def _sandbox(self) -> Finding:
         sandbox = Sandbox(Workspace(PathPolicy([self._root], self._settings.secret_paths)), self._settings)

@@ -25,15 +25,19 @@ def ask_git(folder: str, *arguments: str, separator: str = "\0") -> list[str]:
 
 
 def _output(folder: str, *arguments: str, given: bytes = b"") -> bytes:
+    return done.stdout if (done := _run(folder, *arguments, given=given)) else b""
+
+
+def _run(folder: str, *arguments: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes] | None:
     git = find_program("git")
     if not git:
-        return b""
+        return None
     env = {name: value for name, value in os.environ.items() if name not in ELSEWHERE} | _PASSIVE
     argv = [git, "-C", folder, "-c", "core.fsmonitor=", *arguments]
     try:
-        return subprocess.run(argv, env=env, input=given, capture_output=True, timeout=30).stdout
+        return subprocess.run(argv, env=env, input=given, capture_output=True, timeout=30)
     except (OSError, subprocess.TimeoutExpired):
-        return b""
+        return None
 
 
 def text_of(path: str) -> str:
@@ -96,6 +100,11 @@ class Repository:
             # The references are in a table, which only git reads.
             return "".join(ask_git(self.top, "rev-parse", "--abbrev-ref", "HEAD", separator="\n"))
         return head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else head[:10]
+
+    def complaint(self) -> str:
+        """Why git refuses to work here, such as "dubious ownership", with its advice. Empty if it does not."""
+        done = _run(self.top, "rev-parse", "--git-dir")
+        return " ".join(os.fsdecode(done.stderr).split()) if done and done.returncode else ""
 
     def is_unmerged(self, path: str) -> bool:
         return bool(ask_git(self.top, "ls-files", "-uz", "--", f":(literal){self._name(path)}"))
