@@ -26,6 +26,7 @@ NOTEBOOK = nbformat.writes(v4.new_notebook(cells=CELLS)) + "\n"
 FORMS = {
     "jupyter": lambda text: text,
     "crlf and bom": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
     "no final newline": lambda text: text.removesuffix("\n"),
     "escaped": lambda text: json.dumps(json.loads(text), indent=2) + "\n",
     "minified": lambda text: json.dumps(json.loads(text), separators=(",", ":")),

@@ -119,6 +119,9 @@ def _cell(
 
 def _in_style_of(text: str, old: Notebook, new: Notebook) -> str:
     """`new` as JSON, with the bytes of `text` on every line that stays."""
+    if "\r" in text and "\n" not in text:
+        # JSON has no bare CR or LF inside a string, so each one is a line's ending.
+        return _in_style_of(text.replace("\r", "\n"), old, new).replace("\n", "\r")
     body = text.removeprefix(BOM)
     indent = found[1] if (found := re.match(r"\s*\{\s*[\r\n]([ \t]*)", body)) else None
     separators = (",", ":") if indent is None and '": ' not in body else None
