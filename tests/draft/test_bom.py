@@ -3,6 +3,8 @@
 import itertools
 import random
 
+import pytest
+
 from galley.changes import File
 from galley.draft.hunks import hunks_between, with_hunks
 from galley.draft.rebase import Rebased, rebase
@@ -51,3 +53,13 @@ def test_a_command_can_still_add_move_or_remove_a_bom():
     texts = ["".join(each) for size in range(4) for each in itertools.product(parts, repeat=size)]
     for old, new in itertools.product(map(File, [*texts, BOM]), repeat=2):
         assert with_hunks(old, hunks_between(old, new)) == new
+
+
+@pytest.mark.parametrize(
+    ("base", "theirs"),
+    [(f"{BOM}a = 1\nb = 2\nc = 3\n", f"{BOM}b = 2\nc = 3\n"), ("a = 1\nb = 2\nc = 3", "a = 1\nb = 2")],
+    ids=["the BOM", "the final newline"],
+)
+def test_a_deletion_that_moves_a_mark_to_its_neighbour_is_not_taken_for_done(base, theirs):
+    change = Rebased(File(base)).with_content("f", File(theirs), "")
+    assert [hunk.conflict for hunk in rebase(change, File(base.replace("=", ":="))).hunks] == [True]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from galley.text.already_applied import has_words, presence
 from galley.text.bom import moved, top_of
-from galley.text.diff import Replacement, Splice, diff, growth, shifted, splice
+from galley.text.diff import Replacement, Splice, common_ends, diff, growth, shifted, splice
 from galley.text.lines import bare_lines, ending_near, ending_of
 
 # How many of the user's changes on each side may hold the lines of one that the draft would repeat.
@@ -47,8 +47,7 @@ def merge(base: Sequence[str], changes: Sequence[Replacement], mine: Sequence[st
     """
     bare_base, bare_mine = bare_lines(base), bare_lines(mine)
     edits = diff(bare_base, bare_mine)
-    bare_changes = [Splice(each.start, each.end, tuple(bare_lines(each.lines))) for each in changes]
-    whole, partial = presence(bare_base, bare_changes, edits)
+    whole, partial = presence(bare_base, [_bare(each, bare_base) for each in changes], edits)
     if len(whole) == len(changes):
         return []
     # What both sides have done becomes part of the base.
@@ -65,6 +64,13 @@ def merge(base: Sequence[str], changes: Sequence[Replacement], mine: Sequence[st
     repeats = {index: pending[index] for index, source in enumerate(sources) if source in partial}
     regions = _with_repeats_joined(list(_regions(pending, edits)), repeats)
     return [each._replace(source=sources[each.source]) for each in _place(base, pending, mine, regions)]
+
+
+def _bare(change: Replacement, bare_base: Sequence[str]) -> Splice:
+    """The change without endings or a BOM, and without the lines at its ends that differ only in those."""
+    lines = bare_lines(change.lines)
+    head, tail = common_ends(bare_base[change.start : change.end], lines)
+    return Splice(change.start + head, change.end - tail, tuple(lines[head : len(lines) - tail]))
 
 
 def _place(
