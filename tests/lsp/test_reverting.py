@@ -120,3 +120,18 @@ async def test_a_revert_after_the_editors_undo_puts_a_rename_back(editor, server
     assert not (await editor.command("galley.revert"))["warning"]
     assert (editor.text("a.txt"), await hunks_of(editor)) == (CODE, hunks)
     assert not (await editor.command("galley.proposal"))["canRevert"]
+
+
+async def test_a_hunk_that_the_formatter_joins_to_a_conflict_outlives_a_revert(editor, server):
+    editor.type("a.txt", "c(3) \nd(4) ", over="c(3)\nd(4)")
+    edits = [("a( 1 )", "a(10)"), ("c(3)", "c(30)"), ("e(5) \n", "e(50) \n")]
+    first, *_ = await propose(editor, server, *(edit("a.txt", *each) for each in edits))
+    editor.type("a.txt", "3", after="c(3")
+    editor.save()
+    editor.on_save = lambda path: editor.splice(
+        path, 0, len(editor.text(path)), editor.text(path).replace(" \n", "\n")
+    )
+    await hunks_of(editor)
+    await editor.command("galley.apply", hunks=[first["id"]])
+    await editor.command("galley.revert")
+    assert "e(50)" in (await editor.command("galley.file", path="a.txt"))["after"]

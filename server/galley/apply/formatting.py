@@ -30,9 +30,10 @@ def draft_after_formatting(view: View, path: str, saved: File, after: File) -> d
     if path not in view.draft.changes:
         return {}
     pending = rebase(view.draft.changes[path], saved)
-    conflicts = {hunk.id for hunk in pending.hunks if hunk.conflict}
+    conflicts = pending.contested
     moved = rebase(pending.to_change(pending.hunks), after)
-    if not conflicts <= {hunk.id for hunk in moved.hunks}:
+    kept = moved.to_change(hunk for hunk in moved.hunks if hunk.id in conflicts)
+    if not conflicts <= {hunk.id for hunk in kept.hunks}:
         # The formatter has joined a conflict to another hunk, and that is still for the user to settle.
         return {}
     return {

@@ -176,7 +176,7 @@ def _same_result(view: View, stored: Change, update: FileUpdate, applied: FileUp
     if applied.unformatted:
         with_applied = _without_formatting(with_applied, update, applied)
     wanted = merge3(update.before, with_applied, pending.merged).merged
-    conflicts = {hunk.id for hunk in pending.hunks if hunk.conflict}
+    conflicts = pending.contested
     moved = rebase(pending.to_change(pending.hunks), update.after)
     # A conflict that only the update causes is none of the user's.
     earlier = tuple(hunk for hunk in moved.hunks if not hunk.conflict or hunk.id in conflicts)

@@ -42,6 +42,11 @@ class Rebased:
         first = self.hunks[0] if self.hunks else None
         return first.to if first and not first.conflict else ""
 
+    @property
+    def contested(self) -> set[str]:
+        """The ids under which `to_change` stores the conflicts. One conflict may be stored as several hunks."""
+        return {hunk.id for hunk in self.to_change(each for each in self.hunks if each.conflict).hunks}
+
     def with_content(self, label: str, target: File | None, origin: str) -> Change:
         """The change that gives `target`. A conflict stays unless the new text touches its lines."""
         fresh = identified(label, self.current, hunks_between(self.current, target), self.hunks, origin)
