@@ -145,10 +145,12 @@ class Applying:
         # A line comes back as the agent wrote it, unless later work was written on its formatted form.
         now = hunks_of(await self.editor.look(session.id, shown=False))
         offered = signed(now, "+")
-        taken = {mark if mark in offered else mark.lower() for mark in taken}
-        ledger.added |= taken - pending
+        unformatted = {mark.lower() for mark in taken - offered}
         if session.work:
-            session.work.own = session.work.own | taken
+            session.work.own = session.work.own | taken | unformatted
+            # A rewrite that is under way may yet put the formatted form there.
+            unformatted &= taken
+        ledger.added |= (taken & offered | unformatted) - pending
         ledger.allowed |= ledger.applied | (everywhere(before) ^ everywhere(after))
         ledger.settled -= everywhere(before) ^ everywhere(after)
         # A file that the revert takes away can come back as a new one, with the draft's side of its conflicts.
