@@ -65,7 +65,7 @@ export function activate(context: vscode.ExtensionContext): void {
     new InlineHunks(session, store).register(),
     hunkLenses(store),
     editors.register(),
-    overviewExits(store, editors, edits),
+    overviewExits(store, editors),
     server.onUpdate((update) => {
       const isCurrent = update.session === session.id;
       if (!isCurrent || !sidebar.visible) announce(update, isCurrent);

@@ -9,7 +9,7 @@ import { CHANGES, baseName } from "../wording";
 import { hunkRange, type Target } from "./cursor";
 import type { DraftEdits } from "./draftEdits";
 import type { ProposalStore } from "./store";
-import { DRAFT, draftUri, fileKey, originalUri, overviewUri, realUri } from "./uris";
+import { DRAFT, draftUri, fileKey, originalUri, overviewUris, realUri } from "./uris";
 
 const TITLE = "Galley Proposal";
 const MAX_NEW_TABS = 3;
@@ -59,8 +59,7 @@ export class ReviewEditors {
       LISTED,
       files.map((file) => file.path),
     );
-    // A deleted file keeps an empty right side for its lenses, since a narrow diff shows only that side.
-    const resources = files.map((file) => [overviewUri(file), originalUri(file), overviewUri(file)]);
+    const resources = files.map((file) => [draftUri(file), ...overviewUris(file)]);
     await vscode.commands.executeCommand("vscode.changes", TITLE, resources);
     // As a preview, it would be replaced by the next file that is opened.
     await vscode.commands.executeCommand("workbench.action.keepEditor");
@@ -82,6 +81,18 @@ export class ReviewEditors {
       document.uri.toString() === realUri(file).toString() && viewColumn === undefined;
     for (const editor of vscode.window.visibleTextEditors.filter(isLeft)) editor.selection = selection;
     await vscode.commands.executeCommand("workbench.action.compareEditor.focusSecondarySide");
+  }
+
+  /** If the active tab is a proposed side alone, the file's diff takes its place. Closing an unsaved one would ask. */
+  async replaceLoneDraft(): Promise<void> {
+    const { input, isDirty } = activeTab() ?? {};
+    if (isDirty || !(input instanceof vscode.TabInputText) || input.uri.scheme !== DRAFT) return;
+    const file = this.store.fileAt(input.uri);
+    if (!file) return;
+    // Line 1 is where VS Code opens a file that had no cursor.
+    const line = vscode.window.activeTextEditor?.selection.active.line;
+    await this.openDiff(file, line ? line + 1 : undefined);
+    await closeTabs((tab) => !tab.isDirty && fileOf(tab) === input.uri.toString());
   }
 
   /** Goes to a hunk in its diff, or with `inline` in the real file, if there is one. */
@@ -128,8 +139,7 @@ export class ReviewEditors {
     };
     if (!tabs().some(isFinished)) return;
     await this.edits.markSaved();
-    // It fails if another call has closed one of them meanwhile.
-    await Promise.allSettled([vscode.window.tabGroups.close(tabs().filter(isFinished), true)]);
+    await closeTabs(isFinished);
   }
 
   /** The keys and the menus of a review apply only in a file that has hunks. */
@@ -146,6 +156,11 @@ function draftLine(hunk: ProposedHunk | undefined): number {
 
 function tabs(): vscode.Tab[] {
   return vscode.window.tabGroups.all.flatMap((group) => group.tabs);
+}
+
+async function closeTabs(isChosen: (tab: vscode.Tab) => boolean): Promise<void> {
+  // It fails if another call has closed one of them meanwhile.
+  await Promise.allSettled([vscode.window.tabGroups.close(tabs().filter(isChosen), true)]);
 }
 
 function activeTab(): vscode.Tab | undefined {

@@ -8,18 +8,12 @@ import * as vscode from "vscode";
 
 import { registerCommands, setContext } from "../commands";
 import { showingErrors } from "../notifications";
-import type { DraftEdits } from "./draftEdits";
 import type { ReviewEditors } from "./editors";
 import type { ProposalStore } from "./store";
-import { DRAFT } from "./uris";
 
 const HINT = "Press Enter to edit your file";
 
-export function overviewExits(
-  store: ProposalStore,
-  editors: ReviewEditors,
-  edits: DraftEdits,
-): vscode.Disposable {
+export function overviewExits(store: ProposalStore, editors: ReviewEditors): vscode.Disposable {
   const hint = vscode.window.createTextEditorDecorationType({
     after: {
       contentText: HINT,
@@ -53,20 +47,6 @@ export function overviewExits(
     if (editor && file) await editors.openLeftSide(file, editor.selection);
   }
 
-  /** A header's one button, Open File, opens the proposed side alone. Its diff takes that tab's place. */
-  async function replaceLoneDraft(): Promise<void> {
-    const tab = vscode.window.tabGroups.activeTabGroup.activeTab;
-    const uri = tab?.input instanceof vscode.TabInputText ? tab.input.uri : undefined;
-    const file = uri?.scheme === DRAFT ? store.fileAt(uri) : undefined;
-    if (!tab || !file) return;
-    // Without a cursor in the file, VS Code opens it on line 1.
-    const line = vscode.window.activeTextEditor?.selection.active.line;
-    await edits.markSaved();
-    await editors.openDiff(file, line ? line + 1 : undefined);
-    // If it was a preview, it has gone already.
-    await Promise.allSettled([(async () => vscode.window.tabGroups.close(tab, true))()]);
-  }
-
   return vscode.Disposable.from(
     hint,
     status,
@@ -74,7 +54,8 @@ export function overviewExits(
     vscode.window.onDidChangeTextEditorSelection(showHint),
     vscode.window.onDidChangeActiveTextEditor(() => {
       showHint();
-      void showingErrors(replaceLoneDraft);
+      // A header's one button, Open File, opens the proposed side alone.
+      void showingErrors(() => editors.replaceLoneDraft());
     }),
   );
 }

@@ -9,8 +9,6 @@ import { CHANGES, folderName } from "../wording";
 export const DRAFT = "galley-draft";
 /** A read-only stand-in for a real file that an editor would garble, such as a binary one. */
 export const ORIGINAL = "galley-workspace";
-/** For this authority, package.json has VS Code show the query's `header` in place of the file's folder. */
-const OVERVIEW = "overview";
 
 export function realUri(file: ProposedFile): vscode.Uri {
   return vscode.Uri.parse(file.oldUri);
@@ -23,39 +21,41 @@ export function isByCell(file: ProposedFile): boolean {
 
 /** The right side of the file's own diff. Breadcrumbs show the whole path, so it is a relative one. */
 export function draftUri(file: ProposedFile): vscode.Uri {
-  const path = vscode.workspace.asRelativePath(vscode.Uri.parse(file.uri)).replace(/^\/?/, "/");
-  return side(file, { scheme: DRAFT, path }, { file: file.uri });
+  return side(file, DRAFT, vscode.workspace.asRelativePath(vscode.Uri.parse(file.uri)).replace(/^\/?/, "/"));
 }
 
-/** The right side in the multi-file diff, which takes any other path than the left side's for a rename. */
-export function overviewUri(file: ProposedFile): vscode.Uri {
-  const uri = vscode.Uri.parse(file.uri);
-  const folder = folderName(vscode.workspace.asRelativePath(uri, false));
-  const header = [folder, CHANGES[file.change]].filter(Boolean).join(" · ");
-  return side(file, { scheme: DRAFT, authority: OVERVIEW, path: uri.path }, { file: file.uri, header });
-}
-
-/** The left side of either diff. */
+/** The left side of the file's own diff. */
 export function originalUri(file: ProposedFile): vscode.Uri {
   const real = realUri(file);
-  if (file.editable && file.change !== "create") return real;
-  return side(file, { scheme: ORIGINAL, path: real.path }, { file: file.oldUri });
+  return file.editable && file.change !== "create" ? real : side(file, ORIGINAL, real.path);
+}
+
+/**
+ * Both sides in the multi-file diff. It takes two different paths for a rename.
+ *
+ * A header shows the right side's folder, so that says what happens to the file: `src · added/cart.py`. A deleted file
+ * keeps an empty right side for its lenses, since a narrow diff shows only that side.
+ */
+export function overviewUris(file: ProposedFile): [left: vscode.Uri, right: vscode.Uri] {
+  const [uri, change] = [vscode.Uri.parse(file.uri), CHANGES[file.change]];
+  const isAtRoot = !folderName(vscode.workspace.asRelativePath(uri, false));
+  const path = uri.path.replace(/(?=\/[^/]*$)/, change && (isAtRoot ? "/" : " · ") + change);
+  const isWhole = file.change === "create" || file.change === "delete";
+  return [isWhole ? side(file, ORIGINAL, path) : originalUri(file), side(file, DRAFT, path)];
 }
 
 /** The same for a real file and for each side of its diffs. It is empty for any other kind of document. */
 export function fileKey(uri: vscode.Uri | string): string {
   const parsed = typeof uri === "string" ? vscode.Uri.parse(uri) : uri;
   if (parsed.scheme === "file") return parsed.toString();
-  const isSide = [DRAFT, ORIGINAL].includes(parsed.scheme) && parsed.query;
-  return isSide ? fileKey((JSON.parse(parsed.query) as { file: string }).file) : "";
+  return [DRAFT, ORIGINAL].includes(parsed.scheme) ? parsed.query : "";
 }
 
-function side(
-  file: ProposedFile,
-  parts: { scheme: string; authority?: string; path: string },
-  query: object,
-): vscode.Uri {
+function side(file: ProposedFile, scheme: string, path: string): vscode.Uri {
   // Under a notebook's own name, VS Code would give the cells to its notebook editor, which expects JSON.
-  const path = isByCell(file) ? `${parts.path} (cells)` : parts.path;
-  return vscode.Uri.from({ ...parts, path, query: JSON.stringify(query) });
+  return vscode.Uri.from({
+    scheme,
+    path: isByCell(file) ? `${path} (cells)` : path,
+    query: fileKey(scheme === DRAFT ? file.uri : file.oldUri),
+  });
 }

@@ -64,7 +64,7 @@ class Inbox:
         for message, task in self._tasks.items():
             if message not in self._queued:
                 when = f" in {task.mode} mode" if task.mode else ""
-                text = f"Not delivered yet: {_quoted(task)}. It goes with your next message{when}."
+                text = f"Not delivered yet: {_quoted(task)}, which goes with your next message{when}."
                 self._emit(Notice(text=text, level="warning"))
 
     def start_with(self, first: Task) -> None:

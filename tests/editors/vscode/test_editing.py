@@ -52,23 +52,23 @@ def test_the_proposed_side_merges_with_the_real_file_and_the_agent(window, model
 
 
 def test_the_multi_file_diff_leads_to_the_real_file_and_shares_its_typing(window, model):
-    name = "shop/left.py"
+    name = "my shop/left.py"
     window.write({name: CART})
     propose(window, model, edit(name, ROUNDED))
     window.button("Review").click()
-    window.click_line(name, "round(", "galley-draft")
+    window.click_line("left.py", "round(", "galley-draft")
     window.page.keyboard.type("  # cents")
-    window.click_line(name, "def count")
+    window.click_line("left.py", "def count")
     expect(window.page.locator('[id="galley.galley.hint"]')).to_contain_text("Press Enter to edit")
     window.press("Enter")
-    expect(window.page.locator(".monaco-breadcrumb-item:visible")).to_have_text(["shop", "left.py"])
-    expect(window.editor(name)).to_contain_class("focused")
+    expect(window.page.locator(".monaco-breadcrumb-item:visible")).to_have_text(["my shop", "left.py"])
+    expect(window.editor("left.py")).to_contain_class("focused")
     window.page.keyboard.type("  # items")
     window.press("Control+s")
     mine = CART.replace("count(prices):", "count(prices):  # items")
     window.until(lambda: window.read(name) == mine)
     merged = edited(mine, ROUNDED).replace("2)", "2)  # cents")
-    window.until(lambda: window.text(name, "galley-draft") == merged)
+    window.until(lambda: window.text("left.py", "galley-draft") == merged)
 
 
 def test_no_formatter_runs_on_the_proposed_side_and_the_agents_edit_arrives_while_typing(window, model):
@@ -85,6 +85,8 @@ def test_no_formatter_runs_on_the_proposed_side_and_the_agents_edit_arrives_whil
         window.until(lambda: "max(" in window.text("trim.py", "galley-draft"))
         window.page.keyboard.type("cents")
         window.finished(2)
+        # VS Code gives the unsaved proposed side a tab of its own.
+        expect(window.page.locator(".tab")).to_have_text(["Galley Proposal (1 file)", "trim.py"])
         window.button("Accept All").click()
         expected = edited(CART, ROUNDED, GUARDED).replace("2)", "2)  # in cents")
         window.until(lambda: window.read("trim.py") == expected)

@@ -14,11 +14,13 @@ pytestmark = pytest.mark.editors
 
 def test_an_outage_is_one_line_that_counts_down_and_goes(window, model):
     recovered = threading.Event()
-    model.add(fault(529, retry_after=0), fault(529, retry_after=3), reply(pause(recovered), "Back again."))
+    model.add(
+        reply("Cut off", drop_after=0), fault(529, retry_after=0), reply(pause(recovered), "Back again.")
+    )
     window.say("Hello")
     retry = window.sidebar.locator(".retry")
-    expect(retry).to_contain_text(re.compile(r"Trying again(?! in [2-9])"))
     window.until(lambda: len(model.requests) == 3)
+    expect(retry).to_contain_text(["Trying again"])
     expect(retry).to_have_count(1)
     recovered.set()
     window.finished()

@@ -51,6 +51,15 @@ class Window:
         self.entries = self.page.locator(".multiDiffEntry:visible")
         self.errors = self.page.locator(".notification-list-item .codicon-error")
         expect(self.status).to_be_visible()
+        if workspace:
+            self.until(self._has_folders_or_reloads)
+
+    def _has_folders_or_reloads(self):
+        """On a loaded machine, VS Code in a browser may take a new workspace file for empty until it is reloaded."""
+        if self.page.locator(".explorer-folders-view .monaco-list-row").count():
+            return True
+        self.reload()
+        return False
 
     @contextlib.contextmanager
     def settings(self, settings):
