@@ -1,11 +1,13 @@
 """The items that every front shows: live, to one that joins late, and after a resume."""
 
+import shlex
+import sys
 import threading
 
 from msgspec.structs import replace
 
 from galley.app.items import Ending, Note, Reply, Step
-from galley.events import TextDelta
+from galley.events import Compared, TextDelta
 from galley.scripted.replies import call, fault, pause, reply, thinking
 from tests.support.driver import until
 
@@ -101,3 +103,13 @@ async def test_a_question_is_data_and_a_refused_step_is_denied(galley):
     items = project.session.transcript.items
     assert items[prompt.id].result == "Denied"
     assert [item.status for item in items.values() if isinstance(item, Step)] == ["denied"]
+
+
+async def test_what_two_checks_both_prove_is_said_once(galley):
+    checks = [f"{shlex.quote(sys.executable)} -m pytest {option}" for option in ("-q", "-v")]
+    project = galley({"a.py": "ONE = 2\n", "pytest.ini": ""}, check=checks)
+    test = "import a\n\n\ndef test_one():\n    assert a.ONE == 1\n"
+    live, fix = Mirror(project), call("edit_file", path="a.py", edits=[{"old": "2", "new": "1"}])
+    await project.run(reply(fix, call("write_file", path="test_a.py", content=test)), "Done.")
+    await until(lambda: sum(isinstance(each, Compared) for each in project.events) == 2)
+    assert sum("Fails without this change" in each for each in live.lines()) == 1

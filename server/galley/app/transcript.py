@@ -146,7 +146,10 @@ class Transcript:
                 self._set(busy=self.state.running)
             case events.Compared() if words := comparison_note(event.comparison):
                 is_bad = event.comparison.weakened or event.comparison.originals_fail
-                self._put(Note(topic="tests", text=words, level="warning" if is_bad else "info"))
+                last = next(reversed(self.items.values()), None)
+                # Two checks that run the same tests find the same.
+                if not (isinstance(last, Note) and last.text == words):
+                    self._put(Note(topic="tests", text=words, level="warning" if is_bad else "info"))
             case events.Reported():
                 self._put(Reply(text=event.text, streaming=False))
             case events.Question():
