@@ -1,11 +1,13 @@
 """What goes to the model with a task, and which tools it is offered."""
 
 import asyncio
+import base64
 import json
 import re
 import subprocess
 import threading
 import time
+from random import Random
 
 import pytest
 from hypothesis import given
@@ -172,6 +174,15 @@ async def test_it_shows_unsaved_text_and_no_secret_or_ignored_file(galley):
     await project.run("Done.", task="See vat_rate, keys.py and keys.py:1")
     assert "return 1.25" in excerpts(project)
     assert not re.search("secret-|built/|keys.py", excerpts(project))
+
+
+async def test_no_part_of_a_private_key_is_shown_where_an_excerpt_starts_inside_it(galley):
+    body = [base64.b64encode(Random(number).randbytes(48)).decode() for number in range(50)]
+    key = "\n".join(["-----BEGIN RSA " + "PRIVATE KEY-----", *body, "-----END RSA " + "PRIVATE KEY-----"])
+    project = galley({"sign.py": f"{PADDING}\n\nprint('''{key}''')\nsigned = True\n"})
+    await project.run("Done.", task=f"See sign.py:{PADDING.count(chr(10)) + 28}")
+    assert "[secret:" in excerpts(project)
+    assert not [each for each in body if each in project.told()]
 
 
 async def test_the_rules_of_an_excerpts_folder_come_with_it(galley):

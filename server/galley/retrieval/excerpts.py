@@ -44,8 +44,8 @@ class Excerpts:
         return "".join(self.lines_of(path)[at : at + 1])
 
     def has(self, path: str, at: int) -> bool:
-        """Whether the model will know this line."""
-        return at in self.chosen.get(path, ()) or at in self._known(path)
+        """Whether the model will know this line. A file is not read just to tell that."""
+        return at in self.chosen.get(path, ()) or (path in self._lines and at in self._known(path))
 
     def add(self, path: str, wanted: Iterable[int], most: int | None = None) -> bool:
         """Add all of these lines if they fit the room that is left, and `most` characters. No line is ever cut."""
@@ -63,7 +63,7 @@ class Excerpts:
         return bool(lines)
 
     def add_imports(self, path: str) -> None:
-        start = "".join(each.rstrip("\r\n") + "\n" for each in self.lines_of(path)[:100])
+        start = "".join(each[:200].rstrip("\r\n") + "\n" for each in self.lines_of(path)[:100])
         spans = (
             (start.count("\n", 0, each.start()), each[0].count("\n") + 1) for each in _IMPORT.finditer(start)
         )

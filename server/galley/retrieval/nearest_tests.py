@@ -16,6 +16,7 @@ from galley.workspace.listing import list_files
 
 MAX_CHARACTERS = 1500
 FILE_CHARACTERS = 2500
+MAX_LINES = 10_000
 
 _TEST_FILE = re.compile(r"(^|[/_.])(tests?|specs?)([/_.]|$)|Tests?\.")
 _TEST_START = re.compile(r"\s*((async )?def test|(it|test)\(|func Test|#\[test\]|@Test)")
@@ -42,12 +43,14 @@ async def add_example_test(
     lines = excerpts.lines_of(path)
     if excerpts.add(path, range(len(lines)), FILE_CHARACTERS):
         return
-    starts = [_paragraph_start(lines, at) for at, line in enumerate(lines) if _TEST_START.match(line)]
+    starts = [
+        _paragraph_start(lines, at) for at, line in enumerate(lines[:MAX_LINES]) if _TEST_START.match(line)
+    ]
     spans = [range(first, end) for first, end in pairwise([*starts, len(lines)])]
     texts = {span: "".join(lines[span.start : span.stop]) for span in spans}
     short = {span: text for span, text in texts.items() if len(text) <= MAX_CHARACTERS}
-    used = [at for each, at in hits if each == path]
-    if short := {span: short[span] for span in short if any(at in span for at in used)} or short:
+    used = {at for each, at in hits if each == path}
+    if short := {span: short[span] for span in short if not used.isdisjoint(span)} or short:
         _, span = max(zip(bm25(terms, [*short.values()]), short, strict=True), key=lambda pair: pair[0])
         groups = [at for at in range(span.start) if _GROUP_START.match(lines[at])]
         excerpts.add(path, [*span, *(groups[-1:] if lines[span.start][0].isspace() else [])])

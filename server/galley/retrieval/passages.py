@@ -11,7 +11,7 @@ USUAL_LINES = 24
 """A longer function is cut into parts of about this many lines of code."""
 
 _BEFORE_DEFINITION = re.compile(r"\n\n(?=@|/\*\*|(async|class|def|export|fn|func|function|impl|pub) )")
-_LONG_COMMENT = re.compile(r'^[ \t]*(?:r?""".*?"""|/\*\*.*?\*/)', re.MULTILINE | re.DOTALL)
+_LONG_COMMENT = re.compile(r'^[ \t]*(?:r?""".*?(?:"""|\Z)|/\*\*.*?(?:\*/|\Z))', re.MULTILINE | re.DOTALL)
 
 
 @dataclass(frozen=True, eq=False)

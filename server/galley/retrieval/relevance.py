@@ -10,6 +10,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
 
 from galley.retrieval.passages import Passage
 from galley.retrieval.ranking import bm25, terms_of
@@ -54,25 +55,22 @@ def _own_signals(
 def _related_signals(
     found: Sequence[Passage], words: Sequence[set[str]], shares: Sequence[float]
 ) -> list[tuple[float, Iterable[float]]]:
-    parts_of: dict[str, list[int]] = defaultdict(list)
+    of_name: dict[str, float] = defaultdict(float)
+    of_callers: dict[str, float] = defaultdict(float)
     of_class: dict[tuple[str, tuple[str, ...]], float] = defaultdict(float)
     of_file: dict[str, float] = defaultdict(float)
-    for index, each in enumerate(found):
-        parts_of[each.name].append(index)
-        of_class[each.path, each.parents] += shares[index]
-        of_file[each.path] += shares[index]
-    defined = {*parts_of}
-    calls = [
-        (index, name) for index, each in enumerate(found) for name in (words[index] & defined) - {each.name}
-    ]
-    callers = Counter(name for _, name in calls)
-    callee, caller = [0.0] * len(found), [0.0] * len(found)
-    for index, name in calls:
-        # A name with many callers or many definitions says little about any one of them.
-        for other in parts_of[name]:
-            strength = 1 / math.sqrt(callers[name] * len(parts_of[name]))
-            callee[other] += strength * shares[index]
-            caller[index] += strength * shares[other]
+    parts = Counter(each.name for each in found)
+    calls = [(own & parts.keys()) - {each.name} for each, own in zip(found, words, strict=True)]
+    for each, share, called in zip(found, shares, calls, strict=True):
+        of_name[each.name] += share
+        of_class[each.path, each.parents] += share
+        of_file[each.path] += share
+        for name in called:
+            of_callers[name] += share
+    # A name with many callers or many definitions says little about any one of them.
+    strength = {name: (callers * parts[name]) ** -0.5 for name, callers in Counter(chain(*calls)).items()}
+    callee = (strength.get(each.name, 0) * of_callers[each.name] for each in found)
+    caller = (sum(strength[name] * of_name[name] for name in called) for called in calls)
     signals: list[tuple[float, Iterable[float]]] = [
         (1.6, callee),
         (0.8, caller),

@@ -130,14 +130,14 @@ class Retriever:
         """Add a name's short definitions, unless there are many. Returns the files that define it."""
         word, excerpts = word_regex(name), self._excerpts
         declares = re.compile(rf"\b({DECLARING_KEYWORDS})[ \t*]+{word}|^\s*{word}\s*[=:]|\.{word} = ")
-        sources = [(path, line) for path, line in hits if language_of(path)][:200]
+        sources = [(path, line) for path, line in hits[:200] if language_of(path)]
         likely = [path for path, line in sources if declares.search(excerpts.line(path, line))]
         paths = [*dict.fromkeys(likely or (path for path, _ in sources))]
         paths.sort(key=lambda path: not all(each in path or each in self._text(path) for each in qualifiers))
         found = [
             (path, each) for path in paths[:3] for each in await self._symbols_of(path) if each.name == name
         ]
-        if any(excerpts.is_own_source(path) for path, _ in hits):
+        if any(excerpts.is_own_source(path) for path, _ in hits[:1]):
             found = [(path, each) for path, each in found if excerpts.is_own_source(path)]
         found = [(path, each) for path, each in found if {*qualifiers[-1:]} <= {*each.parents}] or found
         for path, symbol in found if len(found) <= MAX_NAMESAKES else ():

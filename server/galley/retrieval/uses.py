@@ -18,6 +18,7 @@ from galley.workspace.search import MAX_COLUMNS, matches
 LINE_CHARACTERS = 400
 DOCUMENT_CHARACTERS = 3500
 SECTION_CHARACTERS = 1800
+SECTION_LINES = 100
 MAX_USES = 45
 CALL_LINES = 6
 NAMED_FILES = 6
@@ -62,7 +63,8 @@ def add_uses(excerpts: Excerpts, hits: Hits, *, every: bool = False) -> None:
     If there are many, only those in the project's own source are added, or none. `every` takes more as few.
     """
     most = MAX_USES if every else MAX_USES // 5
-    own = [each for each in hits if excerpts.is_own_source(each[0])]
+    sources = {*filter(excerpts.is_own_source, dict(hits))}
+    own = [each for each in hits if each[0] in sources]
     for path, line in next((each for each in (hits, own) if len(each) <= most), []):
         following = excerpts.lines_of(path)[line : line + CALL_LINES]
         depths = accumulate(each.count("(") - each.count(")") for each in following)
@@ -74,13 +76,15 @@ def add_uses(excerpts: Excerpts, hits: Hits, *, every: bool = False) -> None:
 def add_documents(excerpts: Excerpts, hits: Hits) -> None:
     """The type stubs and the sections of the manual that have the most hits, so that the model can update them."""
     sections: Counter[tuple[str, range]] = Counter()
-    for path, line in hits:
-        if _PAGE.search(os.path.basename(path)):
-            starts = [at for at, text in enumerate(excerpts.lines_of(path)) if _HEADING.match(text)]
-            first = max((at - 1 for at in starts if at <= line), default=0)
-            end = min((at for at in starts if at > line + 1), default=len(excerpts.lines_of(path)))
-            is_long = sum(map(len, excerpts.lines_of(path)[first:end])) > SECTION_CHARACTERS
-            sections[path, range(line - 4, line + 5) if is_long else range(first, end)] += 1
+    pages = {path for path in dict(hits) if _PAGE.search(os.path.basename(path))}
+    for path, line in [each for each in hits if each[0] in pages][:MAX_USES]:
+        lines = excerpts.lines_of(path)
+        near = range(max(0, line - SECTION_LINES), min(len(lines), line + SECTION_LINES))
+        starts = [at for at in near if _HEADING.match(lines[at])]
+        first = max((at - 1 for at in starts if 0 < at <= line), default=near.start)
+        end = min((at for at in starts if at > line + 1), default=near.stop)
+        is_long = sum(map(len, lines[first:end])) > SECTION_CHARACTERS
+        sections[path, range(line - 4, line + 5) if is_long else range(first, end)] += 1
     floor = excerpts.room - DOCUMENT_CHARACTERS
     for (path, span), _ in sections.most_common():
         excerpts.add(path, span, max(1, excerpts.room - floor))
