@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from tests.bench.trees import FOLDER, git
 
+PIP = [sys.executable, "-m", "pip", "--quiet"]
 PYTEST = "pytest -q --color=no"
 GO_TEST = "go test -count=1 -v ./... | grep -oE -- '--- (PASS|FAIL|SKIP)' | sort | uniq -c"
 
@@ -74,13 +75,30 @@ def _commit(root):
         git(root, *arguments)
 
 
+def _download(source):
+    """The command that fetches `name==1.0` with pip, or `name@1.0` with npm."""
+    name, is_python, _ = source.partition("==")
+    return (
+        [*PIP, "download", "--no-deps", "--no-binary", name, source] if is_python else ["npm", "pack", source]
+    )
+
+
+def release(source):
+    """A release's files as they are, with nothing installed."""
+    root = FOLDER / "releases" / source
+    if not root.exists():
+        os.makedirs(root.parent, exist_ok=True)
+        _unpack(_download(source), root)
+        git(root, "init")
+    return root
+
+
 def _make_python(project, root):
-    pip, name = [sys.executable, "-m", "pip", "--quiet"], project.source.partition("==")[0]
-    _unpack([*pip, "download", "--no-deps", "--no-binary", name, project.source], root)
+    _unpack(_download(project.source), root)
     _commit(root)
     _run(sys.executable, "-m", "venv", "--without-pip", ".venv", cwd=root)
     _run(
-        *pip,
+        *PIP,
         "--python",
         ".venv",
         "install",
@@ -93,7 +111,7 @@ def _make_python(project, root):
 
 
 def _make_node(project, root):
-    _unpack(["npm", "pack", project.source], root)
+    _unpack(_download(project.source), root)
     # Its linters and release tools would take minutes to install.
     manifest = json.loads((root / "package.json").read_text())
     (root / "package.json").write_text(json.dumps(manifest | {"devDependencies": {}}, indent=2))
