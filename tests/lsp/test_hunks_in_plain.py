@@ -126,6 +126,20 @@ async def test_a_menu_quotes_its_question_once(connect, server):
     assert [title.partition(" — ")[0] for title in titles] == ["Galley: Allow once: echo hello"]
 
 
+@pytest.mark.parametrize(("kind", "offered"), [("helix", False), ("neovim", True)])
+async def test_a_command_that_a_menu_would_clip_is_approved_only_in_the_transcript(
+    connect, server, kind, offered
+):
+    editor = await connect({"a.py": ""}, kind)
+    editor.open("a.py")
+    server.add(call("run_shell", command=f"echo {'long ' * 20}; echo last", access="network"))
+    await editor.command("galley.run", "Go.")
+    await editor.message("echo long")
+    assert any("Allow once" in title for title in await editor.actions("a.py")) == offered
+    if not offered:
+        await document_with(editor, "echo last")
+
+
 async def test_hints_keep_their_indentation_in_an_editor_that_aligns_them_right(connect, server):
     editor = await connect({"a.py": LINES}, "helix")
     editor.open("a.py")

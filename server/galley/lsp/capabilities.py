@@ -77,6 +77,8 @@ class ClientQuirks:
     """It shows a command's error by itself."""
     freezes_in_commands: bool = False
     """It reports no change until our command is answered, so an apply is answered before it is made."""
+    clips_menus: bool = False
+    """It cuts a code action's title off at the edge of the screen."""
     right_aligns_diagnostics: bool = False
     needs_documents_replaced: bool = False
     """Galley's documents are replaced, not edited: it cannot be asked to save, nor quit with one unsaved."""
@@ -100,6 +102,7 @@ _DIFFERENCES: dict[str, dict[str, Any]] = {
         "edits_closed_files": False,
         "renames_into_new_folders": False,
         "shows_documents": True,
+        "clips_menus": True,
         "right_aligns_diagnostics": True,
         "needs_documents_replaced": True,
     },

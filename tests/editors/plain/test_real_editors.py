@@ -288,7 +288,7 @@ def test_an_approval_stands_where_the_user_is_and_its_menu_quotes_it_once(start,
     editor.give_task("Fetch it.")
     editor.sees("Galley asks .answer with a code action.: echo hello")
     if kind is not Helix:
-        editor.sees("┃ echo hello")
+        editor.sees("┃ +echo hello")
     editor.open_menu()
     if kind is Emacs:
         editor.keys("?")

@@ -49,8 +49,9 @@ vim.diagnostic.handlers.galley = {
 local handlers = {
   ['window/showMessage'] = function(_, params, context)
     -- A window would only cover the same question under the cursor.
+    local here = { namespace = vim.lsp.diagnostic.get_namespace(context.client_id), lnum = vim.fn.line('.') - 1 }
     local has_room = vim.fn.mode() == 'n' and vim.fn.winline() + 8 < vim.fn.winheight(0)
-    if has_room and vim.lsp.buf_is_attached(0, context.client_id) and vim.startswith(params.message, 'Galley asks') then
+    if has_room and vim.startswith(params.message, 'Galley asks') and #vim.diagnostic.get(0, here) > 0 then
       return echo(params.message)
     end
     notify(params.message, params.type <= 2 and vim.log.levels.WARN or vim.log.levels.INFO)

@@ -9,6 +9,7 @@ from functools import partial
 from lsprotocol import types as lsp
 
 from galley.app.items import Option, Prompt
+from galley.lsp.capabilities import ClientQuirks
 from galley.lsp.documents import Document
 from galley.lsp.instructions import MAX_LINES, instruction_at
 from galley.lsp.tasks import Diagnostic
@@ -18,6 +19,8 @@ from galley.text.display import one_line
 MAX_SEARCHED_LINES = 200
 MAX_DIAGNOSTICS = 5
 MAX_QUOTED = 500
+MAX_UNCLIPPED = 55
+"""What is left for a command in a menu of 80 columns."""
 SOURCE = "galley"
 
 _ON_SELECTION: tuple[tuple[str, str, Mode], ...] = (
@@ -90,8 +93,10 @@ def full_text(prompt: Prompt) -> str:
     return "\n\n".join(filter(None, (prompt.title, prompt.subject, prompt.detail)))
 
 
-def fits_a_menu(prompt: Prompt) -> bool:
+def fits_a_menu(prompt: Prompt, quirks: ClientQuirks) -> bool:
     """Whether code actions alone can show the question and its answers, without the transcript."""
+    if quirks.clips_menus and len(one_line(prompt.subject, None)) > MAX_UNCLIPPED:
+        return False
     return bool(prompt.options) and prompt.kind != "plan" and len(full_text(prompt)) <= MAX_QUOTED
 
 
@@ -100,15 +105,15 @@ def gist(prompt: Prompt, limit: int | None) -> str:
     return one_line(" — ".join(filter(None, (prompt.subject, prompt.title))), limit)
 
 
-def answers(session: str, prompt: Prompt, *, in_transcript: bool) -> list[lsp.CodeAction]:
+def answers(
+    session: str, prompt: Prompt, *, in_transcript: bool = False, fits: bool = False
+) -> list[lsp.CodeAction]:
     """An action for each option. The first one quotes the question.
 
-    Outside the transcript, the user can only agree to a question that the menu quotes in full.
+    Outside the transcript, the user can only agree to a question that `fits` the menu, which then quotes it in full.
     """
-    offered = [
-        each for each in prompt.options if in_transcript or fits_a_menu(prompt) or each.effect == "refusal"
-    ]
-    quote = gist(prompt, None if fits_a_menu(prompt) and prompt.subject and not in_transcript else 60)
+    offered = [each for each in prompt.options if in_transcript or fits or each.effect == "refusal"]
+    quote = gist(prompt, None if fits and prompt.subject else 60)
     answer = partial(action, command="galley.answer", session=session, question=prompt.question)
     return [
         answer(

@@ -97,7 +97,8 @@ class PlainInterface:
     async def _code_actions(self, params: lsp.CodeActionParams) -> list[lsp.CodeAction] | list[lsp.Command]:
         documents, uri, line = self._peer.documents, params.text_document.uri, params.range.start.line
         own = self._own(uri)
-        self._notifications.bring_reminders(uri, line)
+        if not (own and own.kind == "transcript"):
+            self._notifications.bring_reminders(uri, line)
         actions = []
         if own:
             actions += [*await own.actions(line), *self._questions(own)]
@@ -140,10 +141,10 @@ class PlainInterface:
         # An up-to-date transcript offers its own session's answers.
         if session and not (session is current and own and own.kind == "transcript" and not own.behind):
             prompt = session.transcript.waiting[0]
-            if not fits_a_menu(prompt):
+            if not (fits := fits_a_menu(prompt, self._peer.quirks)):
                 title = "Galley: read the question in the transcript"
                 yield action(title, "galley.open", session=session.id, document="transcript")
-            yield from answers(session.id, prompt, in_transcript=False)
+            yield from answers(session.id, prompt, fits=fits)
 
     def _menu(self, inside: str) -> Iterator[lsp.CodeAction]:
         """The actions that are offered everywhere. They read no file, so they are quick."""

@@ -4,6 +4,7 @@ A message is gone at the next key. So whatever waits for the user also gets a re
 where they last were. A document takes the focus only if they have not typed since the run began.
 """
 
+import textwrap
 from collections.abc import Mapping
 
 from lsprotocol import types as lsp
@@ -74,10 +75,14 @@ class Notifications:
         if prompt not in session.transcript.waiting:
             return
         text = visible(f"Galley asks: {full_text(prompt)}")
-        short = text if len(full_text(prompt)) <= MAX_QUOTED else f"Galley asks: {gist(prompt, 200)}"
-        how = "Answer with a code action." if fits_a_menu(prompt) else "Answer in the transcript."
-        self._remind(prompt.question, f"{short}\n{how}", lsp.DiagnosticSeverity.Warning)
-        if (prompt.offers_review or not fits_a_menu(prompt)) and self._may_take_focus(session):
+        fits = fits_a_menu(prompt, self._project.peer.quirks)
+        # It has no blank lines, since it stands in the middle of the user's code.
+        parts = (prompt.title, textwrap.indent(prompt.subject, "    "), prompt.detail)
+        is_short = len(full_text(prompt)) <= MAX_QUOTED
+        short = visible("\n".join(filter(None, parts))) if is_short else gist(prompt, 200)
+        how = "Answer with a code action." if fits else "Answer in the transcript."
+        self._remind(prompt.question, f"Galley asks: {short}\n{how}", lsp.DiagnosticSeverity.Warning)
+        if (prompt.offers_review or not fits) and self._may_take_focus(session):
             self._connection.spawn(self._own["review" if prompt.offers_review else "transcript"].show())
         if not (self._project.peer.quirks.dialogs and prompt.options):
             message = f"Galley asks (answer with a code action): {gist(prompt, MAX_QUOTED)}"

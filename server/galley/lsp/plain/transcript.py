@@ -82,7 +82,9 @@ def _lines(item: items.AnyItem) -> list[str]:
             shows_output = item.status == "failed" or (item.status == "done" and item.kind == "execute")
             return [title + (item.result and f": {item.result}"), *_tail(item.output if shows_output else "")]
         case items.Prompt():
-            options = ", ".join(inline(option.label) for option in item.options)
+            options = ", ".join(
+                inline(each.value if item.kind == "plan" else each.label) for each in item.options
+            )
             end = item.result or (options and f"Answer with a code action: {options}")
             question = full_text(replace(item, subject=in_view(item.subject)))
             return ["", *quoted(question, "? "), *(quoted(end, "  > ") if end else ()), ""]
