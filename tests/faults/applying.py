@@ -145,7 +145,7 @@ class Applying:
         # A line comes back as the agent wrote it, unless later work was written on its formatted form.
         now = hunks_of(await self.editor.look(session.id, shown=False))
         offered = signed(now, "+")
-        unformatted = {mark.lower() for mark in taken - offered}
+        unformatted = {mark.lower() for mark in taken - offered - signed(hunks, "-")}
         if session.work:
             session.work.own = session.work.own | taken | unformatted
             # A rewrite that is under way may yet put the formatted form there.
