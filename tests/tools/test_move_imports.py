@@ -84,9 +84,32 @@ async def test_a_file_that_exists_gets_only_what_it_lacks(galley):
     assert project.drafted("b.py").startswith("#!/bin/python\nimport os\nimport re\n\nB = f\n")
 
 
+@pytest.mark.parametrize("flag", ["from typing import TYPE_CHECKING", "TYPE_CHECKING = False"])
+async def test_what_exists_only_for_type_checkers_is_imported_only_for_them(galley, flag):
+    block = (
+        "if TYPE_CHECKING:\n    from decimal import Decimal\n    from os import PathLike\n\n    Money = int\n"
+    )
+    function = "def total(amount: 'Money') -> 'Decimal':\n    return amount\n"
+    project = await moved(galley, SHOP | {"shop/cart.py": f"{flag}\n\n{block}\n\n{function}"})
+    assert project.drafted("shop/sums.py") == (
+        "from typing import TYPE_CHECKING\n\nif TYPE_CHECKING:\n    from decimal import Decimal\n"
+        f"    from .cart import Money\n\n\n{function}"
+    )
+    assert project.drafted("shop/cart.py") == f"{flag}\n\n{block}".replace(
+        "    from decimal import Decimal\n", ""
+    )
+
+
+async def test_a_use_through_the_package_leaves_nothing_to_do(galley, server):
+    files = {"shop/cart.py": "def total():\n    pass\n", "shop/__init__.py": "from .cart import total\n"}
+    await moved(galley, files | {"a.py": "import shop\n\nshop.total()\n"})
+    assert "not updated" not in server.results[0].text
+
+
 @pytest.mark.parametrize(
     ("files", "told"),
     [
+        ({"shop/cart.py": "def total(): pass\n", "a.py": "import shop.cart as c\ntotal = c.total\n"}, "a.py:2: total"),
         ({"shop/cart.py": CART.replace("zone, total", "_CENTS, total")}, "import each other"),
         ({"shop/cart.py": CART.replace("total(1)", ""), "a.py": "shop.cart.total()\n"}, "a.py:1: shop.cart.total()"),
         ({"a.py": "print total\n"}, "Imports are not updated"),

@@ -55,18 +55,33 @@ class Module:
         guards = (each.test for each in self._import_blocks if isinstance(each, ast.If))
         return {*_globals_read(self._scope), *quoted, *(ast.unparse(each).split(".")[0] for each in guards)}
 
-    @cached_property
-    def attributes(self) -> set[str]:
-        """The names that stand after a dot."""
-        return {each.attr for each in ast.walk(self._tree) if isinstance(each, ast.Attribute)}
+    def attributes_of(self, prefixes: Collection[str]) -> set[str]:
+        """The names that stand after one of these words and a dot."""
+        nodes = (each for each in ast.walk(self._tree) if isinstance(each, ast.Attribute))
+        return {each.attr for each in nodes if ast.unparse(each.value).rpartition(".")[2] in prefixes}
 
-    def header(self) -> str:
-        """Its import statements alone, with the blank lines that part them into groups."""
-        spans = [_span(each) for each in self._import_blocks]
-        return "".join(
-            "\n" * (index > 0 and not self._lines[span.start - 1].strip()) + self._text(span)
-            for index, span in enumerate(spans)
-        )
+    def header(self, own_name: str) -> str:
+        """Its import statements alone, with the blank lines that part them into groups.
+
+        What it defines under `if TYPE_CHECKING` does not exist when it runs. Another file can only import that under
+        the same condition, so it stands here as such an import, from the module `own_name`.
+        """
+        text = "from typing import TYPE_CHECKING\n" * ("TYPE_CHECKING" in self.defines)
+        for block in self._import_blocks:
+            span = _span(block)
+            text += "\n" * bool(text and not self._lines[span.start - 1].strip())
+            if not (others := _besides_imports(block)):
+                text += self._text(span)
+                continue
+            names = sorted(Module("\n".join(map(ast.unparse, others))).defines)
+            imports = [
+                *map(ast.unparse, _statements(block)),
+                *(f"from {own_name} import {each}" for each in names),
+            ]
+            text += "".join(
+                [self._lines[span.start], *(f"    {each}\n" for each in imports)] if imports else ()
+            )
+        return text
 
     def with_imports(self, change: Callable[[Import], Import | None], *, nested: bool = False) -> "Module":
         """Each import is replaced by what `change` gives for it, or dropped. `nested` includes those in functions."""
@@ -129,7 +144,10 @@ class Module:
     @cached_property
     def _scope(self) -> symtable.SymbolTable:
         # Leaving out the imports also leaves out `from __future__ import annotations`, which would hide names.
-        rest = [each for each in self._tree.body if each not in self._import_blocks]
+        parts = (
+            _besides_imports(each) if each in self._import_blocks else [each] for each in self._tree.body
+        )
+        rest = [each for part in parts for each in part]
         return symtable.symtable(ast.unparse(ast.Module(rest, [])), "", "exec")
 
     def _text(self, span: range) -> str:
@@ -142,12 +160,11 @@ def _span(node: ast.stmt) -> range:
 
 
 def _is_for_types(node: ast.stmt) -> bool:
-    return (
-        isinstance(node, ast.If)
-        and ast.unparse(node.test).endswith("TYPE_CHECKING")
-        and not node.orelse
-        and all(isinstance(each, _Statement) for each in node.body)
-    )
+    return isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING") and not node.orelse
+
+
+def _besides_imports(block: ast.stmt) -> list[ast.stmt]:
+    return [each for each in getattr(block, "body", ()) if not isinstance(each, _Statement)]
 
 
 def _statements(node: ast.stmt) -> Iterator[_Statement]:

@@ -43,11 +43,11 @@ class Move:
             is_relative = each.module.startswith(".")
             return each._replace(module=_relative(self.target, origin[0])) if is_relative else each
 
-        header = Module(before.header())
+        header = Module(before.header(self._named(self.source, self.source, before)))
         # What is kept under `if TYPE_CHECKING` needs that name too.
         needed |= header.with_imports(carried).uses
         header = header.with_imports(carried)
-        left = sorted(needed & rest.defines - own.keys())
+        left = sorted(needed & rest.defines - own.keys() - {each.binds for each in header.imports})
         if clashes := target.defines.intersection(left):
             raise GalleyError(f"Nothing moved: {min(clashes)} means something else in the other file.")
         return target.with_added(header.with_added(self._importing(left, self.source, before)).text)
@@ -83,6 +83,15 @@ class Move:
                     mended = mended.with_added(f"from {new_module(module)} import {', '.join(names)}")
         return _without_unused(user, mended)
 
+    def stale_uses(self, module: Module) -> set[str]:
+        """The moved names that it may still take from the source: as `cart.total`, or through `import *`."""
+        word = os.path.basename(_stem(self.source))
+        aliases = [
+            each.binds for each in module.imports if each.alias and each.name.rpartition(".")[2] == word
+        ]
+        unbound = module.uses - module.defines - {each.binds for each in module.imports}
+        return self.moved.defines & (module.attributes_of([word, *aliases]) | unbound)
+
     def is_circular(self, source: Module, target: Module) -> bool:
         pairs = (self.source, source, self.target), (self.target, target, self.source)
         return all(
@@ -92,16 +101,16 @@ class Move:
 
     def _importing(self, names: list[str], path: str, before: Module) -> str:
         """The statement that takes `names` from the source or the target into the other, in the source's style."""
-        if not names:
-            return ""
         importer = self.target if path == self.source else self.source
+        return f"from {self._named(path, importer, before)} import {', '.join(names)}\n" if names else ""
+
+    def _named(self, path: str, importer: str, before: Module) -> str:
         package = PurePath(os.path.relpath(self.source, self.top)).parts[0]
         is_absolute = self.top == os.path.dirname(self.source) or any(
             each.module.partition(".")[0] == package for each in before.imports
         )
         is_absolute = is_absolute and not any(each.module.startswith(".") for each in before.imports)
-        module = _absolute(self.top, path) if is_absolute else _relative(importer, _stem(path))
-        return f"from {module} import {', '.join(names)}\n"
+        return _absolute(self.top, path) if is_absolute else _relative(importer, _stem(path))
 
     def _is_moved(self, path: str, each: Import) -> bool:
         return each.name in self.moved.defines and self._origin(path, each)[0] == _stem(self.source)

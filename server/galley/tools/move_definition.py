@@ -137,8 +137,6 @@ def _mended(move: Move, texts: dict[str, str], rest: str, extended: str) -> tupl
     problem = "\nThe two files now import each other." * move.is_circular(
         after[move.source], after[move.target]
     )
-    for module in after.values():
-        unbound = module.uses - module.defines - {each.binds for each in module.imports}
-        if (names - after[move.source].uses) & (module.attributes | unbound):
-            problem = problem or "\nSome uses are not updated."
+    if any(move.stale_uses(each) - after[move.source].uses for each in after.values()):
+        problem = problem or "\nSome uses are not updated."
     return {path: each.text for path, each in after.items()}, problem
