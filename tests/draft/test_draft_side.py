@@ -58,6 +58,21 @@ CASES = {
         "a\n", "a\nf() {\n  one\n  return x\n}\n", "a\nother(1, 2) {\n  two\n  return x\n}\n",
         "a\nother(1, 2) {\n  two\n  return x\n}\nf() {\n  one\n  return x\n}\n",
     ),
+    "the line is duplicated and altered": (
+        'assert total([1, 2]) == 3\n', 'assert total([1, 2]) == 3.0\n',
+        'assert total([1, 2]) == 3  # ok\nassert total([4, 2]) == 6\n',
+        'assert total([1, 2]) == 3.0\nassert total([4, 2]) == 6\n',
+    ),
+    "both add a similar line": (
+        "a\n", "a\nfrom shop.models import Cart\n", "a\nfrom shop.models import Card\n",
+        "a\nfrom shop.models import Card\nfrom shop.models import Cart\n",
+    ),
+    "both add a similar test": (
+        "a\n", "a\ndef test_sum():\n  c = cart()\n  c.add(1)\n", "a\ndef test_sub():\n  c = cart()\n  c.add(1)\n",
+        "a\ndef test_sub():\n  c = cart()\n  c.add(1)\ndef test_sum():\n  c = cart()\n  c.add(1)\n",
+    ),
+    "it is typed with other spaces": ("a\n", "a\ntotal = f(1, 2)\n", "a\ntotal=f(1,2)\n", "a\ntotal = f(1, 2)\n"),
+    "the new line is half typed": ("a\n", "a\ntotal = f(1, 2)\n", "a\ntotal = f(1,\n", "a\ntotal = f(1, 2)\n"),
     "the new line is typed above the old": ("a\nb\nc\n", "a\nnew\nc\n", "a\nnew\nb\nc\n", "a\nnew\nc\n"),
     "the new lines are begun below it": ("a\nb\nc\n", "a\none\ntwo\nc\n", "a\nb\none\nc\n", "a\none\ntwo\nc\n"),
     "a BOM, CRLF and no final newline": (

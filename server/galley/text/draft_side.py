@@ -16,7 +16,7 @@ from galley.text.lines import BOM, bare_lines
 RESEMBLANCE = 0.5
 """From this similarity on, a line counts as an edited form of another."""
 COPY = 0.8
-"""From this one on, it counts as the user's own copy of one of the agent's new lines."""
+"""From this one on, it may be the user's own copy of one of the agent's new lines."""
 MAX_PAIRS = 10_000
 """Lines are compared pair by pair. In a larger conflict only equal lines and equal counts are matched."""
 _FIRST_WORD = re.compile(r"\s*[\w.$]+")
@@ -110,13 +110,25 @@ def _pieces(whole: str, own: Sequence[str], free: list[int]) -> list[int]:
 
 
 def _copies(change: Splice, own: Sequence[str], fresh: list[int]) -> list[int]:
-    """Those of the user's `fresh` lines that repeat the change's, if most do. One shared line can be chance."""
+    """Those of the user's `fresh` lines that repeat the change's, if the first and most others do so closely.
+
+    One shared line can be chance. And lines that only look alike are usual, as in a list of imports or of tests.
+    """
     new = set(change.lines)
     near = new if len(new) * len(fresh) <= MAX_PAIRS else ()
     found = [at for at in fresh if own[at] in new or any(_likeness(own[at], line) >= COPY for line in near)]
-    worded = sum(has_words(own[at]) for at in found)
+    close = [
+        own[at] in new or any(_repeats(own[at], line) for line in near) for at in found if has_words(own[at])
+    ]
     fewer = min(sum(has_words(own[at]) for at in fresh), sum(map(has_words, change.lines)))
-    return found if 2 * worded > fewer else []
+    return found if 2 * sum(close) > fewer and close[0] else []
+
+
+def _repeats(line: str, new: str) -> bool:
+    """Whether `line` is `new` but for its spaces and punctuation, or is not typed to its end yet."""
+    return _likeness(line, new) >= COPY and (
+        re.findall(r"\w+", line) == re.findall(r"\w+", new) or new.strip().startswith(line.strip())
+    )
 
 
 def _kinship(line: str, old: str) -> float:
