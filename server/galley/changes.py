@@ -121,6 +121,8 @@ class FileUpdate(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The folders that have to be made for it, innermost first, so that a revert can remove just those."""
     is_partial: bool = False
     """For a revert: some of the apply stays, because the user has built on it."""
+    stays_formatted: bool = False
+    """For a revert: a formatter's part of the apply stays, for the same reason."""
     unformatted: File | None = None
     """If a formatter changed the file when it was saved: `after` without that, which a revert offers again."""
 

@@ -54,6 +54,19 @@ async def test_what_a_save_formats_belongs_to_the_apply(editor, server, root, is
     assert await hunks_of(editor) == [first, second]
 
 
+async def test_a_new_step_of_indentation_comes_and_goes_with_the_apply(editor, server, root):
+    code = "if a:\n  b(1)\n  if c:\n    d(2)\n    e(3)\n"
+    write_tree(root, {"b.txt": code})
+    editor.on_save = lambda path: editor.splice(path, 0, len(code), editor.text(path).replace("  ", "    "))
+    first, second = await propose(editor, server, edit("b.txt", "1", "7"), edit("b.txt", "3", "9"))
+    await editor.command("galley.apply", hunks=[first["id"]])
+    proposed = await editor.command("galley.file", path="b.txt")
+    assert proposed["after"] == "if a:\n    b(7)\n    if c:\n        d(2)\n        e(9)\n"
+    await editor.command("galley.revert")
+    assert editor.text("b.txt") == code
+    assert [hunk["diff"] for hunk in await hunks_of(editor)] == [first["diff"], second["diff"]]
+
+
 async def test_a_revert_offers_later_work_but_not_the_formatters(editor, server):
     trim_on_save(editor)
     await propose(editor, server, edit("a.txt", "b(2)", "b(20)"))
@@ -72,20 +85,23 @@ async def test_a_revert_offers_later_work_but_not_the_formatters(editor, server)
         ("f(6)\n", f"{CODE}# mine\n", f"{CODE}f(6) \n# mine\n"),
         (
             "a( 1 )\n",
-            "a( 1 )\n# mine\nb(2)\nc(3)\nd(4)\ne(5) \n",
-            "a( 1 )\n# mine\nb(2)\nc(3)\nd(4)\ne(5) \nf(6) \n",
+            "a( 1 )\n# mine\nb(2)\nc(3)\nd(4)\ne(5)\n",
+            "a( 1 )\n# mine\nb(2)\nc(3)\nd(4)\ne(5)\nf(6)\n",
         ),
     ],
     ids=["beside the hunk", "among formatted lines"],
 )
-async def test_typing_does_not_change_what_a_revert_offers(editor, server, line, reverted, offered):
+async def test_after_typing_a_revert_takes_back_all_of_the_formatting_or_none(
+    editor, server, line, reverted, offered
+):
     trim_on_save(editor)
     await propose(editor, server, edit("a.txt", "e(5) \n", "e(5) \nf(6) \n"))
     await editor.command("galley.apply")
     editor.type("a.txt", "# mine\n", after=line)
-    await editor.command("galley.revert")
+    report = await editor.command("galley.revert")
     proposed = await editor.command("galley.file", path="a.txt")
     assert (editor.text("a.txt"), proposed["after"]) == (reverted, offered)
+    assert report["warning"] == ("formatting stays" in report["message"]) == (CODE not in reverted)
 
 
 async def test_what_is_typed_during_a_slow_save_is_not_reverted(editor, server):

@@ -63,6 +63,8 @@ def report_of(
             *(delivery.faults[:3] or [_NOT_MADE] * (not delivery.notes)),
         ]
     troubles += about(partial, "Where you have changed the same lines since, your text stays: {}.")
+    formatted = [update.destination for update in delivery.arrived if update.stays_formatted]
+    troubles += about(formatted, "You have worked on the formatted text since, so the formatting stays: {}.")
     troubles += about(
         delivery.dropped, "The draft has newer changes to {}, so those hunks are not back in it."
     )

@@ -7,9 +7,10 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
+from galley.apply.formatting import to_revert, without_formatting
 from galley.changes import Change, File, FileUpdate
 from galley.draft.draft import Draft
-from galley.draft.hunks import hunks_between, identified, rename_hunk, with_hunks
+from galley.draft.hunks import rename_hunk, with_hunks
 from galley.draft.rebase import Rebased, merge3, rebase
 from galley.draft.view import View
 from galley.errors import GalleyError
@@ -62,7 +63,8 @@ def plan_revert(workspace: Workspace, applied: FileUpdate) -> FileUpdate:
     ):
         # The editor's undo has moved it back already, or a revert that was stopped halfway.
         path, current = applied.path, at_old_name
-    undone = merge3(applied.after, applied.before, current)
+    taken_back = to_revert(applied, current)
+    undone = merge3(applied.after, taken_back.before, current)
     if _writes_markers_back(path, current, undone.merged):
         name = workspace.policy.display(path)
         raise GalleyError(
@@ -78,6 +80,7 @@ def plan_revert(workspace: Workspace, applied: FileUpdate) -> FileUpdate:
         hunks=applied.hunks,
         new_folders=_missing_folders(applied.path) if undone.merged else (),
         is_partial=(must_move and not can_move) or any(hunk.conflict for hunk in undone.hunks),
+        stays_formatted=taken_back is not applied,
     )
 
 
@@ -128,7 +131,7 @@ def draft_after_revert(view: View, update: FileUpdate, applied: FileUpdate) -> d
     The rule is that a revert changes the user's files, and not the text that the draft shows. The draft is left
     alone where that cannot hold: it uses one of the file's names for another, or a conflict would be dropped.
     """
-    draft, display = view.draft, view.workspace.policy.display
+    draft, display, applied = view.draft, view.workspace.policy.display, to_revert(applied, update.before)
     name, old_name = (
         applied.destination,
         update.destination if update.destination != applied.destination else "",
@@ -173,9 +176,9 @@ def _same_result(view: View, stored: Change, update: FileUpdate, applied: FileUp
     """
     pending = rebase(stored, update.before)
     with_applied = merge3(applied.before, applied.after, update.before).merged
-    if applied.unformatted:
-        with_applied = _without_formatting(with_applied, update, applied)
     wanted = merge3(update.before, with_applied, pending.merged).merged
+    if applied.unformatted:
+        wanted = without_formatting(wanted, with_applied, applied)
     conflicts = pending.contested
     moved = rebase(pending.to_change(pending.hunks), update.after)
     # A conflict that only the update causes is none of the user's.
@@ -183,17 +186,6 @@ def _same_result(view: View, stored: Change, update: FileUpdate, applied: FileUp
     label = view.workspace.policy.display(update.destination)
     change = Rebased(update.after, earlier).with_content(label, wanted, "")
     return change if conflicts <= {hunk.id for hunk in change.hunks} else None
-
-
-def _without_formatting(file: File | None, revert: FileUpdate, applied: FileUpdate) -> File | None:
-    """`file` without the formatter's part of an apply, except where a partial revert leaves that standing."""
-    hunks = identified("", applied.after, hunks_between(applied.after, applied.unformatted), (), "")
-    undo = Change(applied.after, tuple(hunks))
-    left = rebase(undo, revert.after).hunks if revert.is_partial else ()
-    standing = {hunk.id for hunk in left if not hunk.conflict}
-    return with_hunks(
-        file, [each for each in rebase(undo, file).hunks if not each.conflict and each.id not in standing]
-    )
 
 
 def _writes_markers_back(path: str, current: File | None, reverted: File | None) -> bool:

@@ -62,7 +62,7 @@ def merge(base: Sequence[str], changes: Sequence[Replacement], mine: Sequence[st
         base = splice(base, [changes[index] for index in sorted(whole)])
         edits = diff(bare_lines(base), bare_mine)
     repeats = {index: pending[index] for index, source in enumerate(sources) if source in partial}
-    regions = _with_repeats_joined(list(_regions(pending, edits)), repeats)
+    regions = _with_repeats_joined(list(regions_of(pending, edits)), repeats)
     return [each._replace(source=sources[each.source]) for each in _place(base, pending, mine, regions)]
 
 
@@ -108,7 +108,7 @@ def overlap(a: Replacement, b: Replacement) -> bool:
     return (a.start < b.end and b.start < a.end) or a.start == a.end == b.start == b.end
 
 
-def _regions(theirs: Sequence[Replacement], mine: Sequence[Splice]) -> Iterator[_Region]:
+def regions_of(theirs: Sequence[Replacement], mine: Sequence[Splice]) -> Iterator[_Region]:
     spans = [(change.start, change.end, True, index) for index, change in enumerate(theirs)]
     spans += [(change.start, change.end, False, index) for index, change in enumerate(mine)]
     region = None
