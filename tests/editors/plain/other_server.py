@@ -15,6 +15,13 @@ def actions(params):
     return []
 
 
+@server.feature(types.TEXT_DOCUMENT_DID_OPEN)
+def opened(params):
+    """Log each file's language. Real servers report an error for a file that has none."""
+    with Path.home().joinpath("opened").open("a") as log:
+        print(params.text_document.language_id, file=log)
+
+
 @server.command("other.tidy")
 def tidy():
     Path("tidied").write_text("")

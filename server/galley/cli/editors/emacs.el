@@ -27,6 +27,20 @@
        (or (seq-some #'integerp contact) (executable-find (or (seq-find #'stringp contact) "galley")))
        contact))
 
+(defun galley--rass-preset ()
+  "A file that makes `rass' wait for both servers to start. It would drop one that is 3 seconds slower."
+  (let ((file (expand-file-name (locate-user-emacs-file "galley-rass.py"))))
+    (unless (file-exists-p file)
+      (with-temp-file file
+        (insert "from rassumfrassum.frassum import LspLogic
+class Patient(LspLogic):
+    def get_aggregation_timeout_ms(self, method):
+        return 25000 if method == 'initialize' else super().get_aggregation_timeout_ms(method)
+def logic_class():
+    return Patient
+")))
+    file))
+
 (defun galley--programs ()
   "`eglot-server-programs' with Galley: beside each installed server, and alone for the rest."
   (let ((alone '(galley-mode text-mode conf-mode emacs-lisp-mode makefile-mode sql-mode)) kept)
@@ -35,7 +49,8 @@
             (command (galley--installed contact)))
         (cond ((not command) (setq alone (append modes alone)))
               ((and (seq-every-p #'stringp command) (executable-find "rass"))
-               (push `((,@modes galley-mode) galley-server "rass" "--" ,@command "--" "galley" "lsp") kept))
+               (push `((,@modes galley-mode) galley-server "rass" ,(galley--rass-preset) "--" ,@command "--" "galley" "lsp")
+                     kept))
               (t (push (cons modes contact) kept)))))
     (reverse (cons `(,alone galley-server "galley" "lsp") kept))))
 (define-advice eglot--guess-contact (:around (guess &rest arguments) galley)
@@ -52,7 +67,8 @@
     ;; Eglot would take the focus from the minibuffer, and the rest of your command would go into the document.
     (if (active-minibuffer-window)
         '(:success :json-false)
-      (pop-to-buffer (find-file-noselect (eglot-uri-to-path uri)))
+      ;; With its server still bound, Eglot would announce the file once before it has a language.
+      (pop-to-buffer (let (eglot--cached-server) (find-file-noselect (eglot-uri-to-path uri))))
       (when selection (goto-char (car (eglot-range-region selection))))
       '(:success t))))
 (define-advice eglot-current-server (:before-until () galley)
@@ -62,7 +78,10 @@
 ;; Eglot would start each message with "Server reports", and show a run's progress only as a percentage.
 (cl-defmethod eglot-handle-notification
   ((_ galley-server) (_method (eql window/showMessage)) &key message &allow-other-keys)
-  (message "%s" message))
+  ;; A question stands in full under the line that you are on.
+  (message "%s" (if (string-prefix-p "Galley asks" message)
+                    (truncate-string-to-width message (1- (frame-width)) nil nil t)
+                  message)))
 (defvar galley--activity nil)
 (cl-defmethod eglot-handle-notification ((_ galley-server) (_method (eql $/progress)) &key token value)
   (if (not (string-prefix-p "galley-" (format "%s" token)))
@@ -89,18 +108,24 @@
               (overlay-put overlay 'after-string (galley--under-line each)))))))))
 (defun galley--keep-to-line (overlay &rest _)
   (save-excursion (goto-char (overlay-start overlay)) (move-overlay overlay (point) (pos-eol))))
+(defun galley--rows (line width)
+  "LINE broken at WIDTH. An indented line is a command, whose later rows hang."
+  (let ((hang (if (string-prefix-p " " line) "      " "")))
+    (when (length> line width)
+      (setq line (string-replace "\n" (concat "\n" hang) (string-fill line (- width (length hang))))))
+    (split-string line "\n")))
 (defun galley--under-line (diagnostic)
   (let* ((text (plist-get diagnostic :message))
          (is-hint (eql (plist-get diagnostic :severity) 4))
          (face (list (if is-hint 'shadow 'bold) 'default))
          (bar (propertize "\n┃ " 'face (if is-hint '(shadow default) '(warning default))))
+         (to-edge (propertize " " 'display '(space :align-to (- right 2))))
          (width (- (window-body-width (get-buffer-window)) 6)))
     (concat (propertize " " 'cursor t)
             (mapconcat (lambda (line)
                          (if (and (string-prefix-p "+" line) (not (string-prefix-p "Galley" text)))
-                             (concat "\n" (propertize (concat (substring line 1) " ") 'face '(diff-added default)))
-                           (mapconcat (lambda (row) (concat bar (propertize row 'face face)))
-                                      (split-string (if (length> line width) (string-fill line width) line) "\n"))))
+                             (concat "\n" (propertize (concat (substring line 1) to-edge) 'face '(diff-added default)))
+                           (mapconcat (lambda (row) (concat bar (propertize row 'face face))) (galley--rows line width))))
                        (split-string text "\n")))))
 (add-hook 'eglot-managed-mode-hook (lambda () (unless (eglot-managed-p) (remove-overlays nil nil 'galley t))))
 
