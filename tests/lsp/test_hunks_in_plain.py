@@ -117,27 +117,63 @@ async def test_hunks_are_hints_with_actions_in_the_source(connect, server):
 
 
 async def test_a_menu_quotes_its_question_once(connect, server):
-    editor = await connect({"a.py": ""}, "helix")
+    editor = await connect({"a.py": "# galley: do more\n"}, "neovim")
     editor.open("a.py")
     server.add(call("run_shell", command="echo hello", access="network"))
     await editor.command("galley.run", "Go.")
     await editor.message("echo hello")
-    titles = [title for title in await editor.actions("a.py") if "network?" in title]
-    assert [title.partition(" — ")[0] for title in titles] == ["Galley: Allow once: echo hello"]
+    first, *others = await editor.actions("a.py")
+    assert first.startswith("Galley: Allow once: echo hello — ") and "not confined" in first
+    answers = ["Allow in this session: echo", "Always allow: echo", "Deny"]
+    assert others[:4] == [f"Galley: {each}" for each in (*answers, "cancel the run")]
 
 
-@pytest.mark.parametrize(("kind", "offered"), [("helix", False), ("neovim", True)])
-async def test_a_command_that_a_menu_would_clip_is_approved_only_in_the_transcript(
-    connect, server, kind, offered
+@pytest.mark.parametrize(
+    ("turn", "answer", "end"),
+    [
+        (call("run_shell", command="ls", access="network"), "Allow once", "not confined"),
+        (
+            call("ask_user", question=f"Is it {'long ' * 12}enough?", options=["yes", "no"]),
+            "“yes”",
+            "enough?",
+        ),
+    ],
+)
+async def test_a_question_that_a_menu_would_clip_is_answered_in_the_transcript(
+    connect, server, turn, answer, end
 ):
-    editor = await connect({"a.py": ""}, kind)
+    editor = await connect({"a.py": ""}, "helix")
     editor.open("a.py")
-    server.add(call("run_shell", command=f"echo {'long ' * 20}; echo last", access="network"))
+    server.add(turn)
     await editor.command("galley.run", "Go.")
-    await editor.message("echo long")
-    assert any("Allow once" in title for title in await editor.actions("a.py")) == offered
-    if not offered:
-        await document_with(editor, "echo last")
+    transcript = await document_with(editor, end)
+    assert not any(answer in title for title in await editor.actions("a.py"))
+    assert any(answer in title for title in await editor.actions(transcript))
+
+
+async def test_a_project_without_sessions_offers_the_choices_only_beside_a_task(connect):
+    editor = await connect({"a.py": "x = 1\n# galley: add y\n"}, "neovim")
+    editor.open("a.py")
+    assert await editor.actions("a.py", "x = 1") == {}
+    assert "choose the model or mode" in str(list(await editor.actions("a.py", "add y")))
+
+
+async def test_a_conflict_is_settled_and_then_applied(connect, server):
+    editor = await connect({"a.py": LINES}, "neovim")
+    editor.open("a.py")
+    review = await reviewing(editor, server, edit("a.py", "line1 = 1", "one = 1"))
+    editor.type("a.py", "line1 = 0", over="line1 = 1")
+    await document_with(editor, "CONFLICT")
+    assert not any("Apply" in title for title in await editor.actions(review, "CONFLICT"))
+    (hint,) = await editor.until(
+        lambda: [
+            each for each in editor.diagnostics.get(editor.path("a.py"), ()) if "Conflict" in each["message"]
+        ]
+    )
+    assert "tags" not in hint
+    await editor.choose("Take the draft's text", review, "CONFLICT")
+    await editor.message("will replace your text when you apply it")
+    assert "line1 = 0" in editor.text("a.py")
 
 
 async def test_hints_keep_their_indentation_in_an_editor_that_aligns_them_right(connect, server):

@@ -38,7 +38,7 @@ async def test_only_choosing_an_instruction_starts_a_run_and_the_proposal_remove
     editor.open("a.py")
     assert await editor.actions("a.py", "x = 1") == {}
     assert await editor.actions("a.py", "name it", only=["source.fixAll"]) == {}
-    (stale,) = (await editor.actions("a.py", "name it")).values()
+    stale, _ = (await editor.actions("a.py", "name it")).values()
     editor.type("a.py", " well", after="name it")
     with pytest.raises(ReplyError, match="comment has changed"):
         await editor.command("galley.run", *stale["command"]["arguments"])
@@ -60,7 +60,7 @@ async def test_a_selection_and_a_diagnostic_offer_tasks(connect, server):
     editor = await connect({"a.py": "total = price * 2\n"}, "generic")
     editor.open("a.py")
     titles = await editor.actions("a.py", "price * 2", select=True)
-    assert [title.split()[1] for title in titles] == ["Fix", "Explain", "Document", "Write"]
+    assert [title.split()[1] for title in titles] == ["Fix", "Explain", "Document", "Write", "list"]
     assert await editor.actions("a.py", "t", select=True) == {}
     server.add("It doubles the price. " * 9, "Nothing to fix.")
     await editor.choose("Explain the selection", "a.py", "price * 2", select=True)
@@ -191,7 +191,7 @@ async def test_questions_are_noticed_and_answered_without_a_dialog(connect, serv
         "echo hello"
         in (await editor.until(lambda: editor.diagnostics.get(editor.path("a.py"))))[0]["message"]
     )
-    await editor.choose("Allow once", "a.py")
+    await editor.choose("Allow once", await document_with(editor, "echo hello"))
 
     transcript = await document_with(editor, "echo hidden")
     assert not [title for title in await editor.actions("a.py") if "Allow" in title]

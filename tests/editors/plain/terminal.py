@@ -18,17 +18,14 @@ class Terminal:
         self._folder = tempfile.TemporaryDirectory()
         self._tmux = [require("tmux"), "-u", "-f", "/dev/null", "-S", f"{self._folder.name}/tmux"]
 
-    def launch(self, name, extra=""):
+    def launch(self, name, extra="", size=(200, 60)):
         """`extra` stands for the user's own configuration."""
         command = [sys.executable, "-m", "galley", "setup", self.name]
         write_tree(self.home, {self.configuration: extra + subprocess.check_output(command, text=True)})
         program = [require(self.program[0]), *self.program[1:], name]
-        self.tmux("new-session", "-d", "-x", "200", "-y", "60", "-c", self.root, *program)
+        self.tmux("new-session", "-d", "-x", size[0], "-y", size[1], "-c", self.root, *program)
         self.tmux("set-option", "-s", "escape-time", "0")
         self.sees(name)
-
-    def resize(self, columns, lines):
-        self.tmux("resize-window", "-x", columns, "-y", lines)
 
     def close(self):
         subprocess.run([*self._tmux, "kill-server"], capture_output=True, check=False)
@@ -45,6 +42,11 @@ class Terminal:
 
     def screen(self):
         return self.tmux("capture-pane", "-p")
+
+    def struck_out(self):
+        """The text from each start of strike-through to the end of its line."""
+        coloured = self.tmux("capture-pane", "-p", "-e")
+        return re.sub(r"\x1b\[[\d;:]*m", "", "".join(re.findall(r"\x1b\[(?:\d;)*9m.*", coloured)))
 
     def until(self, condition, what, seconds=30):
         deadline = time.monotonic() + seconds

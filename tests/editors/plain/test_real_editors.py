@@ -38,17 +38,19 @@ MODE_IN_STATUS_LINE = "vim.o.showmode = false\nvim.o.statusline = '%f mode %{mod
 def start(tmp_path, home, server, monkeypatch):
     terminals = []
 
-    def launch(kind, *, beside=False, extra="", servers=1, files=FILES):
+    def launch(kind, *, beside=False, extra="", servers=1, files=FILES, size=(200, 60)):
         root = write_tree(tmp_path.resolve() / "project", files)
         subprocess.run([require("git"), "init", "-q", root], check=True)
         monkeypatch.setenv("LC_ALL", "C.UTF-8")
         monkeypatch.setenv("COLORTERM", "truecolor")
         if beside:
             script = Path(__file__).with_name("other_server.py")
-            write_tree(home, {"bin/pylsp": f'#!/bin/sh\nexec "{sys.executable}" "{script}"\n'})
+            # Unless told to wait, rass drops a server that starts 3 seconds after the other.
+            delay = "sleep 5\n" * (kind is Emacs)
+            write_tree(home, {"bin/pylsp": f'#!/bin/sh\n{delay}exec "{sys.executable}" "{script}"\n'})
             monkeypatch.setenv("PATH", str(home / "bin"), prepend=os.pathsep)
         terminals.append(editor := kind(root, home))
-        editor.launch("app.py", extra + (kind.other_server if beside else ""))
+        editor.launch("app.py", extra + (kind.other_server if beside else ""), size)
         editor.wait_for_servers(servers + beside)
         return editor
 
@@ -226,6 +228,8 @@ def test_a_conversation_beside_the_languages_own_server(start, server, kind):
     editor.sees(" TRIES = 1|^TRIES = 1")
     editor.choose("open the transcript")
     editor.sees(r"\| Seven, then")
+    opened = (editor.home / "opened").read_text().splitlines()
+    assert "None" not in opened and ("galley" in opened) == (kind is Emacs)
 
 
 @pytest.mark.parametrize(
@@ -260,6 +264,7 @@ def test_a_hunk_is_edited_in_the_review_and_applied_from_its_hint(start, server,
     editor.go_to("KEEP")
     editor.sees("The draft replaces 1 line")
     editor.sees("MORE = 1")
+    editor.until(lambda: "KEEP" in editor.struck_out(), "the replaced line to be struck out")
     editor.choose("Apply this hunk")
     editor.sees("Applied 1 hunk")
     editor.save()
@@ -267,6 +272,7 @@ def test_a_hunk_is_edited_in_the_review_and_applied_from_its_hint(start, server,
 
     editor.go_to("ICON")
     editor.choose("Discard this hunk")
+    editor.sees("Galley: discarded")
     editor.loses("The draft replaces")
     editor.choose("bring back the last discard")
     editor.sees("'twice'")
@@ -279,20 +285,18 @@ def test_a_hunk_is_edited_in_the_review_and_applied_from_its_hint(start, server,
     editor.loses("'twice'")
 
 
-@pytest.mark.parametrize("kind", [Neovim, Helix, Emacs])
+@pytest.mark.parametrize("kind", [Neovim, Emacs])
 def test_an_approval_stands_where_the_user_is_and_its_menu_quotes_it_once(start, server, kind):
-    write_tree(config_folder().with_name("helix"), {"config.toml": HELIX_PROGRESS})
     editor = start(kind, files={"app.py": "\n" * 200 + APP + "\n" * 50})
     server.add(call("run_shell", command="echo hello", access="network"), "Understood.")
     editor.go_to("KEEP")
     editor.give_task("Fetch it.")
     editor.sees("Galley asks .answer with a code action.: echo hello")
-    if kind is not Helix:
-        editor.sees("┃ +echo hello")
+    editor.sees("┃ +echo hello")
     editor.open_menu()
     if kind is Emacs:
         editor.keys("?")
-    editor.sees("Always allow. A lasting approval covers: echo")
+    editor.sees("Always allow: echo")
     editor.sees("Galley asks: Run this on the draft")
     assert {*re.findall(r"Galley: ([\w ]+).*with the network", editor.screen())} == {"Allow once"}
     editor.pick("Deny")
@@ -301,12 +305,26 @@ def test_an_approval_stands_where_the_user_is_and_its_menu_quotes_it_once(start,
     assert server.results[0].is_error
 
 
+def test_helix_shows_all_of_an_approval_beside_its_menu_in_a_small_window(start, server):
+    write_tree(config_folder().with_name("helix"), {"config.toml": HELIX_PROGRESS})
+    editor = start(Helix, size=(80, 24))
+    server.add(call("run_shell", command=f"echo {'long ' * 15}last", access="network"), "Understood.")
+    editor.give_task("Fetch it.")
+    editor.sees("Galley asks .answer with a code action.: echo long")
+    editor.sees("Type below")
+    editor.open_menu()
+    for part in ("Run this on the draft", "is not confined", "long last$", "Galley: Allow once"):
+        editor.sees(part)
+    editor.pick("Deny")
+    editor.sees("Understood")
+    assert server.results[0].is_error
+
+
 @pytest.mark.parametrize("kind", [Neovim, Helix, Emacs])
-def test_the_model_and_the_mode_are_chosen_by_code_action(start, server, kind):
+def test_the_model_and_the_mode_are_chosen_before_the_first_task(start, server, kind):
     editor = start(kind)
-    server.add("Hello.", "Only an answer.")
-    editor.give_task("Hello.")
-    editor.sees("Galley: Hello")
+    server.add("Only an answer.")
+    editor.go_to("add retries")
     editor.choose("list the sessions")
     for key, value in {"model": "claude-haiku-5-5", "mode": "ask"}.items():
         editor.sees(f"{key.title()}:")
@@ -314,17 +332,16 @@ def test_the_model_and_the_mode_are_chosen_by_code_action(start, server, kind):
         editor.choose(f"Use the {key} {value}")
         editor.sees(f"{key.title()}: {value}")
     editor.open("app.py")
-    editor.give_task("Again.")
+    editor.give_task("Hello.")
     editor.sees("Only an answer")
-    assert server.requests[1]["model"] == "claude-haiku-5-5"
+    assert server.requests[0]["model"] == "claude-haiku-5-5"
     editor.choose("open the transcript")
     editor.sees(r"\(Ask[;)]")
 
 
 @pytest.mark.parametrize("columns", [200, 60])
 def test_no_message_swallows_a_key_in_neovim(start, server, columns):
-    editor = start(Neovim)
-    editor.resize(columns, 40)
+    editor = start(Neovim, size=(columns, 40))
     server.add(
         call("ask_user", question=f"Which {'very 長い ' * 40}one?", options=["this", "that"]), fault(400)
     )

@@ -30,13 +30,21 @@ vim.diagnostic.handlers.galley = {
       for line in vim.gsplit(each.message, '\n') do
         local code = not vim.startswith(each.message, 'Galley') and line:match('^%+(.*)')
         local text = (code or line):gsub('\t', (' '):rep(vim.bo[buffer].tabstop))
-        for _, row in ipairs(vim.fn.matchstrlist({ text .. ' ' }, ('\\v.{0,%d} |.{1,%d}'):format(width - 1, width))) do
+        -- An indented line of a question is its command.
+        local hang = not code and line:find('^ ') and (' '):rep(6) or ''
+        local room = width - #hang
+        for number, row in ipairs(vim.fn.matchstrlist({ text .. ' ' }, ('\\v.{0,%d} |.{1,%d}'):format(room - 1, room))) do
           local padding = (' '):rep(width + 2 - vim.fn.strdisplaywidth(row.text))
-          table.insert(rows, { code and { row.text .. padding, 'DiffAdd' } or { '┃ ' .. row.text, colour } })
+          local words = { (number > 1 and hang or '') .. row.text, hang == '' and colour or 'Normal' }
+          table.insert(rows, code and { { row.text .. padding, 'DiffAdd' } } or { { '┃ ', colour }, words })
         end
       end
       local last = math.min(each.end_lnum, vim.api.nvim_buf_line_count(buffer) - 1)
       vim.api.nvim_buf_set_extmark(buffer, marks, last, 0, { virt_lines = rows })
+      if vim.tbl_get(each, 'user_data', 'lsp', 'tags') then
+        local replaced = { end_row = last + 1, hl_group = { 'DiffDelete', 'DiagnosticDeprecated' }, hl_eol = true }
+        vim.api.nvim_buf_set_extmark(buffer, marks, math.min(each.lnum, last), 0, replaced)
+      end
     end
   end,
   hide = function(namespace, buffer)
@@ -87,7 +95,7 @@ local function start(buffer)
     flags = { debounce_text_changes = 0 },
     handlers = handlers,
     on_init = function(client)
-      local own = { galley = true, virtual_lines = false, virtual_text = false }
+      local own = { galley = true, underline = false, virtual_lines = false, virtual_text = false }
       vim.diagnostic.config(own, vim.lsp.diagnostic.get_namespace(client.id))
     end,
   }, {

@@ -3,6 +3,7 @@
 Questions are code actions because Helix has no dialogs, and those of Neovim and Emacs take the keyboard.
 """
 
+import textwrap
 from collections.abc import Iterator
 from functools import partial
 
@@ -19,8 +20,8 @@ from galley.text.display import one_line
 MAX_SEARCHED_LINES = 200
 MAX_DIAGNOSTICS = 5
 MAX_QUOTED = 500
-MAX_UNCLIPPED = 55
-"""What is left for a command in a menu of 80 columns."""
+MAX_UNCLIPPED = 66
+"""What is left for an answer and its question in a menu of 80 columns."""
 SOURCE = "galley"
 
 _ON_SELECTION: tuple[tuple[str, str, Mode], ...] = (
@@ -93,9 +94,18 @@ def full_text(prompt: Prompt) -> str:
     return "\n\n".join(filter(None, (prompt.title, prompt.subject, prompt.detail)))
 
 
+def compact_text(prompt: Prompt) -> str:
+    """The question in few lines, with what is to be approved set off by its indentation."""
+    return "\n".join(filter(None, (prompt.title, textwrap.indent(prompt.subject, "    "), prompt.detail)))
+
+
 def fits_a_menu(prompt: Prompt, quirks: ClientQuirks) -> bool:
-    """Whether code actions alone can show the question and its answers, without the transcript."""
-    if quirks.clips_menus and len(one_line(prompt.subject, None)) > MAX_UNCLIPPED:
+    """Whether code actions alone can show the question and its answers, without the transcript.
+
+    The whole question counts, not only its command: the end of an approval says that the command is not confined.
+    """
+    titles = (_title(prompt, option, gist(prompt, None)) for option in prompt.options)
+    if quirks.clips_menus and any(len(title) > MAX_UNCLIPPED for title in titles):
         return False
     return bool(prompt.options) and prompt.kind != "plan" and len(full_text(prompt)) <= MAX_QUOTED
 
@@ -130,5 +140,5 @@ def _title(prompt: Prompt, option: Option, quote: str) -> str:
     if prompt.kind == "plan":
         return f"{option.value} the plan"
     if option.effect == "lasting":
-        return f"{option.label}. {one_line(prompt.detail, None)}"
+        return f"{option.label}: {one_line(prompt.detail.split(': ', 1)[-1], None)}"
     return f"{option.label}: {quote}" if quote else option.label

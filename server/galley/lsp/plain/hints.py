@@ -12,13 +12,13 @@ from galley.lsp.plain.code_actions import SOURCE, whole_lines
 from galley.lsp.plain.diagnostics import Diagnostics
 from galley.lsp.plain.document import PAUSE_SECONDS
 from galley.lsp.plain.review import CONFLICT, hunk_actions, hunk_lines
-from galley.lsp.plain.sections import WIDTH
 from galley.lsp.project import Project
 from galley.proposal import Proposal, ProposedFile, ProposedHunk
 from galley.text.format import count
 
 MAX_LINES = 13
 """Helix shows 15 lines of a diagnostic."""
+MAX_PADDED = 100
 
 
 class Hints:
@@ -101,7 +101,10 @@ def _hint(file: ProposedFile, hunk: ProposedHunk, *, padded: bool) -> lsp.Diagno
     if padded and lines:
         # Lines of one width keep their indentation at the right edge too. Ordinary spaces would be trimmed.
         lines = [line.expandtabs(4) for line in lines]
-        width = min(WIDTH, max(map(len, lines)))
+        width = min(MAX_PADDED, max(map(len, lines)))
         lines = [line.ljust(width, "\N{NO-BREAK SPACE}") for line in lines]
     heading = f"{'Conflict: you changed this too. ' * hunk.conflict}The draft {what}"
-    return lsp.Diagnostic(_range(hunk), "\n".join([heading, *lines]), level, source=SOURCE)
+    # Editors strike out what is deprecated. The lines of a conflict are the user's, and stay until they decide.
+    goes = hunk.kind == "lines" and hunk.removed and not hunk.conflict
+    tags = [lsp.DiagnosticTag.Deprecated] if goes else None
+    return lsp.Diagnostic(_range(hunk), "\n".join([heading, *lines]), level, source=SOURCE, tags=tags)

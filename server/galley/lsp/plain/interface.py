@@ -25,6 +25,12 @@ from galley.text.display import one_line
 FROZEN_SECONDS = 0.5
 # Helix gives up on a request after 20 s, and a set-up can take longer.
 ANSWER_SECONDS = 15
+_CONFIRMATIONS = {
+    ("galley.edit", None): "your edit is in the draft.",
+    ("galley.discard", None): "discarded. A code action brings it back.",
+    ("galley.resolve", "mine"): "your text stays, and the hunk is discarded.",
+    ("galley.resolve", "draft"): "the hunk will replace your text when you apply it.",
+}
 
 
 class PlainInterface:
@@ -72,7 +78,7 @@ class PlainInterface:
             if error is None:
                 if params.command == "galley.run" and getattr(outcome.result(), "session", "") == under_way:
                     self._peer.connection.show("Galley has your message, and takes it up next.")
-                await self._after(params.command, outcome.result(), document if chosen else None)
+                await self._after(params, outcome.result(), document if chosen else None)
             elif not isinstance(error, SettingsError) and (left_running or not quirks.shows_errors):
                 raise error
 
@@ -107,8 +113,10 @@ class PlainInterface:
             actions += self._questions(None)
             if (document := documents.named(uri)) and self._project.covers(document.path):
                 self._project.focus.move(Place(uri, params.range))
-                actions += [*self._hints.actions(document, line), *task_actions(document, params)]
-        actions += self._menu(own.kind if own else "")
+                # Emacs sorts its menu, so new tasks would bury the answers that a run is waiting for.
+                tasks = [] if actions else task_actions(document, params)
+                actions += [*self._hints.actions(document, line), *tasks]
+        actions += self._menu(own.kind if own else "", is_in_use=bool(own or actions))
         # An editor that fixes things on save asks for one kind, and runs whatever it gets.
         if only := params.context.only:
             actions = [each for each in actions if {each.kind, (each.kind or "").partition(".")[0]} & {*only}]
@@ -146,8 +154,11 @@ class PlainInterface:
                 yield action(title, "galley.open", session=session.id, document="transcript")
             yield from answers(session.id, prompt, fits=fits)
 
-    def _menu(self, inside: str) -> Iterator[lsp.CodeAction]:
-        """The actions that are offered everywhere. They read no file, so they are quick."""
+    def _menu(self, inside: str, *, is_in_use: bool) -> Iterator[lsp.CodeAction]:
+        """The actions that are offered everywhere. They read no file, so they are quick.
+
+        A project with no session has them only where Galley `is_in_use`, so that not every line has an action.
+        """
         entry, session = partial(action, kind=lsp.CodeActionKind.Source), self._project.current
         if session and session.files.committed.changes and inside != "review":
             yield entry("Galley: open the review", "galley.open", document="review")
@@ -167,18 +178,22 @@ class PlainInterface:
             yield entry("Galley: bring back the last discard", "galley.undoDiscard")
         if session:
             yield entry("Galley: start a new session", "galley.newSession")
-        if (self._project.open_sessions or self._project.has_stored_sessions) and inside != "sessions":
+        is_in_use = is_in_use or bool(self._project.open_sessions) or self._project.has_stored_sessions
+        if is_in_use and inside != "sessions":
             yield entry(
                 "Galley: list the sessions, or choose the model or mode", "galley.open", document="sessions"
             )
 
-    async def _after(self, command: str, result: object, origin: OwnDocument | None) -> None:
-        keystrokes, session = self._notifications.keystrokes, self._project.current
+    async def _after(
+        self, params: lsp.ExecuteCommandParams, result: object, origin: OwnDocument | None
+    ) -> None:
+        command, keystrokes, session = params.command, self._notifications.keystrokes, self._project.current
+        take = next((each.get("take") for each in params.arguments or () if isinstance(each, dict)), None)
         if isinstance(result, Report):
             kind = lsp.MessageType.Warning if result.warning else lsp.MessageType.Info
             self._peer.connection.show(result.message, kind)
-        elif command == "galley.edit":
-            self._peer.connection.show("Galley: your edit is in the draft.")
+        elif words := _CONFIRMATIONS.get((command, take)):
+            self._peer.connection.show(f"Galley: {words}")
         elif command == "galley.check" and session and not session.runner.running:
             review = self._project.client.review(session)
             await session.runner.wait()

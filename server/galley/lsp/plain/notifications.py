@@ -4,7 +4,6 @@ A message is gone at the next key. So whatever waits for the user also gets a re
 where they last were. A document takes the focus only if they have not typed since the run began.
 """
 
-import textwrap
 from collections.abc import Mapping
 
 from lsprotocol import types as lsp
@@ -13,7 +12,15 @@ from galley.app import items
 from galley.app.session import Session
 from galley.events import RunFinished
 from galley.lsp.focus import Place
-from galley.lsp.plain.code_actions import MAX_QUOTED, SOURCE, fits_a_menu, full_text, gist, whole_lines
+from galley.lsp.plain.code_actions import (
+    MAX_QUOTED,
+    SOURCE,
+    compact_text,
+    fits_a_menu,
+    full_text,
+    gist,
+    whole_lines,
+)
 from galley.lsp.plain.diagnostics import Diagnostics
 from galley.lsp.plain.document import DocumentKind, OwnDocument, document_at
 from galley.lsp.project import Project
@@ -63,7 +70,7 @@ class Notifications:
                 self._connection.spawn(self._ask(session, item))
             case items.Note(topic="accept" | "discard"):
                 self.dismiss("review")
-            case items.Note(topic="job"):
+            case items.Note(topic="job" | "preview"):
                 self._connection.show(f"Galley: {item.text}")
             case items.Note(topic="notice", level="warning" | "error"):
                 kind = lsp.MessageType.Error if item.level == "error" else lsp.MessageType.Warning
@@ -76,10 +83,7 @@ class Notifications:
             return
         text = visible(f"Galley asks: {full_text(prompt)}")
         fits = fits_a_menu(prompt, self._project.peer.quirks)
-        # It has no blank lines, since it stands in the middle of the user's code.
-        parts = (prompt.title, textwrap.indent(prompt.subject, "    "), prompt.detail)
-        is_short = len(full_text(prompt)) <= MAX_QUOTED
-        short = visible("\n".join(filter(None, parts))) if is_short else gist(prompt, 200)
+        short = visible(compact_text(prompt)) if len(full_text(prompt)) <= MAX_QUOTED else gist(prompt, 200)
         how = "Answer with a code action." if fits else "Answer in the transcript."
         self._remind(prompt.question, f"Galley asks: {short}\n{how}", lsp.DiagnosticSeverity.Warning)
         if (prompt.offers_review or not fits) and self._may_take_focus(session):

@@ -114,7 +114,7 @@ class ReviewContent:
 
     def _on_hunk(self, reading: Reading, hunk: ProposedHunk) -> list[lsp.CodeAction]:
         actions = hunk_actions(self._proposal, hunk, can_apply=hunk.id in reading.intact)
-        if self._has_checks and len(self._places) > 2 and not hunk.conflict:
+        if self._has_checks and len(self._places) > 2 and hunk.id in reading.intact and not hunk.conflict:
             actions.append(
                 self._action("Run the checks with this hunk alone", "galley.check", hunks=[hunk.id])
             )
@@ -142,12 +142,14 @@ class ReviewContent:
         self, reading: Reading, what: str, hunks: Sequence[ProposedHunk] | None
     ) -> list[lsp.CodeAction]:
         """None stands for all hunks. Applying those leaves out the sensitive ones."""
-        ids = [hunk.id for hunk in hunks or self._proposal.hunks]
+        meant = hunks or self._proposal.hunks
+        ids = [hunk.id for hunk in meant]
         title = f"Apply {what}{', which is sensitive' if hunks and hunks[0].sensitive else ''}"
         apply = self._action(title, "galley.apply", revision=self._proposal.revision, hunks=hunks and ids)
         discard = self._action(f"Discard {what}", "galley.discard", hunks=ids)
         # A user who has changed or deleted lines of a hunk expects something other than that hunk.
-        return [apply, discard] if reading.intact.issuperset(ids) else [discard]
+        can_apply = reading.intact.issuperset(ids) and not all(hunk.conflict for hunk in meant)
+        return [apply, discard] if can_apply else [discard]
 
 
 def hunk_actions(

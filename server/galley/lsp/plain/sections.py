@@ -16,7 +16,8 @@ from galley.text.lines import bare_lines, split_once
 
 TOP = ""
 """The key of the first section."""
-WIDTH = 100
+WIDTH = 64
+"""What is left for an indented command in a window of 80 columns."""
 MODELINES = 5
 
 Notes = Mapping[str, Sequence[str]]
@@ -85,10 +86,8 @@ def quoted(text: str, mark: str) -> list[str]:
 
 def in_view(text: str) -> str:
     """`text` with its long lines broken, so that no part of it is off the screen where an editor does not wrap."""
-    lines = visible(text).split("\n")
-    return "\n".join(
-        line if len(line) <= WIDTH else textwrap.fill(line, WIDTH, break_on_hyphens=False) for line in lines
-    )
+    fill = textwrap.TextWrapper(WIDTH, subsequent_indent="  ", break_on_hyphens=False).fill
+    return "\n".join(line if len(line) <= WIDTH else fill(line) for line in visible(text).split("\n"))
 
 
 def inline(text: str) -> str:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from galley.app import items
 from galley.app.session import Session
-from galley.lsp.plain.code_actions import action, answers, full_text
+from galley.lsp.plain.code_actions import action, answers, compact_text
 from galley.lsp.plain.sections import TOP, Reading, Section, in_view, inline, quoted
 from galley.text.display import one_line
 from galley.text.format import count
@@ -86,7 +86,7 @@ def _lines(item: items.AnyItem) -> list[str]:
                 inline(each.value if item.kind == "plan" else each.label) for each in item.options
             )
             end = item.result or (options and f"Answer with a code action: {options}")
-            question = full_text(replace(item, subject=in_view(item.subject)))
+            question = compact_text(replace(item, subject=in_view(item.subject)))
             return ["", *quoted(question, "? "), *(quoted(end, "  > ") if end else ()), ""]
         case items.Plan():
             return [f"  {_PLAN_MARKS[step.status]} {inline(step.text)}" for step in item.steps]
