@@ -53,6 +53,10 @@ def redactor():
         ('"Env": ["DB_PASSWORD=', "Winter2023!", '"]'),
         ("      POSTGRES_PASSWORD: ", "c0mpose-Pw!", "\n"),
         ("HEAD:.env:4:MAPS_KEY=", WORD, "\n"),
+        ("set -gx MAPS_API_KEY ", WORD, "\n"),
+        ("ENV DB_PASSWORD ", "c0ntainer!", "\n"),
+        ("<server><password>", WORD, "</password></server>"),
+        ('db_pw = "', WORD, '"'),
         ("http.extraheader=AUTHORIZATION: basic ", WORD, "\n"),
     ],
 )
@@ -73,6 +77,7 @@ def test_the_secret_goes_and_what_is_around_it_stays(before, secret, after):
         KEY.replace("RSA PRIVATE KEY", "CERTIFICATE"),
         'HEADER = "-----BEGIN PRIVATE KEY-----"\nraise NotImplementedError\n',
         "from shop.models import hunter23",
+        "<password>${env.DEPLOY_PASSWORD}</password>\nENV TOKEN_FILE /run/token\nset -gx API_KEY $OTHER_KEY",
         'DB_PASSWORD=$OTHER_ONE API_TOKEN="${{ secrets.TOKEN }}" API_KEY=your-key-goes-here X_SECRET=/run/secrets/x',
         'settings(SECRET_KEY="a test key", API_TOKEN=make_token())\nDB_PASSWORD: SecretStr\nAPI_TOKEN: Optional[str]',
         f"PRIMARY_KEY=customer_id AUTH_DOMAIN=shop.example MAX_TOKENS=100000 PUBLIC_KEY={WORD}",
@@ -142,4 +147,6 @@ def test_a_marker_from_elsewhere_is_refused():
     made = redactor()
     with pytest.raises(GalleyError, match="only in an edit to a file that has that secret"):
         made.restore(made.redact(TOKEN), "a file without it")
+    with pytest.raises(GalleyError):
+        made.restore(made.redact(TOKEN)[:-2] + "]", TOKEN)
     assert made.restore("[secret:00000000]", "has [secret:00000000] itself") == "[secret:00000000]"

@@ -12,7 +12,8 @@ from rapidfuzz.distance import Postfix, Prefix
 from galley.errors import GalleyError
 from galley.text.secret_shapes import Span, looks_random, shaped_secrets
 
-MARKER = re.compile(r"\[secret:[0-9a-f]{8}\]")
+MARKER = re.compile(r"\[secret:[0-9a-f]{4,12}\]")
+"""It has eight digits. One that the model has copied wrongly must not take a secret's place either."""
 CONTEXT = 4000
 """How far from a cut a secret is looked for. No token and no line of a key is longer."""
 LONG = 12

@@ -21,7 +21,7 @@ SECRET_NAME = re.compile(
 """The name of a setting that may be secret, such as `AUTH_DOMAIN`."""
 CREDENTIAL_NAME = re.compile(
     r"(secret|token|passw(or)?d|passphrase|(api|access|account|private|secret|signing|master)[_-]?key(_base)?"
-    r"|_pass|_pwd|_pat|(\b|_)auth|authorization)$",
+    r"|_pass|_pwd?|_pat|(\b|_)auth|authorization)$",
     re.IGNORECASE,
 )
 """The name of a setting whose value is the secret itself, such as `DB_PASSWORD`."""
@@ -44,16 +44,16 @@ _LONG_WORD = re.compile(r"(?<![\w+/.-])[\w+/.-]{16,}", re.ASCII)
 _NOT_A_NAME = re.compile(r"[A-Za-z0-9]{15}|\d[A-Za-z0-9]{5}|[A-Za-z0-9]{5}\d[A-Za-z]")
 _URL_USER = re.compile(r"""://(?:[^\s/:@"'<>]{0,200}:([^\s/"'`<>\\]{1,500})|([\w-]{20,500}))@""")
 _ASSIGNED = re.compile(
-    r"""[=:][ \t>]{0,40}(?:\\?["']([^\s"'\\]{12,500})\\?["']|"""
+    r"""[=:>][ \t>]{0,40}(?:\\?["']([^\s"'\\]{12,500})\\?["']|"""
     r"""(?:(?i:bearer|basic|token) )?([\w+/.~-]{12,}+=*+)(?![(\[]))""",
     re.ASCII,
 )
 # A variable as a shell, a .env or a Compose file sets it. A comma or a bracket after the value means that it is code.
-_VARIABLE = re.compile(
-    r"""(?<![\w.$])(?P<name>[A-Z][A-Z0-9_]{2,60}+)(?P<sign>=|: )"""
-    r"""(?:"([^"\r\n]{6,500}+)"?+|'([^'\r\n]{6,500}+)'?+|([^\s"'`\\]{6,500}+))(?![,)])""",
-    re.ASCII,
-)
+_NAME = r"(?P<name>[A-Z][A-Z0-9_]{2,60}+)"
+_VALUE = r"""(?:"([^"\r\n]{6,500}+)"?+|'([^'\r\n]{6,500}+)'?+|([^\s"'`\\]{6,500}+))(?![,)])"""
+_VARIABLE = re.compile(rf"(?<![\w.$]){_NAME}(?P<sign>=|: ){_VALUE}", re.ASCII)
+# As fish, csh and a Dockerfile set one.
+_SPACED_VARIABLE = re.compile(rf"(?:set -[a-zU]{{1,3}}|setenv|ENV) {_NAME}(?P<sign> ){_VALUE}", re.ASCII)
 _NOT_LITERAL = re.compile(
     r"^[<{%(\[=~/.]|^\$[A-Za-z_({]|\$[({]|^[\w.]+[(\[]|[,;)]$|\.\.\.|://|\[secret:|^(?i:your)"
 )
@@ -92,7 +92,7 @@ def shaped_secrets(text: str) -> Iterator[Span]:
         )
         if CREDENTIAL_NAME.search(name[-16:]) and looks_random(value[group]):
             yield value.span(group)
-    for variable in _VARIABLE.finditer(text):
+    for variable in itertools.chain(_VARIABLE.finditer(text), _SPACED_VARIABLE.finditer(text)):
         if _is_secret(variable["name"], variable["sign"], variable[group := variable.lastindex or 0]):
             yield variable.span(group)
 
