@@ -1,6 +1,6 @@
 /** Renders Markdown as elements, from the parser's tokens. HTML stays text, and an image becomes a link. */
 
-import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
+import { Lexer, Tokenizer, type MarkedToken, type Token, type Tokens } from "marked";
 
 import { codeBlock, copyable } from "./code";
 import { element, type Child } from "./dom";
@@ -117,9 +117,17 @@ export class Markdown {
   }
 }
 
+/** In talk about code, `__init__.py` is a name, and not "init" in bold. */
+class CodeAwareTokenizer extends Tokenizer {
+  override emStrong(source: string, masked: string, previous?: string) {
+    return /^__?\w+__\b/.test(source) ? undefined : super.emStrong(source, masked, previous);
+  }
+}
+
 function parse(text: string): Token[] {
   try {
-    if (text.length <= MAX_CHARACTERS) return Lexer.lex(text);
+    if (text.length <= MAX_CHARACTERS)
+      return Lexer.lex(text, { gfm: true, tokenizer: new CodeAwareTokenizer() });
   } catch (error) {
     // Nesting deep enough to exhaust the stack.
     if (!(error instanceof RangeError)) throw error;

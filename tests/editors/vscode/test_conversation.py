@@ -18,10 +18,10 @@ PASTE_AN_IMAGE = """async box => {
 
 
 def test_the_models_text_is_never_markup_and_file_names_are_links(window, model):
-    window.write({"docs/linked.py": CART})
+    window.write({"docs/__init__.py": CART})
     model.add(
         '<img src="x"><b>raw</b> &amp; ![logo](http://127.0.0.1:1/logo.png) [run](command:galley.acceptAll)\n\n'
-        "See docs/linked.py:5, not `missing.py`."
+        "See docs/__init__.py:5, _not_ `missing.py`."
     )
     window.say("<i>Show</i> me")
     window.finished()
@@ -30,7 +30,8 @@ def test_the_models_text_is_never_markup_and_file_names_are_links(window, model)
     expect(conversation).to_contain_text('<img src="x"><b>raw</b>')
     expect(conversation).to_contain_text("<i>Show</i> me")
     expect(conversation.locator("img, b, i, [href^=command]")).to_have_count(0)
-    expect(conversation.locator(".file-link")).to_have_text(["docs/linked.py:5"])
+    expect(conversation.locator(".file-link")).to_have_text(["docs/__init__.py:5"])
+    expect(conversation.locator("em, strong")).to_have_text(["not"])
     conversation.locator(".file-link").click()
     expect(window.cursor).to_contain_text("Ln 5,")
 
