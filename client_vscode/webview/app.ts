@@ -41,10 +41,10 @@ export class App {
     );
     this.jobs.ariaLabel = "Jobs";
     this.status.role = "status";
-    const panels = [this.problem, this.plan, this.jobs, this.proposalPanel.node];
+    const panels = element("div", "panels", this.problem, this.plan, this.jobs, this.proposalPanel.node);
     document.body.append(
       this.scroller.node,
-      element("footer", "", ...panels, this.composer.node, this.meter),
+      element("footer", "", element("div", "dock", panels), this.composer.node, this.meter),
     );
     window.addEventListener("focus", () => this.placeFocus());
     window.addEventListener("resize", () => this.draw());

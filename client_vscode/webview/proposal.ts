@@ -76,7 +76,7 @@ export class ProposalPanel {
     refill(this.setup, commands, () => (commands.length ? this.setupOf(commands) : []));
     // A small sidebar needs its room for the conversation.
     const hasRoom = innerHeight > 600 && innerWidth >= 270;
-    if (!this.userToggled) this.details.open = !running && (hasRoom || tone === "bad");
+    if (!this.userToggled) this.details.open = !running && (hasRoom || (tone === "bad" && !commands.length));
 
     const { review, acceptWithSetup, acceptAll, discardAll } = this.buttons;
     review.className = running ? "secondary" : "primary";
@@ -131,7 +131,7 @@ export class ProposalPanel {
     const from = folderName(oldLabel) === folderName(label) ? baseName(oldLabel) : oldLabel;
     const where = change === "rename" ? `from ${from}` : folderName(label);
     const open = action("openDiff", "name", baseName(label), element("span", "quiet small", where));
-    open.title = `${word}: ${label}`;
+    open.title = `${word}: ${label}${change === "rename" ? `, from ${oldLabel}` : ""}`;
     return element(
       "li",
       conflicts ? "conflict" : change,

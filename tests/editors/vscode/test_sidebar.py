@@ -54,6 +54,14 @@ def test_a_small_window_has_room_for_everything(window, model):
         expect(window.proposal).to_contain_text("Checks passed")
         for part in (window.sidebar.get_by_text("All are rounded."), window.button("Accept All"), window.box):
             expect(part).to_be_in_viewport(ratio=0.99)
+        # With every panel open, they scroll, and push nothing out of sight.
+        for summary in (".plan > summary", ".proposal > details > summary"):
+            window.sidebar.locator(summary).click()
+        expect(window.row("cart0.py")).to_be_visible()
+        window.box.fill("One\ntwo\nthree")
+        for part in (window.button("Accept All"), window.box, window.sidebar.locator(".meter")):
+            expect(part).to_be_in_viewport(ratio=0.99)
+        window.box.fill("")
         # The proposal has no second view beside the sidebar's.
         expect(window.page.locator(".sidebar .pane")).to_have_count(1)
 
