@@ -83,16 +83,19 @@ export class ReviewEditors {
     await vscode.commands.executeCommand("workbench.action.compareEditor.focusSecondarySide");
   }
 
-  /** If the active tab is a proposed side alone, the file's diff takes its place. Closing an unsaved one would ask. */
-  async replaceLoneDraft(): Promise<void> {
-    const { input, isDirty } = activeTab() ?? {};
-    if (isDirty || !(input instanceof vscode.TabInputText) || input.uri.scheme !== DRAFT) return;
-    const file = this.store.fileAt(input.uri);
-    if (!file) return;
+  /**
+   * Closes the tabs that show a proposed side alone, since they look like the real file's. The active one gives way to
+   * the file's diff. Closing an unsaved one would ask, so one that a key may reach meanwhile stays too.
+   */
+  async closeLoneDrafts(): Promise<void> {
+    const editor = vscode.window.activeTextEditor;
+    const active = loneDraft(activeTab());
+    const file = active && this.store.fileAt(active);
     // Line 1 is where VS Code opens a file that had no cursor.
-    const line = vscode.window.activeTextEditor?.selection.active.line;
-    await this.openDiff(file, line ? line + 1 : undefined);
-    await closeTabs((tab) => !tab.isDirty && fileOf(tab) === input.uri.toString());
+    const line = editor?.selection.active.line;
+    if (file) await this.openDiff(file, line ? line + 1 : undefined);
+    const inUse = file ? undefined : editor?.document.uri.toString();
+    await closeTabs((tab) => loneDraft(tab) !== undefined && fileOf(tab) !== inUse);
   }
 
   /** Goes to a hunk in its diff, or with `inline` in the real file, if there is one. */
@@ -169,6 +172,10 @@ function activeTab(): vscode.Tab | undefined {
 
 function fileOf({ input }: vscode.Tab): string {
   return input instanceof vscode.TabInputText ? input.uri.toString() : "";
+}
+
+function loneDraft(tab: vscode.Tab | undefined): vscode.Uri | undefined {
+  return tab?.input instanceof vscode.TabInputText && !tab.isDirty ? draftIn(tab) : undefined;
 }
 
 function draftIn({ input }: vscode.Tab): vscode.Uri | undefined {

@@ -54,8 +54,8 @@ export function overviewExits(store: ProposalStore, editors: ReviewEditors): vsc
     vscode.window.onDidChangeTextEditorSelection(showHint),
     vscode.window.onDidChangeActiveTextEditor(() => {
       showHint();
-      // A header's one button, Open File, opens the proposed side alone.
-      void showingErrors(() => editors.replaceLoneDraft());
+      // A header's one button, Open File, opens the proposed side alone. So does VS Code, while that is unsaved.
+      void showingErrors(() => editors.closeLoneDrafts());
     }),
   );
 }

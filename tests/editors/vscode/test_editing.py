@@ -93,6 +93,23 @@ def test_no_formatter_runs_on_the_proposed_side_and_the_agents_edit_arrives_whil
         expect(window.page.locator(".tab")).to_have_text(["trim.py"])
 
 
+def test_the_tab_of_a_saved_proposed_side_goes_when_the_user_moves_on(window, model):
+    window.write({"twin.py": CART})
+    tabs = window.page.locator(".tab")
+    # With this the proposed side stays unsaved for long enough to get a tab, as it does under steady typing.
+    with window.settings({"files.trimTrailingWhitespace": True}):
+        propose(window, model, edit("twin.py", ROUNDED))
+        window.button("Review").click()
+        window.click_line("twin.py", "round(", "galley-draft")
+        window.page.keyboard.type("\n# Cents")
+        expect(window.row("twin.py")).to_contain_text("+2")
+        expect(tabs).to_have_text(["Galley Proposal (1 file)", "twin.py"])
+        window.press("Control+s")
+        window.saved()
+        window.click_line("twin.py", "def count")
+        expect(tabs).to_have_text(["Galley Proposal (1 file)"])
+
+
 def test_only_typing_goes_into_the_draft_and_it_keeps_the_files_endings(window, model):
     window.write({"typed.py": "\ufeffa = 1\r\nb = 1", "accepted.py": "c = 1\r\n"})
     propose(
