@@ -13,6 +13,7 @@ import type { Decisions } from "./decisions";
 import type { DraftEdits } from "./draftEdits";
 import type { ReviewEditors } from "./editors";
 import type { ProposalStore } from "./store";
+import { labelOf } from "./uris";
 
 /** A lens or a thread passes a target, an editor's menu a URI, the sidebar a path, and a key nothing. */
 type Given = Target | vscode.Uri | string | undefined;
@@ -105,7 +106,7 @@ export class Review {
       ]),
       item("Run Checks on This File's Hunks Alone", "checkFile", file.path),
     ];
-    const chosen = await vscode.window.showQuickPick(items, { title: escapeMarkup(file.path) });
+    const chosen = await vscode.window.showQuickPick(items, { title: escapeMarkup(labelOf(file.uri)) });
     if (chosen) await vscode.commands.executeCommand(`galley.${chosen.command}`, chosen.argument);
   }
 

@@ -12,6 +12,9 @@ import type { CurrentSession } from "../session/current";
 import { CONFLICT, SENSITIVE, count, subjectOf } from "../wording";
 import { hunkRange, type Target } from "./cursor";
 import type { ProposalStore } from "./store";
+import { labelOf } from "./uris";
+
+const LONG_LINE = 60;
 
 /** A menu passes its thread to the command, so a thread is also a target. */
 type Thread = vscode.CommentThread & Target;
@@ -126,24 +129,28 @@ function markOf({ conflict, removed, added }: ProposedHunk): string {
 function heading(file: ProposedFile, hunk: ProposedHunk): string {
   const { kind, line, removed, added } = hunk;
   if (hunk.conflict) return "The draft's version";
+  if (kind === "rename") return "Rename this file to";
+  if (kind === "file" && file.change === "delete") return "Delete this file";
   if (kind !== "lines") return subjectOf(file, hunk);
   if (!removed) return `Add ${count(added, "line")}${line === 1 ? " above line 1" : ""}`;
   return `${added ? "Replace" : "Remove"} ${count(removed, "line")}${added ? " with" : ""}`;
 }
 
 function describe(file: ProposedFile, hunk: ProposedHunk, language: string): vscode.MarkdownString {
-  const body = new vscode.MarkdownString();
+  const note = hunk.conflict ? CONFLICT : hunk.sensitive ? SENSITIVE : "";
+  const body = new vscode.MarkdownString().appendText(note);
   const added = hunk.diff.split("\n").filter((line) => line.startsWith("+"));
   const code =
     hunk.kind === "rename"
-      ? file.path
+      ? labelOf(file.uri)
       : added
           .map((line) => line.slice(1).trimEnd())
           .join("\n")
           .trimEnd();
   // The fence is longer than any run of backticks in the code, so none of it can become Markdown.
   const fence = "`".repeat(3 + Math.max(0, ...(code.match(/`+/g) ?? []).map((run) => run.length)));
-  if (hunk.kind === "mode") body.appendText(hunk.diff);
-  else if (code) body.appendMarkdown(`${fence}${language}\n${code}\n${fence}\n\n`);
-  return body.appendText(hunk.conflict ? CONFLICT : hunk.sensitive ? SENSITIVE : "");
+  // A scroll bar for long lines is drawn over the last line, so that one is left blank.
+  const room = code.split("\n").some((line) => line.length > LONG_LINE) ? "\n\u00a0" : "";
+  if (hunk.kind === "mode") return body.appendMarkdown("\n\n").appendText(hunk.diff);
+  return code ? body.appendMarkdown(`\n\n${fence}${language}\n${code}${room}\n${fence}`) : body;
 }

@@ -14,6 +14,11 @@ export function realUri(file: ProposedFile): vscode.Uri {
   return vscode.Uri.parse(file.oldUri);
 }
 
+/** A file's path as VS Code shows it. The server's own path is absolute for a file of a second folder. */
+export function labelOf(uri: string): string {
+  return vscode.workspace.asRelativePath(vscode.Uri.parse(uri));
+}
+
 /** Whether its diff shows a notebook's cells, and not its JSON. */
 export function isByCell(file: ProposedFile): boolean {
   return file.hunks.some((hunk) => hunk.cells);
@@ -21,7 +26,7 @@ export function isByCell(file: ProposedFile): boolean {
 
 /** The right side of the file's own diff. Breadcrumbs show the whole path, so it is a relative one. */
 export function draftUri(file: ProposedFile): vscode.Uri {
-  return side(file, DRAFT, vscode.workspace.asRelativePath(vscode.Uri.parse(file.uri)).replace(/^\/?/, "/"));
+  return side(file, DRAFT, labelOf(file.uri).replace(/^\/?/, "/"));
 }
 
 /** The left side of the file's own diff. */

@@ -1,6 +1,5 @@
-import * as vscode from "vscode";
-
 import type { Proposal, ProposedFile } from "../protocol";
+import { labelOf } from "../review/uris";
 import type { FileSummary, ProposalSummary } from "./messages";
 
 /** The proposal without its diffs, which the sidebar does not show. */
@@ -12,8 +11,8 @@ function summariseFile({ path, change, uri, oldUri, hunks }: ProposedFile): File
   return {
     path,
     change,
-    label: vscode.workspace.asRelativePath(vscode.Uri.parse(uri)),
-    oldLabel: vscode.workspace.asRelativePath(vscode.Uri.parse(oldUri)),
+    label: labelOf(uri),
+    oldLabel: labelOf(oldUri),
     added: hunks.reduce((sum, hunk) => sum + hunk.added, 0),
     removed: hunks.reduce((sum, hunk) => sum + hunk.removed, 0),
     conflicts: hunks.filter((hunk) => hunk.conflict).length,

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from galley.scripted.replies import call
+from galley.scripted.replies import call, reply
 from tests.editors.vscode.scenes import CART, GUARDED, ROUNDED, edit, edited, propose
 
 pytestmark = pytest.mark.editors
@@ -50,6 +50,26 @@ def test_an_edited_selection_shows_in_place_and_is_reviewed_by_key(window, model
     window.until(lambda: window.read("inline.py") == CART)
 
 
+def test_a_long_hunk_a_rename_and_a_deletion_are_readable_in_place(window, model):
+    window.write({"long.py": "import os\n", "gone.py": CART})
+    lines = "".join(f"\nLIMIT_{number} = {number}" for number in range(18))
+    move, delete = call("move_file", path="long.py", to="longer.py"), call("delete_file", path="gone.py")
+    model.add(reply(edit("long.py", {"old": "os", "new": f"sys{lines}"}), move, delete), "Done.")
+    window.say("Shuffle them")
+    window.finished()
+    window.open("long.py")
+    expect(window.thread("Rename this file to")).to_contain_text("longer.py")
+    expect(window.thread("Replace 1 line").get_by_text("LIMIT_17")).to_be_in_viewport()
+    window.open("gone.py")
+    expect(window.threads).to_contain_text(["Delete this file"])
+
+    window.button("Discard").dblclick()
+    window.dialog("Discard")
+    expect(window.threads).to_have_count(0)
+    expect(window.page.locator(".monaco-dialog-box")).to_have_count(0)
+    expect(window.errors).to_have_count(0)
+
+
 def test_the_mouse_settles_a_conflict_in_place_and_a_double_click_counts_once(window, model):
     window.write({"mouse.py": CART})
     propose(window, model, edit("mouse.py", ROUNDED, GUARDED))
@@ -90,7 +110,7 @@ def test_keys_keep_my_side_of_a_conflict_or_have_it_redone(window, model):
     assert window.read("redone.py") == mine
 
 
-def test_undo_takes_back_a_formatted_accept_whole(window, model):
+def test_revert_and_undo_take_back_a_formatted_accept_whole(window, model):
     """VS Code's own JSON formatter is the real formatter here."""
     window.write({"open.json": SLOPPY, "closed.json": SLOPPY})
     tries, new = {"old": '"tries":1', "new": '"tries":3'}, call("write_file", path="made.json", content="[1]")
@@ -98,15 +118,18 @@ def test_undo_takes_back_a_formatted_accept_whole(window, model):
         window.open("open.json")
         expect(window.page.locator(".codicon-json:visible, .codicon-bracket:visible").first).to_be_visible()
         propose(window, model, edit("open.json", tries), edit("closed.json", tries), new)
-        for _ in range(2):
+        for way in ("Galley: Revert Last Accept", "open.json", "made.json"):
             window.button("Accept All").click()
             expect(window.proposal).to_be_hidden()
             window.until(
                 lambda: '    "tries": 3,\n' in window.read("open.json") == window.read("closed.json")
             )
             window.saved()
-            window.open("open.json")
-            window.press("Control+z")
+            if way.endswith(".json"):
+                window.open(way)
+                window.press("Control+z")
+            else:
+                window.command(way)
             expect(window.proposal).to_contain_text("3 files")
             window.until(lambda: window.read("open.json") == window.read("closed.json") == SLOPPY)
             assert not (window.root / "made.json").exists()
