@@ -45,6 +45,7 @@ def test_an_npm_install_that_was_declined_stays_to_be_run(window, model):
     window.button("Accept Only").click()
     expect(window.button("Run Set-up")).to_be_visible()
     expect(window.proposal.locator(".setup .command")).to_have_text(dependency.install)
+    window.saved()
     assert not dependency.passes()
     window.button("Run Set-up").click()
     checked_after_setup(window)

@@ -132,8 +132,8 @@ def test_revert_and_undo_take_back_a_formatted_accept_whole(window, model):
                 window.command(way)
             expect(window.proposal).to_contain_text("3 files")
             window.until(lambda: window.read("open.json") == window.read("closed.json") == SLOPPY)
-            assert not (window.root / "made.json").exists()
             window.saved()
+            assert not (window.root / "made.json").exists()
 
         window.button("Accept All").click()
         expect(window.proposal).to_be_hidden()
@@ -143,6 +143,7 @@ def test_revert_and_undo_take_back_a_formatted_accept_whole(window, model):
         window.notification("only a part").get_by_role("button", name="Revert All of It").click()
         expect(window.proposal).to_contain_text("3 files")
         window.until(lambda: window.read("open.json") == window.read("closed.json") == SLOPPY)
+        window.saved()
         assert not (window.root / "made.json").exists()
 
 

@@ -126,6 +126,7 @@ def test_headers_say_what_happens_to_a_file_and_each_can_be_accepted(window, mod
     expect(tabs).to_have_text(["Galley Proposal (1 file)", "fresh.py (Proposal, added)"])
     window.page.locator(".editor-actions").get_by_role("button", name="Accept File").click()
     expect(tabs).to_have_text(["fresh.py"])
+    window.saved()
     assert window.read("fresh.py") == "NEW = 1\n"
     expect(window.errors).to_have_count(0)
 

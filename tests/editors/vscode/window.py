@@ -225,7 +225,7 @@ class Window:
         expect(self.sidebar.locator(".ending")).to_have_count(runs)
 
     def saved(self):
-        """The disk has a file's text before the editor has finished saving it."""
+        """An accept shows in the proposal and the tabs before it is on disk, and there before its save has ended."""
         self.settled()
         expect(self.page.locator(".tab.dirty")).to_have_count(0)
 
