@@ -91,7 +91,8 @@ async def test_tools_and_an_apply_cover_three_folders(galley, tmp_path):
 
 
 async def test_the_cached_prefix_outlasts_a_commit_and_holds_no_date(galley, root):
-    project = galley(roots=[repository(root)])
+    # Without rules, the prefix is shorter than the least that the API caches.
+    project = galley(roots=[repository(write_tree(root, {"AGENTS.md": "Keep lines short.\n" * 100}))])
     await project.run(call("read_file", path="a.txt"), "Done.")
     git(write_tree(root, {"b.txt": ""}), "checkout", "-b", "other")
     git(root, "commit", "--allow-empty", "-m", "Second")

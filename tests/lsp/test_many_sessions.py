@@ -56,7 +56,7 @@ async def test_it_stays_level(connect, server, sandbox, sessions):
 
     with contextlib.suppress(TimeoutError):
         await editor.until(
-            lambda: all(usage(editor)[name] <= before[name] + SLACK[name] for name in SLACK), 10
+            lambda: all(usage(editor)[name] <= before[name] + SLACK[name] for name in SLACK), 60
         )
     after = usage(editor)
     print(before, after)

@@ -266,7 +266,7 @@ async def test_a_mount_that_appears_in_the_temporary_folder_stops_no_command(ope
 
 
 AS_ORDINARY_USER = """
-import asyncio, encodings.latin_1, os, pkgutil, sys
+import asyncio, encodings.latin_1, encodings.utf_8_sig, os, pkgutil, sys
 import inotify_simple, psutil, wcmatch.glob
 import galley.sandbox
 from galley.text.redaction import MARKER
