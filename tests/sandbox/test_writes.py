@@ -283,6 +283,9 @@ MOVES_OUT = {
     "mv a.txt ~/a.txt; echo new > new.txt": True,
     "cp a.txt ${TMPDIR:-/tmp}/copy-of-a && rm a.txt": True,
     "mv a.txt other.log; echo more >> other.log": True,
+    "mkdir build; tar cf build/old.tar --remove-files src": True,
+    "mkdir build; gzip -c a.txt > build/a.gz && rm a.txt": True,
+    "gzip a.txt": False,
     "mv a.txt z.txt; echo more >> z.txt; mkdir build; echo 1 > build/a.txt": False,
     "rm a.txt; mkdir build; echo other > build/a.txt": False,
     "mkdir build; cp a.txt build/": False,
@@ -299,6 +302,13 @@ async def test_a_move_that_would_arrive_as_a_deletion_is_held_back(each_backend,
     assert ("only the deletion" in result.held_back) == MOVES_OUT[line]
     if MOVES_OUT[line]:
         assert await bench.output("cat a.txt src/b.txt; ls") == "a\nb\na.txt\nsrc\n"
+
+
+async def test_so_is_that_of_an_empty_file(each_backend):
+    bench = await each_backend(FILES | {"py.typed": ""})
+
+    assert "only the deletion" in (await bench.run("mkdir build; mv py.typed build/")).held_back
+    assert not (await bench.run("mkdir build; touch build/stamp; rm py.typed")).held_back
 
 
 async def test_a_private_file_stays_private_through_a_move_and_an_edit(each_backend):

@@ -27,6 +27,7 @@ _HARMLESS_GIT = re.compile(
     r"(status|diff|log|add|commit|grep|blame|describe|branch|tag|remote|fetch|push|init|config|shortlog"
     r"|rev-parse|rev-list|ls-files|ls-tree|check-ignore|stash (list|show)|(mv|rm)(?!.* (-\w*f|--force)))\b"
 )
+_ARCHIVING = re.compile(r"\s--remove-(source-)?files\b|\bzip (-\w+ )*-[a-z]*m")
 _READING_GIT = re.compile(r"(show|cat-file|archive)\b")
 _PLAIN_PROGRAM = re.compile(
     r"\s*($|\d|(git|cd|ls|cat|echo|printf|touch|mkdir|cp|mv|rm|sed|grep|head|tail|wc|true)\b)"
@@ -43,7 +44,7 @@ def moved_out(line: str, writes: Sequence[Write], elsewhere: Iterable[str]) -> l
         {write.after for write in kept},
         {os.path.basename(each.path) for each in kept if not each.before},
     )
-    gone = {each.path: each.before for each in writes if each.before and each.before.text and not each.after}
+    gone = {each.path: each.before for each in writes if each.before and not each.after}
     gone = {
         path: file
         for path, file in gone.items()
@@ -53,7 +54,7 @@ def moved_out(line: str, writes: Sequence[Write], elsewhere: Iterable[str]) -> l
         return []
     by_trait = defaultdict(list)
     for path, file in gone.items():
-        for trait in (os.path.basename(path), len(file.to_bytes())):
+        for trait in (os.path.basename(path), len(file.to_bytes())) if file.text else ():
             by_trait[trait].append(path)
     moved = set()
     for found in islice(_files_in(elsewhere), MAX_SEARCHED):
@@ -63,10 +64,10 @@ def moved_out(line: str, writes: Sequence[Write], elsewhere: Iterable[str]) -> l
             *by_trait.get(status.st_size if status else -1, ()),
         }
         moved |= {path for path in suspects if _resembles(gone[path], found)}
-    # It may have been renamed and edited too, or have gone where nothing can be seen of it.
-    words = set(re.findall(r"[^\s/\"']+", " ".join(re.findall(r"\bmv\s[^;&|\n]*", line))))
+    # It may be empty, renamed and edited, or compressed, or have gone where nothing can be seen of it.
+    words = set(re.findall(r"[^\s/\"']+", " ".join(re.findall(r"\b(?:mv|gzip|bzip2|xz)\s[^;&|\n]*", line))))
     if not names:
-        moved |= {path for path in gone if os.path.basename(path) in words}
+        moved |= {path for path in gone if os.path.basename(path) in words or _ARCHIVING.search(line)}
     return sorted(moved)
 
 
