@@ -71,6 +71,26 @@ async def test_a_credential_is_found_however_its_file_lays_it_out(galley, name, 
     assert leaked(project, "plain value 5") == set()
 
 
+async def test_a_generated_value_in_a_credential_file_needs_no_telling_name(galley, server):
+    project = galley(
+        {"terraform.tfvars": f'datadog = "{WORD}"\nami = "ami-0c55b159cbfafe1f0"\n'}, allowed=["shell"]
+    )
+    await project.run(shell("cat terraform.tfvars"), "Done.")
+    assert "ami-0c55b159cbfafe1f0" in server.results[0].text and leaked(project, WORD) == set()
+
+
+async def test_a_key_that_the_agent_made_is_secret_once_applied_but_can_be_reverted(galley):
+    project = galley()
+    await project.run(call("write_file", path="test.key", content=KEY), "Done.")
+    await project.apply()
+    write_tree(project.root, {"test.key": f"{KEY}\nMine now."})
+    with pytest.raises(GalleyError, match="withheld"):
+        await project.review.revert()
+    write_tree(project.root, {"test.key": KEY})
+    await project.review.revert()
+    assert not (project.root / "test.key").exists()
+
+
 @pytest.mark.parametrize(
     "line", ["cat {far}/.env", "cd {far} && cat .env", "grep -rn = {far}", "cd {far}; grep -r = ."]
 )

@@ -27,6 +27,7 @@ from galley.settings import Check, Settings
 from galley.task import Task
 from galley.text.format import count
 from galley.workspace.disk import MAX_FILE_BYTES
+from galley.workspace.workspace import alike
 
 if TYPE_CHECKING:
     from galley.app.client import Client
@@ -248,9 +249,12 @@ class Review:
         def plan() -> list[FileUpdate]:
             return [plan_revert(self._files.workspace, update) for update in [*applied.values()]]
 
-        report = report_of(
-            await self._applier.deliver(plan, self.client.editor, apply_id), "Reverted", self._display
-        )
+        workspace = self._files.workspace
+        secrets = workspace.policy.secrets
+        keys = [path for path in applied if secrets.covers(path)]
+        with secrets.despite_content([key for key in keys if alike(workspace.read(key), applied[key].after)]):
+            delivery = await self._applier.deliver(plan, self.client.editor, apply_id)
+        report = report_of(delivery, "Reverted", self._display)
         if ran := self.session.findings.setup_after.get(apply_id):
             report.message += f" What the set-up did is not undone: {', '.join(f'`{line}`' for line in ran)}."
             report.warning = True

@@ -36,6 +36,8 @@ _SETTING = re.compile(r"""\s*(?:export\s+|-\s+)?["']?([\w.:/@-]{1,200}?)["']?\s*
 _INNER_SETTING = re.compile(r"""(?<![\w-])([\w-]{1,200}+)["']?\s{0,9}[=:]\s{0,9}(["'])(.{1,500}?)\2""")
 _VALUE_BELOW = re.compile(r"(.{1,200}?[=:])\s{0,40}(?:<<-?(\w+)|[|>][+-]?)")
 _QUOTED = re.compile(r"""(["'])(.*?)\1""")
+# In a file of credentials this is a secret whatever its name. The ids there, such as an image's, are in lower case.
+_GENERATED = re.compile(r"(?=.*[A-Z])(?=.*[a-z])[\w+/=-]{20,500}")
 _PATH = re.compile(r"(~|\.{0,2}|[A-Za-z]:)[/\\][\w./\\ -]*")
 
 
@@ -129,7 +131,8 @@ def _values_in(text: str, is_withheld: bool) -> Iterator[str]:
         if setting := _SETTING.fullmatch(line.lstrip("#")):
             quoted = _QUOTED.match(setting[2])
             value = quoted[2] if quoted else setting[2].split(" #")[0].strip()
-            secrets += (found := list(_secrets_of(setting[1], value, is_withheld)))
+            is_suspect = is_withheld or bool(_GENERATED.fullmatch(value))
+            secrets += (found := list(_secrets_of(setting[1], value, is_suspect)))
             others.update(() if found else [value])
         elif (
             is_withheld

@@ -1,9 +1,10 @@
 """Which files are withheld from the model and from commands."""
 
+import contextlib
 import fnmatch
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -53,6 +54,16 @@ class Secrets:
         released = [os.path.expanduser(each[1:]) for each in patterns if each.startswith("!")]
         self._added = compile_globs(roots, added, glob.IGNORECASE, inside=True)
         self._released = compile_globs(roots, released, glob.IGNORECASE, inside=True)
+        self._own: Collection[str] = ()
+
+    @contextlib.contextmanager
+    def despite_content(self, paths: Collection[str]) -> Iterator[None]:
+        """Meanwhile, judge these files by their names alone. It is for a key that the agent itself wrote."""
+        self._own = paths
+        try:
+            yield
+        finally:
+            self._own = ()
 
     def covers(self, path: str) -> bool:
         if self._released.match(path):
@@ -62,7 +73,7 @@ class Secrets:
             (inside.startswith(self._prefixes) and not inside.startswith(self._skills))
             or self._added.match(path)
             or (has_secret_name(name) and not os.path.isdir(path))
-            or (_is_named(name, _MAYBE_KEYS) and _holds_key(path))
+            or (_is_named(name, _MAYBE_KEYS) and path not in self._own and _holds_key(path))
         )
 
 
