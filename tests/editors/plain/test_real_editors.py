@@ -163,7 +163,7 @@ def test_neovim_reverts_an_apply_that_ruff_formatted(start, server, how):
     editor.choose("evert the last apply")
     editor.sees("Reverted 1 hunk in 1 file.$")
     editor.has_on_disk({"app.py": FILES["app.py"]})
-    editor.sees(r'^\+ICON = "🙂", {"n": 3}')
+    editor.sees(r"^\+ICON = '🙂', {'n':3}")
 
 
 @pytest.mark.parametrize(("kind", "manager"), [(Neovim, with_pip), (Neovim, with_npm), (Helix, with_pip)])
