@@ -270,7 +270,9 @@ def test_a_hunk_is_edited_in_the_review_and_applied_from_its_hint(start, server,
     editor.save()
     editor.has_on_disk({"app.py": FILES["app.py"].replace("'mine'", "'ours'\nMORE = 1")})
 
-    editor.go_to("ICON")
+    editor.go_to("ICON" if kind is Emacs else "add retries")
+    if kind is not Emacs:
+        editor.write("]d")
     editor.choose("Discard this hunk")
     editor.sees("Galley: discarded")
     editor.loses("The draft replaces")

@@ -42,7 +42,7 @@ vim.diagnostic.handlers.galley = {
       local last = math.min(each.end_lnum, vim.api.nvim_buf_line_count(buffer) - 1)
       vim.api.nvim_buf_set_extmark(buffer, marks, last, 0, { virt_lines = rows })
       if vim.tbl_get(each, 'user_data', 'lsp', 'tags') then
-        local replaced = { end_row = last + 1, hl_group = { 'DiffDelete', 'DiagnosticDeprecated' }, hl_eol = true }
+        local replaced = { end_row = last + 1, hl_group = { 'DiffDelete', 'DiagnosticDeprecated' } }
         vim.api.nvim_buf_set_extmark(buffer, marks, math.min(each.lnum, last), 0, replaced)
       end
     end
@@ -134,7 +134,7 @@ vim.api.nvim_create_autocmd('Syntax', {
       if not vim.api.nvim_buf_is_valid(event.buf) then return end
       vim.api.nvim_buf_call(event.buf, function()
         vim.cmd([[
-          setlocal wrap linebreak breakindent breakindentopt=shift:2
+          setlocal wrap linebreak breakindent breakindentopt=shift:2 winhighlight+=LspCodeLens:DiagnosticHint
           syntax match Comment /^\([#*~]\|  [*:(]\).*/
           syntax match Normal /^# \(|\|Checks:\).*/
           syntax match Title /^\(==\|diff\|# Galley\) .*/
