@@ -110,7 +110,7 @@ async def test_values_that_galley_does_not_know_are_passed_over(wire, server):
     }
     assert (await wire.initialize(capabilities, trace="compact"))["positionEncoding"] == "utf-8"
     diagnostic = {"range": START, "message": "Odd", "severity": 9, "tags": [9], "data": {"jsonrpc": "2.0"}}
-    fix, _ = await wire.actions("a = 1\n", diagnostics=[diagnostic], triggerKind=9)
+    fix, *_ = await wire.actions("a = 1\n", diagnostics=[diagnostic], triggerKind=9)
     server.add("Fixed.")
     await wire.command(fix["command"]["command"], *fix["command"]["arguments"])
     await wire.receive("window/showMessage")
@@ -119,7 +119,7 @@ async def test_values_that_galley_does_not_know_are_passed_over(wire, server):
 
 async def test_a_client_without_literal_support_gets_commands(wire):
     await wire.initialize({})
-    (action,) = await wire.actions("# galley: name it\n")
+    action, _ = await wire.actions("# galley: name it\n")
     assert (set(action), action["command"]) == ({"title", "command", "arguments"}, "galley.run")
 
 
