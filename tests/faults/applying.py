@@ -1,6 +1,7 @@
 """The actions of the state machine that apply and revert, with the luck that they meet."""
 
 from functools import partial
+from itertools import permutations
 
 from tests.faults.oracle import (
     assert_bytes_kept,
@@ -36,6 +37,8 @@ class Applying:
         assert _plain(after) == _plain(patched(before, arrived)), "The files are not as was reviewed."
         assert arrived == chosen or not lucky, "An apply that met no trouble is incomplete."
         self._settle(session, arrived, applied=True)
+        for one, other in permutations(by_file(arrived), 2):
+            session.ledger.carried |= {mark.lower() for mark in signed(one, "-") & signed(other, "+")}
         session.ledger.applied |= changed | everywhere(before).difference(everywhere(after))
         session.ledger.applied |= everywhere(after).difference(everywhere(before))
         self._last_apply = (session, before, after, after != patched(before, arrived)) if lucky else None
@@ -132,9 +135,8 @@ class Applying:
         elif lucky and not session.work:
             shown = _marks(drafted(before, session.proposal))
             still = _marks(drafted(after, await self.editor.look(session.id, shown=False)))
-            assert shown & lost <= still and not back & still - shown, (
-                "A revert changed what the draft shows."
-            )
+            wrong = (shown & lost) - still or (back & still) - shown - ledger.carried
+            assert not wrong, f"A revert changed what the draft shows: {wrong}."
             ledger.verified["reverts that kept the draft"] += 1
         pending = ledger.allowed | signed(session.hunks)
         for name in session.work.names if session.work else ():

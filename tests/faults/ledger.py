@@ -22,6 +22,8 @@ class Ledger:
         self.removed = set()
         """Names and marks whose removal must be on offer, while the workspace has them."""
         self.applied = set()
+        self.carried = set()
+        """Marks that one apply took from one file and wrote into another. The editor can undo either half."""
         self.stretches = Stretches()
         self.earlier = {}
         """The proposal for each workspace that was seen since the draft last changed."""
