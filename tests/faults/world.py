@@ -11,6 +11,7 @@ from tests.faults.applying import Applying, ids_of
 from tests.faults.oracle import (
     DIGEST,
     drafted,
+    everywhere,
     signed,
 )
 from tests.faults.rival import Rival
@@ -206,6 +207,9 @@ class World(Applying):
             self.trace.append(
                 f"  > {[(h['file']['oldPath'], h['conflict'], h['diff']) for h in session.hunks]}"
             )
+            if session.work:
+                # As in the ledger, a removal is no longer owed once the workspace has lacked the line.
+                session.work.removed = session.work.removed & everywhere(workspace)
             if session in self._unanswered:
                 session.ledger.earlier = {}
                 session.ledger.removed = {
