@@ -53,7 +53,14 @@ export class InlineHunks {
   private draw(): void {
     const earlier = this.threads;
     this.threads = new Map();
-    for (const editor of vscode.window.visibleTextEditors) {
+    const editors = vscode.window.visibleTextEditors;
+    // A thread shows in every editor of its file, and would push a diff's left side out of line.
+    const inDiffs = new Set(
+      editors
+        .filter(({ document }) => document.uri.scheme !== "file")
+        .map(({ document }) => this.store.fileAt(document.uri)),
+    );
+    for (const editor of editors) {
       const { document } = editor;
       const file = this.store.fileAt(document.uri);
       const isOrdinary = isInOwnTab(document);
@@ -66,7 +73,8 @@ export class InlineHunks {
           marked.map((hunk) => hunkRange(hunk, document)),
         );
       }
-      if (file && isOrdinary) for (const hunk of hunks) this.show(document, { file, hunk }, earlier);
+      if (!file || !isOrdinary || inDiffs.has(file)) continue;
+      for (const hunk of hunks) this.show(document, { file, hunk }, earlier);
     }
     for (const [key, thread] of earlier) if (!this.threads.has(key)) thread.dispose();
   }
@@ -84,7 +92,7 @@ export class InlineHunks {
     const thread = known ?? this.create(document.uri, range, target, body);
     if (!thread.range.isEqual(range)) thread.range = range;
     const place = file.hunks.length > 1 ? ` · ${file.hunks.indexOf(hunk) + 1} of ${file.hunks.length}` : "";
-    const label = `${hunk.conflict ? "Conflict with Galley" : "Galley"}${place}`;
+    const label = `${hunk.conflict ? "Conflict" : "Galley"}${place}`;
     if (thread.label !== label) thread.label = label;
     this.threads.set(key, Object.assign(thread, target));
   }
@@ -138,7 +146,8 @@ function heading(file: ProposedFile, hunk: ProposedHunk): string {
 
 function describe(file: ProposedFile, hunk: ProposedHunk, language: string): vscode.MarkdownString {
   const note = hunk.conflict ? CONFLICT : hunk.sensitive ? SENSITIVE : "";
-  const body = new vscode.MarkdownString().appendText(note);
+  // `appendText` would make its spaces unbreakable.
+  const body = new vscode.MarkdownString(note);
   const added = hunk.diff.split("\n").filter((line) => line.startsWith("+"));
   const code =
     hunk.kind === "rename"

@@ -78,6 +78,8 @@ def test_typing_over_a_hunk_makes_a_conflict_that_the_user_settles(window, model
     expect(window.page.locator(".multiDiffEntry:visible .editor.original")).to_contain_text("sum(prices) + 1")
     for side in ("vscode-remote", "galley-draft"):
         window.until(lambda side=side: window.marked("clash.py", "galley.conflictBackground", side) >= 2)
+    # They would also stand in the diff's left side.
+    expect(window.threads).to_have_count(0)
     window.command("Galley: Accept All")
     expect(window.notification("Resolve the 2 conflicts first")).to_be_visible()
 
