@@ -181,7 +181,9 @@ class World(Applying):
     def _settle(self, session, hunks, *, applied=False):
         session.ledger.earlier = {}
         session.ledger.forgive(signed(hunks))
-        session.ledger.settled |= signed(hunks)
+        # A hunk that the agent is revising meanwhile may stay whole, and show again where the files lack it.
+        revised = session.work.names if session.work and applied else ()
+        session.ledger.settled |= signed([hunk for hunk in hunks if hunk["file"]["oldPath"] not in revised])
         if session.work:
             # The user's decision also holds for what the agent is writing meanwhile.
             session.work.removed = session.work.removed - signed(hunks) if applied else set()
