@@ -194,7 +194,13 @@ class World(Applying):
                 session.ledger.allowed |= set(session.work.calls[0].input["content"].split())
 
     def _accept_state(self):
-        self._state = self.user.disk(git=True), self.user.buffers()
+        disk = self.user.disk(git=True)
+        for session in self.sessions:
+            if session.work and session.work.calls[0].name == "run_shell":
+                # What a command read from a file that was written meanwhile is not known, so it may conflict.
+                written = {name for name in session.work.names if disk.get(name) != self._state[0].get(name)}
+                session.ledger.stretches.contested |= written
+        self._state = disk, self.user.buffers()
 
     async def _audit(self):
         looks = [(each, await self.editor.look(each.id, shown=False)) for each in self.sessions if each.id]
