@@ -130,6 +130,20 @@ async def test_discards_are_undone_one_by_one(galley, resumed):
     assert "took back their discard" in project.told()
 
 
+@pytest.mark.parametrize("discarded", range(3), ids=["above it", "the conflict", "below it"])
+async def test_a_discard_is_undone_beside_a_conflict_that_spans_several_hunks(galley, discarded):
+    project = galley({"a.txt": TEXT})
+    await project.run(reply(*(edit(f"line {n}", f"new {n}") for n in (1, 4, 6, 9))), "Done.")
+    project.type("a.txt", TEXT.replace("line 4\nline 5\nline 6\n", "mine\n"))
+    hunks = await project.hunks()
+    assert [hunk.conflict for hunk in hunks] == [False, True, False]
+    project.review.discard([hunks[discarded].id])
+    project.review.undo_discard()
+    assert await project.hunks() == hunks
+    project.type("a.txt", TEXT)
+    assert project.drafted("a.txt") == changed(l1="new 1", l4="new 4", l6="new 6", l9="new 9")
+
+
 async def test_keep_mine_is_undone_but_not_over_the_agents_newer_change(galley):
     project = galley({"a.txt": TEXT})
     await project.run(edit("line 2", "two"), "Done.")

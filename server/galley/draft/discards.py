@@ -1,6 +1,8 @@
 """The discards that can be undone."""
 
-from galley.changes import Change
+from collections.abc import Iterator
+
+from galley.changes import Change, Hunk
 from galley.events import Discarded, DiscardUndone, DraftChanged, Event, Rewound
 
 
@@ -20,13 +22,25 @@ class Discards:
         elif isinstance(event, Discarded):
             left = (self._entries[path] for path in self._replaced)
             kept = {hunk.id for change in left if change for hunk in change.hunks}
+            named = set(event.hunks)
             taken = {
                 path: Change(change.base, hunks)
                 for path, change in self._replaced.items()
-                if change and (hunks := tuple(hunk for hunk in change.hunks if hunk.id not in kept))
+                if change and (hunks := tuple(_taken(change, kept, named)))
             }
             self.stack.append(taken)
         elif isinstance(event, DiscardUndone):
             self.stack.pop()
         elif isinstance(event, Rewound):
             self.stack.clear()
+
+
+def _taken(change: Change, kept: set[str], discarded: set[str]) -> Iterator[Hunk]:
+    """A conflict that spans several hunks has the first one's id. The others stay or go with it, under new ids."""
+    stays = False
+    for hunk in change.hunks:
+        if hunk.id in kept:
+            stays = hunk.kind == "lines"
+        elif hunk.id in discarded or not stays:
+            stays = False
+            yield hunk
