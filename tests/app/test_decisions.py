@@ -131,17 +131,30 @@ async def test_discards_are_undone_one_by_one(galley, resumed):
 
 
 @pytest.mark.parametrize("discarded", range(3), ids=["above it", "the conflict", "below it"])
-async def test_a_discard_is_undone_beside_a_conflict_that_spans_several_hunks(galley, discarded):
+@pytest.mark.parametrize("later", [{}, {"l3": "later"}], ids=["at once", "after another edit"])
+async def test_a_discard_is_undone_beside_a_conflict_that_spans_several_hunks(galley, discarded, later):
     project = galley({"a.txt": TEXT})
-    await project.run(reply(*(edit(f"line {n}", f"new {n}") for n in (1, 4, 6, 9))), "Done.")
-    project.type("a.txt", TEXT.replace("line 4\nline 5\nline 6\n", "mine\n"))
+    await project.run(reply(*(edit(f"line {n}", f"new {n}") for n in (1, 5, 7, 9))), "Done.")
+    project.type("a.txt", TEXT.replace("line 5\nline 6\nline 7\n", "mine\n"))
     hunks = await project.hunks()
     assert [hunk.conflict for hunk in hunks] == [False, True, False]
     project.review.discard([hunks[discarded].id])
+    if later:
+        await project.run(edit("line 3", "later"), "Done.")
+    project.review.undo_discard()
+    project.type("a.txt", TEXT)
+    assert project.drafted("a.txt") == changed(l1="new 1", l5="new 5", l7="new 7", l9="new 9", **later)
+
+
+@pytest.mark.parametrize("discarded", range(2))
+async def test_a_discard_is_undone_between_hunks_that_a_deletion_has_brought_together(galley, discarded):
+    project = galley({"a.txt": TEXT})
+    await project.run(reply(edit("line 2\n", "line 2\nA\n"), edit("line 4\n", "line 4\nB\n")), "Done.")
+    project.type("a.txt", TEXT.replace("line 3\nline 4\n", ""))
+    hunks = await project.hunks()
+    project.review.discard([hunks[discarded].id])
     project.review.undo_discard()
     assert await project.hunks() == hunks
-    project.type("a.txt", TEXT)
-    assert project.drafted("a.txt") == changed(l1="new 1", l4="new 4", l6="new 6", l9="new 9")
 
 
 async def test_keep_mine_is_undone_but_not_over_the_agents_newer_change(galley):

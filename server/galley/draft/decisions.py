@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from galley.changes import Change, File
+from galley.draft.discards import Discard
 from galley.draft.hunks import with_hunks
 from galley.draft.rebase import merge3, rebase
 from galley.draft.view import View
@@ -21,12 +22,16 @@ def without(view: View, ids: Collection[str]) -> dict[str, Change | None]:
     return {k: v for each in entries for k, v in each.replaced_by(each.rebased.without(ids)).items()}
 
 
-def restored(view: View, discarded: Mapping[str, Change]) -> dict[str, Change | None]:
+def restored(view: View, discarded: Mapping[str, Discard]) -> dict[str, Change | None]:
     """With discarded hunks back. A file is left out if the draft has changed the same lines of it since."""
     changes: dict[str, Change | None] = {}
-    for key, change in discarded.items():
+    for key, (change, before, after) in discarded.items():
         entry = view.entry(key) if key in view.draft.changes else None
         if change.hunks[0].to in view.draft.sources:
+            continue
+        if after and view.draft.changes.get(key) == after:
+            # No merge could tell the order of two hunks between which the user has deleted every line.
+            changes[key] = before
             continue
         if not (entry and entry.rebased.hunks):
             changes[key] = change
