@@ -170,6 +170,8 @@ class Session:
                 [call("delete_file", path=name)],
                 removed={*view[name], *(mark for each in names for mark in workspace.get(each, ()))},
             )
+        # The file may bring a copy of a line that the agent had removed under that name.
+        self.ledger.removed -= {(each, mark) for each in self._names(to) for mark in view[name]}
         return Work(names, [call("move_file", path=name, to=to)])
 
     def _edit(self, random, how, name, workspace, lines):
