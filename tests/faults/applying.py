@@ -48,6 +48,7 @@ class Applying:
             session.ledger.applied |= formatted
             session.ledger.added -= formatted
             now = hunks_of(await self.editor.look(session.id, shown=False))
+            session.ledger.stretches.unanchored |= {hunk["id"] for hunk in now if hunk["conflict"]}
             was_clean = {hunk["id"] for hunk in session.hunks if not hunk["conflict"]}
             had_conflict = {hunk["file"]["oldPath"] for hunk in session.hunks if hunk["conflict"]}
             for hunk in now if lucky else ():

@@ -27,8 +27,11 @@ class Stretches:
         self._surroundings = defaultdict(list)
         self._seen = defaultdict(set)
         self._beside = {}
-        self._by_a_conflict = set()
-        """Insertions in a file with a conflict. At its edge they are stored beside the lines that it replaced."""
+        self.unanchored = set()
+        """Hunks that may be stored beside other lines than they were seen clean between, so their file judges them.
+
+        Those are insertions in a file with a conflict, and conflicts that an apply has carried to formatted text.
+        """
 
     def expect_edit(self, name, workspace, view, start, end):
         """The agent is about to change the lines from `start` up to `end` of its view."""
@@ -72,7 +75,7 @@ class Stretches:
                     )
                 )
                 if not hunk["removed"] and name in in_conflict:
-                    self._by_a_conflict.add(hunk["id"])
+                    self.unanchored.add(hunk["id"])
                 self._beside.setdefault(hunk["id"], {*lines})
             if hunk["id"] in self._beside:
                 self._beside[hunk["id"]] &= {*lines}
@@ -80,7 +83,7 @@ class Stretches:
                 # A conflict can swallow several hunks. Lines that are there already would be doubled.
                 own = [each for each in seen if each.hunk == hunk["id"] or each.added & added]
                 is_open = any(each.lines not in _text(lines) or each.added & {*lines} for each in own)
-                is_open = is_open or (hunk["id"] in self._by_a_conflict and name in self.contested)
+                is_open = is_open or (hunk["id"] in self.unanchored and name in self.contested)
                 is_open, scope = is_open or len({*lines}) < len(lines), "stretch"
             else:
                 is_open, scope = {name, hunk["file"]["path"]} & self.contested, "file"
