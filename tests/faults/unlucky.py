@@ -104,7 +104,7 @@ class UnluckyEditor(FakeEditor):
 
     def _on_window_showmessage(self, params):
         super()._on_window_showmessage(params)
-        if params["type"] == ERROR or params["message"].startswith(("Applied ", "Reverted ")):
+        if params["type"] == ERROR or params["message"].startswith(("Applied ", "Reverted ", "Nothing was ")):
             self._reports.append(params["message"])
 
     def _on_window_showdocument(self, params):

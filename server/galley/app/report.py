@@ -71,6 +71,7 @@ def report_of(
     if passed_over:
         troubles.append(f"Left pending, to be accepted by name: {count(len(passed_over), 'sensitive hunk')}.")
     size = f"{count(len(applied), 'hunk')} in {count(len(delivery.arrived), 'file')}{', in part' * bool(partial)}"
+    made = f"{verb} {size}." if delivery.arrived else f"Nothing was {verb.lower()}."
     return Report(
         applied=applied,
         pending=[
@@ -78,6 +79,6 @@ def report_of(
             *passed_over,
         ],
         unsaved=[*map(display, delivery.unsaved)],
-        message=" ".join([f"{verb} {size}.", *troubles, *about(delivery.unsaved, "Not saved yet: {}.")]),
+        message=" ".join([made, *troubles, *about(delivery.unsaved, "Not saved yet: {}.")]),
         warning=bool(troubles),
     )

@@ -384,7 +384,7 @@ def test_an_edit_that_emacs_declines_stays_pending(start, server):
     editor.choose("Apply all")
     editor.sees("Proceed")
     editor.write("n")
-    editor.sees("Applied 0 hunks")
+    editor.sees("Nothing was applied")
     editor.has_on_disk(FILES)
     editor.choose("Apply all")
     editor.sees("Proceed")
