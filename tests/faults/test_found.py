@@ -266,6 +266,19 @@ async def test_a_declined_edit_is_not_made_by_visiting_a_branch_that_has_it(gall
     assert (project.drafted("a.txt"), project.review.can_revert) == (WITHOUT_2, False)
 
 
+async def test_a_declined_deletion_is_not_made_by_a_file_that_is_gone_for_a_moment(galley):
+    project = galley({"a.txt": TEXT}, editor=Declining())
+    await project.run(call("delete_file", path="a.txt"), "Done.")
+    hunks = await project.hunks()
+    with pytest.raises(GalleyError, match="Declined"):
+        await project.apply()
+    path, backup = project.root / "a.txt", project.root / "a.txt~"
+    for source, target in (path, backup), (backup, path):
+        source.rename(target)
+        project.session.files.workspace.changed(str(path))
+    assert (await project.hunks(), project.review.can_revert) == (hunks, False)
+
+
 def cut_log_before(project, event):
     log = next(SessionStore(str(project.root)).folder.glob("*.jsonl"))
     log.write_bytes(log.read_bytes().partition(b'{"type":"%b"' % event)[0])

@@ -118,8 +118,12 @@ class Applier:
                 del self.applied[event.id]
 
     def notice(self, path: str) -> None:
-        """Record an update whose exact text a file now shows, since a formatter may change it a moment later."""
-        if (update := self._awaited.get(path)) and not self._writing and time.monotonic() < self._deadline:
+        """Record an update whose exact text a file now shows, since a formatter may change it a moment later.
+
+        A deletion is left to `catch_up`, because a checkout or a save can take a file away for a moment.
+        """
+        update = self._awaited.get(path)
+        if update and update.after and not self._writing and time.monotonic() < self._deadline:
             with contextlib.suppress(GalleyError):
                 # The edit of a closed file that has changed meanwhile may yet have to be taken back.
                 is_sure = path not in self._closed or alike(self._workspace.read_disk(path), update.before)
