@@ -26,6 +26,8 @@ class Work:
     """Removed marks that only the draft had. If the user writes them meanwhile, they are the user's, and stay."""
     reads: str = ""
     """A file to read in a step of its own, so that the user can get in before the change."""
+    is_renamed: bool = False
+    """Whether the draft has been seen to rename that file, or another to its name."""
     gate: threading.Event = field(default_factory=threading.Event)
     events: list = field(default_factory=list)
     turns: list = field(default_factory=list)
@@ -75,6 +77,7 @@ class Session:
         if work := self.work:
             own = [each for each in self.hunks if each["file"]["oldPath"] in work.names]
             work.contested |= signed([each for each in own if each["conflict"]])
+            work.is_renamed |= any(each["kind"] == "rename" for each in own)
 
     def plan(self, random, how):
         workspace = self._user.workspace()
@@ -141,6 +144,12 @@ class Session:
             ledger.verified["messages that arrived"] += 1
         results = of("tool_finished", events)
         self.outputs += [each["output"][-300:] for each in results]
+        if work.reads and work.is_renamed and results and results[-1]["output"].startswith("Created"):
+            # The rename began or ceased to hold after the read. The name was free, so all the lines are the agent's.
+            workspace = self._user.workspace()
+            copied = {*work.calls[0].input["content"].split(), *workspace.get(work.reads, ())}
+            ledger.allowed |= copied
+            ledger.moved |= copied
         # `sed` changes nothing if the user has taken its line away just before, or its file.
         in_vain = r"Exit status 0\.$|sed: can't read"
         if stopped or any(each["isError"] or re.search(in_vain, each["output"]) for each in results):

@@ -42,13 +42,16 @@ class Applying:
         session.ledger.applied |= changed | everywhere(before).difference(everywhere(after))
         session.ledger.applied |= everywhere(after).difference(everywhere(before))
         self._last_apply = (session, before, after, after != patched(before, arrived)) if lucky else None
+        now = hunks_of(await self.editor.look(session.id, shown=False))
+        rewritten = {name for name in after if after[name] != before.get(name)}
+        session.ledger.stretches.unanchored |= {
+            hunk["id"] for hunk in now if hunk["conflict"] and hunk["file"]["oldPath"] in rewritten
+        }
         if formatted := differing(after, patched(before, arrived)):
             # A pending hunk takes the place of the formatted form of the lines around it.
             session.ledger.allowed |= formatted
             session.ledger.applied |= formatted
             session.ledger.added -= formatted
-            now = hunks_of(await self.editor.look(session.id, shown=False))
-            session.ledger.stretches.unanchored |= {hunk["id"] for hunk in now if hunk["conflict"]}
             was_clean = {hunk["id"] for hunk in session.hunks if not hunk["conflict"]}
             had_conflict = {hunk["file"]["oldPath"] for hunk in session.hunks if hunk["conflict"]}
             for hunk in now if lucky else ():

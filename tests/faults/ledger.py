@@ -63,6 +63,9 @@ class Ledger:
     def _nothing_else_changes(self, workspace, hunks, running):
         for name, lines in workspace.items():
             self.moved.update(mark for mark in lines if self.homes.setdefault(mark, name) != name)
+        for hunk in hunks:
+            name = hunk["file"]["oldPath"]
+            self.moved.update(mark for mark in signed([hunk]) if self.homes.get(mark, name) != name)
         # What a revert has put back is pending again, whatever hides it later.
         back = self.reverted & signed(hunks)
         self.settled, self.reverted = self.settled - back, self.reverted - back

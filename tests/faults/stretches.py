@@ -30,7 +30,7 @@ class Stretches:
         self.unanchored = set()
         """Hunks that may be stored beside other lines than they were seen clean between, so their file judges them.
 
-        Those are insertions in a file with a conflict, and conflicts that an apply has carried to formatted text.
+        Those are insertions in a file with a conflict, and conflicts that an apply has carried to new text.
         """
 
     def expect_edit(self, name, workspace, view, start, end):

@@ -188,10 +188,6 @@ class World(Applying):
             # The user's decision also holds for what the agent is writing meanwhile.
             session.work.removed = session.work.removed - signed(hunks) if applied else set()
             session.work.added = session.work.added if applied else set()
-            new_names = {hunk["file"]["path"] for hunk in hunks if hunk["kind"] == "rename"}
-            if not applied and session.work.reads in new_names:
-                # Without the rename, writing the whole file under its new name creates it.
-                session.ledger.allowed |= set(session.work.calls[0].input["content"].split())
 
     def _accept_state(self):
         disk = self.user.disk(git=True)
