@@ -30,7 +30,8 @@ class Stretches:
         self.unanchored = set()
         """Hunks that may be stored beside other lines than they were seen clean between, so their file judges them.
 
-        Those are insertions in a file with a conflict, and conflicts that an apply has carried to new text.
+        Those are insertions in a file with a conflict, hunks that began as a conflict, and conflicts that an apply
+        has carried to new text.
         """
 
     def expect_edit(self, name, workspace, view, start, end):
@@ -79,6 +80,8 @@ class Stretches:
                 self._beside.setdefault(hunk["id"], {*lines})
             if hunk["id"] in self._beside:
                 self._beside[hunk["id"]] &= {*lines}
+            elif hunk["conflict"]:
+                self.unanchored.add(hunk["id"])
             if hunk["kind"] == "lines" and any(each.hunk == hunk["id"] for each in seen):
                 # A conflict can swallow several hunks. Lines that are there already would be doubled.
                 own = [each for each in seen if each.hunk == hunk["id"] or each.added & added]
