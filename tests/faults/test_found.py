@@ -346,3 +346,29 @@ async def test_a_hard_linked_file_that_a_crash_tore_is_finished_on_resuming(gall
     twin.write_bytes(left.encode())
     (resumed := galley()).client.latest_session()
     assert (twin.read_text(), resumed.review.can_revert) == (result, result == new)
+
+
+COPIES = {
+    "the old name is used again": [move("a.txt", "b.txt"), create("a.txt")],
+    "the new name was in use": [
+        call("delete_file", path="c.txt"),
+        move("a.txt", "c.txt"),
+        move("c.txt", "b.txt"),
+    ],
+}
+SAVED = {
+    "a BOM": ("utf-8-sig", "\n"),
+    "CRLF": ("utf-8", "\r\n"),
+    "UTF-16": ("utf-16", "\n"),
+    "Latin-1": ("latin-1", "\n"),
+}
+
+
+@pytest.mark.parametrize(("encoding", "ending"), SAVED.values(), ids=SAVED)
+@pytest.mark.parametrize("calls", COPIES.values(), ids=COPIES)
+async def test_a_move_that_becomes_a_copy_keeps_the_bytes_of_an_open_file(galley, calls, encoding, ending):
+    project, text = galley({"c.txt": "other\n"}), f"caf\u00e9\n{TEXT}"
+    (project.root / "a.txt").write_bytes(data := text.replace("\n", ending).encode(encoding))
+    project.type("a.txt", text)
+    await project.run(*calls, "Done.")
+    assert project.drafted("b.txt").encode(errors="surrogateescape") == data

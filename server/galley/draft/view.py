@@ -13,6 +13,7 @@ from galley.draft.rebase import Rebased, in_conflict, merge3, rebase
 from galley.errors import GalleyError
 from galley.workspace.case import folded, listed_name
 from galley.workspace.disk import is_obstructed
+from galley.workspace.saving import as_saved
 from galley.workspace.workspace import Workspace
 
 
@@ -137,7 +138,7 @@ class View:
             # The old path is in use again, so what was a rename is now a new file.
             if rebased.moved_to:
                 changes[entry.destination] = Rebased(None).with_content(
-                    self._label(entry.destination), rebased.merged, rebased.hunks[0].origin
+                    self._label(entry.destination), self._copy_of(entry), rebased.hunks[0].origin
                 )
                 entry = Entry(path, path, Rebased(rebased.current, rebased.hunks[1:], rebased.stored))
             else:
@@ -163,7 +164,7 @@ class View:
         # A rename needs a free place, but a file and a folder may be swapping names.
         is_taken = self.draft.uses(to) or is_obstructed(to)
         if rebased.current is None or is_taken or any(each.kind == "file" for each in others):
-            written = self.draft.updated(self.write(to, rebased.merged, origin))
+            written = self.draft.updated(self.write(to, self._copy_of(entry), origin))
             return written.updated(View(self.workspace, written).write(path, None, origin)).since(self.draft)
         rename = rename_hunk(self._label(entry.path), self._label(to), to, origin)
         return entry.replaced_by(rebased.to_change([rename, *others]))
@@ -180,9 +181,13 @@ class View:
         if any(hunk.conflict for hunk in entry.rebased.hunks[1:]):
             raise GalleyError(f"Resolve the other conflicts in {self._label(entry.path)} before its move.")
         # The user made a file at the new path, so the move replaces that file's content.
-        there = self.entry(to).rebased.with_content(self._label(to), entry.rebased.merged, conflict.origin)
+        there = self.entry(to).rebased.with_content(self._label(to), self._copy_of(entry), conflict.origin)
         gone = entry.rebased.with_content(self._label(entry.path), None, conflict.origin)
         return entry.replaced_by(gone) | {to: there}
+
+    def _copy_of(self, entry: Entry) -> File | None:
+        """The content for another path, with the encoding, BOM and endings that an open file's buffer hides."""
+        return as_saved({entry.path: entry.rebased.merged}, self.workspace)[entry.path]
 
     def _label(self, path: str) -> str:
         return self.workspace.policy.display(path)

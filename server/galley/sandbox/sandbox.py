@@ -15,10 +15,10 @@ from galley.sandbox.jobs.job import Job
 from galley.sandbox.jobs.namespace import Namespace
 from galley.sandbox.packages import Packages
 from galley.sandbox.ports import port_entry
-from galley.sandbox.saving import as_saved
 from galley.sandbox.types import Capabilities, Command, Launch, Obstacle, Result, SharedLoopback, Snapshot
 from galley.settings import Settings
 from galley.workspace.policy import require_passable
+from galley.workspace.saving import as_saved
 from galley.workspace.workspace import Workspace
 
 MAX_LINE_BYTES = 100_000

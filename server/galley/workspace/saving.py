@@ -6,10 +6,10 @@ to itself, and writes them as it found them, so they are taken from the file on 
 
 import codecs
 import contextlib
+from collections.abc import Mapping
 
 from galley.changes import File
 from galley.errors import GalleyError
-from galley.sandbox.types import Snapshot
 from galley.text.lines import BOM
 from galley.workspace.workspace import Workspace
 
@@ -20,7 +20,7 @@ _LEGACY = (
 )  # fmt: skip
 
 
-def as_saved(snapshot: Snapshot, workspace: Workspace) -> dict[str, File | None]:
+def as_saved(snapshot: Mapping[str, File | None], workspace: Workspace) -> dict[str, File | None]:
     saved = dict(snapshot)
     for path, file in snapshot.items():
         if file and path in workspace.buffers and (disk := workspace.read_disk(path)):
