@@ -27,6 +27,8 @@ class Stretches:
         self._surroundings = defaultdict(list)
         self._seen = defaultdict(set)
         self._beside = {}
+        self._doubtful = set()
+        """The lines in and around a conflict that was never seen clean. Another conflict can swallow that one."""
         self.unanchored = set()
         """Hunks that may be stored beside other lines than they were seen clean between, so their file judges them.
 
@@ -54,7 +56,8 @@ class Stretches:
         The hunk may have been seen under another name of its file.
         """
         removed = " ".join(each.lines for seen in self._seen.values() for each in seen if each.removes)
-        return {mark for mark in self._beside.get(hunk["id"], ()) if mark[0] == "w" and mark not in removed}
+        beside = self._beside.get(hunk["id"], set()) - self._doubtful
+        return {mark for mark in beside if mark[0] == "w" and mark not in removed}
 
     def audit(self, workspace, hunks):
         """Yield a counter's name for each hunk."""
@@ -82,6 +85,7 @@ class Stretches:
                 self._beside[hunk["id"]] &= {*lines}
             elif hunk["conflict"]:
                 self.unanchored.add(hunk["id"])
+                self._doubtful |= signed([hunk], "- ") if hunk["kind"] == "lines" else set()
             if hunk["kind"] == "lines" and any(each.hunk == hunk["id"] for each in seen):
                 # A conflict can swallow several hunks. Lines that are there already would be doubled.
                 own = [each for each in seen if each.hunk == hunk["id"] or each.added & added]
