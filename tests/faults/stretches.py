@@ -70,14 +70,9 @@ class Stretches:
             name, added = hunk["file"]["oldPath"], frozenset(signed([hunk], "+"))
             lines, seen = workspace.get(name, []), self._seen[name]
             if hunk["kind"] == "lines" and not hunk["conflict"]:
-                seen.add(
-                    Stretch(
-                        hunk["id"],
-                        _stretch_of(hunk, lines),
-                        added - signed([hunk], "-"),
-                        bool(hunk["removed"]),
-                    )
-                )
+                # The first or last line can be on both sides for its BOM or ending, any other because it was typed.
+                new = added - (signed([hunk], "-") & {*lines[:1], *lines[-1:]})
+                seen.add(Stretch(hunk["id"], _stretch_of(hunk, lines), new, bool(hunk["removed"])))
                 if not hunk["removed"] and name in in_conflict:
                     self.unanchored.add(hunk["id"])
                 self._beside.setdefault(hunk["id"], {*lines})
