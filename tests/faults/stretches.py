@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from tests.faults.oracle import marks, signed
+from tests.faults.oracle import everywhere, marks, signed
 
 
 class Stretch(NamedTuple):
@@ -28,7 +28,11 @@ class Stretches:
         self._seen = defaultdict(set)
         self._beside = {}
         self._doubtful = set()
-        """The lines in and around a conflict that was never seen clean. Another conflict can swallow that one."""
+        """Lines that a hunk's base may lack, which then count as typed.
+
+        They have been out of the workspace, or near a conflict that was never seen clean and that another can swallow.
+        """
+        self._present = set()
         self.unanchored = set()
         """Hunks that may be stored beside other lines than they were seen clean between, so their file judges them.
 
@@ -61,6 +65,9 @@ class Stretches:
 
     def audit(self, workspace, hunks):
         """Yield a counter's name for each hunk."""
+        present = everywhere(workspace)
+        self._doubtful |= self._present - present
+        self._present = present
         self.contested.update(name for name in self._surroundings if self.was_disturbed(name, workspace))
         for name, seen in self._seen.items():
             if seen and name not in workspace:

@@ -129,6 +129,10 @@ PLANTS = {
         ("apply.plan:_same_result", "if applied.unformatted:", "if False:"),
         "offers the formatter's work",
     ),
+    "the draft's side takes a neighbour": (
+        ("draft.rebase:_narrowed", "conflict.end - tail,", "min(len(lines), conflict.end - tail + 1),"),
+        "takes other lines",
+    ),
     "adjacent changes conflict": (
         (
             "text.merge:overlap",
