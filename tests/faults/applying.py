@@ -158,7 +158,7 @@ class Applying:
             unformatted &= taken
         ledger.added |= (taken & offered | unformatted) - pending
         ledger.allowed |= ledger.applied | (everywhere(before) ^ everywhere(after))
-        ledger.settled -= everywhere(before) ^ everywhere(after)
+        ledger.settled -= (everywhere(before) ^ everywhere(after)) | (signed(now) - signed(hunks))
         # A file that the revert takes away can come back as a new one, with the draft's side of its conflicts.
         gone = before.keys() - after.keys()
         ledger.allowed |= {mark for name in gone for mark in before[name]}
