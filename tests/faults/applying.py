@@ -81,12 +81,17 @@ class Applying:
         workspace = self.user.workspace()
         shown = drafted(workspace, session.proposal)
         await self.applies(session, random, [hunk], "formatter")
+        # A pending change that the formatter makes too is the formatter's from then on, and goes with its work.
+        made = everywhere(self.user.workspace()) - everywhere(workspace) - signed([hunk], "+")
+        absorbed = {mark.lower() for mark in made & everywhere(shown)}
         if random.random() < 0.7:
             await self._audit()
             await self.reverts(session, random)
             if is_plain and self.user.workspace() == workspace:
                 again = drafted(workspace, await self.editor.look(session.id, shown=False))
-                assert again == shown, "A revert offers the formatter's work."
+                assert _plain(again) == _plain(shown), "A revert changed what the draft shows."
+                changed = {mark.lower() for mark in differing(again, shown)}
+                assert changed <= absorbed, "A revert offers the formatter's work."
                 session.ledger.verified["drafts as before a formatter"] += 1
         return None
 
