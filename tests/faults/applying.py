@@ -5,6 +5,7 @@ from itertools import permutations
 
 from tests.faults.oracle import (
     assert_bytes_kept,
+    boms,
     by_file,
     differing,
     drafted,
@@ -29,7 +30,7 @@ class Applying:
         )
         revision = (await self.editor.look(session.id))["revision"]
         self.trace.append(f"  {[hunk['diff'] for hunk in chosen]}")
-        changed = signed(chosen) | modes(chosen)
+        changed = signed(chosen) | modes(chosen) | boms(chosen, session.ledger.moved)
         with_all = chosen == session.hunks and random.random() < 0.5
         fields = {"revision": revision, "hunks": None if with_all else ids_of(chosen)}
         before, after, lucky = await self._deliver(session, random, "galley.apply", fields, changed, luck)

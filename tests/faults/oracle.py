@@ -51,6 +51,14 @@ def modes(hunks):
     return {f"mode of {file[name]}" for file in files for name in ("path", "oldPath")}
 
 
+def boms(hunks, moved):
+    """A file whose top is replaced by the `moved` lines of another gets that file's BOM, or its lack of one."""
+    tops = [
+        hunk for hunk in hunks if hunk["line"] <= 1 and (signed([hunk], "+") - signed([hunk], "-")) & moved
+    ]
+    return {f"BOM of {hunk['file'][name]}" for hunk in tops for name in ("path", "oldPath")}
+
+
 def patched(workspace, hunks):
     """The workspace after these hunks, by reading their diffs as a person would."""
     result, moves = dict(workspace), {}
@@ -84,7 +92,7 @@ def drafted(workspace, proposal):
 
 
 def assert_bytes_kept(before, after, changed):
-    """`before` and `after` hold each file's mode and bytes. `changed` has the marks and the modes that may differ."""
+    """`before` and `after` hold each file's mode and bytes. `changed` has the marks, modes and BOMs that may differ."""
     for name in before.keys() & after.keys():
         (old_mode, old), (mode, new) = before[name], after[name]
         had_bom, has_bom = (data.startswith(BOM_UTF8) for data in (old, new))
@@ -92,5 +100,5 @@ def assert_bytes_kept(before, after, changed):
         old, new = (dict(re.findall(r"(\ufeff?\w+)(\r?\n)", data.decode())) for data in (old, new))
         shared = {mark for mark in old.keys() & new.keys() if mark.lstrip("\ufeff") not in changed}
         assert all(old[mark] == new[mark] for mark in shared), f"Line endings changed in {name}."
-        assert had_bom == has_bom or not shared, f"The BOM of {name} changed."
+        assert had_bom == has_bom or not shared or f"BOM of {name}" in changed, f"The BOM of {name} changed."
         assert old_mode == mode or not shared or f"mode of {name}" in changed, f"The mode of {name} changed."
