@@ -372,3 +372,19 @@ async def test_a_move_that_becomes_a_copy_keeps_the_bytes_of_an_open_file(galley
     project.type("a.txt", text)
     await project.run(*calls, "Done.")
     assert project.drafted("b.txt").encode(errors="surrogateescape") == data
+
+
+@pytest.mark.parametrize("applied", [1, 2])
+async def test_applying_a_move_keeps_an_edit_under_way_to_a_file_that_had_the_new_name(galley, applied):
+    project, gate = galley({"a.txt": TEXT}), threading.Event()
+    await project.run(reply(edit("a.txt", "line 2", "two"), move("a.txt", "b.txt")), "Done.")
+    (project.root / "b.txt").write_text("mine\n")
+    project.start(reply(edit("b.txt", "mine", "mine\nthe agent's"), pause(gate)), "Done.")
+    await until(lambda: len(project.of(ToolFinished)) == 3)
+    (project.root / "b.txt").unlink()
+    await project.apply([hunk.id for hunk in await project.hunks()][:applied])
+    gate.set()
+    await project.session.runner.wait()
+    offered = "".join(hunk.diff for hunk in await project.hunks())
+    assert "+the agent's" in offered
+    assert ("+two" in offered) == (applied == 1)

@@ -119,6 +119,9 @@ def draft_after_apply(view: View, update: FileUpdate) -> dict[str, Change | None
         return {}
     stored = Change(stored.base, tuple(hunk for hunk in stored.hunks if hunk.to != update.destination))
     rest = rebase(stored, update.before).after(update.hunks)
+    if (other := view.draft.changes.get(update.to)) and rebase(other, None).hunks:
+        # Since these hunks were shown, the agent has changed a file that had the new name. That stays as a conflict.
+        return {} if rest.hunks else {key: None}
     if rest.current == update.after:
         return {key: None, update.destination: rest.to_change(rest.hunks)}
     # The agent has revised the file since these hunks were shown.
