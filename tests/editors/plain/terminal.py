@@ -204,6 +204,11 @@ class Emacs(Terminal):
     name, program, configuration = "emacs", ("emacs", "-nw", "--no-splash"), ".emacs.d/init.el"
     other_server = ""
 
+    def launch(self, *arguments, **options):
+        # Otherwise Emacs compiles its libraries in processes that outlive it.
+        write_tree(self.home, {".emacs.d/early-init.el": "(setq native-comp-jit-compilation nil)\n"})
+        super().launch(*arguments, **options)
+
     def command(self, name, *answers):
         self.keys("M-x")
         self.write("".join(f"{each}\r" for each in (name, *answers)))
