@@ -279,6 +279,17 @@ async def test_a_declined_deletion_is_not_made_by_a_file_that_is_gone_for_a_mome
     assert (await project.hunks(), project.review.can_revert) == (hunks, False)
 
 
+async def test_a_declined_removal_of_lines_is_not_made_by_a_file_that_is_empty_for_a_moment(galley):
+    project = galley({"a.txt": TEXT}, editor=Declining())
+    await project.run(edit("a.txt", "line 2\n", ""), "Done.")
+    with pytest.raises(GalleyError, match="Declined"):
+        await project.apply()
+    for text in "", TEXT:
+        (project.root / "a.txt").write_text(text)
+        await project.hunks()
+    assert (project.drafted("a.txt"), project.review.can_revert) == (WITHOUT_2, False)
+
+
 def cut_log_before(project, event):
     log = next(SessionStore(str(project.root)).folder.glob("*.jsonl"))
     log.write_bytes(log.read_bytes().partition(b'{"type":"%b"' % event)[0])

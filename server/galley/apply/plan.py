@@ -107,8 +107,10 @@ def has_arrived(workspace: Workspace, update: FileUpdate) -> bool:
     if update.after is None:
         return True
     current = workspace.read(update.destination)
-    missing = merge3(update.before, update.after, current).hunks
-    return current is not None and all(hunk.kind == "mode" for hunk in missing)
+    # A file is empty for a moment while it is saved, and then it seems to show any removal of lines.
+    if current is None or (update.after.text and not current.text):
+        return False
+    return all(hunk.kind == "mode" for hunk in merge3(update.before, update.after, current).hunks)
 
 
 def draft_after_apply(view: View, update: FileUpdate) -> dict[str, Change | None]:
