@@ -36,8 +36,8 @@ class Stretches:
         self.unanchored = set()
         """Hunks that may be stored beside other lines than they were seen clean between, so their file judges them.
 
-        Those are insertions in a file with a conflict, hunks that began as a conflict, and conflicts that an apply
-        has carried to new text.
+        Those are insertions in a file with a conflict, hunks in a file that had a line twice, hunks that began as a
+        conflict, and conflicts that an apply has carried to new text.
         """
 
     def expect_edit(self, name, workspace, view, start, end):
@@ -76,11 +76,12 @@ class Stretches:
         for hunk in hunks:
             name, added = hunk["file"]["oldPath"], frozenset(signed([hunk], "+"))
             lines, seen = workspace.get(name, []), self._seen[name]
+            has_twins = len({*lines}) < len(lines)
             if hunk["kind"] == "lines" and not hunk["conflict"]:
                 # The first or last line can be on both sides for its BOM or ending, any other because it was typed.
                 new = added - (signed([hunk], "-") & {*lines[:1], *lines[-1:]})
                 seen.add(Stretch(hunk["id"], _stretch_of(hunk, lines), new, bool(hunk["removed"])))
-                if not hunk["removed"] and name in in_conflict:
+                if has_twins or (not hunk["removed"] and name in in_conflict):
                     self.unanchored.add(hunk["id"])
                 self._beside.setdefault(hunk["id"], {*lines})
             if hunk["id"] in self._beside:
@@ -93,7 +94,7 @@ class Stretches:
                 own = [each for each in seen if each.hunk == hunk["id"] or each.added & added]
                 is_open = any(each.lines not in _text(lines) or each.added & {*lines} for each in own)
                 is_open = is_open or (hunk["id"] in self.unanchored and name in self.contested)
-                is_open, scope = is_open or len({*lines}) < len(lines), "stretch"
+                is_open, scope = is_open or has_twins, "stretch"
             else:
                 is_open, scope = {name, hunk["file"]["path"]} & self.contested, "file"
             assert is_open or not hunk["conflict"], f"An invented conflict: {hunk['diff']!r}"
