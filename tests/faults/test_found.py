@@ -399,3 +399,17 @@ async def test_applying_a_move_keeps_an_edit_under_way_to_a_file_that_had_the_ne
     offered = "".join(hunk.diff for hunk in await project.hunks())
     assert "+the agent's" in offered
     assert ("+two" in offered) == (applied == 1)
+
+
+@pytest.mark.parametrize("place", ["line 4\n", "line 7\n"])
+async def test_undoing_a_revert_does_not_double_a_line_at_the_edge_of_a_conflict(galley, place):
+    project, new = galley({"a.txt": TEXT}), f"added\n{place}"
+    await project.run(reply(edit("a.txt", place, new), edit("a.txt", "line 5", "five")), "Done.")
+    mine = TEXT.replace("line 4\nline 5\nline 6\n", "mine\n")
+    (path := project.root / "a.txt").write_text(mine)
+    await project.apply([hunk.id for hunk in await project.hunks() if not hunk.conflict])
+    applied = path.read_text()
+    await project.review.revert()
+    assert (path.read_text(), project.drafted("a.txt"), applied.count("added")) == (mine, applied, 1)
+    path.write_text(applied)
+    assert (project.drafted("a.txt"), [hunk.conflict for hunk in await project.hunks()]) == (applied, [True])

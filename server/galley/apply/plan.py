@@ -184,8 +184,12 @@ def _same_result(view: View, stored: Change, update: FileUpdate, applied: FileUp
     wanted = merge3(update.before, with_applied, pending.merged).merged
     if applied.unformatted:
         wanted = without_formatting(wanted, with_applied, applied)
-    conflicts = pending.contested
-    moved = rebase(pending.to_change(pending.hunks), update.after)
+    conflicts, kept = pending.contested, pending.to_change(pending.hunks)
+    if conflicts:
+        # The base takes the update first, or a conflict would swallow the lines that the update changes beside it.
+        based = rebase(kept, merge3(update.before, update.after, kept.base).merged)
+        kept = based.to_change(based.hunks)
+    moved = rebase(kept, update.after)
     # A conflict that only the update causes is none of the user's.
     earlier = tuple(hunk for hunk in moved.hunks if not hunk.conflict or hunk.id in conflicts)
     label = view.workspace.policy.display(update.destination)
