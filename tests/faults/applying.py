@@ -141,6 +141,8 @@ class Applying:
         dropped = "not back in it" in self._told
         if dropped:
             is_plain = not any(hunk["conflict"] or hunk["kind"] in ("file", "rename") for hunk in hunks)
+            names = self._told.partition("newer changes to ")[2].partition(", so those")[0].split(", ")
+            is_plain = is_plain and not ledger.renamed.issuperset(names)
             assert session.work or not is_plain, "A revert did not put its hunks back."
         elif lucky and not session.work:
             shown = _marks(drafted(before, session.proposal))

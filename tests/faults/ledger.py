@@ -24,6 +24,8 @@ class Ledger:
         self.applied = set()
         self.carried = set()
         """Marks that one apply took from one file and wrote into another. The editor can undo either half."""
+        self.renamed = set()
+        """The names in the renames that were seen. One that someone else has made too is hidden, but still there."""
         self.stretches = Stretches()
         self.earlier = {}
         """The proposal for each workspace that was seen since the draft last changed."""
@@ -38,6 +40,8 @@ class Ledger:
 
     def audit(self, workspace, proposal, *, running):
         hunks = hunks_of(proposal)
+        renames = [hunk["file"] for hunk in hunks if hunk["kind"] == "rename"]
+        self.renamed |= {file[name] for file in renames for name in ("path", "oldPath")}
         self._nothing_else_changes(workspace, hunks, running)
         self._nothing_is_dropped(workspace, hunks)
         self.verified.update(self.stretches.audit(workspace, hunks))
