@@ -24,6 +24,8 @@ class Stretches:
     def __init__(self):
         self.contested = set()
         """The files in which someone else has changed the surroundings of an edit."""
+        self._overtaken = set()
+        """Those in which that has happened to the latest edit, if only for a while."""
         self._surroundings = defaultdict(list)
         self._seen = defaultdict(set)
         self._beside = {}
@@ -36,8 +38,8 @@ class Stretches:
         self.unanchored = set()
         """Hunks that may be stored beside other lines than they were seen clean between, so their file judges them.
 
-        Those are insertions in a file with a conflict, hunks in a file that had a line twice, hunks that began as a
-        conflict, and conflicts that an apply has carried to new text.
+        Those are insertions in a file with a conflict, hunks in a file that had a line twice, hunks that were first
+        seen as a conflict or after a change around them, and conflicts that an apply has carried to new text.
         """
 
     def expect_edit(self, name, workspace, view, start, end):
@@ -47,6 +49,7 @@ class Stretches:
         below = next((mark for mark in view[end:] if mark in lines), "$")
         around = " ".join(lines[lines.index(above) : lines.index(below) + 1])
         self._surroundings[name].append(around if name in workspace else None)
+        self._overtaken.discard(name)
 
     def was_disturbed(self, name, workspace, *, latest_only=False):
         """Whether someone else has changed the surroundings of an edit to this file."""
@@ -69,6 +72,9 @@ class Stretches:
         self._doubtful |= self._present - present
         self._present = present
         self.contested.update(name for name in self._surroundings if self.was_disturbed(name, workspace))
+        self._overtaken |= {
+            name for name in self.contested if self.was_disturbed(name, workspace, latest_only=True)
+        }
         for name, seen in self._seen.items():
             if seen and name not in workspace:
                 self.contested.add(name)
@@ -81,7 +87,8 @@ class Stretches:
                 # The first or last line can be on both sides for its BOM or ending, any other because it was typed.
                 new = added - (signed([hunk], "-") & {*lines[:1], *lines[-1:]})
                 seen.add(Stretch(hunk["id"], _stretch_of(hunk, lines), new, bool(hunk["removed"])))
-                if has_twins or (not hunk["removed"] and name in in_conflict):
+                is_late = hunk["id"] not in self._beside and name in self._overtaken
+                if is_late or has_twins or (not hunk["removed"] and name in in_conflict):
                     self.unanchored.add(hunk["id"])
                 self._beside.setdefault(hunk["id"], {*lines})
             if hunk["id"] in self._beside:
