@@ -185,7 +185,7 @@ async def test_a_resumed_session_has_its_outputs_and_hears_that_its_installs_are
     later.client.session(session)
 
     pages = [call("read_file", path=f"output:{number}", limit=1) for number in (1, 2)]
-    await later.run(shell("seq 77777 99999"), reply(*pages), shell("true"), "Done.")
+    await later.run(shell("seq 77777 99999"), *pages, shell("true"), "Done.")
 
     ran, old, new, again = (each.output for each in later.of(ToolFinished)[-4:])
     assert "output:2" in ran and "node_modules is gone" in ran and "gone" not in again
