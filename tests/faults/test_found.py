@@ -413,3 +413,14 @@ async def test_undoing_a_revert_does_not_double_a_line_at_the_edge_of_a_conflict
     assert (path.read_text(), project.drafted("a.txt"), applied.count("added")) == (mine, applied, 1)
     path.write_text(applied)
     assert (project.drafted("a.txt"), [hunk.conflict for hunk in await project.hunks()]) == (applied, [True])
+
+
+async def test_a_move_that_becomes_a_copy_keeps_the_bytes_that_an_editor_shows_garbled(galley):
+    project, data = galley({}), "caf\u00e9\n".encode() + b"caf\xe9\n"
+    (project.root / "a.txt").write_bytes(data)
+    project.type("a.txt", data.decode(errors="replace"))
+    await project.run(move("a.txt", "b.txt"), create("a.txt"), "Done.")
+    assert (project.drafted("a.txt"), project.drafted("b.txt")) == (
+        "new\n",
+        data.decode(errors="surrogateescape"),
+    )

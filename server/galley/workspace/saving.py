@@ -23,7 +23,9 @@ _LEGACY = (
 def as_saved(snapshot: Mapping[str, File | None], workspace: Workspace) -> dict[str, File | None]:
     saved = dict(snapshot)
     for path, file in snapshot.items():
-        if file and path in workspace.buffers and (disk := workspace.read_disk(path)):
+        # Where the disk counts in place of the buffer, the text has the file's own bytes already.
+        is_from_buffer = path in workspace.buffers and not workspace.ignores_buffer(path)
+        if file and is_from_buffer and (disk := workspace.read_disk(path)):
             try:
                 saved[path] = File.from_bytes(_encoded(file.text, disk), file.mode)
             except UnicodeError as error:
