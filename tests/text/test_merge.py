@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 
 from galley.text.diff import diff, splice
-from galley.text.lines import split_lines
+from galley.text.lines import ending_of, split_lines
 from galley.text.merge import merge
 
 CONFLICT = None
@@ -18,6 +18,7 @@ def merged(base, theirs, mine):
     """The text with every change that merges, and the number of conflicts."""
     placed = merge(base, diff(base, theirs), mine)
     assert all(a.end <= b.start for a, b in pairwise(placed))
+    assert all(ending_of(line) for each in placed if each.end < len(mine) for line in each.lines)
     clean = [each for each in placed if each.was is None]
     return splice(mine, clean), len(placed) - len(clean)
 
@@ -66,6 +67,9 @@ def test_scenarios(base, theirs, mine, result):
         ("a\nb", "a\nB", "a\nb\n", "a\nB\n"),
         ("a\nb", "a\nb\n", "A\nb", "A\nb\n"),
         ("a\nb", "a\nb\nc", "A\nb", "A\nb\nc"),
+        ("a\nb", "a\nB", "a\r\nb\r\nc", "a\r\nB\r\nc"),
+        ("a\nb\n", "A\nb", "a\nb\nc\n", "A\nb\nc\n"),
+        ("a\nb\nc", "a\nB\nc", "a\nb", "a\nB"),
         ("a\r\nb\r\n", "a\nb\n", "a\r\nb\r\nc\r\n", "a\nb\nc\r\n"),
     ],
 )

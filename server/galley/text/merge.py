@@ -194,10 +194,9 @@ def _in_my_style(
     old_ending, ending = ending_near(base, region.start), ending_near(mine, start)
     if old_ending != ending:
         lines = [line.rstrip("\r\n") + ending if ending_of(line) else line for line in lines]
-    if (
-        region.end == len(base)
-        and end == len(mine)
-        and bool(ending_of(base[-1])) != bool(ending_of(mine[-1]))
-    ):
+    had_ending = region.end < len(base) or bool(ending_of(base[-1]))
+    if end < len(mine):
+        lines[-1] += "" if ending_of(lines[-1]) else ending
+    elif had_ending != bool(ending_of(mine[-1])):
         lines[-1] = lines[-1].rstrip("\r\n") + ending_of(mine[-1]) or lines[-1]
     return moved(lines, top_of(base, region.start, region.end), top_of(mine, start, end))
