@@ -98,7 +98,9 @@ class Stretches:
                 self._doubtful |= signed([hunk], "- ") if hunk["kind"] == "lines" else set()
             if hunk["kind"] == "lines" and any(each.hunk == hunk["id"] for each in seen):
                 # A conflict can swallow several hunks. Lines that are there already would be doubled.
-                own = [each for each in seen if each.hunk == hunk["id"] or each.added & added]
+                own = [each for each in seen if each.added & added]
+                # It may last have been anchored in a file that had its file's other name.
+                own += [each for known in self._seen.values() for each in known if each.hunk == hunk["id"]]
                 is_open = any(each.lines not in _text(lines) or each.added & {*lines} for each in own)
                 is_open = is_open or (hunk["id"] in self.unanchored and name in self.contested)
                 is_open, scope = is_open or has_twins, "stretch"
