@@ -121,6 +121,14 @@ PLANTS = {
         ("apply.plan:draft_after_revert", "update.destination: change}", "update.destination: None}"),
         "changed what the draft shows",
     ),
+    "a revert says that it cannot put its hunks back": (
+        ("apply.plan:draft_after_revert", "if change is None or", "if True or"),
+        "did not put its hunks back",
+    ),
+    "an edit drops the BOM": (
+        ("draft.hunks:with_hunks", "split_lines(file.text)", r"split_lines(file.text.lstrip('\ufeff'))"),
+        "The BOM of",
+    ),
     "a formatter's work counts as the user's": (
         ("apply.formatting:formatted", "<= known", "<= set()"),
         "did not restore the files|formatter made a conflict",
