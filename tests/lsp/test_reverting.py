@@ -151,3 +151,19 @@ async def test_a_hunk_that_the_formatter_joins_to_a_conflict_outlives_a_revert(e
     await editor.command("galley.apply", hunks=[first["id"]])
     await editor.command("galley.revert")
     assert "e(50)" in (await editor.command("galley.file", path="a.txt"))["after"]
+
+
+async def test_undoing_a_formatted_revert_does_not_double_a_line_beside_a_conflict(editor, server):
+    editor.type("a.txt", "d(4)\nf(6)\n", over="d(4)\n")
+    await propose(editor, server, edit("a.txt", "d(4)", "added\nd(4)"), edit("a.txt", "f(6)", "f(60)"))
+    editor.type("a.txt", "", over="d(4)\nf(6)\n")
+    editor.save()
+    trim_on_save(editor)
+    addition, _ = await hunks_of(editor)
+    await editor.command("galley.apply", hunks=[addition["id"]])
+    assert (applied := editor.text("a.txt")) == "a( 1 )\nb(2)\nc(3)\nadded\ne(5)\n"
+    await editor.command("galley.revert")
+    assert editor.text("a.txt") == CODE.replace("d(4)\n", "")
+    editor.type("a.txt", applied, over=editor.text("a.txt"))
+    assert (await editor.command("galley.file", path="a.txt"))["after"].count("added") == 1
+    assert [hunk["conflict"] for hunk in await hunks_of(editor)] == [True]
