@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tests.faults.oracle import DIGEST, digest, drafted, everywhere, hunks_of, signed
+from tests.faults.oracle import DIGEST, digest, drafted, everywhere, hunks_of, signed, twins
 from tests.faults.stretches import Stretches
 
 
@@ -46,6 +46,9 @@ class Ledger:
         self._nothing_is_dropped(workspace, hunks)
         self.verified.update(self.stretches.audit(workspace, hunks))
         view = drafted(workspace, proposal)
+        new = signed([hunk for hunk in hunks if not hunk["conflict"]], "+")
+        doubled = twins(view, new) - twins(workspace, everywhere(workspace))
+        assert not doubled, f"The draft doubles {doubled}."
         self._names |= workspace.keys()
         for check in proposal["checks"]:
             if check["output"] not in self._is_judged:

@@ -8,7 +8,7 @@ import hashlib
 import itertools
 import re
 from codecs import BOM_UTF8
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 DIGEST = "grep -r --include='*.txt' '' . | grep -o '^[^:]*\\|[a-zA-Z][0-9]\\{5\\}' | paste - - | sort -s -k1,1 | md5sum"
 """A check that prints what it ran on."""
@@ -20,6 +20,17 @@ def marks(text):
 
 def everywhere(workspace):
     return {mark for lines in workspace.values() for mark in lines}
+
+
+def twins(workspace, new):
+    """The `new` marks that a file has twice with only `new` ones between. Further apart, they are two changes."""
+    runs = (
+        run
+        for lines in workspace.values()
+        for is_new, run in itertools.groupby(lines, new.__contains__)
+        if is_new
+    )
+    return {mark for run in runs for mark, count in Counter(run).items() if count > 1}
 
 
 def differing(one, other):

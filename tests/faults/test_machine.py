@@ -125,6 +125,10 @@ PLANTS = {
         ("apply.plan:draft_after_revert", "if change is None or", "if True or"),
         "did not put its hunks back",
     ),
+    "an insertion that the file has is offered again": (
+        ("text.merge:merge", "if len(whole) == len(changes):", "whole = partial = set()\n    if False:"),
+        "The draft doubles",
+    ),
     "an edit drops the BOM": (
         ("draft.hunks:with_hunks", "split_lines(file.text)", r"split_lines(file.text.lstrip('\ufeff'))"),
         "The BOM of",

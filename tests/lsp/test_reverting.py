@@ -161,7 +161,8 @@ async def test_undoing_a_formatted_revert_does_not_double_a_line_beside_a_confli
     trim_on_save(editor)
     addition, _ = await hunks_of(editor)
     await editor.command("galley.apply", hunks=[addition["id"]])
-    assert (applied := editor.text("a.txt")) == "a( 1 )\nb(2)\nc(3)\nadded\ne(5)\n"
+    applied = editor.text("a.txt")
+    assert applied == "a( 1 )\nb(2)\nc(3)\nadded\ne(5)\n"
     await editor.command("galley.revert")
     assert editor.text("a.txt") == CODE.replace("d(4)\n", "")
     editor.type("a.txt", applied, over=editor.text("a.txt"))
