@@ -160,7 +160,10 @@ class Applying:
             # A later change to the same lines takes the place of reverted hunks, also one that is not shown yet.
             if ledger.stretches.was_disturbed(name, before, latest_only=True):
                 pending |= set(before.get(name, ()))
-        taken = {mark for mark in everywhere(before) if mark.lower() in lost and not dropped}
+        # The hunks of a file in which it stopped halfway come back with the revert that finishes it.
+        halfway = self._told.partition("stopped halfway in ")[2].partition(". Revert again")[0].split(", ")
+        finished = {name: lines for name, lines in before.items() if name not in halfway}
+        taken = {mark for mark in everywhere(finished) if mark.lower() in lost and not dropped}
         # A line comes back as the agent wrote it, unless later work was written on its formatted form.
         now = hunks_of(await self.editor.look(session.id, shown=False))
         offered = signed(now, "+")

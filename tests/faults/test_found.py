@@ -241,12 +241,17 @@ async def test_half_a_move_with_an_edit_can_be_reverted(galley, half, rest, resu
     assert (tree_state(project.root), await project.hunks()) == (before, hunks)
 
 
-async def test_a_revert_that_stopped_between_an_edit_and_its_move_is_finished_by_another(galley):
-    project = galley({"a.txt": TEXT})
+@pytest.mark.parametrize("half", ["rename", "lines"])
+async def test_a_revert_that_stops_between_a_move_and_its_edit_says_so_and_is_finished_by_another(
+    galley, half
+):
+    project = galley({"a.txt": TEXT}, editor=(editor := StoppingHalfway(None)))
     await project.run(reply(move("a.txt", "b.txt"), edit("b.txt", "line 2", "two")), "Done.")
     before, hunks = tree_state(project.root), await project.hunks()
     await project.apply()
-    (project.root / "b.txt").write_text(TEXT)
+    editor.half = half
+    with pytest.raises(GalleyError, match=r"stopped halfway in b\.txt\. Revert again"):
+        await project.review.revert()
     await project.review.revert()
     assert (tree_state(project.root), await project.hunks()) == (before, hunks)
 

@@ -44,15 +44,16 @@ def report_of(
     delivery: "Delivery", verb: str, display: Callable[[str], str], passed_over: Sequence[str] = ()
 ) -> Report:
     """The report on a delivery. One that failed altogether is an error instead."""
-    if delivery.faults and not delivery.arrived:
-        raise GalleyError(" ".join(delivery.faults[:3]))
 
     def about(paths: Iterable[str], sentence: str) -> list[str]:
         names = ", ".join(map(display, paths))
         return [sentence.format(names)] if names else []
 
+    unfinished = about(delivery.unfinished, "The revert stopped halfway in {}. Revert again to finish it.")
+    if delivery.faults and not delivery.arrived:
+        raise GalleyError(" ".join([*delivery.faults[:3], *unfinished]))
     applied = [hunk for update in delivery.arrived for hunk in update.hunks]
-    begun, done = {update.path for update in delivery.arrived}, set(applied)
+    begun, done = {update.path for update in delivery.arrived}.union(delivery.unfinished), set(applied)
     partial = [update.destination for update in delivery.arrived if update.is_partial]
     troubles = [*delivery.notes]
     if missing := [
@@ -61,6 +62,7 @@ def report_of(
         troubles += [
             f"Not changed: {', '.join(missing)}.",
             *(delivery.faults[:3] or [_NOT_MADE] * (not delivery.notes)),
+            *unfinished,
         ]
     troubles += about(partial, "Where you have changed the same lines since, your text stays: {}.")
     formatted = [update.destination for update in delivery.arrived if update.stays_formatted]

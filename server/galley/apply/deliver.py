@@ -57,6 +57,8 @@ class Delivery:
     notes: Sequence[str] = ()
     dropped: list[str] = field(default_factory=list)
     """The reverted files whose hunks could not go back into the draft."""
+    unfinished: list[str] = field(default_factory=list)
+    """The files in which a revert has made just one of a move and its edit. Another revert makes the rest."""
 
 
 class Applier:
@@ -180,7 +182,9 @@ class Applier:
             finally:
                 self._deadline, self._arrivals = time.monotonic() + LATE_SECONDS, {}
         delivery.arrived, delivery.missing = self._arrived(updates), self._missing(updates)
-        if delivery.faults:
+        if reverts:
+            delivery.unfinished = [half.path for half in self._halves_made()]
+        elif delivery.faults:
             delivery.arrived += self._record_halves()
         return delivery
 
@@ -287,13 +291,17 @@ class Applier:
                     amended = replace(update, before=before, after=after, unformatted=saved)
                     self._emit(ApplyAmended(id=self._intent.id, update=amended))
 
-    def _record_halves(self) -> list[FileUpdate]:
-        """Record the half of each move with an edit that was made before a failure or a crash, for a revert."""
+    def _halves_made(self) -> list[FileUpdate]:
+        """The half of each move with an edit that was made before a failure or a crash."""
         made = []
-        for update in () if self._intent.reverts else self._awaited.values():
+        for update in self._awaited.values():
             with contextlib.suppress(GalleyError):
                 made += [half for half in halves_of(update) if has_arrived(self._workspace, half)][:1]
-        if made:
+        return made
+
+    def _record_halves(self) -> list[FileUpdate]:
+        """Record the halves that an apply has made, so that they can be reverted."""
+        if made := [] if self._intent.reverts else self._halves_made():
             self._emit(ApplyStarted(id=self._intent.id, updates=made))
             self._record_arrived(made)
         return made
