@@ -31,7 +31,6 @@ def merged(base, theirs, mine):
         ("abc", "axbc", "aBc", "axBc"),
         ("abc", "ac", "abC", "aC"),
         ("abbc", "aXbc", "abYc", "aXYc"),
-        ("abcd", "aXcd", "abXd", "aXXd"),
         ("-abbc-", "-abYc-", "+aXbc+", "+aXYc+"),
         ("abc", "aBc", "aBc", "aBc"),
         ("abc", "aBc", "aBC", "aBC"),
@@ -52,6 +51,8 @@ def merged(base, theirs, mine):
         ("abc", "aXc", "aXbc", CONFLICT),
         ("abc", "aXc", "abXc", CONFLICT),
         ("abc", "aXYc", "AXbc", CONFLICT),
+        ("ab_d", "aX_d", "abXd", CONFLICT),
+        ("abcd", "aXcd", "abXd", CONFLICT),
     ],
 )
 def test_scenarios(base, theirs, mine, result):

@@ -85,10 +85,8 @@ def _echoed(change: Splice, old: Sequence[str], written: Sequence[Splice]) -> bo
 
 
 def _typed_beside(change: Splice, written: Sequence[Splice]) -> bool:
-    """Whether the user has added a new line of `change` right next to the lines that it replaces."""
-    beside = [
-        each for each in written if growth(each) > 0 and each.start <= change.end and change.start <= each.end
-    ]
+    """Whether the user has written a new line of `change` right next to the lines that it replaces."""
+    beside = [each for each in written if each.start <= change.end and change.start <= each.end]
     return any(has_words(line) and line in change.lines for each in beside for line in each.lines)
 
 
