@@ -420,6 +420,18 @@ async def test_undoing_a_revert_does_not_double_a_line_at_the_edge_of_a_conflict
     assert (project.drafted("a.txt"), [hunk.conflict for hunk in await project.hunks()]) == (applied, [True])
 
 
+async def test_a_revert_on_a_branch_that_lacks_its_line_does_not_double_it_on_the_other(galley):
+    project = galley({"a.txt": TEXT})
+    await project.run(edit("a.txt", "line 7\n", "added\nline 7\n"), "Done.")
+    await project.apply()
+    await project.run(edit("a.txt", "line 5", "five"), "Done.")
+    applied = (path := project.root / "a.txt").read_text()
+    path.write_text(TEXT.replace("line 4\nline 5\nline 6\n", "other\n"))
+    await project.review.revert()
+    path.write_text(applied)
+    assert project.drafted("a.txt") == applied.replace("line 5", "five")
+
+
 async def test_a_move_that_becomes_a_copy_keeps_the_bytes_that_an_editor_shows_garbled(galley):
     project, data = galley({}), "caf\u00e9\n".encode() + b"caf\xe9\n"
     (project.root / "a.txt").write_bytes(data)

@@ -188,10 +188,8 @@ def _same_result(view: View, stored: Change, update: FileUpdate, applied: FileUp
     if conflicts:
         # The base takes the update first, or a conflict would swallow the lines that the update changes beside it.
         base = merge3(update.before, update.after, kept.base).merged
-        if applied.unformatted:
-            # With the formatter's part the update can span a conflict and fail there, so the agent's goes alone too.
-            base = merge3(applied.unformatted, applied.before, base).merged
-        based = rebase(kept, base)
+        # Inside a conflict the base can still have applied lines: the update spans it, or the file lacked them.
+        based = rebase(kept, merge3(applied.unformatted or applied.after, applied.before, base).merged)
         kept = based.to_change(based.hunks)
     moved = rebase(kept, update.after)
     # A conflict that only the update causes is none of the user's.
