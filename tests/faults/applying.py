@@ -149,8 +149,8 @@ class Applying:
             proposal = await self.editor.look(session.id, shown=False)
             still = _marks(drafted(after, proposal))
             # Where both sides inserted, a line that was the first or last of the user's comes back in that conflict.
-            inserting = ids_of([hunk for hunk in hunks if hunk["conflict"] and not hunk["removed"]])
-            joined = signed([hunk for hunk in hunks_of(proposal) if hunk["id"] in inserting], "+")
+            inserted = signed([hunk for hunk in hunks if hunk["conflict"] and not hunk["removed"]], "+")
+            joined = signed([hunk for hunk in hunks_of(proposal) if signed([hunk], "+") & inserted], "+")
             wrong = (shown & lost) - still - {mark.lower() for mark in joined}
             wrong = wrong or (back & still) - shown - ledger.carried
             assert not wrong, f"A revert changed what the draft shows: {wrong}."
