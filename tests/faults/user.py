@@ -146,6 +146,8 @@ class User:
         return start, end, self.fresh(letter, random.choice([1, 1, 2] if start == end else [0, 1, 1, 2]))
 
     def _retype(self, name, text):
+        # The file may have been reloaded with other endings since it had this text.
+        text = self.editor.adapted(self.editor.open(name), text)
         if (old := self.editor.text(name)) != text:
             self.editor.splice(name, 0, len(old), text)
 

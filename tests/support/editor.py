@@ -176,7 +176,7 @@ class FakeEditor:
             ending = "\r\n" if "\r\n" in text else "\n"
             buffer = Buffer("", self.habits.first_version, ending, text.startswith("\ufeff"), attached)
             text = text.removeprefix("\ufeff")
-            buffer.text = ENDING.sub("\n", text) if self.habits.hides_endings else self._adapted(buffer, text)
+            buffer.text = ENDING.sub("\n", text) if self.habits.hides_endings else self.adapted(buffer, text)
             self._add(path, buffer)
         return self.buffers[path]
 
@@ -488,7 +488,7 @@ class FakeEditor:
         assert offsets == sorted(offsets), "Edits overlap."
         for (start, end), edit in reversed(list(zip(spans, edits, strict=True))):
             assert not (self.habits.hides_endings and "\r" in edit["newText"]), "This would save CR CR LF."
-            self.splice(uri, start, end, self._adapted(buffer, edit["newText"]))
+            self.splice(uri, start, end, self.adapted(buffer, edit["newText"]))
 
     # The text model.
 
@@ -503,7 +503,7 @@ class FakeEditor:
             }
             self.notify("textDocument/didOpen", {"textDocument": item})
 
-    def _adapted(self, buffer, text):
+    def adapted(self, buffer, text):
         return ENDING.sub(buffer.ending, text) if self.habits.normalises else text
 
     def _position(self, text, offset):
