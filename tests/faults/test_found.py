@@ -406,6 +406,31 @@ async def test_applying_a_move_keeps_an_edit_under_way_to_a_file_that_had_the_ne
     assert ("+two" in offered) == (applied == 1)
 
 
+async def test_a_revert_says_that_a_step_under_way_has_taken_its_files_name(galley):
+    project, gate = galley({"a.txt": TEXT}), threading.Event()
+    await project.run(reply(edit("a.txt", "line 2", "two"), move("a.txt", "b.txt")), "Done.")
+    await project.apply()
+    project.start(reply(create("a.txt"), pause(gate)), "Done.")
+    await until(lambda: len(project.of(ToolFinished)) == 3)
+    report = await project.review.revert()
+    gate.set()
+    await project.session.runner.wait()
+    assert report.warning and "newer changes to a.txt" in report.message
+
+
+async def test_undoing_a_discard_says_that_a_step_under_way_has_changed_its_lines(galley):
+    project, gate = galley({"a.txt": TEXT}), threading.Event()
+    await project.run(edit("a.txt", "line 2", "two"), "Done.")
+    project.review.discard()
+    project.start(reply(edit("a.txt", "line 2", "deux"), pause(gate)), "Done.")
+    await until(lambda: len(project.of(ToolFinished)) == 2)
+    with pytest.raises(GalleyError, match=r"newer changes to a\.txt"):
+        project.review.undo_discard()
+    gate.set()
+    await project.session.runner.wait()
+    assert project.drafted("a.txt") == TEXT.replace("line 2", "deux")
+
+
 @pytest.mark.parametrize("place", ["line 4\n", "line 7\n"])
 async def test_undoing_a_revert_does_not_double_a_line_at_the_edge_of_a_conflict(galley, place):
     project, new = galley({"a.txt": TEXT}), f"added\n{place}"

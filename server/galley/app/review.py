@@ -177,7 +177,9 @@ class Review:
             raise UsageError(f"A proposed text has at most {MAX_FILE_BYTES >> 20} MB, and no NUL character.")
         entry, after = self._entry(path), self.versions(path)[1]
         start = (after.text if after else "") if base is None else base
-        if self._files.amend(lambda view: decisions.edited(view, entry.destination, start, text)):
+        earlier = self._files.committed
+        self._files.amend(lambda view: decisions.edited(view, entry.destination, start, text))
+        if self._files.committed is not earlier:
             self._files.note_edit(entry.path, entry.rebased.merged)
             # What the user wrote needs no second look. Hunks of a later revision are refused in any case.
             self._shown.hunks.update(hunk.id for hunk in self._entry(path).rebased.hunks)
@@ -281,7 +283,9 @@ class Review:
         if not self.session.discards.stack:
             raise GalleyError("Nothing has been discarded, so there is nothing to bring back.")
         discarded = self.session.discards.stack[-1]
-        back = decisions.restored(self._files.committed_view, discarded)
+        # The newer changes may be those of a step that is under way.
+        back = set(decisions.restored(self._files.committed_view, discarded))
+        back &= decisions.restored(self._files.view, discarded).keys()
         self._files.amend(lambda view: decisions.restored(view, discarded))
         self.session.journal.emit(events.DiscardUndone(paths=[path for path in discarded if path in back]))
         if lost := [self._display(path) for path in discarded if path not in back]:

@@ -122,12 +122,16 @@ class DraftTransaction:
         self._sightings = []
 
     def amend(self, decide: Callable[[View], Mapping[str, Change | None]]) -> bool:
-        """Change both drafts as the user decided, so that it survives a rollback. False if nothing was decided."""
-        working = None if self._working is self.committed else self._working.updated(decide(self.view))
+        """Change both drafts as the user decided, so that it survives a commit and a rollback.
+
+        False if nothing was decided for one of them.
+        """
+        own = None if self._working is self.committed else decide(self.view)
+        working = None if own is None else self._working.updated(own)
         if changes := decide(self.committed_view):
             self._emit(DraftChanged(revision=self.revision, changes=dict(changes)))
         self._working = working or self.committed
-        return bool(changes)
+        return bool(changes and (own is None or own))
 
     def note_branch(self) -> None:
         """Take the current branch as the one that the draft is for, unless it has been begun on another."""
