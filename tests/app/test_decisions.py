@@ -191,6 +191,33 @@ async def test_redo_keeps_the_hunk_until_its_replacement_exists(galley, turns, c
     assert [hunk.conflict for hunk in await project.hunks()] == conflicts
 
 
+@pytest.mark.parametrize("is_asked", [True, False], ids=["redo", "a later run"])
+@pytest.mark.parametrize("line", ["added", "adapted"])
+@pytest.mark.parametrize("above", ["line 2\n", "mine\n"])
+async def test_an_insertion_beside_the_users_replaces_the_one_that_conflicted(galley, above, line, is_asked):
+    project, mine = galley({"a.txt": TEXT}), changed(l2="line 2\nmine")
+    await project.run(edit("line 2", "line 2\nadded"), "Done.")
+    project.type("a.txt", mine)
+    turns = edit(above, f"{above}{line}\n"), "Done."
+    if is_asked:
+        project.server.add(*turns)
+        project.review.resolve((await project.hunks())[0].id, "redo")
+        await project.session.runner.wait()
+    else:
+        await project.run(*turns)
+    assert [hunk.conflict for hunk in await project.hunks()] == [False]
+    assert project.drafted("a.txt") == mine.replace(above, f"{above}{line}\n")
+
+
+@pytest.mark.parametrize(("line", "conflicts"), [("two", [False]), ("other", [True, False])])
+async def test_a_conflict_stays_beside_a_new_line_unless_that_repeats_it(galley, line, conflicts):
+    project = galley({"a.txt": TEXT})
+    await project.run(edit("line 2", "two"), "Done.")
+    project.type("a.txt", changed(l2="mine"))
+    await project.run(edit("mine", f"mine\n{line}"), "Done.")
+    assert [hunk.conflict for hunk in await project.hunks()] == conflicts
+
+
 TWO_RUNS = {
     "an edit": (edit("line 2", "two"), edit("two", "second")),
     "a new file": (call("write_file", path="b.txt", content="two\n"), edit("two", "second", "b.txt")),

@@ -146,13 +146,8 @@ class Applying:
             assert session.work or not is_plain, "A revert did not put its hunks back."
         elif lucky and not session.work:
             shown = _marks(drafted(before, session.proposal))
-            proposal = await self.editor.look(session.id, shown=False)
-            still = _marks(drafted(after, proposal))
-            # Where both sides inserted, a line that was the first or last of the user's comes back in that conflict.
-            inserted = signed([hunk for hunk in hunks if hunk["conflict"] and not hunk["removed"]], "+")
-            joined = signed([hunk for hunk in hunks_of(proposal) if signed([hunk], "+") & inserted], "+")
-            wrong = (shown & lost) - still - {mark.lower() for mark in joined}
-            wrong = wrong or (back & still) - shown - ledger.carried
+            still = _marks(drafted(after, await self.editor.look(session.id, shown=False)))
+            wrong = (shown & lost) - still or (back & still) - shown - ledger.carried
             assert not wrong, f"A revert changed what the draft shows: {wrong}."
             ledger.verified["reverts that kept the draft"] += 1
         pending = ledger.allowed | signed(session.hunks)

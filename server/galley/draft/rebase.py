@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from galley.changes import Change, File, Hunk
 from galley.draft.hunks import hunks_between, identified, in_order, with_hunks
+from galley.text.already_applied import has_words
 from galley.text.bom import moved, top_of
 from galley.text.diff import Splice, common_ends, diff, growth
 from galley.text.draft_side import draft_side
-from galley.text.lines import split_lines
+from galley.text.lines import bare_lines, split_lines
 from galley.text.merge import merge, overlap
 from galley.workspace.workspace import alike
 
@@ -48,7 +49,7 @@ class Rebased:
         return {hunk.id for hunk in self.to_change(each for each in self.hunks if each.conflict).hunks}
 
     def with_content(self, label: str, target: File | None, origin: str) -> Change:
-        """The change that gives `target`. A conflict stays unless the new text touches its lines."""
+        """The change that gives `target`. A conflict stays unless the new text has an edit in its place."""
         fresh = identified(label, self.current, hunks_between(self.current, target), self.hunks, origin)
         if target is None:
             return Change(self.current, tuple(fresh))
@@ -56,7 +57,7 @@ class Rebased:
         if all(hunk.kind != "file" for hunk in fresh):
             edits = [hunk for hunk in fresh if hunk.kind == "lines"]
             conflicts = [hunk for hunk in self.hunks if hunk.conflict and hunk.kind == "lines"]
-            kept += [hunk for hunk in conflicts if not any(overlap(hunk, edit) for edit in edits)]
+            kept += [hunk for hunk in conflicts if not any(_supersedes(edit, hunk) for edit in edits)]
         return self.to_change([*kept, *fresh])
 
     def without(self, ids: Collection[str]) -> Change:
@@ -134,6 +135,18 @@ def in_conflict(change: Change) -> Rebased:
 def merge3(old: File | None, new: File | None, onto: File | None) -> Rebased:
     """A three-way merge: the change from `old` to `new`, made to `onto` instead."""
     return rebase(Change(old, tuple(hunks_between(old, new))), onto) if old != new else Rebased(onto)
+
+
+def _supersedes(edit: Hunk, conflict: Hunk) -> bool:
+    """Whether `edit` is the draft's new word on `conflict`: it changes its lines, or makes it again beside them.
+
+    Where both sides inserted, an insertion above or below the user's is at the very same place of the base.
+    """
+    if edit.end < conflict.start or conflict.end < edit.start:
+        return False
+    new = set(bare_lines(conflict.lines)).difference(bare_lines(conflict.was))
+    repeats = any(map(has_words, new)) and new.issubset(bare_lines(edit.lines))
+    return overlap(edit, conflict) or repeats or (not conflict.was and edit.start == edit.end)
 
 
 def _rebase_lines(base: File, edits: Sequence[Hunk], current: File) -> list[Hunk]:
