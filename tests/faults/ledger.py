@@ -22,6 +22,8 @@ class Ledger:
         self.removed = set()
         """Names and marks whose removal must be on offer, while the workspace has them."""
         self.applied = set()
+        self.overruled = set()
+        """Marks of draft sides that the user took. In doubt those keep the user's line, even beside its twin."""
         self.carried = set()
         """Marks that one apply took from one file and wrote into another. The editor can undo either half."""
         self.renamed = set()
@@ -47,7 +49,7 @@ class Ledger:
         self.verified.update(self.stretches.audit(workspace, hunks))
         view = drafted(workspace, proposal)
         new = signed([hunk for hunk in hunks if not hunk["conflict"]], "+")
-        doubled = twins(view, new) - twins(workspace, everywhere(workspace))
+        doubled = twins(view, new) - twins(workspace, everywhere(workspace)) - self.overruled
         assert not doubled, f"The draft doubles {doubled}."
         self._names |= workspace.keys()
         for check in proposal["checks"]:

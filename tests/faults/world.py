@@ -168,6 +168,7 @@ class World(Applying):
                 "The draft's side takes other lines."
             )
             session.ledger.verified["draft sides taken"] += 1
+            session.ledger.overruled |= new & everywhere(workspace)
         session.ledger.allowed |= signed([hunk])
         if session.work and session.work.names & {file["path"], file["oldPath"]}:
             # The agent is changing that file without these lines, and its word is the later one.
