@@ -35,6 +35,8 @@ class Stretches:
         They have been out of the workspace, or near a conflict that was never seen clean and that another can swallow.
         """
         self._present = set()
+        self._replaced = set()
+        """Lines that the agent has replaced. Its hunk may join a conflict before it is ever seen clean."""
         self.unanchored = set()
         """Hunks that may be stored beside other lines than they were seen clean between, so their file judges them.
 
@@ -50,6 +52,7 @@ class Stretches:
         around = " ".join(lines[lines.index(above) : lines.index(below) + 1])
         self._surroundings[name].append(around if name in workspace else None)
         self._overtaken.discard(name)
+        self._replaced.update(view[start:end])
 
     def was_disturbed(self, name, workspace, *, latest_only=False):
         """Whether someone else has changed the surroundings of an edit to this file."""
@@ -63,7 +66,7 @@ class Stretches:
         The hunk may have been seen under another name of its file.
         """
         removed = " ".join(each.lines for seen in self._seen.values() for each in seen if each.removes)
-        beside = self._beside.get(hunk["id"], set()) - self._doubtful
+        beside = self._beside.get(hunk["id"], set()) - self._doubtful - self._replaced
         return {mark for mark in beside if mark[0] == "w" and mark not in removed}
 
     def audit(self, workspace, hunks):
