@@ -178,6 +178,22 @@ async def test_taking_the_drafts_side_does_not_settle_more_than_was_shown(galley
     assert [hunk.conflict for hunk in await project.hunks()] == [True]
 
 
+async def test_taking_a_move_is_not_refused_for_a_conflict_that_cannot_be_seen_yet(galley):
+    project, gate = galley({"a.txt": TEXT}), threading.Event()
+    await project.run(move("a.txt", "b.txt"), "Done.")
+    project.start(reply(edit("b.txt", "line 5", "five"), pause(gate)), "Done.")
+    await until(lambda: len(project.of(ToolFinished)) == 2)
+    project.type("a.txt", TEXT.replace("line 5", "mine"))
+    (project.root / "b.txt").write_text("taken\n")
+    project.review.resolve((await project.hunks())[0].id, "draft")
+    gate.set()
+    await project.session.runner.wait()
+    rename, lines = await project.hunks()
+    assert (rename.conflict, lines.conflict, "+five" in lines.diff) == (True, True, True)
+    with pytest.raises(GalleyError, match=r"other conflicts in a\.txt"):
+        project.review.resolve(rename.id, "draft")
+
+
 async def test_a_file_that_was_never_saved_is_not_moved(connect, server):
     editor = await connect()
     editor.type("a.txt", TEXT)

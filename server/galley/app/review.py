@@ -303,6 +303,8 @@ class Review:
         if take != "mine" and file.digest and self._files.workspace.is_outdated(self._entry(file.path).path):
             raise GalleyError(outdated(file.old_path))
         if take == "draft":
+            if hunk.kind == "rename" and any(each.conflict for each in file.hunks[1:]):
+                raise GalleyError(f"Resolve the other conflicts in {file.old_path} before its move.")
             self._overrule(hunk_id)
         elif take == "mine":
             self.discard([hunk_id], "It was in conflict.")

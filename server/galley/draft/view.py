@@ -179,7 +179,7 @@ class View:
         if not (to := conflict.to):
             return entry.replaced_by(entry.rebased.take_draft_side(conflict.id))
         if any(hunk.conflict for hunk in entry.rebased.hunks[1:]):
-            raise GalleyError(f"Resolve the other conflicts in {self._label(entry.path)} before its move.")
+            return {}
         # The user made a file at the new path, so the move replaces that file's content.
         there = self.entry(to).rebased.with_content(self._label(to), self._copy_of(entry), conflict.origin)
         gone = entry.rebased.with_content(self._label(entry.path), None, conflict.origin)
