@@ -19,7 +19,12 @@ def text_edits(old: str, new: str, encoding: Encoding) -> list[lsp.TextEdit]:
         tail = Postfix.similarity(removed[head:], added[head:])
         tail -= _inside_ending(removed, len(removed) - tail) or _inside_ending(added, len(added) - tail)
         first, last = (_after(start, split_once(removed[:n]), encoding) for n in (head, len(removed) - tail))
-        edits.append(lsp.TextEdit(lsp.Range(first, last), added[head : len(added) - tail]))
+        text = added[head : len(added) - tail]
+        if lines and first.line == len(lines):
+            # Neovim adds a blank line to an edit that starts after the last newline, so this one starts before it.
+            first = _after(len(lines) - 1, [lines[-1].rstrip("\r\n")], encoding)
+            text = ending_of(lines[-1]) + text
+        edits.append(lsp.TextEdit(lsp.Range(first, last), text))
     return edits
 
 
