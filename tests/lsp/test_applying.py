@@ -224,3 +224,18 @@ async def test_a_file_that_was_opened_in_another_encoding_is_said_to_be_unsaved(
     editor.type("latin.py", "é", over="\ufffd")
     await propose(editor, server, edit("latin.py", "= 1", "= 2"))
     assert "Not saved yet: latin.py" in (await editor.command("galley.apply"))["message"]
+
+
+async def test_a_hunk_that_brings_a_bom_gives_no_second_one_to_a_file_whose_editor_hides_its_own(
+    connect, server, root
+):
+    editor = await connect({"a.py": "a = 1\n"}, "vscode")
+    await propose(editor, server, call("run_shell", command=r"printf '\357\273\277a = 2\n' > a.py"))
+    (root / "a.py").write_bytes(before := b"\xef\xbb\xbfa = 1\n")
+    editor.open("a.py")
+    await editor.command("galley.proposal")
+    await editor.command("galley.apply")
+    assert (root / "a.py").read_bytes() == b"\xef\xbb\xbfa = 2\n"
+    assert not (await editor.command("galley.proposal"))["files"]
+    await editor.command("galley.revert")
+    assert (root / "a.py").read_bytes() == before

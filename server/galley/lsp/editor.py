@@ -202,6 +202,10 @@ class LspEditor(Editor):
             guard: list[Step] = [] if document.version is None else [lsp.TextDocumentEdit(document, [])]
             return [*guard, lsp.DeleteFile(uri=uri)], [], []
         old, new = update.before.text if update.before else "", update.after.text
+        disk = self._workspace().read_disk(update.path)
+        if disk and disk.text.startswith(BOM) and not old.startswith(BOM):
+            # The editor hides this file's BOM, and saves it in front of the text.
+            new = new.removeprefix(BOM)
         if not update.to:
             create: list[Step] = [] if update.before else [lsp.CreateFile(uri=uri)]
             return create, self._text_step(update.path, old, new), []
