@@ -217,7 +217,7 @@ class Applying:
         self._accept_state()
         lucky = told.startswith(("Applied", "Reverted")) and "Not changed" not in told
         if not lucky:
-            self._unanswered[session] = everywhere(before)
+            self._unanswered[session] = everywhere(before) | {each for each in changed if "mode of" in each}
         else:
             self._unanswered.pop(session, None)
         self.done["delivered" if lucky else "undelivered"] += 1

@@ -34,7 +34,7 @@ class World(Applying):
         self.rival = Rival(self.user, script, self._preparations)
         self._last_apply, self._told = None, ""
         self._unanswered = {}
-        """The marks that a session's edit could have touched, if it did not arrive. A file may show it soon after."""
+        """The marks and modes that a session's edit could have touched, if it did not arrive. A file may show it soon after."""
 
     async def open(self, buffers=None):
         self.editor = self.user.editor = UnluckyEditor(
@@ -201,7 +201,12 @@ class World(Applying):
 
     async def _audit(self):
         looks = [(each, await self.editor.look(each.id, shown=False)) for each in self.sessions if each.id]
-        assert (self.user.disk(git=True), self.user.buffers()) == self._state, "Changed without acceptance."
+        disk, accepted = self.user.disk(git=True), self._state[0]
+        # An accepted mode is set when its edit shows, which can be soon after the editor has refused it.
+        for name in disk.keys() & accepted.keys():
+            if any(f"mode of {name}" in awaited for awaited in self._unanswered.values()):
+                accepted[name] = disk[name][0], accepted[name][1]
+        assert (disk, self.user.buffers()) == self._state, "Changed without acceptance."
         assert not [each for each in self.editor.messages if "internal error" in each]
         workspace = self.user.workspace(self._state[0])
         self.trace.append(f"  = { ({name: ' '.join(lines) for name, lines in workspace.items()}) }")
