@@ -461,6 +461,20 @@ async def test_undoing_a_revert_does_not_double_a_line_at_the_edge_of_a_conflict
     assert (project.drafted("a.txt"), [hunk.conflict for hunk in await project.hunks()]) == (applied, [True])
 
 
+async def test_a_revert_does_not_offer_a_line_that_the_conflict_beside_it_has(galley):
+    project, gate = galley({"a.txt": TEXT}), threading.Event()
+    await project.run(edit("a.txt", "line 5\n", "line 5\nadded\n"), "Done.")
+    project.start(reply(edit("a.txt", "line 5", "five"), pause(gate)), "Done.")
+    await until(lambda: len(project.of(ToolFinished)) == 2)
+    (path := project.root / "a.txt").write_text(TEXT.replace("line 5", "mine"))
+    await project.apply()
+    await project.review.revert()
+    gate.set()
+    await project.session.runner.wait()
+    path.write_text(TEXT)
+    assert project.drafted("a.txt") == TEXT.replace("line 5", "five\nadded")
+
+
 async def test_a_revert_on_a_branch_that_lacks_its_line_does_not_double_it_on_the_other(galley):
     project = galley({"a.txt": TEXT})
     await project.run(edit("a.txt", "line 7\n", "added\nline 7\n"), "Done.")

@@ -34,7 +34,7 @@ class World(Applying):
         self.rival = Rival(self.user, script, self._preparations)
         self._last_apply, self._told = None, ""
         self._unanswered = {}
-        """The marks and modes that a session's edit could have touched, if it did not arrive. A file may show it soon after."""
+        """The marks and modes that a session's edit could have touched, if it did not arrive. It may yet."""
 
     async def open(self, buffers=None):
         self.editor = self.user.editor = UnluckyEditor(

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from galley.apply.formatting import to_revert, without_formatting
 from galley.changes import Change, File, FileUpdate
 from galley.draft.draft import Draft
-from galley.draft.hunks import rename_hunk, with_hunks
-from galley.draft.rebase import Rebased, merge3, rebase
+from galley.draft.hunks import hunks_between, rename_hunk, with_hunks
+from galley.draft.rebase import Rebased, merge3, rebase, repeats
 from galley.draft.view import View
 from galley.errors import GalleyError
 from galley.text.merge import has_git_conflict
@@ -172,7 +172,7 @@ def draft_after_rewind(draft: Draft, applied: Iterable[FileUpdate]) -> Draft:
 
 
 def _same_result(view: View, stored: Change, update: FileUpdate, applied: FileUpdate) -> Change | None:
-    """A change to the updated file that gives what `stored` gave before. None if it would drop a conflict.
+    """A change to the updated file that gives what `stored` gave before. None if it would drop or repeat a conflict.
 
     Say the file was `a b`, and `a B` was applied. The agent then added a line, so the draft shows `a B c`. A
     revert updates the file to `a b`, and the change that this returns leads from there to `a B c`. So it does
@@ -194,6 +194,9 @@ def _same_result(view: View, stored: Change, update: FileUpdate, applied: FileUp
     moved = rebase(kept, update.after)
     # A conflict that only the update causes is none of the user's.
     earlier = tuple(hunk for hunk in moved.hunks if not hunk.conflict or hunk.id in conflicts)
+    back = hunks_between(update.after, wanted)
+    if any(repeats(hunk, each) for hunk in earlier if hunk.conflict for each in back):
+        return None
     label = view.workspace.policy.display(update.destination)
     change = Rebased(update.after, earlier).with_content(label, wanted, "")
     return change if conflicts <= {hunk.id for hunk in change.hunks} else None

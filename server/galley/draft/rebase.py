@@ -137,16 +137,21 @@ def merge3(old: File | None, new: File | None, onto: File | None) -> Rebased:
     return rebase(Change(old, tuple(hunks_between(old, new))), onto) if old != new else Rebased(onto)
 
 
+def repeats(hunk: Hunk, other: Hunk) -> bool:
+    """Whether `hunk` stands right beside `other`, and has every line that `other` brings."""
+    if hunk.end < other.start or other.end < hunk.start:
+        return False
+    new = set(bare_lines(other.lines)).difference(bare_lines(other.was))
+    return any(map(has_words, new)) and new.issubset(bare_lines(hunk.lines))
+
+
 def _supersedes(edit: Hunk, conflict: Hunk) -> bool:
     """Whether `edit` is the draft's new word on `conflict`: it changes its lines, or makes it again beside them.
 
     Where both sides inserted, an insertion above or below the user's is at the very same place of the base.
     """
-    if edit.end < conflict.start or conflict.end < edit.start:
-        return False
-    new = set(bare_lines(conflict.lines)).difference(bare_lines(conflict.was))
-    repeats = any(map(has_words, new)) and new.issubset(bare_lines(edit.lines))
-    return overlap(edit, conflict) or repeats or (not conflict.was and edit.start == edit.end)
+    is_same_place = not conflict.was and edit.start == edit.end in (conflict.start, conflict.end)
+    return overlap(edit, conflict) or repeats(edit, conflict) or is_same_place
 
 
 def _rebase_lines(base: File, edits: Sequence[Hunk], current: File) -> list[Hunk]:
