@@ -194,7 +194,7 @@ def _same_result(view: View, stored: Change, update: FileUpdate, applied: FileUp
     moved = rebase(kept, update.after)
     # A conflict that only the update causes is none of the user's.
     earlier = tuple(hunk for hunk in moved.hunks if not hunk.conflict or hunk.id in conflicts)
-    back = hunks_between(update.after, wanted)
+    back = hunks_between(update.after, wanted) if conflicts else []
     if any(repeats(hunk, each) for hunk in earlier if hunk.conflict for each in back):
         return None
     label = view.workspace.policy.display(update.destination)

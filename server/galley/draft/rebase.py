@@ -10,7 +10,7 @@ from galley.changes import Change, File, Hunk
 from galley.draft.hunks import hunks_between, identified, in_order, with_hunks
 from galley.text.already_applied import has_words
 from galley.text.bom import moved, top_of
-from galley.text.diff import Splice, common_ends, diff, growth
+from galley.text.diff import Splice, common_ends, diff, growth, meet
 from galley.text.draft_side import draft_side
 from galley.text.lines import bare_lines, split_lines
 from galley.text.merge import merge, overlap
@@ -139,7 +139,7 @@ def merge3(old: File | None, new: File | None, onto: File | None) -> Rebased:
 
 def repeats(hunk: Hunk, other: Hunk) -> bool:
     """Whether `hunk` stands right beside `other`, and has every line that `other` brings."""
-    if hunk.end < other.start or other.end < hunk.start:
+    if not meet(hunk, other):
         return False
     new = set(bare_lines(other.lines)).difference(bare_lines(other.was))
     return any(map(has_words, new)) and new.issubset(bare_lines(hunk.lines))

@@ -202,8 +202,8 @@ class LspEditor(Editor):
             guard: list[Step] = [] if document.version is None else [lsp.TextDocumentEdit(document, [])]
             return [*guard, lsp.DeleteFile(uri=uri)], [], []
         old, new = update.before.text if update.before else "", update.after.text
-        disk = self._workspace().read_disk(update.path)
-        if disk and disk.text.startswith(BOM) and not old.startswith(BOM):
+        adds_bom = new.startswith(BOM) and not old.startswith(BOM)
+        if adds_bom and (disk := self._workspace().read_disk(update.path)) and disk.text.startswith(BOM):
             # The editor hides this file's BOM, and saves it in front of the text.
             new = new.removeprefix(BOM)
         if not update.to:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import Indel
 
 from galley.text.alignment import as_numbers
-from galley.text.diff import Splice, diff, growth, shifted
+from galley.text.diff import Splice, diff, growth, meet, shifted
 
 # The pairs of lines that may be compared in one stretch. Past it, only changes at equal positions collapse.
 BUDGET = 100_000_000
@@ -86,7 +86,7 @@ def _echoed(change: Splice, old: Sequence[str], written: Sequence[Splice]) -> bo
 
 def _typed_beside(change: Splice, written: Sequence[Splice]) -> bool:
     """Whether the user has written a new line of `change` right next to the lines that it replaces."""
-    beside = [each for each in written if each.start <= change.end and change.start <= each.end]
+    beside = [each for each in written if meet(each, change)]
     return any(has_words(line) and line in change.lines for each in beside for line in each.lines)
 
 

@@ -93,6 +93,11 @@ def _spliced(lines: Sequence[str], replacements: Iterable[Replacement]) -> list[
     return result
 
 
+def meet(a: Replacement, b: Replacement) -> bool:
+    """Whether no line lies between two changes to one text."""
+    return a.start <= b.end and b.start <= a.end
+
+
 def growth(replacement: Replacement) -> int:
     return len(replacement.lines) - (replacement.end - replacement.start)
 
